@@ -1,0 +1,20 @@
+/* memory.h - allocation that cannot fail. Every input has a limit, so running out of memory is
+ * not something a caller could recover from: these abort. */
+#pragma once
+#include <stddef.h>
+
+#define NEW(type) ((type *)memory_zeroed(1, sizeof(type)))
+#define NEW_ARRAY(type, count) ((type *)memory_zeroed(count, sizeof(type)))
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+/* The struct that has `*pointer` as its `member`. */
+#define OWNER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+
+void *memory_zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
+void *memory_resize(void *block, size_t size) __attribute__((returns_nonnull));
+
+/* The copy has a NUL after its last byte. */
+void *memory_copy(const void *bytes, size_t size) __attribute__((returns_nonnull));
+
+char *text_copy(const char *text) __attribute__((returns_nonnull));
+char *text_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));

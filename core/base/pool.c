@@ -1,0 +1,68 @@
+#include "base/pool.h"
+
+#include <sanitizer/asan_interface.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+enum { CHUNK_ITEMS = 1 << POOL_CHUNK_BITS };
+
+static struct pooled *item_in(const struct pool *pool, uint32_t slot)
+{
+    char *chunk = pool->chunks[slot / CHUNK_ITEMS];
+
+    return (struct pooled *)(chunk + (slot % CHUNK_ITEMS) * pool->item_size);
+}
+
+void pool_init(struct pool *pool, size_t item_size, uint32_t limit)
+{
+    *pool = (struct pool){.item_size = item_size, .limit = limit};
+    pool->chunks = NEW_ARRAY(char *, limit / CHUNK_ITEMS + 1);
+}
+
+void pool_destroy(struct pool *pool)
+{
+    for (uint32_t slot = 0; slot < pool->slots; slot += CHUNK_ITEMS)
+        free(pool->chunks[slot / CHUNK_ITEMS]);
+    free(pool->chunks);
+}
+
+void *pool_take(struct pool *pool)
+{
+    struct pooled *item = pool->free;
+
+    if (item) {
+        pool->free = item->next_free;
+        ASAN_UNPOISON_MEMORY_REGION(item, pool->item_size);
+        memset(item + 1, 0, pool->item_size - sizeof *item);
+    } else if (pool->slots < pool->limit) {
+        if (pool->slots % CHUNK_ITEMS == 0)
+            pool->chunks[pool->slots / CHUNK_ITEMS] = memory_zeroed(CHUNK_ITEMS, pool->item_size);
+        item = item_in(pool, pool->slots);
+        item->slot = pool->slots++;
+    } else {
+        return NULL;
+    }
+    pool->last_serial = pool->last_serial % INT32_MAX + 1;
+    item->serial = pool->last_serial;
+    pool->count++;
+    return item;
+}
+
+void pool_give_back(struct pool *pool, struct pooled *item)
+{
+    item->serial = 0;
+    item->next_free = pool->free;
+    pool->free = item;
+    pool->count--;
+    ASAN_POISON_MEMORY_REGION(item + 1, pool->item_size - sizeof *item);
+}
+
+void *pool_at(const struct pool *pool, uint32_t slot)
+{
+    if (slot >= pool->slots)
+        return NULL;
+    struct pooled *item = item_in(pool, slot);
+    return item->serial ? item : NULL;
+}

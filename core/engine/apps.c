@@ -1,0 +1,201 @@
+/* Applications: acceptance, attempts, blacklists, and the meter of what they have used. */
+#include "engine/internal.h"
+
+struct app *engine_find_app(const struct engine *engine, int32_t number)
+{
+    struct app *app;
+
+    HASH_FIND_INT(engine->apps, &number, app);
+    return app;
+}
+
+struct app *engine_add_app(struct engine *engine, const struct app_spec *spec, struct error *err)
+{
+    if (engine_find_app(engine, spec->number)) {
+        error_set(err, "application %d exists already", spec->number);
+        return NULL;
+    }
+
+    struct app *app = pool_take(&engine->app_pool);
+
+    if (!app) {
+        error_set(err, "a cluster may have at most %d applications", MAX_APPS);
+        return NULL;
+    }
+    app->number = spec->number;
+    app->attempt = 1;
+    app->priority = spec->priority;
+    app->master_kind = spec->master_kind;
+    app->master_size = spec->master_size;
+    app->name = text_copy(spec->name);
+    app->type = text_copy(spec->type);
+    app->user = text_copy(spec->user);
+    app->queue = text_copy(spec->queue);
+    app->groups = text_copy(spec->groups);
+    app->tags = text_copy(spec->tags);
+    app->submitted = engine->now;
+    app->metered_at = engine->now;
+    HASH_ADD_INT(engine->apps, number, app);
+    return app;
+}
+
+/* Tells a policy of the application and its totals. Its containers are never replayed. */
+void app_brief(const struct app *app, struct policy *policy)
+{
+    const struct stake *stake;
+
+    policy->joined(policy, app);
+    LL_FOREACH (app->stakes, stake) {
+        if (stake->containers > 0)
+            policy->charged(policy, stake, &stake->used, stake->containers);
+        if (stake->pending > 0)
+            policy->waiting(policy, stake);
+    }
+}
+
+/* The reverse, so that `left` always finds an application that holds and wants nothing. */
+static void withdraw(const struct app *app, struct policy *policy)
+{
+    const struct stake *stake;
+
+    LL_FOREACH (app->stakes, stake) {
+        struct stake idle = {.app = stake->app, .partition = stake->partition};
+
+        resources_add(&idle.used, &stake->used, -1);
+        if (stake->pending > 0)
+            policy->waiting(policy, &idle);
+        if (stake->containers > 0)
+            policy->charged(policy, stake, &idle.used, -stake->containers);
+    }
+    policy->left(policy, app);
+}
+
+/* A limit that the application's coming or going lifts may be in any partition. */
+static void stir_all(struct engine *engine)
+{
+    for (uint32_t i = 0; i < engine->partition_count; i++)
+        engine->partitions[i]->stirred = true;
+}
+
+void engine_accept_app(struct engine *engine, struct app *app, const char *queue, int32_t priority)
+{
+    char *name = text_copy(queue);
+
+    if (app->accepted && engine->policy)
+        withdraw(app, engine->policy);
+    free(app->queue);
+    app->queue = name;
+    app->priority = priority;
+    app->accepted = true;
+    if (engine->policy)
+        app_brief(app, engine->policy);
+    stir_all(engine);
+}
+
+static void unshun(struct engine *engine, struct app *app, struct shunned *shunned)
+{
+    HASH_DEL(app->blacklist, shunned);
+    place_release(engine, shunned->place);
+    free(shunned);
+}
+
+static void end_attempt(struct engine *engine, struct app *app, const char *why)
+{
+    while (app->asks)
+        ask_remove(engine, app->asks);
+    while (app->containers)
+        engine_end_container(engine, app->containers, EXIT_ABORTED, why);
+    while (app->blacklist)
+        unshun(engine, app, app->blacklist);
+}
+
+void engine_next_attempt(struct engine *engine, struct app *app, const char *why)
+{
+    end_attempt(engine, app, why);
+    app->attempt++;
+    app->containers_ever = 0;
+}
+
+void engine_remove_app(struct engine *engine, struct app *app, const char *why)
+{
+    struct stake *stake, *next;
+
+    end_attempt(engine, app, why);
+    if (app->accepted && engine->policy)
+        withdraw(app, engine->policy);
+    stir_all(engine);
+    HASH_DEL(engine->apps, app);
+    LL_FOREACH_SAFE (app->stakes, stake, next)
+        free(stake);
+    free(app->name);
+    free(app->type);
+    free(app->user);
+    free(app->queue);
+    free(app->groups);
+    free(app->tags);
+    pool_give_back(&engine->app_pool, &app->pooled);
+}
+
+struct stake *app_stake(struct app *app, struct partition *partition)
+{
+    struct stake *stake;
+
+    LL_SEARCH_SCALAR(app->stakes, stake, partition, partition);
+    if (!stake) {
+        stake = NEW(struct stake);
+        stake->app = app;
+        stake->partition = partition;
+        LL_APPEND(app->stakes, stake);
+    }
+    return stake;
+}
+
+/* Call it before what the application holds changes. */
+void app_meter(struct app *app, int64_t now)
+{
+    double elapsed = (double)(now - app->metered_at);
+    const struct stake *stake;
+
+    LL_FOREACH (app->stakes, stake) {
+        app->memory_ms += elapsed * (double)stake->used.of[MEMORY];
+        app->vcore_ms += elapsed * (double)stake->used.of[VCORES];
+    }
+    app->metered_at = now;
+}
+
+static struct shunned *find_shunned(const struct app *app, const struct place *place)
+{
+    struct shunned *shunned;
+
+    HASH_FIND_PTR(app->blacklist, &place, shunned);
+    return shunned;
+}
+
+bool app_shuns(const struct app *app, const struct node *node)
+{
+    return app->blacklist && (find_shunned(app, node->host) || find_shunned(app, node->rack));
+}
+
+int engine_blacklist(struct engine *engine, struct app *app, const char *place, bool shun,
+                     struct error *err)
+{
+    struct shunned *shunned = find_shunned(app, place_find(engine, place));
+
+    if (shunned && !shun) {
+        unshun(engine, app, shunned);
+        for (struct ask *ask = app->asks; ask; ask = ask->hh.next)
+            ask_wake(engine, ask);
+    } else if (!shunned && shun) {
+        if (HASH_COUNT(app->blacklist) >= MAX_PLACES_PER_ASK)
+            return error_set(err, "a blacklist may name at most %d places", MAX_PLACES_PER_ASK);
+
+        struct place *found = place_acquire(engine, place, err);
+
+        if (!found)
+            return -1;
+        shunned = NEW(struct shunned);
+        shunned->place = found;
+        HASH_ADD_PTR(app->blacklist, place, shunned);
+    }
+    return 0;
+}

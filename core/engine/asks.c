@@ -1,0 +1,214 @@
+/* Asks: the request table, and the moves between standing in line and being parked.
+ * A parked ask costs nothing until the one event that could help it wakes it. */
+#include "engine/internal.h"
+
+static void tell_policy(struct engine *engine, struct stake *stake)
+{
+    bool pending = stake->pending > 0;
+
+    stake->partition->stirred = true;
+    if (stake->told_needs == stake->ready.needs && stake->told_pending == pending)
+        return;
+    stake->told_needs = stake->ready.needs;
+    stake->told_pending = pending;
+    if (engine->policy && stake->app->accepted)
+        engine->policy->waiting(engine->policy, stake);
+}
+
+static int32_t needs_of(const struct ask *ask)
+{
+    if (ask->state != ASK_READY || ask->count == 0)
+        return 0;
+
+    int32_t needs = 1 << ask->shape->bit;
+
+    if (!ask->held_node)
+        return needs | COULD_HOLD_NODE;
+    return node_has_room(ask->held_node, ask->shape) ? needs | HELD_NODE_READY : needs;
+}
+
+/* Call it after any change to the ask. */
+void ask_line_up(struct engine *engine, struct ask *ask)
+{
+    line_put(&ask->stake->ready, &ask->waiter, needs_of(ask), (double)ask->key.priority,
+             (double)ask->key.request_id);
+    tell_policy(engine, ask->stake);
+}
+
+static bool parks_on_shape(enum ask_state state)
+{
+    return state == ASK_NO_ROOM || state == ASK_BLACKLISTED;
+}
+
+static bool is_polled(enum ask_state state)
+{
+    return state == ASK_BLACKLISTED || state == ASK_DISALLOWED || state == ASK_UNACCEPTED;
+}
+
+void ask_park(struct engine *engine, struct ask *ask, enum ask_state state)
+{
+    ask->state = state;
+    if (parks_on_shape(state)) {
+        DL_APPEND(ask->shape->parked, ask);
+        shape_update_watch(ask->shape);
+    }
+    if (is_polled(state))
+        DL_APPEND2(engine->polled, ask, polled_prev, polled_next);
+    if (state == ASK_LOCALITY)
+        locality_sleep(engine, ask);
+    ask_line_up(engine, ask);
+}
+
+static void unpark(struct engine *engine, struct ask *ask)
+{
+    if (parks_on_shape(ask->state)) {
+        DL_DELETE(ask->shape->parked, ask);
+        shape_update_watch(ask->shape);
+    }
+    if (is_polled(ask->state))
+        DL_DELETE2(engine->polled, ask, polled_prev, polled_next);
+    if (ask->state == ASK_LOCALITY)
+        locality_stop_sleeping(engine, ask);
+    ask->state = ASK_READY;
+}
+
+void ask_wake(struct engine *engine, struct ask *ask)
+{
+    unpark(engine, ask);
+    ask_line_up(engine, ask);
+}
+
+static void set_count(struct ask *ask, int64_t count)
+{
+    ask->stake->pending += count - ask->count;
+    ask->count = count;
+}
+
+/* Takes the ask out of its stake and off its shape. */
+static void detach(struct engine *engine, struct ask *ask)
+{
+    set_count(ask, 0);
+    ask_wake(engine, ask);
+    if (ask->held_node)
+        hold_drop(engine, ask);
+    shape_count_ask(ask->shape, -1);
+    shape_release(ask->shape);
+}
+
+static void attach(struct ask *ask, struct app *app, struct shape *shape)
+{
+    ask->shape = shape;
+    ask->stake = app_stake(app, shape->partition);
+    shape_count_ask(shape, 1);
+}
+
+void ask_remove(struct engine *engine, struct ask *ask)
+{
+    detach(engine, ask);
+    wishes_clear(engine, ask);
+    HASH_DEL(ask->stake->app->asks, ask);
+    pool_give_back(&engine->ask_pool, &ask->pooled);
+}
+
+/* One of its containers was placed on `node`. */
+void ask_count_down(struct engine *engine, struct ask *ask, const struct node *node)
+{
+    if (ask->count == 1) {
+        ask_remove(engine, ask);
+        return;
+    }
+    set_count(ask, ask->count - 1);
+    if (ask->wishes)
+        wishes_count_down(engine, ask, node);
+    if (ask->held_node)
+        hold_drop(engine, ask);
+}
+
+static struct shape *shape_for(struct engine *engine, const struct request *request,
+                               struct error *err)
+{
+    struct partition *partition = partition_named(engine, request->label, err);
+
+    return partition ? shape_acquire(engine, partition, &request->size, err) : NULL;
+}
+
+static struct ask *create(struct engine *engine, struct app *app, const struct request *request,
+                          struct error *err)
+{
+    if (HASH_COUNT(app->asks) >= MAX_ASKS_PER_APP || engine->ask_pool.count == MAX_ASKS) {
+        error_set(err, "an application may have at most %d asks, and a cluster %d",
+                  MAX_ASKS_PER_APP, MAX_ASKS);
+        return NULL;
+    }
+
+    struct shape *shape = shape_for(engine, request, err);
+
+    if (!shape)
+        return NULL;
+
+    struct ask *ask = pool_take(&engine->ask_pool);
+
+    ask->key = request->key;
+    ask->relax = true;
+    ask->waiter.link.id = ask->pooled.slot;
+    ask->timer.id = ask->pooled.slot;
+    attach(ask, app, shape);
+    HASH_ADD(hh, app->asks, key, sizeof ask->key, ask);
+    return ask;
+}
+
+static int set_whole(struct engine *engine, struct ask *ask, const struct request *request,
+                     struct error *err)
+{
+    struct shape *shape = shape_for(engine, request, err);
+
+    if (!shape)
+        return -1;
+    if (shape == ask->shape) {
+        shape_release(shape);
+    } else {
+        detach(engine, ask);
+        attach(ask, ask->stake->app, shape);
+    }
+    ask->relax = request->relax;
+    ask->master = request->master;
+    set_count(ask, request->count);
+    return 0;
+}
+
+int engine_request(struct engine *engine, struct app *app, const struct request *request,
+                   struct error *err)
+{
+    bool whole = strcmp(request->place, "*") == 0;
+    struct ask *ask;
+
+    HASH_FIND(hh, app->asks, &request->key, sizeof request->key, ask);
+    if (request->count <= 0 && (whole || !ask)) {
+        if (ask)
+            ask_remove(engine, ask);
+        return 0;
+    }
+    if (!ask && !(ask = create(engine, app, request, err)))
+        return -1;
+    unpark(engine, ask);
+
+    int result = whole ? set_whole(engine, ask, request, err) : wish_set(engine, ask, request, err);
+
+    if (ask->count == 0 && !ask->wishes)
+        ask_remove(engine, ask);
+    else
+        ask_line_up(engine, ask);
+    return result;
+}
+
+struct ask *engine_next_ask(const struct app *app, uint32_t partition, int32_t room)
+{
+    const struct stake *stake = app->stakes;
+
+    while (stake && stake->partition->number != partition)
+        stake = stake->next;
+
+    struct waiter *waiter = stake ? line_first(&stake->ready, room) : NULL;
+
+    return waiter ? OWNER_OF(waiter, struct ask, waiter) : NULL;
+}

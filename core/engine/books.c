@@ -1,0 +1,106 @@
+/* Recounts the books from the containers and asks themselves. It walks everything, so it is for
+ * specs, benchmarks and an operator's request, never for the hot path. */
+#include "engine/internal.h"
+
+static bool same(const struct resources *a, const struct resources *b)
+{
+    return memcmp(a, b, sizeof *a) == 0;
+}
+
+static int check_node(const struct node *node, struct error *err)
+{
+    struct resources used = {0}, needed = {0};
+    const struct container *container;
+    uint32_t count = 0;
+
+    DL_FOREACH (node->containers, container) {
+        resources_add(&used, &container->shape->size, 1);
+        resources_add(&needed, &container->shape->need, 1);
+        count++;
+    }
+    if (!same(&used, &node->used) || count != node->container_count)
+        return error_set(err, "%s: its usage is not the sum of its containers", node->address);
+    if (!resources_fit(&needed, &node->total, RESOURCE_KINDS))
+        return error_set(err, "%s is overcommitted", node->address);
+    if (!resources_fit(&(struct resources){0}, &node->room, RESOURCE_KINDS))
+        return error_set(err, "%s has negative room", node->address);
+    if (node->link.linked != (node_is_open(node) && !node->held_for))
+        return error_set(err, "%s is wrongly in or out of the index", node->address);
+    if (node->held_for && node->held_for->held_node != node)
+        return error_set(err, "%s is held for an ask that does not hold it", node->address);
+    for (const struct tree_link *up = &node->link; node->link.linked && up; up = up->parent) {
+        if (!resources_fit(&node->room, &OWNER_OF(up, struct node, link)->most_room,
+                           RESOURCE_KINDS))
+            return error_set(err, "%s has room that the index hides", node->address);
+    }
+    for (const struct shape *shape = node->partition->watched; shape; shape = shape->next) {
+        if (shape->asleep && node->link.linked && node_has_room(node, shape))
+            return error_set(err, "%s has room for a shape that sleeps", node->address);
+    }
+    return 0;
+}
+
+static int check_stake(const struct stake *stake, struct error *err)
+{
+    const struct app *app = stake->app;
+    struct resources used = {0};
+    int64_t containers = 0, pending = 0;
+
+    for (const struct container *each = app->containers; each; each = each->hh.next) {
+        if (each->stake == stake) {
+            resources_add(&used, &each->shape->size, 1);
+            containers++;
+        }
+    }
+    for (const struct ask *ask = app->asks; ask; ask = ask->hh.next) {
+        if (ask->count < 0 || ask->waiter.link.linked != (ask->state == ASK_READY && ask->count))
+            return error_set(err, "application %d has an ask out of line", app->number);
+        if (ask->stake == stake)
+            pending += ask->count;
+    }
+    if (!same(&used, &stake->used) || containers != stake->containers)
+        return error_set(err, "application %d: its usage is not the sum of its containers",
+                         app->number);
+    if (pending != stake->pending)
+        return error_set(err, "application %d: its demand is not the sum of its asks", app->number);
+    return 0;
+}
+
+static int check_partition(const struct engine *engine, const struct partition *partition,
+                           struct error *err)
+{
+    struct resources total = {0}, on_nodes = {0}, by_apps = {0};
+
+    for (const struct node *node = engine->nodes; node; node = node->hh.next) {
+        if (node->partition != partition)
+            continue;
+        if (check_node(node, err) < 0)
+            return -1;
+        resources_add(&total, &node->total, node_is_open(node));
+        resources_add(&on_nodes, &node->used, 1);
+    }
+    for (const struct app *app = engine->apps; app; app = app->hh.next) {
+        for (const struct stake *stake = app->stakes; stake; stake = stake->next) {
+            if (stake->partition != partition)
+                continue;
+            if (check_stake(stake, err) < 0)
+                return -1;
+            resources_add(&by_apps, &stake->used, 1);
+        }
+    }
+    if (!same(&total, &partition->total))
+        return error_set(err, "partition '%s': its size is not that of its nodes", partition->name);
+    if (!same(&on_nodes, &partition->used) || !same(&by_apps, &partition->used))
+        return error_set(err, "partition '%s': nodes and applications disagree on its usage",
+                         partition->name);
+    return 0;
+}
+
+int engine_check_books(const struct engine *engine, struct error *err)
+{
+    for (uint32_t i = 0; i < engine->partition_count; i++) {
+        if (check_partition(engine, engine->partitions[i], err) < 0)
+            return -1;
+    }
+    return 0;
+}

@@ -1,0 +1,71 @@
+/* Containers. This is the only file that moves resources in the books. */
+#include "engine/internal.h"
+
+enum { EPOCH_SHIFT = 40 };
+
+static void charge(struct engine *engine, const struct container *container, int sign)
+{
+    struct stake *stake = container->stake;
+    struct resources change = {0};
+
+    resources_add(&change, &container->shape->size, sign);
+    app_meter(stake->app, engine->now);
+    resources_add(&stake->used, &change, 1);
+    resources_add(&stake->partition->used, &change, 1);
+    resources_add(&container->node->used, &change, 1);
+    stake->containers += sign;
+    container->node->container_count += sign;
+    if (engine->policy)
+        engine->policy->charged(engine->policy, stake, &change, sign);
+}
+
+/* The caller has checked that the node and the pool have room. */
+void container_start(struct engine *engine, struct ask *ask, struct node *node)
+{
+    struct container *container = pool_take(&engine->container_pool);
+    struct app *app = ask->stake->app;
+
+    container->number = ((int64_t)engine->settings.epoch << EPOCH_SHIFT) + ++app->containers_ever;
+    container->stake = ask->stake;
+    container->node = node;
+    container->shape = ask->shape;
+    container->shape->references++;
+    container->key = ask->key;
+    container->master = ask->master;
+    container->started = engine->now;
+    HASH_ADD(hh, app->containers, number, sizeof container->number, container);
+    DL_APPEND(node->containers, container);
+    engine->placements++;
+
+    charge(engine, container, 1);
+    node_reindex(engine, node);
+    ask_count_down(engine, ask, node);
+    if (engine->listener)
+        engine->listener->placed(engine->listener, container);
+}
+
+struct container *engine_find_container(const struct app *app, int64_t number)
+{
+    struct container *container;
+
+    HASH_FIND(hh, app->containers, &number, sizeof number, container);
+    return container;
+}
+
+void engine_end_container(struct engine *engine, struct container *container, int32_t exit_code,
+                          const char *why)
+{
+    container->ended = true;
+    container->exit_code = exit_code;
+    HASH_DEL(container->stake->app->containers, container);
+    DL_DELETE(container->node->containers, container);
+
+    charge(engine, container, -1);
+    node_offer_room(engine, container->node);
+    if (engine->policy && engine->policy->finished)
+        engine->policy->finished(engine->policy, container);
+    if (engine->listener)
+        engine->listener->ended(engine->listener, container, why);
+    shape_release(container->shape);
+    pool_give_back(&engine->container_pool, &container->pooled);
+}

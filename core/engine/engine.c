@@ -1,0 +1,125 @@
+/* The engine's life cycle, its change of policy, and its clock. */
+#include "engine/internal.h"
+
+/* Every node is weighed again within this many ticks, a few at a time. */
+enum { TICKS_TO_WEIGH_ALL = 10 };
+
+struct engine *engine_create(const struct engine_settings *settings, int64_t now)
+{
+    struct engine *engine = NEW(struct engine);
+    struct error unused;
+
+    engine->settings = *settings;
+    engine->now = now;
+    engine->next_tick = now + TICK_MS;
+    pool_init(&engine->node_pool, sizeof(struct node), MAX_NODES);
+    pool_init(&engine->app_pool, sizeof(struct app), MAX_APPS);
+    pool_init(&engine->ask_pool, sizeof(struct ask), MAX_ASKS);
+    pool_init(&engine->container_pool, sizeof(struct container), MAX_CONTAINERS);
+    partition_named(engine, "", &unused);
+    return engine;
+}
+
+void engine_destroy(struct engine *engine)
+{
+    engine->policy = NULL;
+    engine->listener = NULL;
+    while (engine->apps)
+        engine_remove_app(engine, engine->apps, "");
+    while (engine->nodes)
+        engine_remove_node(engine, engine->nodes, "");
+    for (uint32_t i = 0; i < engine->partition_count; i++) {
+        free(engine->partitions[i]->name);
+        free(engine->partitions[i]);
+    }
+    pool_destroy(&engine->node_pool);
+    pool_destroy(&engine->app_pool);
+    pool_destroy(&engine->ask_pool);
+    pool_destroy(&engine->container_pool);
+    free(engine);
+}
+
+void engine_brief_policy(const struct engine *engine, struct policy *policy)
+{
+    for (uint32_t i = 0; i < engine->partition_count; i++)
+        policy->resized(policy, engine->partitions[i]);
+    for (const struct app *app = engine->apps; app; app = app->hh.next) {
+        if (app->accepted)
+            app_brief(app, policy);
+    }
+}
+
+/* Scripts may answer differently for reasons that the engine cannot see. */
+static void ask_policy_again(struct engine *engine)
+{
+    while (engine->polled)
+        ask_wake(engine, engine->polled);
+    for (uint32_t i = 0; i < engine->partition_count; i++)
+        engine->partitions[i]->stirred = true;
+}
+
+void engine_use_policy(struct engine *engine, struct policy *policy)
+{
+    engine->policy = policy;
+    for (struct node *node = engine->nodes; node; node = node->hh.next)
+        node_weigh(engine, node);
+    ask_policy_again(engine);
+}
+
+static void weigh_some_nodes(struct engine *engine)
+{
+    uint32_t slots = engine->node_pool.slots;
+
+    for (uint32_t done = 0; done * TICKS_TO_WEIGH_ALL < slots; done++) {
+        struct node *node = pool_at(&engine->node_pool, engine->next_to_weigh++ % slots);
+
+        if (node)
+            node_weigh(engine, node);
+    }
+}
+
+static void tick(struct engine *engine)
+{
+    struct policy *policy = engine->policy;
+
+    engine->next_tick = engine->now + TICK_MS;
+    for (uint32_t i = 0; i < engine->partition_count; i++)
+        holds_expire(engine, engine->partitions[i]);
+    if (!policy)
+        return;
+    policy->tick(policy);
+    if (policy->weigh)
+        weigh_some_nodes(engine);
+    ask_policy_again(engine);
+}
+
+static bool has_expired(const struct engine *engine, const struct node *node)
+{
+    int64_t expiry = engine->settings.node_expiry_ms;
+
+    return expiry > 0 && engine->now - node->last_heartbeat > expiry;
+}
+
+void engine_advance(struct engine *engine, int64_t now)
+{
+    struct tree_link *timer;
+
+    if (now <= engine->now)
+        return;
+    engine->now = now;
+    while (engine->by_silence && has_expired(engine, engine->by_silence))
+        engine_remove_node(engine, engine->by_silence, "LOST");
+    while ((timer = tree_first(&engine->locality_timers)) && timer->key <= (double)now)
+        ask_wake(engine, OWNER_OF(timer, struct ask, timer));
+    if (now >= engine->next_tick)
+        tick(engine);
+}
+
+int64_t engine_next_deadline(const struct engine *engine)
+{
+    const struct tree_link *timer = tree_first(&engine->locality_timers);
+
+    if (timer && timer->key < (double)engine->next_tick)
+        return (int64_t)timer->key;
+    return engine->next_tick;
+}

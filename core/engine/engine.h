@@ -1,0 +1,177 @@
+/* engine.h - the cluster's books and the placement loop. It does no I/O and reads no clock:
+ * events and the time go in, and placements come out through a listener. One thread only. */
+#pragma once
+#include "base/error.h"
+#include "engine/facts.h"
+#include "engine/policy.h"
+
+enum {
+    MAX_NODES = 1000000,
+    MAX_APPS = 1000000,
+    MAX_ASKS = 4000000,
+    MAX_CONTAINERS = 16000000,
+    MAX_ASKS_PER_APP = 100000,
+    MAX_PLACES_PER_ASK = 100000, /* and per blacklist */
+    MAX_PLACE_NAME = 255,
+    MAX_SHAPES = 10000,
+    MAX_PARTITIONS = 1000,
+    MAX_AMOUNT = 2147483647, /* of one resource on one node */
+    TICK_MS = 1000,
+    EXIT_ABORTED = -100, /* YARN's code for a container that the scheduler ended */
+};
+
+struct resource_kind {
+    char name[128];
+    char units[4];
+};
+
+struct engine_settings {
+    int kinds;
+    struct resource_kind kind[RESOURCE_KINDS];
+    struct resources minimum, maximum; /* of one container */
+    bool memory_only;                  /* grant one vcore, and let nodes run out of them */
+    double packing;                    /* negative packs nodes, positive spreads */
+    int64_t heartbeat_ms, node_expiry_ms;
+    int64_t node_locality_delay, rack_locality_additional_delay; /* in missed offers */
+    double held_nodes_share;
+    int64_t hold_patience_ms;
+    int64_t cluster_timestamp;
+    int32_t epoch;
+};
+
+/* A listener may read facts, but must not call the engine. */
+struct engine_listener {
+    void (*placed)(struct engine_listener *self, struct container *container);
+    void (*ended)(struct engine_listener *self, struct container *container, const char *why);
+    void (*node_removed)(struct engine_listener *self, struct node *node, const char *why);
+};
+
+struct engine {
+    struct engine_settings settings;
+    int64_t now;
+    struct policy *policy;
+    struct engine_listener *listener; /* may be NULL */
+    struct pool node_pool, app_pool, ask_pool, container_pool;
+    struct partition *partitions[MAX_PARTITIONS];
+    uint32_t partition_count;
+    struct node *nodes; /* by address */
+    struct node *by_silence;
+    struct app *apps; /* by number */
+    struct place *places;
+    struct ask *polled;
+    struct tree locality_timers;
+    int64_t next_tick;
+    uint32_t next_to_weigh;
+    int64_t placements;
+};
+
+/* engine.c: life cycle, policies and time. Without a policy, nothing is placed. */
+
+struct engine *engine_create(const struct engine_settings *settings, int64_t now);
+void engine_destroy(struct engine *engine);
+
+/* Tells a fresh policy every fact. It changes nothing, so the policy may still be thrown away. */
+void engine_brief_policy(const struct engine *engine, struct policy *policy);
+
+/* Takes a policy that has just been briefed, or NULL. The caller still owns it. */
+void engine_use_policy(struct engine *engine, struct policy *policy);
+
+/* Moves the clock forward: expires nodes, ends waits, and ticks if a tick is due. */
+void engine_advance(struct engine *engine, int64_t now);
+
+/* When engine_advance next has work to do. */
+int64_t engine_next_deadline(const struct engine *engine);
+
+/* placement.c */
+
+/* Takes up to `budget` steps. Returns true if it stopped with work left. */
+bool engine_schedule(struct engine *engine, int budget);
+
+/* nodes.c */
+
+struct node_spec {
+    const char *host, *rack, *label;
+    int32_t port;
+    struct resources total;
+};
+
+/* Replaces a node of the same address. Returns NULL with err set. */
+struct node *engine_add_node(struct engine *engine, const struct node_spec *spec,
+                             struct error *err);
+struct node *engine_find_node(const struct engine *engine, const char *host, int32_t port);
+
+/* Ends its containers. */
+void engine_remove_node(struct engine *engine, struct node *node, const char *why);
+
+/* A node that falls ill loses its containers, as in YARN; one that drains keeps them. */
+void engine_heartbeat(struct engine *engine, struct node *node, bool healthy);
+void engine_drain_node(struct engine *engine, struct node *node, bool draining);
+
+/* Copies them, and has the node weighed again if they differ from those it had. */
+void engine_set_attributes(struct engine *engine, struct node *node,
+                           const struct attribute *attributes, uint32_t count);
+
+/* apps.c */
+
+struct app_spec {
+    int32_t number, priority;
+    const char *name, *type, *user, *queue, *groups, *tags;
+    enum master_kind master_kind;
+    struct resources master_size;
+};
+
+/* The application only exists, for admission to look at, until it is accepted.
+ * Returns NULL with err set. */
+struct app *engine_add_app(struct engine *engine, const struct app_spec *spec, struct error *err);
+struct app *engine_find_app(const struct engine *engine, int32_t number);
+
+/* Also moves an application that was accepted before. */
+void engine_accept_app(struct engine *engine, struct app *app, const char *queue, int32_t priority);
+
+/* Both drop its asks and end its containers. */
+void engine_next_attempt(struct engine *engine, struct app *app, const char *why);
+void engine_remove_app(struct engine *engine, struct app *app, const char *why);
+
+/* Returns 0, or -1 with err set. */
+int engine_blacklist(struct engine *engine, struct app *app, const char *place, bool shun,
+                     struct error *err);
+
+/* sizes.c */
+
+/* The configured maximum, or the largest node if that is smaller. */
+struct resources engine_largest_container(const struct engine *engine);
+
+/* Rounds a size up to what would be granted. Returns 0, or -1 with err set in YARN's words. */
+int engine_normalize(const struct engine *engine, struct resources *size, struct error *err);
+
+/* asks.c */
+
+/* One row of YARN's request table. Its count replaces the last for the same key and place. */
+struct request {
+    struct ask_key key;
+    const char *place; /* a host, a /rack, or "*" for the ask as a whole */
+    const char *label;
+    struct resources size;
+    int64_t count;
+    bool relax, master;
+};
+
+/* Takes a size that is normalized. Returns 0, or -1 with err set. */
+int engine_request(struct engine *engine, struct app *app, const struct request *request,
+                   struct error *err);
+
+/* Returns the application's most urgent ask that `room` suits, or NULL. */
+struct ask *engine_next_ask(const struct app *app, uint32_t partition, int32_t room);
+
+/* containers.c */
+
+struct container *engine_find_container(const struct app *app, int64_t number);
+
+/* Its room is free at once. */
+void engine_end_container(struct engine *engine, struct container *container, int32_t exit_code,
+                          const char *why);
+
+/* books.c */
+
+/* Recounts everything. Returns 0, or -1 with the first discrepancy in err. */
+int engine_check_books(const struct engine *engine, struct error *err);

@@ -1,0 +1,205 @@
+/* facts.h - what the engine knows. Anyone may read these; only the engine writes them.
+ * Lua reads the same structs through the FFI, behind read-only handles. Times are milliseconds. */
+#pragma once
+#include <uthash.h>
+
+#include "base/line.h"
+#include "base/pool.h"
+#include "engine/resources.h"
+
+/* The bits of `needs` and `room`. Policies pass them on without looking inside. */
+enum {
+    SHAPE_BITS = 29,            /* each shape has one of these, and shares it if it must */
+    COULD_HOLD_NODE = 1 << 29,  /* the ask holds no node yet */
+    HELD_NODE_READY = 1 << 30,  /* the node that it holds now has room for it */
+};
+
+/* A host or a rack, as nodes, asks and blacklists name it. */
+struct place {
+    char *name; /* a rack's starts with a slash */
+    struct node *nodes;
+    uint32_t node_count;
+    struct wish *sleepers; /* wishes of the asks that wait for room here */
+    uint32_t references;
+    UT_hash_handle hh;
+};
+
+struct attribute {
+    char *name;
+    char *value;
+};
+
+struct node {
+    struct pooled pooled;
+    struct tree_link link;        /* in its partition's index, unless closed or held */
+    struct resources most_room;   /* the largest `room` in its subtree of the index */
+    struct resources room;        /* what is free within the usable share */
+    struct resources total, used;
+    double penalty, share;        /* the policies' verdict */
+    struct partition *partition;
+    struct container *containers;
+    uint32_t container_count;
+    bool healthy, draining;
+    struct ask *held_for;
+    int64_t hold_ends;
+    struct place *host, *rack;
+    char *address; /* host:port, which is unique */
+    int32_t port;
+    struct attribute *attributes;
+    uint32_t attribute_count;
+    int64_t last_heartbeat;
+    void *owner_data;
+    struct node *prev, *next; /* all nodes, the longest silent first */
+    struct node *host_prev, *host_next, *rack_prev, *rack_next, *held_prev, *held_next;
+    UT_hash_handle hh;
+};
+
+/* How many open nodes have one size. Clusters have few sizes. */
+struct node_size {
+    struct resources total;
+    uint32_t count;
+    UT_hash_handle hh;
+};
+
+struct node_index {
+    struct tree tree;
+    int kinds;
+};
+
+/* The nodes that have one label; "" is the default. */
+struct partition {
+    char *name;
+    uint32_t number;
+    struct resources total; /* of open nodes: those healthy and not draining */
+    struct resources used;
+    uint32_t open_nodes;
+    struct node_index index;
+    struct node_size *sizes;
+    struct shape *shapes;
+    struct shape *watched; /* shapes that freed room has to be checked against */
+    uint32_t shapes_on_bit[SHAPE_BITS], awake_on_bit[SHAPE_BITS];
+    int32_t room; /* the bits of the shapes that may fit somewhere */
+    struct node *held;
+    uint32_t held_count;
+    bool holds_ready;
+    bool stirred; /* something changed since the policy last said that nobody is next */
+};
+
+/* A container size, shared by every ask and container of that size in a partition. */
+struct shape {
+    struct resources size;
+    struct resources need; /* the part of the size that a node must have free */
+    struct partition *partition;
+    uint32_t references, ask_count;
+    int bit;
+    bool asleep; /* it fits nowhere */
+    bool watched;
+    struct ask *parked;
+    struct shape *prev, *next;
+    UT_hash_handle hh;
+};
+
+/* What an application holds and asks for in one partition. */
+struct stake {
+    struct line ready; /* its asks that are not parked, most urgent first */
+    struct app *app;
+    struct partition *partition;
+    int64_t pending; /* containers asked for */
+    int64_t containers;
+    int32_t told_needs; /* what the policy last heard */
+    bool told_pending;
+    struct resources used;
+    struct stake *next;
+};
+
+struct shunned {
+    struct place *place;
+    UT_hash_handle hh;
+};
+
+enum master_kind {
+    MASTER_IN_MANAGER, /* a job's: it costs nothing */
+    MASTER_IN_CONTAINER,
+    MASTER_UNMANAGED,
+};
+
+struct app {
+    struct pooled pooled;
+    struct stake *stakes;
+    struct ask *asks;
+    struct container *containers; /* by number, oldest first */
+    struct shunned *blacklist;
+    int64_t containers_ever; /* in this attempt */
+    double memory_ms, vcore_ms;
+    int64_t metered_at;
+    void *owner_data;
+    int32_t number, attempt, priority;
+    bool accepted; /* policies know of it */
+    enum master_kind master_kind;
+    struct resources master_size;
+    char *name, *type, *user, *queue;
+    char *groups, *tags; /* one to a line */
+    int64_t submitted;
+    UT_hash_handle hh;
+};
+
+/* Some of an ask's containers are wanted on this host or rack. */
+struct wish {
+    struct place *place;
+    struct ask *ask;
+    int64_t count;
+    bool relax; /* on a rack: any of its nodes will do */
+    bool sleeping;
+    struct wish *prev, *next;
+    UT_hash_handle hh;
+};
+
+enum ask_state {
+    ASK_READY,
+    ASK_NO_ROOM,     /* parked on its shape */
+    ASK_BLACKLISTED, /* it fits only where it will not go: parked on its shape, and polled */
+    ASK_LOCALITY,    /* parked on the places it wishes for */
+    ASK_DISALLOWED,  /* polled */
+    ASK_UNACCEPTED,  /* polled */
+};
+
+struct ask_key {
+    int64_t priority; /* lower is more urgent */
+    int64_t request_id;
+};
+
+/* A number of like containers that an application wants. */
+struct ask {
+    struct pooled pooled;
+    struct waiter waiter; /* in its stake's line */
+    struct stake *stake;
+    struct shape *shape;
+    struct ask_key key;
+    int64_t count;
+    enum ask_state state;
+    bool master;
+    bool relax; /* it may go beyond the places it wishes for */
+    struct wish *wishes;
+    uint32_t host_wishes;
+    int64_t missing_since;  /* when it first found no room where it wishes; 0 if it has not */
+    struct tree_link timer; /* when it will settle for less */
+    struct node *held_node;
+    uint32_t spurned_serial; /* of a node that it held in vain */
+    struct ask *prev, *next, *polled_prev, *polled_next;
+    UT_hash_handle hh;
+};
+
+struct container {
+    struct pooled pooled;
+    int64_t number; /* with the epoch from bit 40 up */
+    struct stake *stake;
+    struct node *node;
+    struct shape *shape;
+    struct ask_key key;
+    int64_t started;
+    int32_t exit_code;
+    bool ended, master;
+    void *owner_data;
+    struct container *prev, *next; /* on its node */
+    UT_hash_handle hh;
+};

@@ -1,0 +1,92 @@
+/* internal.h - what the engine's files offer each other. */
+#pragma once
+#include <utlist.h>
+
+#include "base/memory.h"
+#include "engine/engine.h"
+
+/* partitions.c */
+struct partition *partition_named(struct engine *engine, const char *name, struct error *err);
+void partition_count_node(struct engine *engine, const struct node *node, int sign);
+bool partition_could_fit(const struct partition *partition, const struct shape *shape);
+
+/* places.c: interned and counted. */
+struct place *place_find(const struct engine *engine, const char *name);
+struct place *place_acquire(struct engine *engine, const char *name, struct error *err);
+void place_release(struct engine *engine, struct place *place);
+
+static inline bool place_is_rack(const struct place *place)
+{
+    return place->name[0] == '/';
+}
+
+/* node_index.c */
+typedef bool node_filter(const struct node *node, void *context);
+void node_index_init(struct node_index *index, int kinds);
+struct node *node_index_find(const struct node_index *index, const struct resources *need,
+                             node_filter *filter, void *context);
+
+/* nodes.c */
+void node_reindex(struct engine *engine, struct node *node);
+void node_offer_room(struct engine *engine, struct node *node);
+void node_weigh(struct engine *engine, struct node *node);
+
+static inline bool node_is_open(const struct node *node)
+{
+    return node->healthy && !node->draining;
+}
+
+static inline bool node_has_room(const struct node *node, const struct shape *shape)
+{
+    return resources_fit(&shape->need, &node->room, node->partition->index.kinds);
+}
+
+/* apps.c */
+struct stake *app_stake(struct app *app, struct partition *partition);
+void app_meter(struct app *app, int64_t now);
+bool app_shuns(const struct app *app, const struct node *node);
+void app_brief(const struct app *app, struct policy *policy);
+
+/* asks.c */
+void ask_line_up(struct engine *engine, struct ask *ask);
+void ask_park(struct engine *engine, struct ask *ask, enum ask_state state);
+void ask_wake(struct engine *engine, struct ask *ask);
+void ask_count_down(struct engine *engine, struct ask *ask, const struct node *node);
+void ask_remove(struct engine *engine, struct ask *ask);
+
+/* shapes.c */
+struct shape *shape_acquire(const struct engine *engine, struct partition *partition,
+                            const struct resources *size, struct error *err);
+void shape_release(struct shape *shape);
+void shape_count_ask(struct shape *shape, int sign);
+void shape_set_asleep(struct shape *shape, bool asleep);
+void shape_update_watch(struct shape *shape);
+void shapes_wake(struct engine *engine, const struct node *node);
+
+/* locality.c */
+enum reach { REACH_HOSTS, REACH_RACKS, REACH_ANYWHERE };
+int wish_set(struct engine *engine, struct ask *ask, const struct request *request,
+             struct error *err);
+struct wish *wish_for(const struct ask *ask, const struct place *place);
+void wishes_count_down(struct engine *engine, struct ask *ask, const struct node *node);
+void wishes_clear(struct engine *engine, struct ask *ask);
+enum reach locality_reach(const struct engine *engine, const struct ask *ask);
+bool locality_permits(const struct ask *ask, const struct node *node, enum reach reach);
+void locality_sleep(struct engine *engine, struct ask *ask);
+void locality_stop_sleeping(struct engine *engine, struct ask *ask);
+void locality_wake(struct engine *engine, struct node *node);
+
+/* search.c */
+struct node *search_node(struct engine *engine, struct ask *ask, enum ask_state *obstacle);
+bool search_permits(struct engine *engine, const struct ask *ask, const struct node *node);
+
+/* holds.c */
+bool holds_available(const struct engine *engine, const struct partition *partition);
+bool hold_try(struct engine *engine, struct ask *ask, struct node *node);
+void hold_note_room(struct engine *engine, struct node *node);
+void hold_drop(struct engine *engine, struct ask *ask);
+void holds_drop_ready(struct engine *engine, struct partition *partition);
+void holds_expire(struct engine *engine, struct partition *partition);
+
+/* containers.c */
+void container_start(struct engine *engine, struct ask *ask, struct node *node);

@@ -1,0 +1,173 @@
+/* Wishes for hosts and racks, and delay scheduling: an ask waits a little for a host that it
+ * names, then settles for that host's rack, then for any node.
+ * YARN counts the offers that an ask lets pass. Placement here follows events and not heartbeats,
+ * so the count becomes the time in which that many nodes would have reported. */
+#include <math.h>
+
+#include "engine/internal.h"
+
+struct wish *wish_for(const struct ask *ask, const struct place *place)
+{
+    struct wish *wish;
+
+    HASH_FIND_PTR(ask->wishes, &place, wish);
+    return wish;
+}
+
+static void wish_remove(struct engine *engine, struct ask *ask, struct wish *wish)
+{
+    ask->host_wishes -= !place_is_rack(wish->place);
+    HASH_DEL(ask->wishes, wish);
+    place_release(engine, wish->place);
+    free(wish);
+}
+
+int wish_set(struct engine *engine, struct ask *ask, const struct request *request,
+             struct error *err)
+{
+    struct wish *wish = wish_for(ask, place_find(engine, request->place));
+
+    if (request->count <= 0) {
+        if (wish)
+            wish_remove(engine, ask, wish);
+        return 0;
+    }
+    if (!wish) {
+        if (HASH_COUNT(ask->wishes) >= MAX_PLACES_PER_ASK)
+            return error_set(err, "an ask may name at most %d places", MAX_PLACES_PER_ASK);
+
+        struct place *place = place_acquire(engine, request->place, err);
+
+        if (!place)
+            return -1;
+        wish = NEW(struct wish);
+        wish->place = place;
+        wish->ask = ask;
+        ask->host_wishes += !place_is_rack(place);
+        HASH_ADD_PTR(ask->wishes, place, wish);
+    }
+    wish->count = request->count;
+    wish->relax = request->relax;
+    return 0;
+}
+
+void wishes_count_down(struct engine *engine, struct ask *ask, const struct node *node)
+{
+    const struct place *places[] = {node->host, node->rack};
+
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        struct wish *wish = wish_for(ask, places[i]);
+
+        if (!wish)
+            continue;
+        ask->missing_since = 0;
+        if (--wish->count == 0)
+            wish_remove(engine, ask, wish);
+    }
+}
+
+void wishes_clear(struct engine *engine, struct ask *ask)
+{
+    while (ask->wishes)
+        wish_remove(engine, ask, ask->wishes);
+}
+
+static double offers_to_miss(const struct engine *engine, const struct ask *ask, enum reach reach,
+                             double nodes)
+{
+    double for_rack = (double)engine->settings.node_locality_delay;
+    double additional = (double)engine->settings.rack_locality_additional_delay;
+
+    if (reach == REACH_RACKS)
+        return ask->host_wishes > 0 ? for_rack : 0;
+    if (additional >= 0)
+        return for_rack + additional;
+    return (double)ask->count * fmin(1, HASH_COUNT(ask->wishes) / nodes);
+}
+
+/* How long the ask holds out before it reaches this far. */
+static int64_t patience(const struct engine *engine, const struct ask *ask, enum reach reach)
+{
+    double nodes = fmax(1, ask->shape->partition->open_nodes);
+    double offers = offers_to_miss(engine, ask, reach, nodes);
+
+    /* Going anywhere includes the racks, so it never comes before them. */
+    if (reach == REACH_ANYWHERE)
+        offers = fmax(offers, offers_to_miss(engine, ask, REACH_RACKS, nodes));
+    return (int64_t)ceil(fmin(offers, nodes) * (double)engine->settings.heartbeat_ms / nodes);
+}
+
+enum reach locality_reach(const struct engine *engine, const struct ask *ask)
+{
+    int64_t waited = ask->missing_since ? engine->now - ask->missing_since : 0;
+
+    if (!ask->wishes)
+        return ask->relax ? REACH_ANYWHERE : REACH_RACKS;
+    if (ask->relax && waited >= patience(engine, ask, REACH_ANYWHERE))
+        return REACH_ANYWHERE;
+    return waited >= patience(engine, ask, REACH_RACKS) ? REACH_RACKS : REACH_HOSTS;
+}
+
+bool locality_permits(const struct ask *ask, const struct node *node, enum reach reach)
+{
+    if (wish_for(ask, node->host))
+        return true;
+
+    const struct wish *rack = wish_for(ask, node->rack);
+
+    if (rack)
+        return rack->relax && reach >= REACH_RACKS;
+    return reach == REACH_ANYWHERE;
+}
+
+/* Waits for room in the places within reach, and for the time to reach further. */
+void locality_sleep(struct engine *engine, struct ask *ask)
+{
+    if (!ask->missing_since)
+        ask->missing_since = engine->now;
+
+    enum reach reach = locality_reach(engine, ask);
+
+    for (struct wish *wish = ask->wishes; wish; wish = wish->hh.next) {
+        wish->sleeping = !place_is_rack(wish->place) || (wish->relax && reach >= REACH_RACKS);
+        if (wish->sleeping)
+            DL_APPEND(wish->place->sleepers, wish);
+    }
+    if (ask->wishes && (reach == REACH_HOSTS || (reach == REACH_RACKS && ask->relax))) {
+        int64_t deadline = ask->missing_since + patience(engine, ask, reach + 1);
+
+        tree_put(&engine->locality_timers, &ask->timer, (double)deadline, 0);
+    }
+}
+
+void locality_stop_sleeping(struct engine *engine, struct ask *ask)
+{
+    for (struct wish *wish = ask->wishes; wish; wish = wish->hh.next) {
+        if (wish->sleeping)
+            DL_DELETE(wish->place->sleepers, wish);
+        wish->sleeping = false;
+    }
+    tree_remove(&engine->locality_timers, &ask->timer);
+}
+
+static void wake_sleepers(struct engine *engine, const struct place *place, struct node *node)
+{
+    struct wish *wish, *next;
+
+    DL_FOREACH_SAFE (place->sleepers, wish, next) {
+        struct ask *ask = wish->ask;
+
+        if (ask->shape->partition != node->partition)
+            continue;
+        if (node_has_room(node, ask->shape))
+            ask_wake(engine, ask);
+        else if (!ask->relax) /* It has nowhere else to go, so small asks could starve it here. */
+            hold_try(engine, ask, node);
+    }
+}
+
+void locality_wake(struct engine *engine, struct node *node)
+{
+    wake_sleepers(engine, node->host, node);
+    wake_sleepers(engine, node->rack, node);
+}

@@ -1,0 +1,213 @@
+/* Nodes: joining, heartbeats, health, draining, and their place in the index. */
+#include <math.h>
+#include <stdio.h>
+
+#include "engine/internal.h"
+
+enum { ADDRESS_SIZE = MAX_PLACE_NAME + 16 };
+
+/* Works out the node's room and rank again, after anything that they depend on changed. */
+void node_reindex(struct engine *engine, struct node *node)
+{
+    struct tree *index = &node->partition->index.tree;
+    double fullness = 0;
+
+    for (int kind = 0; kind < engine->settings.kinds; kind++) {
+        double total = (double)node->total.of[kind];
+        int64_t room = (int64_t)(total * node->share) - node->used.of[kind];
+        bool counted = kind != VCORES || !engine->settings.memory_only;
+
+        node->room.of[kind] = room > 0 ? room : 0;
+        if (counted && (double)node->used.of[kind] > fullness * total)
+            fullness = (double)node->used.of[kind] / total;
+    }
+    if (node_is_open(node) && !node->held_for)
+        tree_put(index, &node->link, node->penalty + engine->settings.packing * fullness, 0);
+    else
+        tree_remove(index, &node->link);
+}
+
+/* The node may have more room than before: wakes whatever could use it. */
+void node_offer_room(struct engine *engine, struct node *node)
+{
+    node_reindex(engine, node);
+    node->partition->stirred = true;
+    if (!node_is_open(node))
+        return;
+    if (node->held_for) {
+        hold_note_room(engine, node);
+    } else {
+        shapes_wake(engine, node);
+        locality_wake(engine, node);
+    }
+}
+
+void node_weigh(struct engine *engine, struct node *node)
+{
+    double penalty = 0;
+    double share = 1;
+
+    if (engine->policy && engine->policy->weigh)
+        engine->policy->weigh(engine->policy, node, &penalty, &share);
+    /* fmin and fmax also dispose of NaN. */
+    penalty = fmax(penalty, 0);
+    share = fmax(fmin(share, 1), 0);
+    if (penalty == node->penalty && share == node->share)
+        return;
+    if (share != node->share && node->held_for)
+        hold_drop(engine, node->held_for);
+    node->penalty = penalty;
+    node->share = share;
+    node_offer_room(engine, node);
+}
+
+static void set_condition(struct engine *engine, struct node *node, bool healthy, bool draining)
+{
+    bool was_open = node_is_open(node);
+
+    node->healthy = healthy;
+    node->draining = draining;
+    if (node_is_open(node) == was_open)
+        return;
+    if (node->held_for)
+        hold_drop(engine, node->held_for);
+    partition_count_node(engine, node, was_open ? -1 : 1);
+    node_offer_room(engine, node);
+}
+
+static void evacuate(struct engine *engine, struct node *node, const char *why)
+{
+    set_condition(engine, node, false, node->draining);
+    while (node->containers)
+        engine_end_container(engine, node->containers, EXIT_ABORTED, why);
+}
+
+static int check_spec(const struct node_spec *spec, struct error *err)
+{
+    if (spec->host[0] == '\0' || spec->host[0] == '/' || spec->rack[0] != '/')
+        return error_set(err, "a rack's name starts with a slash, and a host's does not");
+    if (strlen(spec->host) > MAX_PLACE_NAME || strlen(spec->rack) > MAX_PLACE_NAME)
+        return error_set(err, "a host or rack name may have at most %d bytes", MAX_PLACE_NAME);
+    for (int kind = 0; kind < RESOURCE_KINDS; kind++) {
+        if (spec->total.of[kind] < 0 || spec->total.of[kind] > MAX_AMOUNT)
+            return error_set(err, "a node has between 0 and %d of each resource", MAX_AMOUNT);
+    }
+    return 0;
+}
+
+struct node *engine_add_node(struct engine *engine, const struct node_spec *spec, struct error *err)
+{
+    if (check_spec(spec, err) < 0)
+        return NULL;
+
+    struct partition *partition = partition_named(engine, spec->label, err);
+    struct node *node = engine_find_node(engine, spec->host, spec->port);
+
+    if (!partition)
+        return NULL;
+    if (node)
+        engine_remove_node(engine, node, "REBOOTED");
+    if (!(node = pool_take(&engine->node_pool))) {
+        error_set(err, "a cluster may have at most %d nodes", MAX_NODES);
+        return NULL;
+    }
+    node->link.id = node->pooled.slot;
+    node->partition = partition;
+    node->total = spec->total;
+    node->share = 1;
+    node->port = spec->port;
+    node->address = text_format("%s:%d", spec->host, spec->port);
+    node->host = place_acquire(engine, spec->host, err);
+    node->rack = place_acquire(engine, spec->rack, err);
+    node->host->node_count++;
+    node->rack->node_count++;
+    node->last_heartbeat = engine->now;
+    DL_APPEND2(node->host->nodes, node, host_prev, host_next);
+    DL_APPEND2(node->rack->nodes, node, rack_prev, rack_next);
+    DL_APPEND(engine->by_silence, node);
+    HASH_ADD_KEYPTR(hh, engine->nodes, node->address, strlen(node->address), node);
+    set_condition(engine, node, true, false);
+    node_weigh(engine, node);
+    return node;
+}
+
+struct node *engine_find_node(const struct engine *engine, const char *host, int32_t port)
+{
+    char address[ADDRESS_SIZE];
+    struct node *node;
+
+    snprintf(address, sizeof address, "%s:%d", host, port);
+    HASH_FIND_STR(engine->nodes, address, node);
+    return node;
+}
+
+static void forget_attributes(struct node *node)
+{
+    for (uint32_t i = 0; i < node->attribute_count; i++) {
+        free(node->attributes[i].name);
+        free(node->attributes[i].value);
+    }
+    free(node->attributes);
+}
+
+void engine_remove_node(struct engine *engine, struct node *node, const char *why)
+{
+    evacuate(engine, node, "Container released on a *lost* node");
+    if (engine->listener)
+        engine->listener->node_removed(engine->listener, node, why);
+    HASH_DEL(engine->nodes, node);
+    DL_DELETE(engine->by_silence, node);
+    DL_DELETE2(node->host->nodes, node, host_prev, host_next);
+    DL_DELETE2(node->rack->nodes, node, rack_prev, rack_next);
+    node->host->node_count--;
+    node->rack->node_count--;
+    place_release(engine, node->host);
+    place_release(engine, node->rack);
+    forget_attributes(node);
+    free(node->address);
+    pool_give_back(&engine->node_pool, &node->pooled);
+}
+
+void engine_heartbeat(struct engine *engine, struct node *node, bool healthy)
+{
+    node->last_heartbeat = engine->now;
+    DL_DELETE(engine->by_silence, node);
+    DL_APPEND(engine->by_silence, node);
+    if (healthy)
+        set_condition(engine, node, true, node->draining);
+    else
+        evacuate(engine, node, "Container released on an unhealthy node");
+}
+
+void engine_drain_node(struct engine *engine, struct node *node, bool draining)
+{
+    set_condition(engine, node, node->healthy, draining);
+}
+
+static bool has_attributes(const struct node *node, const struct attribute *attributes,
+                           uint32_t count)
+{
+    if (count != node->attribute_count)
+        return false;
+    for (uint32_t i = 0; i < count; i++) {
+        if (strcmp(attributes[i].name, node->attributes[i].name) != 0 ||
+            strcmp(attributes[i].value, node->attributes[i].value) != 0)
+            return false;
+    }
+    return true;
+}
+
+void engine_set_attributes(struct engine *engine, struct node *node,
+                           const struct attribute *attributes, uint32_t count)
+{
+    if (has_attributes(node, attributes, count))
+        return;
+    forget_attributes(node);
+    node->attributes = NEW_ARRAY(struct attribute, count);
+    node->attribute_count = count;
+    for (uint32_t i = 0; i < count; i++) {
+        node->attributes[i].name = text_copy(attributes[i].name);
+        node->attributes[i].value = text_copy(attributes[i].value);
+    }
+    node_weigh(engine, node);
+}

@@ -1,0 +1,62 @@
+/* Partitions, and the sizes of the nodes in them. */
+#include "engine/internal.h"
+
+struct partition *partition_named(struct engine *engine, const char *name, struct error *err)
+{
+    for (uint32_t i = 0; i < engine->partition_count; i++) {
+        if (strcmp(engine->partitions[i]->name, name) == 0)
+            return engine->partitions[i];
+    }
+    if (engine->partition_count == MAX_PARTITIONS) {
+        error_set(err, "a cluster may have at most %d labels", MAX_PARTITIONS);
+        return NULL;
+    }
+
+    struct partition *partition = NEW(struct partition);
+
+    partition->name = text_copy(name);
+    partition->number = engine->partition_count;
+    node_index_init(&partition->index, engine->settings.kinds);
+    engine->partitions[engine->partition_count++] = partition;
+    return partition;
+}
+
+static void count_size(struct partition *partition, const struct resources *total, int sign)
+{
+    struct node_size *size;
+
+    HASH_FIND(hh, partition->sizes, total, sizeof *total, size);
+    if (!size) {
+        size = NEW(struct node_size);
+        size->total = *total;
+        HASH_ADD(hh, partition->sizes, total, sizeof *total, size);
+    }
+    size->count += sign;
+    if (size->count == 0) {
+        HASH_DEL(partition->sizes, size);
+        free(size);
+    }
+}
+
+/* A node opens (+1) or closes (-1). */
+void partition_count_node(struct engine *engine, const struct node *node, int sign)
+{
+    struct partition *partition = node->partition;
+
+    resources_add(&partition->total, &node->total, sign);
+    partition->open_nodes += sign;
+    partition->stirred = true;
+    count_size(partition, &node->total, sign);
+    if (engine->policy)
+        engine->policy->resized(engine->policy, partition);
+}
+
+/* Whether any open node would have room for the shape if it were empty. */
+bool partition_could_fit(const struct partition *partition, const struct shape *shape)
+{
+    for (const struct node_size *size = partition->sizes; size; size = size->hh.next) {
+        if (resources_fit(&shape->need, &size->total, RESOURCE_KINDS))
+            return true;
+    }
+    return false;
+}

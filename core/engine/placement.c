@@ -1,0 +1,116 @@
+/* The placement loop: ask the policy who is next, find a node, commit; until nobody is next.
+ * Every step places a container, parks an ask or puts a shape to sleep, so the loop ends whatever
+ * the policy answers. */
+#include "engine/internal.h"
+
+struct round {
+    struct engine *engine;
+    struct partition *partition;
+    struct ask *overtaken; /* the policy's first choice, if that fits nowhere */
+};
+
+static struct ask *next_ask(const struct round *round, int32_t room)
+{
+    struct policy *policy = round->engine->policy;
+    const struct app *app = policy->next(policy, round->partition, room);
+
+    return app && app->accepted ? engine_next_ask(app, round->partition->number, room) : NULL;
+}
+
+/* Parks the ask if a script objects. */
+static bool is_allowed(struct engine *engine, struct ask *ask)
+{
+    if (!engine->policy->allow || engine->policy->allow(engine->policy, ask))
+        return true;
+    if (ask->held_node)
+        hold_drop(engine, ask);
+    ask_park(engine, ask, ASK_DISALLOWED);
+    return false;
+}
+
+static void serve_hold(struct round *round)
+{
+    struct engine *engine = round->engine;
+    struct ask *ask = next_ask(round, HELD_NODE_READY);
+
+    if (!ask) {
+        holds_drop_ready(engine, round->partition);
+    } else if (is_allowed(engine, ask)) {
+        if (search_permits(engine, ask, ask->held_node))
+            container_start(engine, ask, ask->held_node);
+        else
+            hold_drop(engine, ask);
+    }
+}
+
+static void note_no_room(struct round *round, struct ask *ask, int32_t room)
+{
+    struct shape *shape = ask->shape;
+    bool was_asleep = shape->asleep;
+
+    shape_set_asleep(shape, true);
+
+    bool possible = partition_could_fit(round->partition, shape);
+
+    if (possible && !round->overtaken && !ask->held_node && (room & COULD_HOLD_NODE))
+        round->overtaken = ask;
+    else if (was_asleep || !possible) /* The shape's bit alone will not keep it from coming up. */
+        ask_park(round->engine, ask, ASK_NO_ROOM);
+}
+
+/* Returns false when nobody is next. */
+static bool step(struct round *round)
+{
+    struct engine *engine = round->engine;
+    struct partition *partition = round->partition;
+    int32_t room = partition->room;
+    enum ask_state obstacle;
+
+    if (partition->holds_ready) {
+        round->overtaken = NULL;
+        serve_hold(round);
+        return true;
+    }
+    if (!room)
+        return false;
+    /* Hear the policy's true first choice, whether it fits or not. */
+    if (!round->overtaken && holds_available(engine, partition))
+        room |= COULD_HOLD_NODE;
+
+    struct ask *ask = next_ask(round, room);
+
+    if (!ask)
+        return false;
+    if (!is_allowed(engine, ask))
+        return true;
+
+    struct node *node = search_node(engine, ask, &obstacle);
+
+    if (node) {
+        struct ask *overtaken = round->overtaken;
+
+        round->overtaken = NULL;
+        if (!overtaken || overtaken == ask || !hold_try(engine, overtaken, node))
+            container_start(engine, ask, node);
+    } else if (obstacle == ASK_NO_ROOM) {
+        note_no_room(round, ask, room);
+    } else {
+        ask_park(engine, ask, obstacle);
+    }
+    return true;
+}
+
+bool engine_schedule(struct engine *engine, int budget)
+{
+    for (uint32_t i = 0; engine->policy && i < engine->partition_count; i++) {
+        struct round round = {.engine = engine, .partition = engine->partitions[i]};
+
+        while (round.partition->stirred && engine->container_pool.count < MAX_CONTAINERS) {
+            if (budget-- <= 0 && !round.overtaken)
+                return true;
+            if (!step(&round))
+                round.partition->stirred = false;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,28 @@
+/* policy.h - all that the engine knows of a policy. A policy hears of facts and proposes who goes
+ * next; it never calls back into the engine, which checks each proposal before it commits. */
+#pragma once
+#include "engine/facts.h"
+
+struct policy {
+    /* What happened. A new policy hears the same of everything that already exists. */
+    void (*resized)(struct policy *self, const struct partition *partition);
+    void (*joined)(struct policy *self, const struct app *app);
+    void (*left)(struct policy *self, const struct app *app);
+    void (*waiting)(struct policy *self, const struct stake *stake);
+    void (*charged)(struct policy *self, const struct stake *stake, const struct resources *change,
+                    int64_t containers);
+
+    /* Returns an application with an ask that `room` suits, or NULL. */
+    struct app *(*next)(struct policy *self, const struct partition *partition, int32_t room);
+
+    /* How much more the application could be given; memory and vcores only. */
+    struct resources (*headroom)(struct policy *self, const struct app *app);
+
+    void (*tick)(struct policy *self);
+
+    /* Each of these is NULL unless some script wants it, and then costs nothing. */
+    bool (*allow)(struct policy *self, const struct ask *ask);
+    bool (*accepts)(struct policy *self, const struct node *node, const struct ask *ask);
+    void (*weigh)(struct policy *self, const struct node *node, double *penalty, double *share);
+    void (*finished)(struct policy *self, const struct container *container);
+};

@@ -1,0 +1,101 @@
+/* Finds the node for an ask: a host that it names, else a rack that it names, else any node.
+ * Within each of those the index's order decides, so locality outranks penalties. */
+#include "engine/internal.h"
+
+/* A larger rack is a fair part of the cluster, and the index finds one of its nodes sooner. */
+enum { LARGEST_RACK_TO_WALK = 128 };
+
+struct search {
+    struct engine *engine;
+    const struct ask *ask;
+    enum reach reach;
+    bool saw_room;
+    bool script_refused;
+};
+
+static bool passes(const struct node *node, void *context)
+{
+    struct search *search = context;
+    struct policy *policy = search->engine->policy;
+    const struct ask *ask = search->ask;
+
+    search->saw_room = true;
+    if (!locality_permits(ask, node, search->reach) || app_shuns(ask->stake->app, node))
+        return false;
+    if (policy && policy->accepts && !policy->accepts(policy, node, ask)) {
+        search->script_refused = true;
+        return false;
+    }
+    return true;
+}
+
+/* Whether the ask would go to this node now, if it had room. */
+bool search_permits(struct engine *engine, const struct ask *ask, const struct node *node)
+{
+    struct search search = {.engine = engine, .ask = ask, .reach = locality_reach(engine, ask)};
+
+    return passes(node, &search);
+}
+
+static struct node *best_in_place(struct search *search, const struct place *place,
+                                  struct node *best)
+{
+    const struct shape *shape = search->ask->shape;
+    struct node *node = place->nodes;
+
+    for (; node; node = place_is_rack(place) ? node->rack_next : node->host_next) {
+        bool candidate = node->link.linked && node->partition == shape->partition;
+
+        if (candidate && (!best || node->link.key < best->link.key) && node_has_room(node, shape) &&
+            passes(node, search))
+            best = node;
+    }
+    return best;
+}
+
+static struct node *search_index(struct search *search)
+{
+    const struct shape *shape = search->ask->shape;
+
+    return node_index_find(&shape->partition->index, &shape->need, passes, search);
+}
+
+static struct node *search_wishes(struct search *search)
+{
+    bool racks = search->reach == REACH_RACKS;
+    struct node *best = NULL;
+
+    for (const struct wish *wish = search->ask->wishes; wish; wish = wish->hh.next) {
+        if (place_is_rack(wish->place) != racks || (racks && !wish->relax))
+            continue;
+        if (racks && wish->place->node_count > LARGEST_RACK_TO_WALK)
+            return search_index(search);
+        best = best_in_place(search, wish->place, best);
+    }
+    return best;
+}
+
+/* Returns NULL, and says in `obstacle` what the ask should wait for. */
+struct node *search_node(struct engine *engine, struct ask *ask, enum ask_state *obstacle)
+{
+    struct search search = {.engine = engine, .ask = ask};
+    enum reach furthest = locality_reach(engine, ask);
+
+    *obstacle = ASK_NO_ROOM;
+    if (ask->shape->asleep)
+        return NULL;
+    for (search.reach = REACH_HOSTS; search.reach <= furthest; search.reach++) {
+        bool anywhere = search.reach == REACH_ANYWHERE;
+        struct node *node = anywhere ? search_index(&search) : search_wishes(&search);
+
+        if (node)
+            return node;
+    }
+    if (search.script_refused)
+        *obstacle = ASK_UNACCEPTED;
+    else if (furthest != REACH_ANYWHERE)
+        *obstacle = ASK_LOCALITY;
+    else if (search.saw_room)
+        *obstacle = ASK_BLACKLISTED;
+    return NULL;
+}
