@@ -163,6 +163,11 @@ int engine_request(struct engine *engine, struct app *app, const struct request 
 /* Returns the application's most urgent ask that `room` suits, or NULL. */
 struct ask *engine_next_ask(const struct app *app, uint32_t partition, int32_t room);
 
+/* search.c */
+
+/* Whether the ask's locality and its application's blacklist let it go to this node now. */
+bool engine_would_go(const struct engine *engine, const struct ask *ask, const struct node *node);
+
 /* containers.c */
 
 struct container *engine_find_container(const struct app *app, int64_t number);

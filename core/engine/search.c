@@ -13,6 +13,12 @@ struct search {
     bool script_refused;
 };
 
+bool engine_would_go(const struct engine *engine, const struct ask *ask, const struct node *node)
+{
+    return locality_permits(ask, node, locality_reach(engine, ask)) &&
+           !app_shuns(ask->stake->app, node);
+}
+
 static bool passes(const struct node *node, void *context)
 {
     struct search *search = context;

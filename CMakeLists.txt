@@ -1,0 +1,69 @@
+cmake_minimum_required(VERSION 3.18)
+project(heddle C)
+
+option(HEDDLE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
+  libuv libxml-2.0 libprotobuf-c libgsasl libcrypto libmicrohttpd)
+pkg_check_modules(LUAJIT REQUIRED luajit)
+find_library(LUAJIT_ARCHIVE libluajit-5.1.a REQUIRED)
+find_program(LUAJIT_PROGRAM luajit REQUIRED)
+find_program(PROTOC_C protoc-c REQUIRED)
+
+set(ROOT ${PROJECT_SOURCE_DIR})
+set(GENERATED ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${GENERATED})
+file(GLOB_RECURSE C_SOURCES CONFIGURE_DEPENDS core/*.c bindings/*.c)
+file(GLOB_RECURSE C_HEADERS CONFIGURE_DEPENDS core/*.h bindings/*.h)
+file(GLOB_RECURSE LUA_SOURCES CONFIGURE_DEPENDS RELATIVE ${ROOT} lua/*.lua policies/*.lua)
+file(GLOB PROTOS CONFIGURE_DEPENDS core/rpc/proto/*.proto)
+
+foreach(proto ${PROTOS})
+  get_filename_component(name ${proto} NAME_WE)
+  add_custom_command(
+    OUTPUT ${GENERATED}/${name}.pb-c.c ${GENERATED}/${name}.pb-c.h
+    COMMAND ${PROTOC_C} --c_out=${GENERATED} --proto_path=${ROOT}/core/rpc/proto ${proto}
+    DEPENDS ${PROTOS})
+  list(APPEND C_SOURCES ${GENERATED}/${name}.pb-c.c)
+endforeach()
+
+add_custom_command(
+  OUTPUT ${GENERATED}/embedded_files.c
+  COMMAND ${CMAKE_C_COMPILER} -std=c11 -E -I${ROOT} -I${ROOT}/core ${ROOT}/core/exports.h
+          -o ${GENERATED}/exports.i
+  COMMAND ${LUAJIT_PROGRAM} ${ROOT}/tools/embed.lua ${GENERATED}/embedded_files.c ${ROOT}
+          ${GENERATED}/exports.i ${LUA_SOURCES}
+  DEPENDS tools/embed.lua ${C_HEADERS} ${LUA_SOURCES}
+  COMMENT "Embedding the Lua sources")
+
+add_executable(heddle ${C_SOURCES} ${GENERATED}/embedded_files.c)
+target_include_directories(heddle PRIVATE ${ROOT} ${ROOT}/core)
+target_include_directories(heddle SYSTEM PRIVATE ${GENERATED} ${LUAJIT_INCLUDE_DIRS})
+target_compile_options(heddle PRIVATE -Wall -Wextra -Wshadow -Werror -fstack-protector-strong
+  -fno-semantic-interposition)
+target_compile_definitions(heddle PRIVATE
+  _GNU_SOURCE
+  SYSTEM_LUA_PATH="/usr/share/lua/5.1/?.lua\;/usr/share/lua/5.1/?/init.lua"
+  SYSTEM_LUA_CPATH="/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/lua/5.1/?.so")
+target_link_libraries(heddle PRIVATE ${LUAJIT_ARCHIVE} PkgConfig::LIBRARIES Threads::Threads m dl)
+
+# The FFI finds our functions among the exported symbols. For the wraps, see bindings/watchdog.c.
+target_link_options(heddle PRIVATE -Wl,-E
+  -Wl,--wrap=mmap64,--wrap=munmap,--wrap=__register_frame,--wrap=__deregister_frame)
+
+if(HEDDLE_SANITIZE)
+  set(SANITIZERS -fsanitize=address,undefined -fno-sanitize-recover=all)
+  target_compile_options(heddle PRIVATE ${SANITIZERS} -O1 -fno-omit-frame-pointer)
+  target_link_options(heddle PRIVATE ${SANITIZERS})
+endif()
+
+install(TARGETS heddle)

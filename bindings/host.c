@@ -1,0 +1,37 @@
+#include "bindings/host.h"
+
+#include <lauxlib.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "bindings/embedded.h"
+
+/* The C library's allocator, unlike LuaJIT's, lets LeakSanitizer see what only Lua holds. */
+static void *allocate(void *unused, void *block, size_t old_size, size_t new_size)
+{
+    (void)unused;
+    (void)old_size;
+    if (new_size > 0)
+        return realloc(block, new_size);
+    free(block);
+    return NULL;
+}
+
+int host_run(int argc, char **argv)
+{
+    static lua_State *L; /* never closed: the process ends with it */
+
+    L = lua_newstate(allocate, NULL);
+    embedded_open_libraries(L);
+    luaL_loadstring(L, "return require('heddle.cli').main(...)");
+    lua_createtable(L, argc, 0);
+    for (int i = 0; i < argc; i++) {
+        lua_pushstring(L, argv[i]);
+        lua_rawseti(L, -2, i);
+    }
+    if (lua_pcall(L, 1, 1, 0) != 0) {
+        fprintf(stderr, "heddle: %s\n", lua_tostring(L, -1));
+        return EXIT_FAILURE;
+    }
+    return (int)lua_tointeger(L, -1);
+}

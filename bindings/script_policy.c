@@ -1,0 +1,154 @@
+#include "bindings/script_policy.h"
+
+#include <math.h>
+
+#include "base/memory.h"
+
+enum entry { RESIZED, JOINED, LEFT, WAITING, CHARGED, NEXT, HEADROOM, TICK, ALLOW, ACCEPTS, WEIGH, FINISHED };
+
+static const char *const entry_names[] = {
+    [RESIZED] = "resized", [JOINED] = "joined",     [LEFT] = "left",
+    [WAITING] = "waiting", [CHARGED] = "charged",   [NEXT] = "next",
+    [HEADROOM] = "headroom", [TICK] = "tick",       [ALLOW] = "allow",
+    [ACCEPTS] = "accepts", [WEIGH] = "weigh",       [FINISHED] = "finished",
+    NULL,
+};
+
+/* An address fits a double, and passing a number allocates nothing in the VM. */
+static double address(const void *fact)
+{
+    return (double)(uintptr_t)fact;
+}
+
+static bool call(struct policy *self, enum entry entry, double *numbers, int arguments, int results)
+{
+    struct sandbox *sandbox = ((struct script_policy *)self)->sandbox;
+
+    return sandbox_call(sandbox, (int)entry, numbers, arguments, results);
+}
+
+static void tell(struct policy *self, enum entry entry, const void *fact)
+{
+    call(self, entry, (double[]){address(fact)}, 1, 0);
+}
+
+static void resized(struct policy *self, const struct partition *partition)
+{
+    tell(self, RESIZED, partition);
+}
+
+static void joined(struct policy *self, const struct app *app)
+{
+    tell(self, JOINED, app);
+}
+
+static void left(struct policy *self, const struct app *app)
+{
+    tell(self, LEFT, app);
+}
+
+static void waiting(struct policy *self, const struct stake *stake)
+{
+    tell(self, WAITING, stake);
+}
+
+static void charged(struct policy *self, const struct stake *stake, const struct resources *change,
+                    int64_t containers)
+{
+    call(self, CHARGED, (double[]){address(stake), address(change), (double)containers}, 3, 0);
+}
+
+static struct app *next(struct policy *self, const struct partition *partition, int32_t room)
+{
+    const struct engine *engine = ((struct script_policy *)self)->engine;
+    double numbers[] = {partition->number, room};
+
+    if (!call(self, NEXT, numbers, 2, 1) || numbers[0] < 0)
+        return NULL;
+    return pool_at(&engine->app_pool, (uint32_t)numbers[0]);
+}
+
+static struct resources headroom(struct policy *self, const struct app *app)
+{
+    double numbers[] = {address(app), 0};
+    struct resources room = {0};
+
+    if (call(self, HEADROOM, numbers, 1, 2)) {
+        for (int kind = MEMORY; kind <= VCORES; kind++)
+            room.of[kind] = (int64_t)fmin(fmax(numbers[kind], 0), MAX_AMOUNT);
+    }
+    return room;
+}
+
+static void tick(struct policy *self)
+{
+    call(self, TICK, NULL, 0, 0);
+}
+
+static bool allow(struct policy *self, const struct ask *ask)
+{
+    double numbers[] = {address(ask)};
+
+    return call(self, ALLOW, numbers, 1, 1) && numbers[0] != 0;
+}
+
+static bool accepts(struct policy *self, const struct node *node, const struct ask *ask)
+{
+    double numbers[] = {address(node), address(ask)};
+
+    return call(self, ACCEPTS, numbers, 2, 1) && numbers[0] != 0;
+}
+
+static void weigh(struct policy *self, const struct node *node, double *penalty, double *share)
+{
+    double numbers[] = {address(node), 0};
+
+    if (call(self, WEIGH, numbers, 1, 2)) {
+        *penalty = numbers[0];
+        *share = numbers[1];
+    }
+}
+
+static void finished(struct policy *self, const struct container *container)
+{
+    tell(self, FINISHED, container);
+}
+
+struct script_policy *script_policy_create(const struct engine *engine,
+                                           const struct sandbox_limits *limits, struct error *err)
+{
+    struct sandbox *sandbox = sandbox_create("heddle.policy", entry_names, limits, err);
+
+    if (!sandbox)
+        return NULL;
+
+    struct script_policy *scripts = NEW(struct script_policy);
+
+    scripts->sandbox = sandbox;
+    scripts->engine = engine;
+    scripts->policy = (struct policy){
+        .resized = resized,
+        .joined = joined,
+        .left = left,
+        .waiting = waiting,
+        .charged = charged,
+        .next = next,
+        .headroom = headroom,
+        .tick = tick,
+    };
+    return scripts;
+}
+
+void script_policy_enable(struct script_policy *scripts, const struct optional_hooks *hooks)
+{
+    scripts->policy.allow = hooks->allow ? allow : NULL;
+    scripts->policy.accepts = hooks->accepts ? accepts : NULL;
+    scripts->policy.weigh = hooks->weigh ? weigh : NULL;
+    scripts->policy.finished = hooks->finished ? finished : NULL;
+}
+
+void script_policy_destroy(struct script_policy *scripts)
+{
+    sandbox_destroy(scripts->sandbox);
+    free(scripts);
+}

@@ -1,0 +1,26 @@
+/* watchdog.h - leaves a runaway Lua VM by force.
+ * Debug hooks miss compiled loops and string matching, so a thread watches the clock and signals
+ * the VM's thread, whose handler jumps out. The VM must never be touched again afterwards. What
+ * it mapped for machine code lies outside its arena, and is tracked here so that it can go too.
+ * All VMs run on one thread, and a watched one never calls into another. */
+#pragma once
+#include <setjmp.h>
+#include <stdint.h>
+
+enum escape { ESCAPE_TIME = 1, ESCAPE_MEMORY, ESCAPE_STACK };
+
+struct watched {
+    sigjmp_buf exit; /* receives an enum escape */
+    int budget_ms;   /* of processor time for one call, so a busy machine stops nobody */
+    struct mapping *code;
+    struct mapping *frames;
+};
+
+/* Set watched->exit first. These cost a few stores. */
+void watchdog_enter(struct watched *watched);
+void watchdog_leave(void);
+
+_Noreturn void watchdog_escape(enum escape why);
+
+/* Releases the VM's machine code. */
+void watchdog_forget(struct watched *watched);

@@ -1,0 +1,23 @@
+/* files.h - the few things about files that Lua's own library cannot do. */
+#pragma once
+#include <stdint.h>
+
+#include "base/error.h"
+
+enum file_type { FILE_ABSENT, FILE_REGULAR, FILE_DIRECTORY, FILE_OTHER };
+
+struct file_status {
+    enum file_type type;
+    int64_t size;
+    int64_t changed_ns;
+};
+
+/* Follows symbolic links. */
+struct file_status file_status(const char *path);
+
+/* Returns the names in a directory, each followed by a slash, which no name can contain.
+ * The caller frees them. Returns NULL with err set. */
+char *file_list(const char *directory, struct error *err);
+
+/* Makes any missing parents too. Returns 0, or -1 with err set. */
+int file_make_directory(const char *path, struct error *err);

@@ -1,0 +1,18 @@
+/* exports.h - what trusted Lua may call. The build turns these headers into the FFI's
+ * declarations, so that nothing is declared twice. */
+#pragma once
+#include "base/clock.h"
+#include "base/config_file.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "bindings/embedded.h"
+#include "bindings/recorder.h"
+#include "bindings/script_policy.h"
+#include "engine/engine.h"
+
+/* From the C library. */
+void free(void *block);
+int isatty(int fd);
+int gethostname(char *name, size_t size);
+unsigned geteuid(void);
+char *realpath(const char *path, char *resolved);

@@ -1,0 +1,329 @@
+--- The engine's nodes, applications, asks and containers, as scripts and the REPL see them.
+--- lua/heddle/api/facts.lua documents each field.
+local ffi = require("ffi")
+local define_kind = require("heddle.facts.handle")
+local ids = require("heddle.util.ids")
+local native = require("heddle.native")
+local text = require("heddle.util.text")
+
+local C, string_of = native.C, ffi.string
+
+---@type fun(value: any): number
+local number = tonumber
+
+---@class heddle.Facts
+---@field engine any
+---@field node heddle.FactKind
+---@field app heddle.FactKind
+---@field ask heddle.FactKind
+---@field container heddle.FactKind
+---@field resource_names string[]
+---@field proposal? {slot: integer, queue: string, priority: integer} # Shown during admission.
+local Facts = {}
+Facts.__index = Facts
+
+--- A C resource vector as a table of amounts by name.
+---@param vector any
+---@param into? table
+---@return heddle.Resources
+function Facts:resources(vector, into)
+  local amounts, names = into or {}, self.resource_names
+  amounts.memory = number(vector.of[C.MEMORY])
+  amounts.vcores = number(vector.of[C.VCORES])
+  for index = 3, #names do
+    amounts[names[index]] = number(vector.of[index - 1])
+  end
+  return amounts
+end
+
+---@return number # Seconds since 1970.
+function Facts:now()
+  return number(self.engine.now) / 1000
+end
+
+---@param app any
+---@param measure fun(stake: any): any
+---@return number
+local function sum_stakes(app, measure)
+  local sum, stake = 0, app.stakes
+  while stake ~= nil do
+    sum = sum + number(measure(stake))
+    stake = stake.next
+  end
+  return sum
+end
+
+--- The members of a uthash table, in the order of their arrival.
+---@param first any
+---@param kind heddle.FactKind
+---@return any[] handles
+local function members(first, kind)
+  local handles, member, pointer_type = {}, first, ffi.typeof(first)
+  while member ~= nil do
+    handles[#handles + 1] = kind.wrap(member)
+    member = native.cast(pointer_type, member.hh.next)
+  end
+  return handles
+end
+
+---@param field string
+---@return fun(object: any): string
+local function text_field(field)
+  return function(object)
+    return string_of(object[field])
+  end
+end
+
+---@param field string
+---@return fun(object: any): any
+local function plain_field(field)
+  return function(object)
+    return object[field]
+  end
+end
+
+---@param facts heddle.Facts
+local function define_node(facts)
+  local fields = facts.node.fields
+  fields.id = text_field("address")
+  fields.port = plain_field("port")
+  fields.penalty = plain_field("penalty")
+  fields.share = plain_field("share")
+  fields.containers = plain_field("container_count")
+  function fields.host(node)
+    return string_of(node.host.name)
+  end
+  function fields.rack(node)
+    return string_of(node.rack.name)
+  end
+  function fields.label(node)
+    return string_of(node.partition.name)
+  end
+  function fields.state(node)
+    if not node.healthy then
+      return "UNHEALTHY"
+    end
+    return node.draining and "DRAINING" or "RUNNING"
+  end
+  function fields.total(node)
+    return facts:resources(node.total)
+  end
+  function fields.used(node)
+    return facts:resources(node.used)
+  end
+  function fields.free(node)
+    local free = facts:resources(node.total)
+    for index, name in ipairs(facts.resource_names) do
+      free[name] = math.max(0, free[name] - number(node.used.of[index - 1]))
+    end
+    return free
+  end
+  function fields.attributes(node)
+    local attributes = {}
+    for index = 0, node.attribute_count - 1 do
+      attributes[string_of(node.attributes[index].name)] = string_of(node.attributes[index].value)
+    end
+    return attributes
+  end
+  function fields.temperature(node)
+    return tonumber(fields.attributes(node).temperature or "")
+  end
+  function fields.held_for(node)
+    return node.held_for ~= nil and facts.app.wrap(node.held_for.stake.app) or nil
+  end
+
+  function facts.node.methods.count(handle, app_handle)
+    local container, app = facts.node.resolve(handle).containers, facts.app.resolve(app_handle)
+    local count = 0
+    while container ~= nil do
+      count = count + (container.stake.app == app and 1 or 0)
+      container = container.next
+    end
+    return count
+  end
+end
+
+---@param facts heddle.Facts
+local function define_app_usage(facts)
+  local fields = facts.app.fields
+  local function usage_of(kind)
+    local function measure(stake)
+      return stake.used.of[kind]
+    end
+    return function(app)
+      return sum_stakes(app, measure)
+    end
+  end
+  local function seconds(metered_ms, held, app)
+    return (metered_ms + held * number(facts.engine.now - app.metered_at)) / 1000
+  end
+  local containers_of, pending_of = plain_field("containers"), plain_field("pending")
+
+  fields.memory = usage_of(C.MEMORY)
+  fields.vcores = usage_of(C.VCORES)
+  function fields.containers(app)
+    return sum_stakes(app, containers_of)
+  end
+  function fields.pending(app)
+    return sum_stakes(app, pending_of)
+  end
+  function fields.memory_seconds(app)
+    return seconds(app.memory_ms, fields.memory(app), app)
+  end
+  function fields.vcore_seconds(app)
+    return seconds(app.vcore_ms, fields.vcores(app), app)
+  end
+end
+
+---@param facts heddle.Facts
+local function define_app(facts)
+  local fields = facts.app.fields
+  local function proposal_for(app)
+    local proposal = facts.proposal
+    return proposal and proposal.slot == app.pooled.slot and proposal or nil
+  end
+
+  fields.name = text_field("name")
+  fields.type = text_field("type")
+  fields.user = text_field("user")
+  fields.number = plain_field("number")
+  fields.attempt = plain_field("attempt")
+  function fields.id(app)
+    return ids.app(number(facts.engine.settings.cluster_timestamp), app.number)
+  end
+  function fields.groups(app)
+    return text.split(string_of(app.groups), "\n")
+  end
+  function fields.tags(app)
+    return text.split(string_of(app.tags), "\n")
+  end
+  function fields.queue(app)
+    local proposal = proposal_for(app)
+    return proposal and proposal.queue or string_of(app.queue)
+  end
+  function fields.priority(app)
+    return (proposal_for(app) or app).priority
+  end
+  function fields.submitted(app)
+    return number(app.submitted) / 1000
+  end
+  function fields.master(app)
+    return app.master_kind ~= C.MASTER_IN_MANAGER and facts:resources(app.master_size) or nil
+  end
+  function fields.unmanaged(app)
+    return app.master_kind == C.MASTER_UNMANAGED
+  end
+  function fields.asks(app)
+    return members(app.asks, facts.ask)
+  end
+  define_app_usage(facts)
+end
+
+--- The fields that asks and containers share.
+---@param facts heddle.Facts
+---@param fields table
+local function define_sized(facts, fields)
+  fields.master = plain_field("master")
+  function fields.app(object)
+    return facts.app.wrap(object.stake.app)
+  end
+  function fields.memory(object)
+    return number(object.shape.size.of[C.MEMORY])
+  end
+  function fields.vcores(object)
+    return number(object.shape.size.of[C.VCORES])
+  end
+  function fields.resources(object)
+    return facts:resources(object.shape.size)
+  end
+  function fields.priority(object)
+    return number(object.key.priority)
+  end
+end
+
+---@param facts heddle.Facts
+local function define_ask(facts)
+  local fields = facts.ask.fields
+  define_sized(facts, fields)
+  function fields.id(ask)
+    local app = facts.app.fields.id(ask.stake.app)
+    return ("%s/%d/%d"):format(app, number(ask.key.priority), number(ask.key.request_id))
+  end
+  function fields.count(ask)
+    return number(ask.count)
+  end
+  function fields.label(ask)
+    return string_of(ask.stake.partition.name)
+  end
+end
+
+---@param facts heddle.Facts
+local function define_container(facts)
+  local fields = facts.container.fields
+  define_sized(facts, fields)
+  function fields.id(container)
+    local app, timestamp = container.stake.app, number(facts.engine.settings.cluster_timestamp)
+    return ids.container(timestamp, app.number, app.attempt, number(container.number))
+  end
+  function fields.node(container)
+    return facts.node.wrap(container.node)
+  end
+  function fields.host(container)
+    return string_of(container.node.host.name)
+  end
+  function fields.started(container)
+    return number(container.started) / 1000
+  end
+  function fields.exit_code(container)
+    return container.ended and container.exit_code or nil
+  end
+  --- Nodes do not report their disks, so no container has one chosen for it.
+  function fields.disk() end
+end
+
+--- The containers of an application, oldest first.
+---@param app heddle.App
+---@return heddle.Container[]
+function Facts:containers_of(app)
+  return members(self.app.resolve(app).containers, self.container)
+end
+
+--- The applications that have been accepted, oldest first.
+---@return heddle.App[]
+function Facts:apps()
+  local accepted = {}
+  for _, app in ipairs(members(self.engine.apps, self.app)) do
+    if self.app.resolve(app).accepted then
+      accepted[#accepted + 1] = app
+    end
+  end
+  return accepted
+end
+
+--- The nodes, in the order of their joining.
+---@return heddle.Node[]
+function Facts:nodes()
+  return members(self.engine.nodes, self.node)
+end
+
+---@param engine any # A struct engine *, or its address.
+---@return heddle.Facts
+return function(engine)
+  engine = native.cast("const struct engine *", engine)
+  local facts = setmetatable({
+    engine = engine,
+    node = define_kind("node", engine.node_pool),
+    app = define_kind("app", engine.app_pool),
+    ask = define_kind("ask", engine.ask_pool),
+    container = define_kind("container", engine.container_pool),
+    resource_names = { "memory", "vcores" },
+  }, Facts)
+  for kind = 2, engine.settings.kinds - 1 do
+    facts.resource_names[kind + 1] = string_of(engine.settings.kind[kind].name)
+  end
+  define_node(facts)
+  define_app(facts)
+  define_ask(facts)
+  define_container(facts)
+  return facts
+end

@@ -1,0 +1,44 @@
+--- The C side, as trusted Lua sees it. core/exports.h says what is there.
+local ffi = require("ffi")
+
+ffi.cdef(require("heddle.declarations"))
+
+local native = {}
+
+---@type any
+native.C = ffi.C
+
+--- Makes a C value. Its fields are checked when they are used, not by the type checker.
+---@type fun(ctype: string|ffi.ctype*, ...): any
+native.new = ffi.new
+
+---@type fun(ctype: string|ffi.ctype*, value: any): any
+native.cast = ffi.cast
+
+--- For the `err` argument of any call.
+native.err = native.new("struct error")
+
+--- What the last call that failed put in `native.err`.
+---@return string
+function native.failure()
+  return ffi.string(native.err.text)
+end
+
+--- Copies a string that C allocated, and frees it.
+---@param text ffi.cdata*
+---@param size? integer
+---@return string
+function native.take(text, size)
+  local copy = size and ffi.string(text, size) or ffi.string(text)
+  native.C.free(text)
+  return copy
+end
+
+--- An address as a number, which can cross into another VM.
+---@param pointer ffi.cdata*
+---@return number
+function native.address(pointer)
+  return tonumber(ffi.cast("uintptr_t", pointer)) --[[@as number]]
+end
+
+return native

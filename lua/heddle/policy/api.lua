@@ -1,0 +1,156 @@
+--- Builds the `heddle` table that each script gets. lua/heddle/api/ documents it.
+local hooks = require("heddle.policy.hooks")
+local json = require("heddle.util.json")
+local line = require("heddle.policy.line")
+local log = require("heddle.util.log")
+local native = require("heddle.native")
+local runtime = require("heddle.policy.runtime")
+local text = require("heddle.util.text")
+
+local LOG_LINES_PER_SECOND = 20
+local MAX_METRICS = 1000
+
+--- The functions that are the same for every script.
+---@param api table
+---@param bundle heddle.Bundle
+local function add_facts(api, bundle)
+  local facts = runtime.facts
+
+  api.line = line
+  api.user_limit = hooks.user_limit
+  api.nearest = text.nearest
+  api.split = text.split
+  api.minimum_allocation = facts:resources(facts.engine.settings.minimum)
+  api.resources = table.move(facts.resource_names, 1, #facts.resource_names, 1, {})
+  api.memory_only = facts.engine.settings.memory_only
+
+  function api.now()
+    return facts:now()
+  end
+
+  function api.date(time)
+    return os.date("*t", math.floor(time or facts:now()))
+  end
+
+  function api.rank(app)
+    return runtime.ranks[app] or 0
+  end
+
+  function api.next_ask(app, room, label)
+    local object, partition = facts.app.resolve(app), runtime.partition_numbers[label or ""]
+    local ask = partition and native.C.engine_next_ask(object, partition, room)
+    return ask ~= nil and facts.ask.wrap(ask) or nil
+  end
+
+  function api.overrides()
+    return bundle.overrides or {}
+  end
+end
+
+---@param api table
+---@param bundle heddle.Bundle
+local function add_configuration(api, bundle)
+  local decoded = {}
+
+  function api.setting(key)
+    return bundle.settings[key], bundle.origins[key]
+  end
+
+  function api.setting_keys(prefix)
+    local keys = {}
+    for key in pairs(bundle.settings) do
+      if text.starts_with(key, prefix) then
+        keys[#keys + 1] = key
+      end
+    end
+    table.sort(keys)
+    return keys
+  end
+
+  function api.data(name)
+    local file = bundle.data[name]
+    if not file then
+      error(("there is no data/%s.json"):format(name), 2)
+    end
+    if decoded[name] == nil then
+      decoded[name] = json.decode(file)
+    end
+    return decoded[name]
+  end
+end
+
+---@param api table
+---@param script heddle.Script
+local function add_output(api, script)
+  local second, lines, metrics = 0, 0, 0
+
+  function api.log(...)
+    if runtime.quiet or runtime.silent then
+      return
+    end
+    local now = math.floor(runtime.facts:now())
+    lines = now == second and lines + 1 or 1
+    second = now
+    if lines <= LOG_LINES_PER_SECOND then
+      local words = {}
+      for index = 1, select("#", ...) do
+        words[index] = tostring((select(index, ...)))
+      end
+      native.C.log_line("INFO", "%s: %s", script.file, table.concat(words, " "))
+    elseif lines == LOG_LINES_PER_SECOND + 1 then
+      log.warn("%s: more than %d lines a second; dropping the rest", script.file, lines - 1)
+    end
+  end
+
+  function api.warn(warning)
+    if runtime.warnings then
+      table.insert(runtime.warnings, tostring(warning))
+    else
+      api.log(warning)
+    end
+  end
+
+  function api.gauge(name, value)
+    if type(name) ~= "string" or type(value) ~= "number" then
+      error("a metric has a name and a number", 2)
+    elseif not script.metrics[name] then
+      if metrics == MAX_METRICS then
+        error(("a script may have at most %d metrics"):format(MAX_METRICS), 2)
+      end
+      metrics = metrics + 1
+    end
+    if not runtime.quiet then
+      script.metrics[name] = value
+    end
+  end
+
+  function api.count(name, amount)
+    api.gauge(name, (script.metrics[name] or 0) + (amount or 1))
+  end
+end
+
+---@param script heddle.Script
+---@param bundle heddle.Bundle
+---@return table
+return function(script, bundle)
+  local api = {}
+  add_facts(api, bundle)
+  add_configuration(api, bundle)
+  add_output(api, script)
+  local names = text.sorted_keys(api)
+  table.insert(names, "state")
+  return setmetatable(api, {
+    __metatable = "heddle",
+    __index = function(_, name)
+      if name ~= "state" then
+        error(("heddle has no '%s'; %s"):format(name, text.suggest(name, names)), 2)
+      end
+      -- Only a script that has looked at its state pays for committing it.
+      script.uses_state = true
+      return script.state
+    end,
+    __newindex = function(_, name)
+      error(("heddle.%s cannot be assigned; keep things inside heddle.state"):format(name), 2)
+    end,
+  })
+end

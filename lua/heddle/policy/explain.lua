@@ -1,0 +1,155 @@
+--- Works out why an ask waits or a node is idle. Nothing is recorded for this beforehand: it asks
+--- the scripts again and looks at the nodes, so it costs nothing until somebody wants to know.
+local hooks = require("heddle.policy.hooks")
+local native = require("heddle.native")
+local runtime = require("heddle.policy.runtime")
+local text = require("heddle.util.text")
+
+local C = native.C
+
+local explain = {}
+
+local MAX_OBSTACLES_SHOWN = 6
+
+---@param reason any
+---@param file? string
+---@return string
+local function credit(reason, file)
+  return ("%s (%s)"):format(tostring(reason or "refused"), file)
+end
+
+--- The first resource of which `amounts` has less than the ask needs.
+---@param ask any
+---@param amounts fun(kind: integer): any
+---@return string?
+local function lacking(ask, amounts)
+  for index, name in ipairs(runtime.facts.resource_names) do
+    local need = ask.shape.need.of[index - 1]
+    if need > 0 and need > amounts(index - 1) then
+      return name
+    end
+  end
+end
+
+--- What keeps an ask off a node, as the end of a sentence about several nodes.
+---@param ask any
+---@param node any
+---@return string obstacle
+---@return boolean? too_small
+local function obstacle(ask, node)
+  local facts = runtime.facts
+  local too_small = lacking(ask, function(kind)
+    return node.total.of[kind]
+  end)
+  local short_of = lacking(ask, function(kind)
+    return node.total.of[kind] - node.used.of[kind]
+  end)
+  local beyond_share = lacking(ask, function(kind)
+    return node.room.of[kind]
+  end)
+  if too_small then
+    return "have too little " .. too_small .. " even when empty", true
+  elseif not node.healthy or node.draining then
+    return node.healthy and "are draining" or "are unhealthy"
+  elseif not C.engine_would_go(facts.engine, ask, node) then
+    return "are blacklisted or not where it asked to run"
+  elseif short_of then
+    return "lack " .. short_of
+  elseif beyond_share then
+    return credit("are limited to a share of their size", select(3, hooks.weigh(facts.node.wrap(node))))
+  elseif node.held_for ~= nil and node.held_for ~= ask then
+    return "are held for a larger ask"
+  end
+  local handle = facts.ask.wrap(ask)
+  local script, reason = hooks.objector("accepts", handle.app, facts.node.wrap(node), handle)
+  return script and "are refused: " .. credit(reason, script.file) or "have room"
+end
+
+---@param ask any
+---@param nodes any[]
+---@return string
+local function census(ask, nodes)
+  local counts, total, possible = {}, 0, 0
+  for _, node in ipairs(nodes) do
+    if node.partition == ask.stake.partition then
+      local found, too_small = obstacle(ask, node)
+      counts[found] = (counts[found] or 0) + 1
+      total, possible = total + 1, possible + (too_small and 0 or 1)
+    end
+  end
+  if total == 0 then
+    return "the cluster has no nodes"
+  elseif possible == 0 then
+    return "fits no node even when empty"
+  end
+  local obstacles, parts = text.sorted_keys(counts), {}
+  table.sort(obstacles, function(a, b)
+    return counts[a] > counts[b] or (counts[a] == counts[b] and a < b)
+  end)
+  for index = 1, math.min(#obstacles, MAX_OBSTACLES_SHOWN) do
+    parts[index] = counts[obstacles[index]] .. " " .. obstacles[index]
+  end
+  local last = table.remove(parts)
+  local listed = #parts > 0 and table.concat(parts, ", ") .. " and " .. last or last
+  return ("of %d node%s, %s"):format(total, total == 1 and "" or "s", listed)
+end
+
+--- What the scripts have against an ask, wherever it might go.
+---@param ask heddle.Ask
+---@return string? reason
+---@return string? gist # The same without its numbers, for grouping.
+local function objection(ask)
+  local scheduler = runtime.scheduler
+  if scheduler.policy.explain then
+    local ok, reason, gist, file = hooks.call(scheduler, "explain", ask.app, ask)
+    if ok and reason then
+      return credit(reason, file or scheduler.file), credit(gist or reason, file or scheduler.file)
+    end
+  end
+  local script, reason = hooks.objector("allow", ask.app, ask.app, ask)
+  if script then
+    return credit(reason, script.file), credit(reason, script.file)
+  end
+end
+
+local GISTS = {
+  [C.ASK_BLACKLISTED] = "room only on blacklisted nodes",
+  [C.ASK_LOCALITY] = "no room where it asked to run",
+  [C.ASK_UNACCEPTED] = "no node with room is accepted",
+}
+
+--- A short reason that looks at no nodes, and so can be had for every ask at once.
+---@param ask heddle.Ask
+---@return string
+function explain.gist(ask)
+  local _, gist = objection(ask)
+  return gist or GISTS[tonumber(runtime.facts.ask.resolve(ask).state)] or "no node has room"
+end
+
+---@param ask heddle.Ask
+---@return string
+function explain.ask(ask)
+  local object = runtime.facts.ask.resolve(ask)
+  local reason = objection(ask) or census(object, runtime.facts.node.all())
+  if object.held_node ~= nil then
+    local holding = "%s; %s is held for it until it has room"
+    return holding:format(reason, runtime.facts.node.wrap(object.held_node).id)
+  end
+  return reason
+end
+
+--- What stands between a node and the asks that wait.
+---@param node heddle.Node
+---@param asks heddle.Ask[]
+---@return table<string, integer> # How many asks, by obstacle.
+function explain.node(node, asks)
+  local counts, facts = {}, runtime.facts
+  for _, ask in ipairs(asks) do
+    local _, gist = objection(ask)
+    local found = gist or "nodes like it " .. obstacle(facts.ask.resolve(ask), facts.node.resolve(node))
+    counts[found] = (counts[found] or 0) + 1
+  end
+  return counts
+end
+
+return explain

@@ -1,0 +1,202 @@
+--- Calls the scripts' hooks and combines their answers: all must agree, ranks and penalties add,
+--- and the smallest share or limit wins. A hook that raises an error abstains.
+local log = require("heddle.util.log")
+local runtime = require("heddle.policy.runtime")
+
+local hooks = {}
+
+local MAX_ERRORS_LOGGED = 100
+
+--- The error and the script's own frames.
+---@param raised any
+---@return string
+function hooks.traceback(raised)
+  local lines = { type(raised) == "string" and raised or "raised a " .. type(raised) }
+  for frame in debug.traceback("", 2):gmatch("\n(\t[^\n]*)") do
+    if not frame:find("^\tlua/heddle/") and not frame:find("^\t%[") then
+      lines[#lines + 1] = frame
+    end
+  end
+  return table.concat(lines, "\n"):sub(1, 4000)
+end
+
+--- Each place that fails is logged once.
+---@param script heddle.Script
+---@param hook string
+---@param problem string
+function hooks.note_error(script, hook, problem)
+  local place = hook .. (problem:match("^[^\n]-:%d+:") or "")
+  script.last_error = ("%s failed: %s"):format(hook, problem)
+  script.errors = script.errors + 1
+  if not script.logged[place] and #script.logged < MAX_ERRORS_LOGGED and not runtime.silent then
+    script.logged[place] = true
+    table.insert(script.logged, true)
+    log.warn("%s: %s", script.file, script.last_error)
+  end
+end
+
+--- Returns false if the hook raised an error; otherwise true and its results.
+---@param script heddle.Script
+---@param hook string
+---@return boolean ok
+---@return any, any, any
+function hooks.call(script, hook, a, b)
+  local shared = runtime.shared
+  local caller = shared.running_script
+  shared.running_script = script.index
+  local ok, first, second, third = xpcall(script.policy[hook], hooks.traceback, a, b)
+  shared.running_script = caller
+  if script.uses_state then
+    shared.has_news = true
+  end
+  if not ok then
+    hooks.note_error(script, hook, first)
+  end
+  return ok, first, second, third
+end
+local call = hooks.call
+
+---@param script heddle.Script
+---@param app heddle.App
+---@return boolean
+local function covers(script, app)
+  return not script.covers or script.covers[app.queue]
+end
+
+--- Counts an objection, and says whether to enforce it.
+---@param script heddle.Script
+---@param hook string
+---@return boolean
+function hooks.objects(script, hook)
+  if not runtime.quiet then
+    script.objections[hook] = (script.objections[hook] or 0) + 1
+  end
+  return not script.observing
+end
+
+--- One script's verdict on something that concerns `app`.
+---@param script heddle.Script
+---@param hook string
+---@param app heddle.App
+---@return any verdict # false refuses.
+---@return string? reason
+---@return any detail
+function hooks.verdict(script, hook, app, a, b)
+  if not covers(script, app) then
+    return true
+  end
+  local ok, verdict, reason, detail = call(script, hook, a, b)
+  if not ok then
+    verdict, reason = script.policy.on_error ~= "refuse", script.last_error
+  end
+  if verdict == false or (verdict == nil and reason ~= nil) then
+    return not hooks.objects(script, hook), reason, detail
+  end
+  return verdict or true
+end
+local verdict_of = hooks.verdict
+
+--- Returns the first script that objects, and its reason.
+---@param hook "allow"|"accepts"
+---@param app heddle.App
+---@return heddle.Script?
+---@return string?
+function hooks.objector(hook, app, a, b)
+  local scripts = runtime.by_hook[hook]
+  for index = 1, #scripts do
+    local verdict, reason = verdict_of(scripts[index], hook, app, a, b)
+    if not verdict then
+      return scripts[index], reason
+    end
+  end
+end
+
+--- Returns `value` if it is a number, and otherwise nil.
+---@param script heddle.Script
+---@param hook string
+---@param value any
+---@return number?
+local function as_number(script, hook, value)
+  if type(value) == "number" and value == value then
+    return value
+  elseif value ~= nil then
+    local returned = type(value) == "number" and "NaN" or "a " .. type(value)
+    hooks.note_error(script, hook, ("it returned %s, not a number"):format(returned))
+  end
+end
+
+---@param app heddle.App
+---@return number
+function hooks.rank(app)
+  local sum = 0
+  for _, script in ipairs(runtime.by_hook.rank) do
+    if covers(script, app) then
+      local ok, answer = call(script, "rank", app)
+      local rank = ok and as_number(script, "rank", answer) or 0
+      if rank ~= 0 and hooks.objects(script, "rank") then
+        sum = sum + rank
+      end
+    end
+  end
+  return sum
+end
+
+---@param node heddle.Node
+---@return number penalty
+---@return number share
+---@return string? file # Of the script that set the share.
+function hooks.weigh(node)
+  local total, smallest, file = 0, 1, nil
+  for _, script in ipairs(runtime.by_hook.weigh) do
+    local ok, penalty, share = call(script, "weigh", node)
+    penalty = ok and as_number(script, "weigh", penalty) or 0
+    share = ok and as_number(script, "weigh", share) or 1
+    if not ok and script.policy.on_error == "refuse" then
+      share = 0
+    end
+    if (penalty > 0 or share < 1) and hooks.objects(script, "weigh") then
+      total = total + math.min(math.max(penalty, 0), 100)
+      if share < smallest then
+        smallest, file = share, script.file
+      end
+    end
+  end
+  return total, smallest, file
+end
+
+---@param standing heddle.Standing
+---@return number limit
+---@return string? file # Of the script that set it.
+function hooks.user_limit(standing)
+  local scripts, smallest, file = runtime.by_hook.user_limit, math.huge, nil
+  for index = 1, #scripts do
+    local script = scripts[index]
+    if not script.observing and covers(script, standing) then
+      local ok, answer = call(script, "user_limit", standing)
+      local limit = ok and as_number(script, "user_limit", answer)
+      if not ok and script.policy.on_error == "refuse" then
+        limit = 0
+      end
+      if limit and limit < smallest then
+        smallest, file = limit, script.file
+      end
+    end
+  end
+  return smallest, file
+end
+
+--- Tells every script of an event, during which they may act.
+---@param hook "finished"|"tick"
+---@param subject any
+---@param app? heddle.App
+function hooks.announce(hook, subject, app)
+  runtime.may_act = true
+  for _, script in ipairs(runtime.by_hook[hook]) do
+    if not app or covers(script, app) then
+      call(script, hook, subject)
+    end
+  end
+  runtime.may_act = false
+end
+
+return hooks

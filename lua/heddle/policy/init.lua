@@ -1,0 +1,201 @@
+--- The policy VM's entry points, which bindings/script_policy.c calls with addresses of facts.
+--- The scheduler's script is called without a net: if it fails while keeping its books, they can
+--- no longer be trusted, so the VM ends and the host builds another.
+local ffi = require("ffi")
+local add_actions = require("heddle.facts.actions")
+local hooks = require("heddle.policy.hooks")
+local loader = require("heddle.policy.loader")
+local make_facts = require("heddle.facts")
+local make_view = require("heddle.facts.view")
+local message = require("heddle.util.message")
+local native = require("heddle.native")
+local questions = require("heddle.policy.questions")
+local runtime = require("heddle.policy.runtime")
+
+local cast = native.cast
+local Partition = ffi.typeof("const struct partition *")
+local App = ffi.typeof("const struct app *")
+local Stake = ffi.typeof("const struct stake *")
+local Ask = ffi.typeof("const struct ask *")
+local Node = ffi.typeof("const struct node *")
+local Container = ffi.typeof("const struct container *")
+local Resources = ffi.typeof("const struct resources *")
+
+local NOBODY = -1
+local MAX_PENDING_ACTIONS = 100000
+
+-- A placement is one long path through small functions; the defaults would cut it into pieces.
+jit.opt.start("maxtrace=8000", "maxrecord=16000", "maxmcode=16384", "sizemcode=512", "maxsnap=1500", "maxirconst=2000")
+
+local entries = {}
+local labels = {}
+local change = {}
+
+---@type heddle.Facts
+local facts
+---@type heddle.Policy
+local scheduler
+
+---@param partition any
+---@return string
+local function label_of(partition)
+  local label = labels[partition.number]
+  if not label then
+    label = ffi.string(partition.name)
+    labels[partition.number] = label
+    runtime.partition_numbers[label] = partition.number
+  end
+  return label
+end
+
+function entries.resized(address)
+  local partition = cast(Partition, address)
+  local label = label_of(partition)
+  if scheduler.resized then
+    scheduler.resized(facts:resources(partition.total), label)
+  end
+end
+
+function entries.joined(address)
+  local app = facts.app.wrap(cast(App, address))
+  if runtime.by_hook.rank[1] then
+    runtime.ranks[app] = hooks.rank(app)
+  end
+  if scheduler.joined then
+    scheduler.joined(app)
+  end
+end
+
+function entries.left(address)
+  local app = facts.app.wrap(cast(App, address))
+  if scheduler.left then
+    scheduler.left(app)
+  end
+  runtime.ranks[app] = nil
+end
+
+---@param stake any
+local function tell_waiting(stake)
+  if scheduler.waiting then
+    local app = facts.app.wrap(stake.app)
+    scheduler.waiting(app, stake.ready.needs, label_of(stake.partition), stake.pending > 0)
+  end
+end
+
+function entries.waiting(address)
+  tell_waiting(cast(Stake, address))
+end
+
+function entries.charged(address, amounts, containers)
+  if scheduler.charged then
+    local stake = cast(Stake, address)
+    facts:resources(cast(Resources, amounts), change)
+    scheduler.charged(facts.app.wrap(stake.app), change, label_of(stake.partition), containers)
+  end
+end
+
+function entries.next(partition, room)
+  local app = scheduler.next(room, label_of(facts.engine.partitions[partition]))
+  if app == nil then
+    return NOBODY
+  elseif not facts.app.is(app) or not facts.app.is_live(app) then
+    error(runtime.scheduler.file .. ": next must return a current application, or nothing", 0)
+  end
+  return app.slot
+end
+
+function entries.headroom(address)
+  if scheduler.headroom then
+    local _, memory, vcores = hooks.call(runtime.scheduler, "headroom", facts.app.wrap(cast(App, address)))
+    return memory, vcores
+  end
+  local partition = facts.engine.partitions[0]
+  local total, used = facts:resources(partition.total), facts:resources(partition.used)
+  return total.memory - used.memory, total.vcores - used.vcores
+end
+
+--- Ranks may follow the clock, so those of waiting applications are asked for again.
+local function rank_again()
+  for app, rank in pairs(runtime.ranks) do
+    runtime.ranks[app] = app.pending > 0 and hooks.rank(app) or rank
+    local stake = runtime.ranks[app] ~= rank and facts.app.resolve(app).stakes or nil
+    while stake ~= nil do
+      tell_waiting(stake)
+      stake = stake.next
+    end
+  end
+end
+
+function entries.tick()
+  hooks.announce("tick", facts:now())
+  rank_again()
+end
+
+function entries.allow(address)
+  local object = cast(Ask, address)
+  local app = facts.app.wrap(object.stake.app)
+  return hooks.objector("allow", app, app, facts.ask.wrap(object)) and 0 or 1
+end
+
+function entries.accepts(node_address, ask_address)
+  local ask, node = cast(Ask, ask_address), facts.node.wrap(cast(Node, node_address))
+  local app = facts.app.wrap(ask.stake.app)
+  return hooks.objector("accepts", app, node, facts.ask.wrap(ask)) and 0 or 1
+end
+
+function entries.weigh(address)
+  local penalty, share = hooks.weigh(facts.node.wrap(cast(Node, address)))
+  return penalty, share
+end
+
+function entries.finished(address)
+  local container = facts.container.wrap(cast(Container, address))
+  hooks.announce("finished", container, container.app)
+end
+
+---@param action heddle.Action
+local function propose(action)
+  local script = runtime.scripts[runtime.shared.running_script]
+  if not runtime.may_act then
+    error(("%s is for finished and tick; other hooks only answer"):format(action.verb), 3)
+  elseif #runtime.actions >= MAX_PENDING_ACTIONS then
+    error(("at most %d actions may be proposed at once"):format(MAX_PENDING_ACTIONS), 3)
+  elseif hooks.objects(script, action.verb) then
+    action.by = script.file
+    table.insert(runtime.actions, action)
+    runtime.shared.has_news = true
+  end
+end
+
+---@class heddle.LoadRequest
+---@field shared number # The address of the struct script_policy.
+---@field bundle heddle.Bundle
+---@field states table<string, string>
+---@field disabled table<string, boolean>
+---@field silent boolean
+
+---@param request heddle.LoadRequest
+---@return {refused: string?, hooks: table<string, boolean>?}
+function questions.load(request)
+  runtime.shared = cast("struct script_policy *", request.shared)
+  runtime.silent = request.silent
+  facts = make_facts(runtime.shared.engine)
+  runtime.facts = facts
+  runtime.cluster = make_view(facts, { queues = questions.describe })
+  add_actions(facts, propose)
+
+  local ok, problem = pcall(loader.load, request, runtime.cluster)
+  if not ok then
+    return { refused = tostring(problem) }
+  end
+  scheduler = runtime.scheduler.policy
+  local defined = {}
+  for hook, scripts in pairs(runtime.by_hook) do
+    defined[hook] = #scripts > 0
+  end
+  return { hooks = defined }
+end
+
+entries.serve = message.server(questions)
+
+return entries

@@ -1,0 +1,190 @@
+--- Runs each script of a bundle in an environment of its own, and checks what it returns.
+local buffer = require("string.buffer")
+local hooks = require("heddle.policy.hooks")
+local make_api = require("heddle.policy.api")
+local runtime = require("heddle.policy.runtime")
+local sandbox_globals = require("heddle.util.sandbox_globals")
+local text = require("heddle.util.text")
+
+local loader = {}
+
+local HOOKS = text.split("admit allow rank weigh accepts finished tick user_limit", " ")
+
+--- These belong to the one script that says who is next.
+local SCHEDULER_HOOKS = text.split(
+  "next waiting joined left charged resized headroom route may describe explain inherit audit",
+  " "
+)
+
+local OPTIONS = {
+  mode = { enforce = true, observe = true },
+  on_error = { abstain = true, refuse = true },
+}
+
+--- What each key of a policy is.
+local ROLES = { queues = "option", mode = "option", on_error = "option" }
+for _, hook in ipairs(HOOKS) do
+  ROLES[hook] = "hook"
+end
+for _, hook in ipairs(SCHEDULER_HOOKS) do
+  ROLES[hook] = "scheduler"
+end
+
+--- Each script has its own instances of the modules that it requires.
+---@param script heddle.Script
+---@param bundle heddle.Bundle
+---@param cluster table
+---@return fun(name: string): any
+local function make_require(script, bundle, cluster)
+  local api = make_api(script, bundle)
+  local globals = sandbox_globals({ heddle = api, cluster = cluster, print = api.log })
+  local loaded, loading = {}, {}
+
+  function globals.require(name)
+    local source = bundle.modules[name]
+    if not source then
+      local nearest = text.nearest(tostring(name), text.sorted_keys(bundle.modules))
+      local advice = nearest and ("did you mean '%s'?"):format(nearest)
+        or "policies/lib/name.lua is required as 'lib.name'"
+      error(("there is no module '%s'; %s"):format(name, advice), 2)
+    elseif loading[name] then
+      error(("module '%s' requires itself"):format(name), 2)
+    end
+    if loaded[name] == nil then
+      local chunk, problem = load(source.text, "@" .. source.file, "t", globals)
+      if not chunk then
+        error(text.starts_with(problem or "", source.file) and problem or source.file .. ": " .. problem, 0)
+      end
+      loading[name] = true
+      loaded[name] = chunk() or false
+      loading[name] = nil
+    end
+    return loaded[name]
+  end
+  return globals.require
+end
+
+---@param script heddle.Script
+---@param value any
+---@return string
+local function place_of(script, value)
+  local info = type(value) == "function" and debug.getinfo(value, "S")
+  if info and info.what == "Lua" and not text.starts_with(info.short_src, "lua/heddle") then
+    return ("%s:%d"):format(info.source:sub(2), info.linedefined)
+  end
+  return script.file
+end
+
+---@param policy table
+---@param key any
+---@param value any
+---@return string? problem
+local function check_key(policy, key, value)
+  local role = ROLES[key]
+  if not role then
+    return ("there is no hook '%s'; %s"):format(key, text.suggest(key, text.sorted_keys(ROLES)))
+  elseif role ~= "option" and type(value) ~= "function" then
+    return ("%s must be a function"):format(key)
+  elseif role == "scheduler" and not policy.next then
+    return ("%s is only for the script that defines next"):format(key)
+  elseif role == "option" and policy.next and key ~= "on_error" then
+    return ("the script that defines next cannot set %s"):format(key)
+  elseif OPTIONS[key] and not OPTIONS[key][value] then
+    local choices = text.sorted_keys(OPTIONS[key])
+    return ("%s cannot be '%s'; %s"):format(key, value, text.suggest(value, choices))
+  elseif key == "queues" and (type(value) ~= "table" or type(value[1]) ~= "string") then
+    return 'queues must be a list of names, such as { "root.etl" }'
+  end
+end
+
+--- A table that says whether a path is one of these queues or lies beneath one.
+---@param queues string[]
+---@return table<string, boolean>
+local function coverage(queues)
+  return setmetatable({}, {
+    __index = function(known, path)
+      known[path] = false
+      for _, queue in ipairs(queues) do
+        if ("." .. path .. "."):find("." .. queue .. ".", 1, true) then
+          known[path] = true
+        end
+      end
+      return rawget(known, path)
+    end,
+  })
+end
+
+---@param script heddle.Script
+---@param returned any
+local function adopt(script, returned)
+  if type(returned) ~= "table" then
+    error(script.file .. ": a script must end by returning its table of hooks: return policy", 0)
+  end
+  for key, value in pairs(returned) do
+    local problem = check_key(returned, key, value)
+    if problem then
+      error(("%s: %s"):format(place_of(script, value), problem), 0)
+    end
+    script.policy[key] = value
+  end
+  script.observing = script.policy.mode == "observe"
+  script.covers = script.policy.queues and coverage(script.policy.queues)
+end
+
+---@param script heddle.Script
+local function elect(script)
+  local rival = runtime.scheduler
+  if rival then
+    local complaint = "%s and %s both define next; to replace %s, name your script %s.lua"
+    error(complaint:format(rival.file, script.file, rival.name, rival.name), 0)
+  end
+  runtime.scheduler = script
+end
+
+--- Raises an error that names the file at fault.
+---@param request heddle.LoadRequest
+---@param cluster table
+function loader.load(request, cluster)
+  local bundle = request.bundle
+  for index, name in ipairs(bundle.scripts) do
+    local script = {
+      index = index,
+      name = name,
+      file = bundle.modules[name].file,
+      policy = {},
+      state = request.states[name] and buffer.decode(request.states[name]) or {},
+      disabled = request.disabled[name] or false,
+      metrics = {},
+      objections = {},
+      errors = 0,
+      logged = {},
+    }
+    runtime.scripts[index] = script
+    runtime.shared.running_script = index
+    if not script.disabled then
+      local ok, returned = xpcall(make_require(script, bundle, cluster), hooks.traceback, name)
+      if not ok then
+        error(returned:match("^[^\n]*"), 0)
+      end
+      adopt(script, returned)
+    end
+    if script.policy.next then
+      elect(script)
+    end
+  end
+  if not runtime.scheduler then
+    error("no script defines next, so nothing would ever be placed", 0)
+  end
+  runtime.shared.running_script = runtime.scheduler.index
+
+  for _, hook in ipairs(HOOKS) do
+    runtime.by_hook[hook] = {}
+    for _, script in ipairs(runtime.scripts) do
+      if script.policy[hook] then
+        table.insert(runtime.by_hook[hook], script)
+      end
+    end
+  end
+end
+
+return loader

@@ -1,0 +1,178 @@
+--- What the host may ask of a policy VM. Only plain data goes in or out.
+local admit = require("heddle.policy.admission")
+local buffer = require("string.buffer")
+local explain = require("heddle.policy.explain")
+local hooks = require("heddle.policy.hooks")
+local native = require("heddle.native")
+local runtime = require("heddle.policy.runtime")
+local text = require("heddle.util.text")
+
+local questions = {}
+
+local MAX_STATE_MB = 4
+local MAX_ASKS_EXPLAINED = 20
+local MAX_ASKS_PER_NODE = 10000
+
+---@param number integer
+---@return heddle.App
+local function app_numbered(number)
+  return runtime.facts.app.wrap(native.C.engine_find_app(runtime.facts.engine, number))
+end
+
+--- The scheduler's answer, or nil if it has none.
+---@param hook string
+---@return any, any
+local function ask_scheduler(hook, a, b)
+  if runtime.scheduler.policy[hook] then
+    local ok, first, second = hooks.call(runtime.scheduler, hook, a, b)
+    if ok then
+      return first, second
+    end
+    return false, runtime.scheduler.last_error
+  end
+end
+
+--- Wraps a question whose calls to hooks are not decisions, and so are not counted or logged.
+---@param answer function
+---@return function
+local function quietly(answer)
+  return function(argument)
+    runtime.quiet = true
+    local result = answer(argument)
+    runtime.quiet = false
+    return result
+  end
+end
+
+---@param request {app: integer, queue: string, priority: integer}
+---@return heddle.Admission
+function questions.admit(request)
+  return admit(app_numbered(request.app), request.queue, request.priority)
+end
+
+---@param request {caller: heddle.Caller, queue: string}
+---@return {submit: boolean, administer: boolean}
+function questions.may(request)
+  local submit, administer = ask_scheduler("may", request.caller, request.queue)
+  return { submit = submit == true, administer = administer == true }
+end
+
+--- With a caller, each queue also says what its ACLs grant them.
+---@param caller? heddle.Caller
+---@return heddle.Queue[]
+function questions.describe(caller)
+  local queues = ask_scheduler("describe", caller)
+  return type(queues) == "table" and pcall(buffer.encode, queues) and queues or {}
+end
+
+---@param previous? heddle.Queue[]
+---@return {refused: string?, warnings: string[]}
+function questions.inherit(previous)
+  local verdict, reason = ask_scheduler("inherit", previous or {})
+  local warnings = runtime.warnings
+  runtime.warnings = nil
+  if verdict == false or (verdict == nil and reason) then
+    return { refused = tostring(reason), warnings = warnings }
+  end
+  return { warnings = warnings }
+end
+
+---@return {problem: string?}
+function questions.audit()
+  local verdict, reason = ask_scheduler("audit")
+  return { problem = not verdict and reason and tostring(reason) or nil }
+end
+
+---@return table[]
+function questions.scripts()
+  local described = {}
+  for index, script in ipairs(runtime.scripts) do
+    local defined = {}
+    for _, key in ipairs(text.sorted_keys(script.policy)) do
+      defined[#defined + 1] = type(script.policy[key]) == "function" and key or nil
+    end
+    described[index] = {
+      name = script.name,
+      file = script.file,
+      mode = script.disabled and "disabled" or script.policy.mode or "enforce",
+      hooks = defined,
+      objections = script.objections,
+      metrics = script.metrics,
+      errors = script.errors,
+      last_error = script.last_error,
+    }
+  end
+  return described
+end
+
+---@param value any
+---@param depth integer
+local function check_plain(value, depth)
+  local kind = type(value)
+  if kind == "table" then
+    assert(depth < 32, "it is nested more than 32 deep, or contains itself")
+    for key, inner in pairs(value) do
+      check_plain(key, depth + 1)
+      check_plain(inner, depth + 1)
+    end
+  elseif kind ~= "string" and kind ~= "number" and kind ~= "boolean" then
+    error(kind == "cdata" and "it holds a handle; keep the id instead" or "it holds a " .. kind, 0)
+  end
+end
+
+---@param script heddle.Script
+---@return string?
+local function commit_state(script)
+  local ok, result = pcall(check_plain, script.state, 0)
+  if ok then
+    result = buffer.encode(script.state)
+    if #result <= MAX_STATE_MB * 2 ^ 20 then
+      return result
+    end
+    result = ("it is larger than %d MB"):format(MAX_STATE_MB)
+  end
+  hooks.note_error(script, "state", "heddle.state was not saved: " .. result)
+end
+
+--- Hands over the proposed actions and, if asked, each script's state.
+---@param with_state boolean
+---@return {actions: heddle.Action[], states: table<string, string>}
+function questions.news(with_state)
+  local news = { actions = runtime.actions, states = {} }
+  runtime.actions = {}
+  runtime.shared.has_news = false
+  for _, script in ipairs(runtime.scripts) do
+    if with_state and script.uses_state then
+      news.states[script.name] = commit_state(script)
+    end
+  end
+  return news
+end
+
+questions.explain_app = quietly(function(number)
+  local app, explained = app_numbered(number), {}
+  local asks = app.asks
+  for index = 1, math.min(#asks, MAX_ASKS_EXPLAINED) do
+    local ask = asks[index]
+    explained[index] = { count = ask.count, size = ask.resources, reason = explain.ask(ask) }
+  end
+  return { asks = explained, more = #asks - #explained }
+end)
+
+questions.explain_node = quietly(function(slot)
+  local facts = runtime.facts
+  local node = facts.node.wrap(native.cast("struct node *", native.C.pool_at(facts.engine.node_pool, slot)))
+  local asks = runtime.cluster.asks:first(MAX_ASKS_PER_NODE)
+  return { obstacles = explain.node(node, asks), limited_by = select(3, hooks.weigh(node)) }
+end)
+
+--- The short reason of every ask, by its slot.
+questions.gists = quietly(function()
+  local gists = {}
+  for _, ask in ipairs(runtime.facts.ask.all()) do
+    gists[ask.pooled.slot] = explain.gist(runtime.facts.ask.wrap(ask))
+  end
+  return gists
+end)
+
+return questions

@@ -1,0 +1,85 @@
+--- Files, for trusted code.
+local native = require("heddle.native")
+local refusal = require("heddle.util.refusal")
+local C = native.C
+
+local files = {}
+
+local BYTE_ORDER_MARK = "\239\187\191"
+
+---@param path string
+---@return boolean
+function files.exists(path)
+  return C.file_status(path).type ~= C.FILE_ABSENT
+end
+
+---@param path string
+---@return boolean
+function files.is_directory(path)
+  return C.file_status(path).type == C.FILE_DIRECTORY
+end
+
+--- Reads a text file, without the mark that some editors put at its start.
+---@param path string
+---@param limit_mb integer
+---@return string
+function files.read(path, limit_mb)
+  local status = C.file_status(path)
+  if status.type == C.FILE_ABSENT then
+    refusal.raise("%s: there is no such file", path)
+  elseif status.type ~= C.FILE_REGULAR then
+    refusal.raise("%s: not a regular file that can be read", path)
+  elseif status.size > limit_mb * 2 ^ 20 then
+    refusal.raise("%s: larger than %d MB", path, limit_mb)
+  end
+  local file = refusal.check(io.open(path, "rb"))
+  local content = file:read("*a")
+  file:close()
+  if content:find("^\255\254") or content:find("^\254\255") then
+    refusal.raise("%s:1: the file is in UTF-16; save it as UTF-8", path)
+  end
+  return (content:gsub("^" .. BYTE_ORDER_MARK, ""))
+end
+
+---@param path string
+---@param content string
+function files.write(path, content)
+  local file = refusal.check(io.open(path, "wb"))
+  refusal.check(file:write(content))
+  refusal.check(file:close())
+end
+
+--- The sorted names in a directory. Hidden ones, such as editors' lock files, are left out.
+---@param directory string
+---@return string[]
+function files.list(directory)
+  local listing = C.file_list(directory, native.err)
+  if listing == nil then
+    refusal.raise("%s", native.failure())
+  end
+  local names = {}
+  for name in native.take(listing):gmatch("[^/]+") do
+    if not name:find("^%.") then
+      names[#names + 1] = name
+    end
+  end
+  table.sort(names)
+  return names
+end
+
+---@param path string
+function files.make_directory(path)
+  if C.file_make_directory(path, native.err) < 0 then
+    refusal.raise("%s", native.failure())
+  end
+end
+
+--- The absolute path of something that exists.
+---@param path string
+---@return string?
+function files.absolute(path)
+  local resolved = C.realpath(path, nil)
+  return resolved ~= nil and native.take(resolved) or nil
+end
+
+return files

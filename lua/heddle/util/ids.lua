@@ -1,0 +1,33 @@
+--- YARN's names for applications and containers.
+local ids = {}
+
+local EPOCH_UNIT = 2 ^ 40
+
+---@param timestamp number # The cluster's.
+---@param number integer
+---@return string
+function ids.app(timestamp, number)
+  return ("application_%d_%04d"):format(timestamp, number)
+end
+
+---@param timestamp number
+---@param app integer
+---@param attempt integer
+---@param number number # With the epoch in its upper bits.
+---@return string
+function ids.container(timestamp, app, attempt, number)
+  local epoch = math.floor(number / EPOCH_UNIT)
+  local prefix = epoch > 0 and ("e%02d_"):format(epoch) or ""
+  return ("container_%s%d_%04d_%02d_%06d"):format(prefix, timestamp, app, attempt, number % EPOCH_UNIT)
+end
+
+--- Reads an application's id, or just its number.
+---@param id string
+---@return integer? number
+---@return number? timestamp
+function ids.parse_app(id)
+  local timestamp, number = id:match("^application_(%d+)_(%d+)$")
+  return tonumber(number or id:match("^%d+$") or ""), tonumber(timestamp or "")
+end
+
+return ids

@@ -1,0 +1,47 @@
+--- The globals that untrusted code gets. Nothing here reaches a file, a process, the FFI, another
+--- function's environment or bytecode.
+local text = require("heddle.util.text")
+
+local FUNCTIONS = "assert error getmetatable ipairs next pairs pcall rawequal rawget select "
+  .. "setmetatable tonumber tostring type unpack xpcall"
+local LIBRARIES = "bit coroutine math string table"
+
+local WITHHELD = {
+  io = "scripts have no files; put data in data/*.json and read it with heddle.data",
+  os = "use heddle.now() and heddle.date() for the time",
+  debug = "scripts cannot use it",
+  ffi = "scripts cannot use it",
+  jit = "scripts cannot use it",
+  load = "scripts cannot compile code; use require",
+  loadstring = "scripts cannot compile code; use require",
+  dofile = "use require",
+  loadfile = "use require",
+  state = "it is heddle.state",
+}
+
+-- Every string leads to the real string library, so that has to be made safe as well.
+rawset(string, "dump", nil)
+getmetatable("").__metatable = "string"
+
+---@param additions table<string, any>
+---@return table
+return function(additions)
+  local globals = additions
+  for name in FUNCTIONS:gmatch("%S+") do
+    globals[name] = _G[name]
+  end
+  for name in LIBRARIES:gmatch("%S+") do
+    globals[name] = {}
+    for key, value in pairs(_G[name]) do
+      globals[name][key] = value
+    end
+  end
+  return setmetatable(globals, {
+    __metatable = "globals",
+    __index = function(_, name)
+      local nearest = text.nearest(tostring(name), text.sorted_keys(globals))
+      local advice = WITHHELD[name] or nearest and ("did you mean '%s'?"):format(nearest)
+      error(("there is no '%s' here%s"):format(name, advice and "; " .. advice or ""), 2)
+    end,
+  })
+end

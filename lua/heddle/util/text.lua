@@ -1,0 +1,130 @@
+--- Small things to do with strings.
+local text = {}
+
+---@param value string
+---@return string
+function text.trim(value)
+  return value:match("^%s*(.*%S)") or ""
+end
+
+---@param value string
+---@param prefix string
+---@return boolean
+function text.starts_with(value, prefix)
+  return value:sub(1, #prefix) == prefix
+end
+
+--- Splits at a character, trims the parts and drops the empty ones.
+---@param value string
+---@param separator string
+---@return string[]
+function text.split(value, separator)
+  local parts = {}
+  for part in value:gmatch("[^" .. separator .. "]+") do
+    if part:find("%S") then
+      parts[#parts + 1] = text.trim(part)
+    end
+  end
+  return parts
+end
+
+---@param map table
+---@return any[]
+function text.sorted_keys(map)
+  local keys = {}
+  for key in pairs(map) do
+    keys[#keys + 1] = key
+  end
+  table.sort(keys)
+  return keys
+end
+
+--- The edits that turn one string into the other; swapping neighbours counts as one.
+---@param a string
+---@param b string
+---@return integer
+local function distance(a, b)
+  local older, previous = {}, {}
+  for column = 0, #b do
+    previous[column] = column
+  end
+  for row = 1, #a do
+    local current = { [0] = row }
+    for column = 1, #b do
+      local cost = a:byte(row) == b:byte(column) and 0 or 1
+      local best = math.min(previous[column], current[column - 1]) + 1
+      best = math.min(best, previous[column - 1] + cost)
+      local swapped = a:byte(row) == b:byte(column - 1) and a:byte(row - 1) == b:byte(column)
+      if row > 1 and column > 1 and swapped then
+        best = math.min(best, older[column - 2] + 1)
+      end
+      current[column] = best
+    end
+    older, previous = previous, current
+  end
+  return previous[#b]
+end
+
+--- The name that `word` is probably a misspelling of. Case, and dashes for dots, count for nothing.
+---@param word string
+---@param names string[]
+---@return string?
+function text.nearest(word, names)
+  local function plain(name)
+    return (name:lower():gsub("[_.]", "-"))
+  end
+  local best, allowed = nil, #word < 5 and 1 or 2
+  for _, name in ipairs(names) do
+    local edits = math.abs(#name - #word) <= allowed and distance(plain(word), plain(name))
+    if edits and edits <= allowed then
+      best, allowed = name, edits - 1
+    end
+  end
+  return best
+end
+
+--- What to add to a complaint about `word`: the likely spelling, or else the choices.
+---@param word any
+---@param names string[]
+---@return string
+function text.suggest(word, names)
+  local nearest = text.nearest(tostring(word), names)
+  if nearest then
+    return ("did you mean '%s'?"):format(nearest)
+  end
+  return "there are: " .. table.concat(names, ", ")
+end
+
+--- Raises an error that names the first key of `options` that is not among `names`.
+---@param options table
+---@param names string[]
+---@param what string
+function text.check_options(options, names, what)
+  if type(options) ~= "table" then
+    error(("%s takes a table, not a %s"):format(what, type(options)), 3)
+  end
+  local known = {}
+  for _, name in ipairs(names) do
+    known[name] = true
+  end
+  for key in pairs(options) do
+    if not known[key] then
+      error(("%s has no option '%s'; %s"):format(what, key, text.suggest(key, names)), 3)
+    end
+  end
+end
+
+local SECONDS = { [""] = 1, s = 1, m = 60, h = 3600, d = 86400 }
+
+--- Reads "90s", "10m", "2h", "1d" or a number of seconds.
+---@param duration string|number
+---@return number seconds
+function text.seconds(duration)
+  local amount, unit = tostring(duration):match("^([%d.]+)%s*(%a?)$")
+  if not (tonumber(amount or "") and SECONDS[unit]) then
+    error(("'%s' is not a duration such as 90s, 10m, 2h or 1d"):format(duration), 3)
+  end
+  return tonumber(amount) * SECONDS[unit]
+end
+
+return text
