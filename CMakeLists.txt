@@ -50,10 +50,7 @@ target_include_directories(heddle PRIVATE ${ROOT} ${ROOT}/core)
 target_include_directories(heddle SYSTEM PRIVATE ${GENERATED} ${LUAJIT_INCLUDE_DIRS})
 target_compile_options(heddle PRIVATE -Wall -Wextra -Wshadow -Werror -fstack-protector-strong
   -fno-semantic-interposition)
-target_compile_definitions(heddle PRIVATE
-  _GNU_SOURCE
-  SYSTEM_LUA_PATH="/usr/share/lua/5.1/?.lua\;/usr/share/lua/5.1/?/init.lua"
-  SYSTEM_LUA_CPATH="/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/lua/5.1/?.so")
+target_compile_definitions(heddle PRIVATE _GNU_SOURCE ARCHITECTURE="${CMAKE_LIBRARY_ARCHITECTURE}")
 target_link_libraries(heddle PRIVATE ${LUAJIT_ARCHIVE} PkgConfig::LIBRARIES Threads::Threads m dl)
 
 # The FFI finds our functions among the exported symbols. For the wraps, see bindings/watchdog.c.

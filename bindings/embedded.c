@@ -31,9 +31,9 @@ void embedded_open_libraries(lua_State *L)
 {
     luaL_openlibs(L);
     lua_getglobal(L, "package");
-    lua_pushliteral(L, SYSTEM_LUA_PATH);
+    lua_pushliteral(L, "/usr/share/lua/5.1/?.lua;/usr/share/lua/5.1/?/init.lua");
     lua_setfield(L, -2, "path");
-    lua_pushliteral(L, SYSTEM_LUA_CPATH);
+    lua_pushliteral(L, "/usr/lib/" ARCHITECTURE "/lua/5.1/?.so");
     lua_setfield(L, -2, "cpath");
 
     /* Second, after package.preload and before the searches of the disk. */

@@ -1,6 +1,5 @@
 /* exports.h - what trusted Lua may call. The build turns these headers into the FFI's
  * declarations, so that nothing is declared twice. */
-#pragma once
 #include "base/clock.h"
 #include "base/config_file.h"
 #include "base/files.h"

@@ -1,0 +1,185 @@
+--- A bundle is all that a policy VM is built from: settings, scripts and data, as plain values.
+--- Keeping one is keeping a generation, whatever happens to the files afterwards.
+local ffi = require("ffi")
+local files = require("heddle.util.files")
+local json = require("heddle.util.json")
+local keys = require("heddle.config.keys")
+local native = require("heddle.native")
+local refusal = require("heddle.util.refusal")
+local text = require("heddle.util.text")
+
+---@class heddle.Bundle
+---@field settings table<string, string>
+---@field origins table<string, string>
+---@field modules table<string, {file: string, text: string}> # By the name that `require` takes.
+---@field scripts string[] # The modules that are policies, in order.
+---@field data table<string, string> # JSON, by the file's name without its ending.
+---@field limits {memory_mb: integer, call_ms: integer}
+---@field overrides? table<string, table> # By queue path.
+
+local bundle = {}
+
+local MAX_SCRIPT_MB, MAX_DATA_MB, MAX_FILES, MAX_DEPTH = 1, 8, 1000, 8
+
+--- Adds a file as a module; one at the top of policies/, or the init.lua of a folder there, is
+--- also a script. A script named like an earlier one takes its place.
+---@param into heddle.Bundle
+---@param path string # Within policies/.
+---@param source string
+local function add_module(into, path, source)
+  local name = path:gsub("%.lua$", ""):gsub("/init$", "")
+  local is_script = not name:find("/")
+  name = name:gsub("/", ".")
+  if is_script and not into.modules[name] then
+    table.insert(into.scripts, name)
+  end
+  into.modules[name] = { file = path, text = source }
+end
+
+---@param into heddle.Bundle
+local function add_shipped(into)
+  local file = native.cast("const struct embedded_file *", native.C.embedded_files)
+  while file.path ~= nil do
+    local path = ffi.string(file.path):match("^policies/(.*)")
+    if path then
+      add_module(into, path, ffi.string(file.text, file.size))
+    end
+    file = file + 1
+  end
+end
+
+--- The files beneath a directory that have this ending, by their paths within it.
+---@param directory string
+---@param ending string
+---@return string[]
+local function find(directory, ending)
+  local found, visited = {}, 0
+  local function walk(prefix, depth)
+    for _, name in ipairs(files.list(directory .. "/" .. prefix)) do
+      visited = visited + 1
+      if visited > MAX_FILES or depth > MAX_DEPTH then
+        refusal.raise("%s: may hold at most %d files, %d folders deep", directory, MAX_FILES, MAX_DEPTH)
+      elseif files.is_directory(directory .. "/" .. prefix .. name) then
+        walk(prefix .. name .. "/", depth + 1)
+      elseif name:sub(-#ending) == ending then
+        table.insert(found, prefix .. name)
+      end
+    end
+  end
+  if files.exists(directory) then
+    walk("", 0)
+  end
+  return found
+end
+
+---@param into heddle.Bundle
+---@param directory string
+local function add_data(into, directory)
+  for _, path in ipairs(find(directory, ".json")) do
+    local source = files.read(directory .. "/" .. path, MAX_DATA_MB)
+    local _, problem = json.decode(source)
+    if problem then
+      refusal.raise("%s/%s:%s: %s", directory, path, problem:match("line (%d+)") or 1, problem)
+    end
+    into.data[path:sub(1, -#".json" - 1)] = source
+  end
+end
+
+--- The paths of all the files that `read` would read.
+---@param config heddle.Config
+---@return string[]
+function bundle.paths(config)
+  local paths = config:paths()
+  for folder, ending in pairs(config.directory and { policies = ".lua", data = ".json" } or {}) do
+    for _, path in ipairs(find(config.directory .. "/" .. folder, ending)) do
+      table.insert(paths, ("%s/%s/%s"):format(config.directory, folder, path))
+    end
+  end
+  table.sort(paths)
+  return paths
+end
+
+---@param config heddle.Config
+---@param scripts? table<string, string> # More sources, by their paths within policies/.
+---@return heddle.Bundle
+function bundle.read(config, scripts)
+  keys.check(config)
+  local read = {
+    settings = {},
+    origins = config.origins,
+    modules = {},
+    scripts = {},
+    data = {},
+    limits = {
+      memory_mb = keys.read(config, "heddle.policy.memory-limit-mb"),
+      call_ms = keys.read(config, "heddle.policy.call-limit-ms"),
+    },
+  }
+  for key in pairs(config.values) do
+    read.settings[key] = config:get(key)
+  end
+  read.settings["heddle.yarn-exact"] = tostring(keys.read(config, "heddle.yarn-exact"))
+
+  add_shipped(read)
+  if config.directory then
+    local directory = config.directory .. "/policies"
+    for _, path in ipairs(find(directory, ".lua")) do
+      add_module(read, path, files.read(directory .. "/" .. path, MAX_SCRIPT_MB))
+    end
+    add_data(read, config.directory .. "/data")
+  end
+  for _, path in ipairs(text.sorted_keys(scripts or {})) do
+    add_module(read, path, (scripts or {})[path])
+  end
+  return read
+end
+
+---@param changes string[]
+---@param before table
+---@param after table
+---@param describe fun(key: string, old: any, new: any): string?
+local function compare(changes, before, after, describe)
+  local all = {}
+  for _, map in ipairs({ before, after }) do
+    for key in pairs(map) do
+      all[key] = true
+    end
+  end
+  for _, key in ipairs(text.sorted_keys(all)) do
+    changes[#changes + 1] = describe(key, before[key], after[key])
+  end
+end
+
+---@param what string
+---@param old any
+---@param new any
+---@return string?
+local function file_change(what, old, new)
+  if old ~= new then
+    return (not old and "added " or not new and "removed " or "changed ") .. what
+  end
+end
+
+--- What differs between two bundles, a sentence for each thing.
+---@param before heddle.Bundle
+---@param after heddle.Bundle
+---@return string[]
+function bundle.changes(before, after)
+  local changes = {}
+  compare(changes, before.modules, after.modules, function(_, old, new)
+    return file_change("policies/" .. (new or old).file, old and old.text, new and new.text)
+  end)
+  compare(changes, before.data, after.data, function(name, old, new)
+    return file_change(("data/%s.json"):format(name), old, new)
+  end)
+  compare(changes, before.settings, after.settings, function(key, old, new)
+    -- The files may hold credentials for other services.
+    if old ~= new and (key:find("^yarn%.scheduler%.") or keys.KNOWN[key]) then
+      return ("%s: %s -> %s"):format(key, old or "(unset)", new or "(unset)")
+    end
+    return file_change(key, old, new)
+  end)
+  return changes
+end
+
+return bundle

@@ -1,0 +1,228 @@
+--- An engine and its policies: what the manager and the simulator have in common.
+local make_facts = require("heddle.facts")
+local native = require("heddle.native")
+local Policies = require("heddle.cluster.policies")
+local refusal = require("heddle.util.refusal")
+local text = require("heddle.util.text")
+
+local C = native.C
+
+---@class heddle.Cluster
+---@field engine any
+---@field facts heddle.Facts
+---@field policies heddle.Policies
+local Cluster = {}
+Cluster.__index = Cluster
+
+---@param engine any
+---@param silent boolean
+---@return heddle.Cluster
+function Cluster.new(engine, silent)
+  local cluster = { engine = engine, facts = make_facts(engine), policies = Policies.new(engine, silent) }
+  return setmetatable(cluster, Cluster)
+end
+
+--- Raises the failure of an engine call that returned NULL or -1.
+---@param result any
+---@param kind? string
+---@return any
+local function check(result, kind)
+  if result == nil or (type(result) == "number" and result < 0) then
+    refusal.raise_as(kind or "invalid", "%s", native.failure())
+  end
+  return result
+end
+Cluster.check = check
+
+--- Amounts by name, as a C resource vector.
+---@param amounts table<string, number>
+---@return any
+function Cluster:vector(amounts)
+  local vector, names, found = native.new("struct resources"), self.facts.resource_names, {}
+  for index, name in ipairs(names) do
+    local amount = amounts[name] or 0
+    if type(amount) ~= "number" or amount % 1 ~= 0 or math.abs(amount) > 2 ^ 53 then
+      refusal.raise("the amount of %s must be a whole number", name)
+    end
+    vector.of[index - 1], found[name] = amount, true
+  end
+  for name in pairs(amounts) do
+    if not found[name] then
+      refusal.raise("there is no resource '%s'; %s", name, text.suggest(name, names))
+    end
+  end
+  return vector
+end
+
+--- Rounds a vector up to what would be granted, or refuses it as too large.
+---@param vector any
+---@return any
+function Cluster:normalize(vector)
+  check(C.engine_normalize(self.engine, vector, native.err), "InvalidResourceRequestException")
+  return vector
+end
+
+---@param spec {host: string, port: integer, rack: string, label: string, total: any}
+---@return any node
+function Cluster:add_node(spec)
+  return check(C.engine_add_node(self.engine, native.new("struct node_spec", spec), native.err))
+end
+
+--- The nodes that an id, or the name of a host, stands for.
+---@param name string
+---@return any[]
+function Cluster:find_nodes(name)
+  local host, port = name:match("^(.*):(%d+)$")
+  local node = host and C.engine_find_node(self.engine, host, tonumber(port)) or nil
+  if node ~= nil then
+    return { node }
+  end
+  local found = {}
+  for _, each in ipairs(self.facts.node.all()) do
+    found[#found + 1] = self.facts.node.fields.host(each) == name and each or nil
+  end
+  if #found == 0 then
+    refusal.raise_as("unknown", "there is no node %s", name)
+  end
+  return found
+end
+
+--- Puts an application into a queue if the policies admit it there.
+---@param app any
+---@param queue string
+---@param priority integer
+---@return heddle.Admission
+function Cluster:admit(app, queue, priority)
+  local decision = self.policies:ask("admit", { app = app.number, queue = queue, priority = priority })
+  if not decision then
+    local failure = self.policies.vm and self.policies.vm:failure() or self.policies.last_failure
+    return { refused = "no policy can admit applications: " .. failure }
+  elseif not decision.refused then
+    C.engine_accept_app(self.engine, app, decision.queue, decision.priority)
+  end
+  return decision
+end
+
+---@class heddle.AppSpec
+---@field number integer
+---@field name string
+---@field type string
+---@field user string
+---@field groups string[]
+---@field tags string[]
+---@field queue string
+---@field priority integer
+---@field master_kind integer
+---@field master_size? any
+
+--- Returns the application, or nil and the refusal.
+---@param spec heddle.AppSpec
+---@return any app
+---@return heddle.Admission
+function Cluster:submit(spec)
+  local groups, tags = table.concat(spec.groups, "\n"), table.concat(spec.tags, "\n")
+  local c_spec = native.new("struct app_spec", {
+    number = spec.number,
+    priority = spec.priority,
+    name = spec.name,
+    type = spec.type,
+    user = spec.user,
+    queue = spec.queue,
+    groups = groups,
+    tags = tags,
+    master_kind = spec.master_kind,
+    master_size = spec.master_size,
+  })
+  local app = check(C.engine_add_app(self.engine, c_spec, native.err))
+  local decision = self:admit(app, spec.queue, spec.priority)
+  if decision.refused then
+    C.engine_remove_app(self.engine, app, "")
+    return nil, decision
+  end
+  return app, decision
+end
+
+---@class heddle.Request
+---@field size any # Normalized.
+---@field count integer
+---@field priority? integer
+---@field id? integer
+---@field place? string
+---@field label? string
+---@field relax? boolean
+---@field master? boolean
+
+local request = native.new("struct request")
+
+--- Sets one row of an application's request table.
+---@param app any
+---@param row heddle.Request
+function Cluster:request(app, row)
+  request.key.priority, request.key.request_id = row.priority or 1, row.id or 0
+  request.place, request.label = row.place or "*", row.label or ""
+  request.size, request.count = row.size, row.count
+  request.relax, request.master = row.relax ~= false, row.master == true
+  check(C.engine_request(self.engine, app, request, native.err))
+end
+
+--- Recounts the engine's books and the policy's, and returns the first discrepancy.
+---@return string?
+function Cluster:audit()
+  if C.engine_check_books(self.engine, native.err) < 0 then
+    return native.failure()
+  end
+  return (self.policies:ask("audit") or {}).problem
+end
+
+--- Why each of an application's asks waits, with what else an operator should know.
+---@param app any
+---@return string[]
+function Cluster:explain_app(app)
+  local lines = {}
+  local explained = self.policies:ask("explain_app", app.number) or { asks = {}, more = 0 }
+  for _, ask in ipairs(explained.asks) do
+    local size = ("%d MB, %d vcore%s"):format(ask.size.memory, ask.size.vcores, ask.size.vcores == 1 and "" or "s")
+    for _, name in ipairs({ unpack(self.facts.resource_names, 3) }) do
+      size = ask.size[name] > 0 and ("%s, %d %s"):format(size, ask.size[name], name) or size
+    end
+    table.insert(lines, ("%d x (%s): %s"):format(ask.count, size, ask.reason))
+  end
+  if explained.more > 0 then
+    table.insert(lines, ("and %d more asks"):format(explained.more))
+  elseif app.asks == nil then
+    table.insert(lines, "it is asking for nothing")
+  end
+  for _, script in ipairs(self.policies:ask("scripts") or {}) do
+    lines[#lines + 1] = script.last_error and ("%s: %s"):format(script.file, script.last_error)
+  end
+  lines[#lines + 1] = self.policies.last_failure
+  return lines
+end
+
+--- Why a node is not fuller than it is.
+---@param node any
+---@return string[]
+function Cluster:explain_node(node)
+  local handle = self.facts.node.wrap(node)
+  local explained = self.policies:ask("explain_node", node.pooled.slot) or { obstacles = {} }
+  local summary = "%s is %s, with %d containers and %d of %d MB free"
+  local lines = { summary:format(handle.id, handle.state, handle.containers, handle.free.memory, handle.total.memory) }
+  if handle.held_for then
+    table.insert(lines, ("it is held until it has room for an ask of %s"):format(handle.held_for.id))
+  end
+  if handle.share < 1 then
+    table.insert(lines, ("only %g%% of it may be used (%s)"):format(handle.share * 100, explained.limited_by))
+  end
+  if handle.penalty > 0 then
+    table.insert(lines, ("scripts give it a penalty of %g, so other nodes are used first"):format(handle.penalty))
+  end
+  for _, obstacle in ipairs(text.sorted_keys(explained.obstacles)) do
+    table.insert(lines, ("%d waiting asks: %s"):format(explained.obstacles[obstacle], obstacle))
+  end
+  if next(explained.obstacles) == nil then
+    table.insert(lines, "nothing is waiting")
+  end
+  return lines
+end
+
+return Cluster

@@ -1,0 +1,226 @@
+--- The generations of policy, and the one that rules now.
+--- Reload, rollback, an operator's override and recovery from a runaway script are all the same
+--- step: build a fresh VM, tell it the facts, and swap. Until the swap nothing has changed.
+local bundles = require("heddle.cluster.bundle")
+local native = require("heddle.native")
+local PolicyVm = require("heddle.cluster.policy_vm")
+local refusal = require("heddle.util.refusal")
+
+local C = native.C
+
+local GENERATIONS_KEPT = 20
+
+--- State is committed after every turn, unless that would take more than this share of the time.
+local STATE_SHARE_OF_TIME = 0.02
+
+---@class heddle.Generation
+---@field number integer
+---@field bundle heddle.Bundle
+---@field stopped table<string, boolean>? # The queues that were stopped when it took over.
+
+---@class heddle.Policies
+---@field engine any
+---@field vm? heddle.PolicyVm # nil when no generation is left that works.
+---@field generations heddle.Generation[] # The last one rules.
+---@field loads integer
+---@field states table<string, string> # Each script's committed state.
+---@field disabled table<string, boolean>
+---@field overrides table<string, {changes: table, expires: number?, by: string}> # By queue path.
+---@field last_failure? string
+---@field silent boolean
+---@field next_commit number
+---@field uncommitted boolean
+---@field committed_at any
+---@field actions heddle.Action[]
+local Policies = {}
+Policies.__index = Policies
+
+---@param engine any
+---@param silent boolean # Whether to keep scripts out of the log.
+---@return heddle.Policies
+function Policies.new(engine, silent)
+  return setmetatable({
+    engine = engine,
+    generations = {},
+    loads = 0,
+    states = {},
+    disabled = {},
+    overrides = {},
+    silent = silent,
+    next_commit = 0,
+    uncommitted = false,
+    committed_at = 0,
+    actions = {},
+  }, Policies)
+end
+
+---@return heddle.Generation
+function Policies:current()
+  return self.generations[#self.generations]
+end
+
+--- Returns nil while there is no policy.
+---@param question string
+---@param argument any
+---@return any
+function Policies:ask(question, argument)
+  return self.vm and self.vm:ask(question, argument)
+end
+
+---@param with_state boolean
+function Policies:collect_news(with_state)
+  local started = os.clock()
+  local news = self:ask("news", with_state) or { actions = {}, states = {} }
+  for name, state in pairs(news.states) do
+    self.states[name] = state
+  end
+  table.move(news.actions, 1, #news.actions, #self.actions + 1, self.actions)
+  self.uncommitted = not with_state
+  if with_state then
+    self.next_commit = started + (os.clock() - started) / STATE_SHARE_OF_TIME
+    self.committed_at = self.engine.now
+  end
+end
+
+--- Commits what scripts have put in their state, and returns the actions that they proposed.
+---@return heddle.Action[]?
+function Policies:take_news()
+  local overdue = self.uncommitted and self.engine.now - self.committed_at >= C.TICK_MS
+  if self.vm and (self.vm.shared.has_news or overdue) then
+    self:collect_news(overdue or os.clock() >= self.next_commit)
+  end
+  if self.actions[1] then
+    local actions = self.actions
+    self.actions = {}
+    return actions
+  end
+end
+
+---@param bundle heddle.Bundle
+---@param previous? heddle.Queue[]
+---@return heddle.PolicyVm
+function Policies:build(bundle, previous)
+  self:collect_news(true)
+  bundle.overrides = {}
+  for path, override in pairs(self.overrides) do
+    bundle.overrides[path] = override.changes
+  end
+  local request = { bundle = bundle, states = self.states, disabled = self.disabled, silent = self.silent }
+  return PolicyVm.build(self.engine, request, previous)
+end
+
+---@param vm? heddle.PolicyVm
+function Policies:swap(vm)
+  C.engine_use_policy(self.engine, vm and vm.shared.policy or nil)
+  if self.vm then
+    self.vm:destroy()
+  end
+  self.vm = vm
+end
+
+--- The queues as a reload has to reckon with them: without the overrides' passing effects.
+---@return heddle.Queue[]
+function Policies:queues_before()
+  local queues = self:ask("describe") or {}
+  local stopped = self:current() and self:current().stopped or {}
+  for _, queue in ipairs(queues) do
+    if queue.state ~= "RUNNING" and not stopped[queue.path] then
+      queue.state = "RUNNING"
+    end
+  end
+  return queues
+end
+
+--- Makes a bundle the next generation, or raises a refusal and changes nothing.
+---@param bundle heddle.Bundle
+---@return {generation: integer, changes: string[], warnings: string[]}
+function Policies:load(bundle)
+  local before = self:current()
+  local vm = self:build(bundle, self:queues_before())
+  local generation = { number = self.loads + 1, bundle = bundle, stopped = {} }
+  for _, queue in ipairs(vm:ask("describe") or {}) do
+    local overridden = self.overrides[queue.path] and self.overrides[queue.path].changes.state
+    generation.stopped[queue.path] = queue.state ~= "RUNNING" and not overridden or nil
+  end
+  self:swap(vm)
+  self.loads, self.last_failure = generation.number, nil
+  table.insert(self.generations, generation)
+  if #self.generations > GENERATIONS_KEPT then
+    table.remove(self.generations, 1)
+  end
+  local changes = before and bundles.changes(before.bundle, bundle) or {}
+  return { generation = generation.number, changes = changes, warnings = vm.warnings }
+end
+
+--- Builds a generation again, with its queues stopped or running as they were.
+---@param generation heddle.Generation
+function Policies:restore(generation)
+  local previous = {}
+  for path in pairs(generation.stopped) do
+    table.insert(previous, { path = path, state = "STOPPED", apps = 0 })
+  end
+  self:swap(self:build(generation.bundle, previous))
+end
+
+--- Goes back to the generation before this one.
+---@return {generation: integer, changes: string[], warnings: string[]}
+function Policies:rollback()
+  local abandoned, earlier = self:current(), self.generations[#self.generations - 1]
+  if not earlier then
+    refusal.raise("there is no earlier generation to roll back to")
+  end
+  self:restore(earlier)
+  table.remove(self.generations)
+  return { generation = earlier.number, changes = bundles.changes(abandoned.bundle, earlier.bundle), warnings = {} }
+end
+
+--- If the VM has ended, lets the last good generation take over. Returns what happened.
+---@return string?
+function Policies:recover()
+  local failure = self.vm and self.vm:failure()
+  if not failure then
+    return nil
+  end
+  local failed = table.remove(self.generations)
+  self:swap(nil)
+  while self:current() and not refusal.catch(self.restore, self, self:current()) do
+    table.remove(self.generations)
+  end
+  local outcome = self.vm and ("generation %d has taken over"):format(self:current().number)
+    or "no generation is left, so submissions are refused until a reload succeeds"
+  self.last_failure = ("generation %d was stopped, and %s: %s"):format(failed.number, outcome, failure)
+  return self.last_failure
+end
+
+--- Changes one entry of `disabled` or `overrides`, unless the policy refuses the result.
+---@param map table
+---@param key string
+---@param value any
+function Policies:adjust(map, key, value)
+  local before = map[key]
+  if not self.vm then
+    refusal.raise("there is no policy to adjust: %s", self.last_failure)
+  end
+  map[key] = value
+  local ok, problem = refusal.catch(self.restore, self, self:current())
+  if not ok then
+    map[key] = before
+    error(problem)
+  end
+end
+
+--- Drops the overrides whose time is up, and returns their queues.
+---@param now number
+---@return string[]
+function Policies:expire_overrides(now)
+  local expired = {}
+  for path, override in pairs(self.overrides) do
+    if override.expires and override.expires <= now and self.vm then
+      self:adjust(self.overrides, path, nil)
+      table.insert(expired, path)
+    end
+  end
+  return expired
+end
+
+return Policies

@@ -1,0 +1,193 @@
+--- Every key that the core reads, with its type and default. The capacity policy knows its own.
+--- docs/configuration.md says what they mean.
+local text = require("heddle.util.text")
+
+local keys = {}
+
+local LARGEST = 2 ^ 31 - 1
+
+---@class heddle.Key
+---@field type "text"|"boolean"|"integer"|"number"
+---@field default any
+---@field low? number
+---@field high? number
+
+---@param default? string
+---@return heddle.Key
+local function word(default)
+  return { type = "text", default = default }
+end
+
+---@param default? boolean
+---@return heddle.Key
+local function boolean(default)
+  return { type = "boolean", default = default }
+end
+
+---@param default? integer
+---@param low integer
+---@param high? integer
+---@return heddle.Key
+local function integer(default, low, high)
+  return { type = "integer", default = default, low = low, high = high or LARGEST }
+end
+
+---@param default number
+---@param low number
+---@param high number
+---@return heddle.Key
+local function number(default, low, high)
+  return { type = "number", default = default, low = low, high = high }
+end
+
+---@type table<string, heddle.Key>
+keys.KNOWN = {
+  ["hadoop.security.authentication"] = word("simple"),
+  ["hadoop.security.groups.cache.secs"] = integer(300, 0),
+  ["hadoop.user.group.static.mapping.overrides"] = word(),
+  ["net.topology.node.switch.mapping.impl"] = word(),
+  ["net.topology.script.file.name"] = word(),
+  ["net.topology.table.file.name"] = word(),
+
+  ["yarn.acl.enable"] = boolean(),
+  ["yarn.admin.acl"] = word(),
+  ["yarn.am.liveness-monitor.expiry-interval-ms"] = integer(600000, 1),
+  ["yarn.cluster.max-application-priority"] = integer(0, 0),
+  ["yarn.nm.liveness-monitor.expiry-interval-ms"] = integer(600000, 1),
+  ["yarn.resource-types"] = word(),
+
+  ["yarn.resourcemanager.hostname"] = word(),
+  ["yarn.resourcemanager.bind-host"] = word(),
+  ["yarn.resourcemanager.address"] = word("${yarn.resourcemanager.hostname}:8032"),
+  ["yarn.resourcemanager.admin.address"] = word("${yarn.resourcemanager.hostname}:8033"),
+  ["yarn.resourcemanager.resource-tracker.address"] = word("${yarn.resourcemanager.hostname}:8031"),
+  ["yarn.resourcemanager.scheduler.address"] = word("${yarn.resourcemanager.hostname}:8030"),
+  ["yarn.resourcemanager.webapp.address"] = word("${yarn.resourcemanager.hostname}:8088"),
+  ["yarn.resourcemanager.am.max-attempts"] = integer(2, 1),
+  ["yarn.resourcemanager.max-completed-applications"] = integer(1000, 0),
+  ["yarn.resourcemanager.nodemanagers.heartbeat-interval-ms"] = integer(1000, 1),
+  ["yarn.resourcemanager.rm.container-allocation.expiry-interval-ms"] = integer(600000, 1),
+  ["yarn.resourcemanager.scheduler.class"] = word("CapacityScheduler"),
+
+  ["yarn.scheduler.minimum-allocation-mb"] = integer(1024, 1),
+  ["yarn.scheduler.minimum-allocation-vcores"] = integer(1, 1),
+  ["yarn.scheduler.maximum-allocation-mb"] = integer(8192, 1),
+  ["yarn.scheduler.maximum-allocation-vcores"] = integer(4, 1),
+  ["yarn.scheduler.capacity.node-locality-delay"] = integer(40, -1),
+  ["yarn.scheduler.capacity.rack-locality-additional-delay"] = integer(-1, -1),
+  ["yarn.scheduler.capacity.resource-calculator"] = word("DefaultResourceCalculator"),
+
+  ["yarn.nodemanager.hostname"] = word(),
+  ["yarn.nodemanager.bind-host"] = word(),
+  ["yarn.nodemanager.address"] = word("${yarn.nodemanager.hostname}:0"),
+  ["yarn.nodemanager.env-whitelist"] = word(
+    "JAVA_HOME,HADOOP_COMMON_HOME,HADOOP_HDFS_HOME,HADOOP_CONF_DIR,HADOOP_YARN_HOME,HADOOP_HOME,PATH,LANG,TZ"
+  ),
+  ["yarn.nodemanager.local-dirs"] = word(),
+  ["yarn.nodemanager.log-dirs"] = word(),
+  ["yarn.nodemanager.log.retain-seconds"] = integer(10800, 0),
+  ["yarn.nodemanager.resource.cpu-vcores"] = integer(-1, -1),
+  ["yarn.nodemanager.resource.memory-mb"] = integer(-1, -1),
+  ["yarn.nodemanager.sleep-delay-before-sigkill.ms"] = integer(250, 0),
+
+  ["heddle.agent.allow-root"] = boolean(false),
+  ["heddle.agent.manager-user"] = word(),
+  ["heddle.agent.share-account"] = boolean(false),
+  ["heddle.agent.sysfs-root"] = word("/sys"),
+  ["heddle.placement.held-nodes-share"] = number(0.1, 0, 1),
+  ["heddle.placement.hold-patience-ms"] = integer(600000, 1000),
+  ["heddle.placement.packing-factor"] = number(10, -1000, 1000),
+  ["heddle.policy.call-limit-ms"] = integer(500, 50, 60000),
+  ["heddle.policy.memory-limit-mb"] = integer(256, 16, 65536),
+  ["heddle.policy.watch"] = boolean(false),
+  ["heddle.repl.group"] = word(),
+  ["heddle.state-dir"] = word(),
+  ["heddle.trusted-networks"] = word(),
+  ["heddle.yarn-exact"] = boolean(false),
+}
+
+--- The value of a known key, of its type. Space around it is dropped, and a blank is unset.
+---@param config heddle.Config
+---@param name string
+---@return any
+function keys.read(config, name)
+  local key = keys.KNOWN[name]
+  local value = text.trim(config:get(name, key.type == "text" and key.default or nil) or "")
+  if value == "" then
+    return key.default
+  elseif key.type == "text" then
+    return value
+  elseif key.type == "boolean" then
+    local truth = ({ ["true"] = true, ["false"] = false })[value:lower()]
+    if truth == nil then
+      config:refuse(name, "must be true or false, not '%s'", value)
+    end
+    return truth
+  end
+  return keys.number(config, name, value, key)
+end
+
+---@param config heddle.Config
+---@param name string
+---@param value string
+---@param key heddle.Key
+---@return number
+function keys.number(config, name, value, key)
+  local parsed = tonumber(value) or 0 / 0
+  if not (parsed >= key.low and parsed <= key.high and (key.type == "number" or parsed % 1 == 0)) then
+    local what = key.type == "integer" and "a whole number" or "a number"
+    config:refuse(name, "must be %s from %d to %d, not '%s'", what, key.low, key.high, value)
+  end
+  return parsed
+end
+
+--- A count that a key of a custom resource holds.
+---@param config heddle.Config
+---@param name string
+---@param default integer
+---@return integer
+function keys.amount(config, name, default)
+  local value = text.trim(config:get(name) or "")
+  return value == "" and default or keys.number(config, name, value, integer(0, 0))
+end
+
+--- Keys here are for the manager, so one that is not known is not honoured. Other keys may well be
+--- meant for HDFS, MapReduce or a stock NodeManager.
+local OURS = { "^yarn%.resourcemanager%.", "^yarn%.scheduler%.", "^yarn%.node%-labels%.", "^heddle%." }
+
+--- Keys that somebody else checks: the capacity policy, resource types, and users' own scripts.
+local ELSEWHERE = { "^yarn%.scheduler%.capacity%.", "^yarn%.resource%-types%.", "^heddle%.script%." }
+
+---@param name string
+---@param patterns string[]
+---@return boolean
+local function matches_any(name, patterns)
+  for _, pattern in ipairs(patterns) do
+    if name:find(pattern) then
+      return true
+    end
+  end
+  return false
+end
+
+--- Checks every known key, and warns of those that would be ignored.
+---@param config heddle.Config
+function keys.check(config)
+  local names = text.sorted_keys(keys.KNOWN)
+  for _, name in ipairs(text.sorted_keys(config.values)) do
+    if keys.KNOWN[name] then
+      keys.read(config, name)
+    elseif not matches_any(name, ELSEWHERE) then
+      local nearest = text.nearest(name, names)
+      local prefix = text.nearest(name:match("^[^.]*%.[^.]*%.[^.]*") or "", { "yarn.scheduler.capacity" })
+      if nearest or prefix then
+        local spelling = nearest or name:gsub("^[^.]*%.[^.]*%.[^.]*", prefix --[[@as string]])
+        config:warn(name, "is not a setting; did you mean %s?", spelling)
+      elseif matches_any(name, OURS) and text.trim(config.values[name]) ~= "false" then
+        config:warn(name, "is not supported, and does nothing")
+      end
+    end
+  end
+end
+
+return keys

@@ -1,0 +1,177 @@
+--- An application in a simulated cluster, in the part of its master.
+local list = require("heddle.facts.list")
+local native = require("heddle.native")
+local refusal = require("heddle.util.refusal")
+local text = require("heddle.util.text")
+
+local C = native.C
+
+local ASK_OPTIONS = text.split(
+  "count memory vcores resources priority label hosts racks strict seconds exit_code",
+  " "
+)
+
+---@class heddle.SimApp
+---@field sim heddle.Sim
+---@field object any # nil once it has stopped.
+---@field facts heddle.App
+---@field state "RUNNING"|"FINISHED"|"KILLED"
+---@field asks table[] # The options of each, by its request id.
+---@field lost integer # Containers that ended without the application's doing.
+---@field ending table<number, boolean>
+---@field on_start? fun(container: heddle.Container)
+---@field on_end? fun()
+local SimApp = {}
+SimApp.__index = SimApp
+
+---@param sim heddle.Sim
+---@param object any
+---@return heddle.SimApp
+function SimApp.new(sim, object)
+  local facts = sim.core.facts.app.wrap(object)
+  local app = { sim = sim, object = object, facts = facts, state = "RUNNING", asks = {}, lost = 0, ending = {} }
+  return setmetatable(app, SimApp)
+end
+
+---@param number number
+---@param exit_code integer
+function SimApp:end_container(number, exit_code)
+  local container = self.object and C.engine_find_container(self.object, number)
+  if container ~= nil then
+    self.ending[number] = true
+    C.engine_end_container(self.sim.engine, container, exit_code, "")
+  end
+end
+
+---@param number number
+---@param request_id integer
+function SimApp:note_start(number, request_id)
+  local ask = self.asks[request_id]
+  if ask and ask.seconds then
+    self.sim:after(ask.seconds, function()
+      self:end_container(number, ask.exit_code or 0)
+    end)
+  end
+  local container = self.on_start and C.engine_find_container(self.object, number)
+  if container ~= nil then
+    self.on_start(self.sim.core.facts.container.wrap(container))
+  end
+end
+
+---@param number number
+function SimApp:note_end(number)
+  self.lost = self.lost + (self.ending[number] and 0 or 1)
+  self.ending[number] = nil
+  if self.on_end then
+    self.on_end()
+  end
+end
+
+---@param options table
+function SimApp:place_ask(options)
+  local core, amounts = self.sim.core, { memory = options.memory or 1024, vcores = options.vcores or 1 }
+  for name, amount in pairs(options.resources or {}) do
+    amounts[name] = amount
+  end
+  local row = {
+    id = #self.asks + 1,
+    size = core:normalize(core:vector(amounts)),
+    count = options.count or 1,
+    priority = options.priority,
+    label = options.label,
+  }
+  self.asks[row.id] = options
+
+  local racks = {}
+  for _, host in ipairs(options.hosts or {}) do
+    row.place = host
+    core:request(self.object, row)
+    local known, nodes = refusal.catch(core.find_nodes, core, host)
+    if known then
+      racks[core.facts.node.wrap(nodes[1]).rack] = not options.strict
+    end
+  end
+  for _, rack in ipairs(options.racks or {}) do
+    racks[rack] = true
+  end
+  for _, rack in ipairs(text.sorted_keys(racks)) do
+    row.place, row.relax = rack, racks[rack]
+    core:request(self.object, row)
+  end
+  row.place, row.relax = "*", not options.strict
+  core:request(self.object, row)
+end
+
+--- Asks for `count` more containers. With `seconds` each ends by itself, with `exit_code`.
+--- `hosts` and `racks` are wishes, which `strict` makes demands.
+---@param options? table
+---@return heddle.SimApp? self
+---@return string? reason
+function SimApp:ask(options)
+  text.check_options(options or {}, ASK_OPTIONS, "ask")
+  assert(self.object, "the application has stopped")
+  local ok, problem = refusal.catch(self.place_ask, self, options or {})
+  self.sim:settle()
+  if not ok then
+    return nil, problem.message
+  end
+  return self
+end
+
+--- Its containers, oldest first.
+---@return heddle.List
+function SimApp:containers()
+  return list.of(self.object and self.sim.core.facts:containers_of(self.facts) or {})
+end
+
+--- Ends its oldest containers.
+---@param count? integer
+---@param exit_code? integer
+function SimApp:release(count, exit_code)
+  for _ = 1, count or 1 do
+    if self.object.containers ~= nil then
+      self:end_container(tonumber(self.object.containers.number), exit_code or 0)
+    end
+  end
+  self.sim:settle()
+end
+
+---@param places string[] # Hosts or racks.
+---@param shun? boolean # false takes them off the blacklist.
+function SimApp:blacklist(places, shun)
+  for _, place in ipairs(places) do
+    self.sim.core.check(C.engine_blacklist(self.sim.engine, self.object, place, shun ~= false, native.err))
+  end
+  self.sim:settle()
+end
+
+---@param queue string
+---@return boolean? moved
+---@return string? reason
+function SimApp:move(queue)
+  local decision = self.sim.core:admit(self.object, queue, self.object.priority)
+  self.sim:settle()
+  return not decision.refused or nil, decision.refused
+end
+
+--- What `heddle why` would say.
+---@return string
+function SimApp:why()
+  return table.concat(self.sim.core:explain_app(self.object), "\n")
+end
+
+---@param state "FINISHED"|"KILLED"
+function SimApp:stop(state)
+  if self.object then
+    self.sim.apps[self.object.number] = nil
+    C.engine_remove_app(self.sim.engine, self.object, "")
+    self.object, self.state = nil, state
+  end
+end
+
+function SimApp:finish()
+  self:stop("FINISHED")
+  self.sim:settle()
+end
+
+return SimApp

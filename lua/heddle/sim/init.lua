@@ -1,0 +1,394 @@
+--- The production engine and scripts in virtual time, for specs, benchmarks and `heddle sim`.
+---
+---     local cluster = require("heddle.sim").cluster({ conf = "my/conf", nodes = { count = 10 } })
+---     local app = assert(cluster:submit({ user = "ann", queue = "etl" }))
+---     app:ask({ count = 20, memory = 2048, seconds = 60 })
+---     cluster:advance("5m")
+---
+--- Whatever can be placed is placed before each call returns.
+local bundles = require("heddle.cluster.bundle")
+local Cluster = require("heddle.cluster")
+local Config = require("heddle.config")
+local engine_settings = require("heddle.config.engine_settings")
+local ffi = require("ffi")
+local ids = require("heddle.util.ids")
+local line = require("heddle.policy.line")
+local list = require("heddle.facts.list")
+local native = require("heddle.native")
+local refusal = require("heddle.util.refusal")
+local SimApp = require("heddle.sim.app")
+local text = require("heddle.util.text")
+
+local C = native.C
+
+local sim = {}
+
+local DEFAULT_START = 1767614400 -- Noon UTC on a Monday.
+local QUEUE_PREFIX = "yarn.scheduler.capacity."
+local STEPS_AT_A_TIME = 1000000
+
+local CLUSTER_OPTIONS = { "conf", "settings", "queues", "policies", "nodes", "start", "log" }
+local NODE_OPTIONS = { "count", "host", "rack", "label", "memory", "vcores", "resources", "attributes" }
+local APP_OPTIONS = { "user", "groups", "queue", "name", "type", "tags", "priority", "master", "unmanaged" }
+
+---@class heddle.Sim
+---@field core heddle.Cluster
+---@field engine any
+---@field recorder any
+---@field options table
+---@field apps table<integer, heddle.SimApp>
+---@field apps_ever integer
+---@field nodes_ever integer
+---@field agenda heddle.Line # Of what is due, by time.
+---@field scheduled integer
+---@field warnings string[]
+---@field paused boolean
+---@field owner? ffi.cdata* # Frees the C side when it is collected.
+---@field dispose fun()
+local Sim = {}
+Sim.__index = Sim
+
+--- Raises a refusal as a plain message, at the caller's line.
+local function must(ok, ...)
+  if not ok then
+    error((...).message, 3)
+  end
+  return ...
+end
+
+---@param options table
+---@return heddle.Config
+local function configure(options)
+  local overrides = {}
+  for key, value in pairs(options.settings or {}) do
+    overrides[key] = value
+  end
+  for key, value in pairs(options.queues or {}) do
+    overrides[QUEUE_PREFIX .. key] = value
+  end
+  return Config.load(options.conf, overrides)
+end
+
+---@return number # Seconds since 1970.
+function Sim:now()
+  return self.core.facts:now()
+end
+
+--- Loads the configuration again, with these changes to `settings`, `queues` and `policies`.
+--- `false` removes an entry. A refused reload changes nothing.
+---@param changes? table
+---@return table? report # The generation, and lists of changes and warnings.
+---@return string? reason
+function Sim:reload(changes)
+  text.check_options(changes or {}, { "conf", "settings", "queues", "policies" }, "reload")
+  local options = { conf = changes and changes.conf or self.options.conf }
+  for _, group in ipairs({ "settings", "queues", "policies" }) do
+    options[group] = {}
+    for _, entries in ipairs({ self.options[group] or {}, changes and changes[group] or {} }) do
+      for key, value in pairs(entries) do
+        options[group][key] = value or nil
+      end
+    end
+  end
+  local ok, report = refusal.catch(function()
+    local config = configure(options)
+    local loaded = self.core.policies:load(bundles.read(config, options.policies))
+    table.move(loaded.warnings, 1, #loaded.warnings, #config.warnings + 1, config.warnings)
+    loaded.warnings = config.warnings
+    return loaded
+  end)
+  if not ok then
+    return nil, report.message
+  end
+  self.options, self.warnings = options, report.warnings
+  self:settle()
+  return report
+end
+
+--- Hands each placement and end to its application.
+---@return boolean any
+function Sim:deliver()
+  local recorder, index = self.recorder, 0
+  while index < recorder.count do
+    local entry = recorder.entries[index]
+    local app = self.apps[entry.app]
+    if app and entry.ended then
+      app:note_end(tonumber(entry.container), entry.exit_code)
+    elseif app then
+      app:note_start(tonumber(entry.container), tonumber(entry.request_id))
+    end
+    index = index + 1
+  end
+  recorder.count = 0
+  return index > 0
+end
+
+---@param action heddle.Action
+function Sim:act(action)
+  if action.verb == "drain" or action.verb == "resume" then
+    for _, node in ipairs(self.core:find_nodes(action.target)) do
+      C.engine_drain_node(self.engine, node, action.verb == "drain")
+    end
+    return
+  end
+  local app = self.apps[ids.parse_app(action.target)]
+  if app and action.verb == "kill" then
+    app:stop("KILLED")
+  elseif app then
+    self.core:admit(app.object, action.detail, app.object.priority)
+  end
+end
+
+--- Places all that can be placed, and takes the actions that scripts propose.
+function Sim:settle()
+  local policies = self.core.policies
+  local again = not self.paused
+  while again do
+    again = C.engine_schedule(self.engine, STEPS_AT_A_TIME)
+    again = self:deliver() or again
+    again = policies:recover() ~= nil or again
+    for _, action in ipairs(policies:take_news() or {}) do
+      refusal.catch(self.act, self, action)
+      again = true
+    end
+  end
+end
+
+--- Does several things as if at one instant: nothing is placed until all are done.
+---@param changes fun()
+function Sim:at_once(changes)
+  local was_paused = self.paused
+  self.paused = true
+  changes()
+  self.paused = was_paused
+  self:settle()
+end
+
+--- Calls `action` after this long.
+---@param delay string|number
+---@param action fun()
+function Sim:after(delay, action)
+  self.scheduled = self.scheduled + 1
+  local due = tonumber(self.engine.now) + math.floor((tonumber(delay) or text.seconds(delay)) * 1000 + 0.5)
+  self.agenda:put({ due = due, action = action }, 1, due, self.scheduled)
+end
+
+--- Moves the clock to `time`, in milliseconds, and does all that is due by then.
+---@param time number
+function Sim:step_to(time)
+  C.engine_advance(self.engine, time)
+  self:at_once(function()
+    local item = self.agenda:first()
+    while item and item.due <= time do
+      self.agenda:put(item, 0, 0, 0)
+      item.action()
+      item = self.agenda:first()
+    end
+    if next(self.core.policies.overrides) then
+      self.core.policies:expire_overrides(self:now())
+    end
+  end)
+end
+
+--- Lets time pass, second by second as a manager would.
+---@param duration string|number
+function Sim:advance(duration)
+  local finish = tonumber(self.engine.now) + text.seconds(duration) * 1000
+  repeat
+    local item = self.agenda:first()
+    local deadline = tonumber(C.engine_next_deadline(self.engine))
+    local time = math.min(finish, deadline, item and item.due or finish)
+    self:step_to(time)
+  until time == finish
+end
+
+--- Adds `count` like nodes, named node1, node2 and so on unless `host` names the only one.
+---@param options table
+function Sim:add_nodes(options)
+  text.check_options(options, NODE_OPTIONS, "add_nodes")
+  local amounts = { memory = options.memory or 8192, vcores = options.vcores or 8 }
+  for name, amount in pairs(options.resources or {}) do
+    amounts[name] = amount
+  end
+  for _ = 1, options.count or 1 do
+    self.nodes_ever = self.nodes_ever + 1
+    local spec = {
+      host = options.host or "node" .. self.nodes_ever,
+      port = self.nodes_ever,
+      rack = options.rack or "/default-rack",
+      label = options.label or "",
+      total = must(refusal.catch(self.core.vector, self.core, amounts)),
+    }
+    self:set_attributes(must(refusal.catch(self.core.add_node, self.core, spec)), options.attributes or {})
+  end
+  self:settle()
+end
+
+---@param node any
+---@param attributes table<string, any>
+function Sim:set_attributes(node, attributes)
+  local names, values = text.sorted_keys(attributes), {}
+  local array = native.new("struct attribute[?]", #names)
+  for index, name in ipairs(names) do
+    values[index] = tostring(attributes[name])
+    array[index - 1].name = native.cast("char *", name)
+    array[index - 1].value = native.cast("char *", values[index])
+  end
+  C.engine_set_attributes(self.engine, node, array, #values)
+end
+
+---@param host string
+---@return any
+function Sim:find_node(host)
+  return must(refusal.catch(self.core.find_nodes, self.core, host))[1]
+end
+
+--- A heartbeat that reports a node's attributes, such as its temperature, or its health.
+---@param host string
+---@param report {attributes: table?, healthy: boolean?}
+function Sim:report(host, report)
+  text.check_options(report, { "attributes", "healthy" }, "report")
+  local node = self:find_node(host)
+  C.engine_heartbeat(self.engine, node, report.healthy ~= false)
+  if report.attributes then
+    self:set_attributes(node, report.attributes)
+  end
+  self:settle()
+end
+
+---@param host string
+function Sim:lose_node(host)
+  C.engine_remove_node(self.engine, self:find_node(host), "LOST")
+  self:settle()
+end
+
+---@param host string
+---@param draining? boolean # false resumes it.
+function Sim:drain(host, draining)
+  C.engine_drain_node(self.engine, self:find_node(host), draining ~= false)
+  self:settle()
+end
+
+---@param host string
+---@return heddle.Node
+function Sim:node(host)
+  return self.core.facts.node.wrap(self:find_node(host))
+end
+
+---@return heddle.List
+function Sim:nodes()
+  return list.of(self.core.facts:nodes())
+end
+
+--- With a user, each queue also says what its ACLs grant them.
+---@param user? string
+---@param groups? string[]
+---@return heddle.List
+function Sim:queues(user, groups)
+  return list.of(self.core.policies:ask("describe", user and { user = user, groups = groups or {} }) or {})
+end
+
+--- The scripts, with their metrics, objections and errors.
+---@return heddle.List
+function Sim:policies()
+  return list.of(self.core.policies:ask("scripts") or {})
+end
+
+--- Submits an application. Like a job of `heddle run` it has no master, unless `master` gives the
+--- size of one or `unmanaged` is true.
+---@param options? table
+---@return heddle.SimApp?
+---@return string? reason
+function Sim:submit(options)
+  options = options or {}
+  text.check_options(options, APP_OPTIONS, "submit")
+  self.apps_ever = self.apps_ever + 1
+  local spec = {
+    number = self.apps_ever,
+    name = options.name or "app" .. self.apps_ever,
+    type = options.type or "HEDDLE",
+    user = options.user or "user",
+    groups = options.groups or {},
+    tags = options.tags or {},
+    queue = options.queue or "default",
+    priority = options.priority or 0,
+    master_kind = C.MASTER_IN_MANAGER,
+  }
+  if options.master or options.unmanaged then
+    spec.master_kind = options.unmanaged and C.MASTER_UNMANAGED or C.MASTER_IN_CONTAINER
+    spec.master_size = self.core:normalize(self.core:vector(options.master or {}))
+  end
+  local object, decision = self.core:submit(spec)
+  local app = object and SimApp.new(self, object)
+  self.apps[spec.number] = app
+  if app and options.master then
+    self.core:request(object, { size = spec.master_size, count = 1, priority = 0, master = true })
+  end
+  self:settle()
+  return app, decision.refused
+end
+
+--- Raises an error if the engine's books or the policy's are wrong.
+function Sim:check_books()
+  local problem = self.core:audit()
+  if problem then
+    error("the books are wrong: " .. problem, 2)
+  end
+end
+
+--- Frees the cluster now, without waiting for the garbage collector.
+function Sim:close()
+  local owner = self.owner
+  self.owner = nil
+  if owner then
+    ffi.gc(owner, nil)
+    self.dispose()
+  end
+end
+
+--- Raises an error, with the file and line, if the configuration is refused.
+---@param options? table
+---@return heddle.Sim
+function sim.cluster(options)
+  options = options or {}
+  text.check_options(options, CLUSTER_OPTIONS, "cluster")
+  local settings = must(refusal.catch(function()
+    return engine_settings(configure(options))
+  end))
+  local start = (options.start or DEFAULT_START) * 1000
+  settings.cluster_timestamp, settings.node_expiry_ms = start, 0
+
+  local engine = C.engine_create(settings, start)
+  local core, recorder = Cluster.new(engine, not options.log), C.recorder_create(engine)
+  local cluster = setmetatable({
+    core = core,
+    engine = engine,
+    recorder = recorder,
+    options = options,
+    apps = {},
+    apps_ever = 0,
+    nodes_ever = 0,
+    agenda = line(),
+    scheduled = 0,
+    paused = false,
+  }, Sim)
+  function cluster.dispose()
+    core.policies:swap(nil)
+    C.engine_destroy(engine)
+    C.recorder_destroy(recorder)
+  end
+  cluster.owner = ffi.gc(native.new("char[1]"), cluster.dispose)
+
+  local loaded, reason = cluster:reload()
+  if not loaded then
+    cluster:close()
+    error(reason, 0)
+  end
+  local nodes = options.nodes or {}
+  for _, group in ipairs((nodes[1] or not next(nodes)) and nodes or { nodes }) do
+    cluster:add_nodes(group)
+  end
+  return cluster
+end
+
+return sim

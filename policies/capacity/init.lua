@@ -1,0 +1,3 @@
+--- YARN's capacity scheduler, with its queues read from capacity-scheduler.xml.
+--- capacity/declare.lua takes them from a Lua table instead.
+return require("capacity.policy")(require("capacity.source").from_settings())

@@ -1,0 +1,211 @@
+--- The capacity policy's hooks. Start reading here: each is a few lines, and names the module that
+--- does the work.
+local acl = require("capacity.acl")
+local admission = require("capacity.admission")
+local amounts = require("capacity.amounts")
+local keys = require("capacity.keys")
+local masters = require("capacity.masters")
+local order = require("capacity.order")
+local report = require("capacity.report")
+local shares = require("capacity.shares")
+local succession = require("capacity.succession")
+local tree = require("capacity.tree")
+local users = require("capacity.users")
+
+--- Dividing the cluster again touches every queue, so a smaller change waits for the next tick.
+local NOTICEABLE_CHANGE = 0.01
+
+--- Queues share the nodes that have no label.
+local DEFAULT_PARTITION = ""
+
+---@type heddle.Policy
+local policy = { on_error = "refuse", route = admission.route, admit = admission.admit }
+
+---@type table<heddle.App, capacity.Entry>
+local entries = {}
+
+---@type capacity.Queue[]
+local leaves = {}
+
+--- The cluster's size, and the size that the queues were last worked out for.
+local total, divided = amounts.zero(), amounts.zero()
+local must_divide = false
+
+---@param leaf capacity.Queue
+local function review(leaf)
+  leaf.users.limit_is_current = false
+  masters.unsettle(leaf)
+  order.review(leaf)
+end
+
+local function divide()
+  divided, must_divide = total, false
+  shares.resize(tree.root, total)
+  for _, entry in pairs(entries) do
+    if entry.oversized then
+      entry.oversized = false
+      order.line_up(entry)
+    end
+  end
+  for _, leaf in ipairs(leaves) do
+    for _, user in pairs(leaf.users.by_name) do
+      users.line_up(user)
+    end
+    review(leaf)
+  end
+end
+
+--- Does the work that was put off.
+local function catch_up()
+  if must_divide then
+    divide()
+  end
+  masters.settle()
+end
+
+---@param leaf capacity.Queue
+local function open_leaf(leaf)
+  leaf.users, leaf.masters = users.new(), masters.new()
+  table.insert(leaves, leaf)
+end
+
+---@param queue? capacity.Queue
+---@param sign integer
+local function count_app(queue, sign)
+  while queue do
+    queue.apps = queue.apps + sign
+    queue = queue.parent
+  end
+end
+
+function policy.resized(size, label)
+  if label == DEFAULT_PARTITION then
+    total = size
+    for name, amount in pairs(size) do
+      must_divide = must_divide or math.abs(amount - divided[name]) > divided[name] * NOTICEABLE_CHANGE
+    end
+  end
+end
+
+function policy.joined(app)
+  local queue, is_new = tree.leaf_for(app.queue)
+  if is_new then
+    open_leaf(queue)
+    divide()
+  end
+  local master = app.master
+  entries[app] = {
+    app = app,
+    number = app.number,
+    priority = app.priority + heddle.rank(app),
+    key = 0,
+    queue = queue,
+    user = users.join(queue, app.user),
+    used = amounts.zero(),
+    containers = 0,
+    master = master,
+    master_in_container = master ~= nil and not app.unmanaged,
+    needs = 0,
+    pending = false,
+    active = false,
+    busy = false,
+    oversized = false,
+  }
+  count_app(queue, 1)
+  masters.join(entries[app])
+end
+
+function policy.left(app)
+  local entry = entries[app]
+  entries[app] = nil
+  count_app(entry.queue, -1)
+  masters.leave(entry)
+  users.leave(entry.user)
+end
+
+function policy.waiting(app, needs, label, pending)
+  if label == DEFAULT_PARTITION then
+    local entry = entries[app]
+    entry.needs, entry.pending, entry.oversized = needs, pending, false
+    entry.priority = app.priority + heddle.rank(app)
+    order.line_up(entry)
+  end
+end
+
+function policy.charged(app, change, label, containers)
+  if label ~= DEFAULT_PARTITION then
+    return
+  end
+  local entry = entries[app]
+  local user, queue, before = entry.user, entry.queue, entry.containers
+  entry.containers = before + containers
+  if entry.master_in_container then
+    user.bare_masters = user.bare_masters + (entry.containers == 1 and 1 or 0) - (before == 1 and 1 or 0)
+  end
+  amounts.add(entry.used, change, 1)
+  users.charge(user, change)
+  repeat
+    amounts.add(queue.used, change, 1)
+    queue = queue.parent
+  until not queue
+  order.line_up(entry)
+end
+
+function policy.next(room, label)
+  if label == DEFAULT_PARTITION then
+    catch_up()
+    return order.next(room)
+  end
+end
+
+--- Limits also move with what other queues hold, and with scripts that read the clock.
+function policy.tick()
+  must_divide = total ~= divided
+  for _, leaf in ipairs(leaves) do
+    if leaf.users.parked:first() or leaf.masters.line:first() then
+      review(leaf)
+    end
+  end
+end
+
+function policy.headroom(app)
+  catch_up()
+  return report.headroom(entries[app])
+end
+
+function policy.may(caller, path)
+  local queue = tree.find(path) or tree.root
+  return acl.may_submit(queue, caller), acl.may_administer(queue, caller)
+end
+
+function policy.describe(caller)
+  catch_up()
+  return report.describe(caller)
+end
+
+function policy.explain(app, ask)
+  catch_up()
+  return report.explain(entries[app], ask)
+end
+
+function policy.audit()
+  return report.audit(entries)
+end
+
+---@param source capacity.Source
+---@return heddle.Policy
+return function(source)
+  tree.read(source)
+  keys.warn_of_ignored(source, tree.by_path)
+  for _, queue in ipairs(tree.all) do
+    if not queue.children then
+      open_leaf(queue)
+    end
+  end
+  divide()
+
+  function policy.inherit(previous)
+    return succession.inherit(source, previous)
+  end
+  return policy
+end

@@ -1,0 +1,160 @@
+--- What the policy says of itself: its queues, why an ask waits, and whether its books are right.
+local acl = require("capacity.acl")
+local admission = require("capacity.admission")
+local amounts = require("capacity.amounts")
+local masters = require("capacity.masters")
+local order = require("capacity.order")
+local shares = require("capacity.shares")
+local tree = require("capacity.tree")
+local users = require("capacity.users")
+
+local report = {}
+
+---@param part number
+---@param whole number
+---@return number
+local function percent(part, whole)
+  return whole > 0 and math.floor(part / whole * 1e8 + 0.5) / 1e6 or 0
+end
+
+--- The queue's maximum, as a percentage of its parent's and of the cluster.
+---@param queue capacity.Queue
+---@return number
+---@return number
+local function maximum_of(queue)
+  local parent, relative = queue.parent, queue.share.maximum
+  if not parent then
+    return 100, 100
+  elseif type(relative) == "table" then
+    relative = percent(queue.maximum.memory, parent.maximum.memory)
+  end
+  return relative, percent(relative * select(2, maximum_of(parent)), 1e4)
+end
+
+---@param queue capacity.Queue
+---@param caller? heddle.Caller
+---@return heddle.Queue
+local function describe(queue, caller)
+  local parent, share = queue.parent, queue.share
+  local maximum, absolute_maximum = maximum_of(queue)
+  return {
+    path = queue.path,
+    name = queue.name,
+    parent = parent and parent.path,
+    leaf = not queue.children,
+    configured = share.mode ~= "none",
+    state = not queue.stopped and "RUNNING" or queue.apps > 0 and "DRAINING" or "STOPPED",
+    capacity = share.mode == "percent" and share.value or percent(queue.fraction, parent.fraction),
+    maximum = maximum,
+    absolute_capacity = percent(queue.fraction, 1),
+    absolute_maximum = absolute_maximum,
+    used_capacity = percent(amounts.size(queue.used), queue.guarantee_size),
+    guaranteed_memory = queue.guarantee.memory,
+    memory = queue.used.memory,
+    vcores = queue.used.vcores,
+    apps = queue.apps,
+    max_apps = not queue.children and admission.max_apps(queue) or nil,
+    submit = caller and acl.grants(queue, "submit", caller),
+    administer = caller and acl.grants(queue, "administer", caller),
+  }
+end
+
+--- Parents come before their children.
+---@param caller? heddle.Caller
+---@return heddle.Queue[]
+function report.describe(caller)
+  local queues = {}
+  for index, queue in ipairs(tree.all) do
+    queues[index] = describe(queue, caller)
+  end
+  return queues
+end
+
+---@param entry capacity.Entry
+---@return number memory
+---@return number vcores
+function report.headroom(entry)
+  local queue, limit, room = entry.queue, users.limit(entry.user), {}
+  for _, resource in ipairs({ "memory", "vcores" }) do
+    room[resource] = shares.reach(queue, resource) - queue.used[resource]
+    if resource == "memory" or not heddle.memory_only then
+      room[resource] = math.min(room[resource], limit[resource] - entry.user.used[resource])
+    end
+  end
+  return room.memory, room.vcores
+end
+
+---@param entry capacity.Entry
+---@param ask heddle.Ask
+---@return string? reason
+---@return string? gist
+---@return string? file
+function report.explain(entry, ask)
+  local queue, user = entry.queue, entry.user
+  if not entry.active then
+    local whose, used, limit = masters.obstacle(entry)
+    if not (whose and used and limit) then
+      return "an earlier application of " .. user.name .. " waits for the master limit", "master limit"
+    end
+    local resource = amounts.dominant(used)
+    local reason = "masters of %s hold %d of a %d %s master limit"
+    return reason:format(whose, used[resource], limit[resource], amounts.unit(resource)), "master limit"
+  elseif tree.root.maximum.memory == 0 then
+    return nil
+  elseif users.is_at_limit(user) then
+    local resource, limit = amounts.dominant(user.used), users.limit(user)
+    local reason = "%s holds %d of a %d %s user limit in %s"
+    reason = reason:format(user.name, user.used[resource], limit[resource], amounts.unit(resource), queue.path)
+    return reason, "user limit", queue.users.limit_set_by
+  end
+
+  local full, resource = order.full_queue(queue, ask.resources)
+  if full and resource then
+    local reason = "%s holds %d of a %d %s maximum, and this needs %d"
+    local used, limit = full.used[resource], full.maximum[resource]
+    return reason:format(full.path, used, limit, amounts.unit(resource), ask.resources[resource]), "queue maximum"
+  end
+  repeat
+    if queue.full then
+      return queue.path .. " keeps what is left of its maximum for an earlier, larger ask", "queue maximum"
+    end
+    queue = queue.parent
+  until not queue
+end
+
+--- Compares the policy's totals with the core's.
+---@param entries table<heddle.App, capacity.Entry>
+---@return boolean
+---@return string? discrepancy
+function report.audit(entries)
+  local sums = {}
+  local function count(holder, app)
+    sums[holder] = sums[holder] or { memory = 0, vcores = 0, apps = 0 }
+    sums[holder].memory = sums[holder].memory + app.memory
+    sums[holder].vcores = sums[holder].vcores + app.vcores
+    sums[holder].apps = sums[holder].apps + 1
+  end
+  for _, app in ipairs(cluster.apps) do
+    local entry = entries[app]
+    if not entry or entry.containers ~= app.containers or entry.pending ~= (app.pending > 0) then
+      return false, app.id .. " is not as the core has it"
+    end
+    count(entry.user, app)
+    local queue = entry.queue
+    repeat
+      count(queue, app)
+      queue = queue.parent
+    until not queue
+  end
+  for _, queue in ipairs(tree.all) do
+    sums[queue] = sums[queue] or { memory = 0, vcores = 0, apps = 0 }
+  end
+  for holder, sum in pairs(sums) do
+    if holder.used.memory ~= sum.memory or holder.used.vcores ~= sum.vcores or holder.apps ~= sum.apps then
+      return false, holder.name .. " holds other than the sum of its applications"
+    end
+  end
+  return true
+end
+
+return report

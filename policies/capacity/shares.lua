@@ -1,0 +1,199 @@
+--- Each queue's guarantee and maximum: as configured, and as amounts of the cluster as it is now.
+local amounts = require("capacity.amounts")
+
+---@class capacity.Share
+---@field mode "percent"|"weight"|"absolute"|"none"
+---@field value any # A number, or heddle.Resources if absolute.
+---@field maximum any # A percentage of the parent's maximum, or heddle.Resources.
+
+local shares = {}
+
+local TOLERANCE = 0.05
+local MEGABYTES = { [""] = 1, Mi = 1, Gi = 2 ^ 10, Ti = 2 ^ 20, M = 1e6 / 2 ^ 20, G = 1e9 / 2 ^ 20 }
+
+--- Reads "[memory=10240,vcores=12]"; nil if the value is not in brackets.
+---@param source capacity.Source
+---@param key string
+---@return table<string, number>?
+local function read_absolute(source, key)
+  local list = (source:word(key) or ""):match("^%[(.*)%]$")
+  if not list then
+    return nil
+  end
+  local absolute, known = {}, amounts.zero()
+  for _, part in ipairs(heddle.split(list, ",")) do
+    local name, number, unit = part:match("^(.-)%s*=%s*(%d+)(%a*)$")
+    name = name == "memory-mb" and "memory" or name
+    if not (known[name] and MEGABYTES[unit]) then
+      source:refuse(key, "'%s' is not an amount of a resource, such as memory=10240 or vcores=12", part)
+    end
+    absolute[name] = tonumber(number) * MEGABYTES[unit]
+  end
+  return absolute
+end
+
+---@param source capacity.Source
+---@param queue capacity.Queue
+---@return capacity.Share
+function shares.read(source, queue)
+  if not queue.parent then
+    return { mode = "percent", value = 100, maximum = 100 }
+  end
+  local key, maximum_key = queue.path .. ".capacity", queue.path .. ".maximum-capacity"
+  local maximum = read_absolute(source, maximum_key) or source:number(maximum_key, 0, 100) or -1
+  local weight = tonumber((source:word(key) or ""):match("^([%d.]+)w$") or "")
+  local absolute = read_absolute(source, key)
+  local value = weight or absolute or source:number(key, 0, 100) or 0
+  if value == -1 then
+    source:refuse(key, "the capacity of %s must be from 0 to 100", queue.path)
+  end
+  return {
+    mode = weight and "weight" or absolute and "absolute" or "percent",
+    value = value,
+    maximum = maximum == -1 and 100 or maximum,
+  }
+end
+
+---@param source capacity.Source
+---@param queue capacity.Queue
+---@param sum number
+local function check_percentages(source, queue, sum)
+  local key = queue.path .. ".queues"
+  local complaint = "Illegal capacity sum of %g for children of queue %s for label=. %s"
+  local has_nothing = queue.share.mode == "percent" and queue.share.value == 0
+  local may_be_zero = queue.share.mode == "weight"
+    or has_nothing
+    or source:word(queue.path .. ".allow-zero-capacity-sum") == "true"
+  if math.abs(sum - 100) > TOLERANCE and not (sum <= TOLERANCE and may_be_zero) then
+    local parts = {}
+    for index, child in ipairs(queue.children) do
+      parts[index] = ("%s %g"):format(child.name, child.share.value)
+    end
+    local rule = ("It should be either 0 or 1.0: %s must total 100"):format(table.concat(parts, " + "))
+    source:refuse(key, complaint, sum / 100, queue.name, rule)
+  elseif sum > TOLERANCE and has_nothing then
+    local rule = ("%s has no capacity, but its children have"):format(queue.path)
+    source:refuse(key, complaint, sum / 100, queue.name, rule)
+  end
+end
+
+---@param source capacity.Source
+---@param queue capacity.Queue
+function shares.check_children(source, queue)
+  local mode, sum = nil, 0
+  for _, child in ipairs(queue.children or {}) do
+    local share = child.share
+    if share.value ~= 0 then
+      if mode and mode ~= share.mode then
+        local complaint = "the children of %s mix %s and %s capacities"
+        source:refuse(child.path .. ".capacity", complaint, queue.path, mode, share.mode)
+      end
+      mode = share.mode
+      sum = sum + (mode == "percent" and share.value or 0)
+    end
+  end
+  if queue.children and (mode or "percent") == "percent" then
+    check_percentages(source, queue, sum)
+  end
+end
+
+--- What each child is guaranteed of one resource, as a part of the parent's guarantee.
+---@param queue capacity.Queue
+---@param resource string
+---@return number[]
+local function parts_of(queue, resource)
+  local parts, sum, whole = {}, 0, 0
+  for index, child in ipairs(queue.children) do
+    local share = child.share
+    parts[index] = share.mode == "absolute" and (share.value[resource] or 0) or share.value
+    sum = sum + parts[index]
+    if share.mode == "absolute" then
+      whole = math.max(sum, queue.guarantee[resource]) -- They shrink together if they must.
+    elseif share.mode == "weight" then
+      whole = sum
+    elseif whole == 0 then
+      whole = 100
+    end
+  end
+  for index, part in ipairs(parts) do
+    parts[index] = part > 0 and part / whole or 0
+  end
+  return parts
+end
+
+---@param queue capacity.Queue
+local function rank_children(queue)
+  local ranked = {}
+  for index, child in ipairs(queue.children) do
+    ranked[index], child.precedence = child, index
+  end
+  table.sort(ranked, function(a, b)
+    if a.fraction ~= b.fraction then
+      return a.fraction > b.fraction
+    end
+    return a.precedence < b.precedence
+  end)
+  for index, child in ipairs(ranked) do
+    child.precedence = index
+  end
+end
+
+---@param queue capacity.Queue
+---@param exact {guarantee: table, maximum: table} # The queue's amounts before rounding.
+---@param total heddle.Resources
+local function divide(queue, exact, total)
+  queue.guarantee, queue.maximum, queue.capped = amounts.zero(), amounts.zero(), false
+  for _, resource in ipairs(heddle.resources) do
+    queue.guarantee[resource] = amounts.round_down(exact.guarantee[resource], 1)
+    queue.maximum[resource] = amounts.round_down(exact.maximum[resource], amounts.step(resource))
+    queue.capped = queue.capped or exact.maximum[resource] < total[resource]
+  end
+  queue.guarantee_size = amounts.size(queue.guarantee)
+  if not queue.children then
+    return
+  end
+
+  local parts = {}
+  for _, resource in ipairs(heddle.resources) do
+    parts[resource] = parts_of(queue, resource)
+  end
+  for index, child in ipairs(queue.children) do
+    local own, limit = { guarantee = {}, maximum = {} }, child.share.maximum
+    for _, resource in ipairs(heddle.resources) do
+      local above = exact.maximum[resource]
+      own.guarantee[resource] = exact.guarantee[resource] * parts[resource][index]
+      if type(limit) == "table" then
+        own.maximum[resource] = math.min(limit[resource] or above, above)
+      else
+        own.maximum[resource] = limit == 100 and above or above * limit / 100
+      end
+    end
+    child.fraction = queue.fraction * parts.memory[index]
+    divide(child, own, total)
+  end
+  rank_children(queue)
+end
+
+--- Works out every queue's amounts for a cluster of this size.
+---@param root capacity.Queue
+---@param total heddle.Resources
+function shares.resize(root, total)
+  amounts.set_cluster(total)
+  root.fraction = 1
+  divide(root, { guarantee = total, maximum = total }, total)
+end
+
+--- The most of a resource that a queue could hold, given what the others hold now.
+---@param queue capacity.Queue
+---@param resource string
+---@return number
+function shares.reach(queue, resource)
+  local parent = queue.parent
+  if not parent then
+    return queue.maximum[resource]
+  end
+  local spare = shares.reach(parent, resource) - parent.used[resource]
+  return math.min(queue.maximum[resource], queue.used[resource] + spare)
+end
+
+return shares

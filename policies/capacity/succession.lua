@@ -1,0 +1,62 @@
+--- What a reload may do to the queues that were there before it.
+local tree = require("capacity.tree")
+
+local succession = {}
+
+---@param source capacity.Source
+---@param before heddle.Queue
+---@return string? reason
+local function objection(source, before)
+  local queue = tree.by_path[before.path]
+  local configured = queue and queue.share.mode ~= "none"
+  local to_stop = (source:word(before.path .. ".state") or ""):upper() == "STOPPED"
+  local stopped = before.apps == 0 and (before.state == "STOPPED" or to_stop)
+  local key = (before.parent or "root") .. ".queues"
+  local state = to_stop and before.apps > 0 and "DRAINING" or before.state
+
+  if stopped or before.configured == false then
+    return nil
+  elseif not configured then
+    local complaint = "%s cannot be deleted from the capacity scheduler configuration, "
+      .. "as the queue is not yet in stopped state. Current State : %s"
+    return source:about(key, complaint, before.path, state)
+  elseif before.leaf and queue.children then
+    local complaint = "Can not convert the leaf queue: %s to parent queue since it is not yet "
+      .. "in stopped state. Current State : %s"
+    return source:about(before.path .. ".queues", complaint, before.path, state)
+  end
+end
+
+--- As in YARN, a stopped queue runs again only when its state says RUNNING.
+---@param source capacity.Source
+---@param was_stopped table<string, boolean>
+local function keep_stopped(source, was_stopped)
+  for _, queue in ipairs(tree.all) do
+    local beneath_stopped = queue.parent ~= nil and queue.parent.stopped
+    if was_stopped[queue.path] and not queue.configured_state and not queue.stopped then
+      queue.stopped = true
+      local warning = "%s stays STOPPED until its state is set to RUNNING"
+      heddle.warn(source:about(queue.path .. ".capacity", warning, queue.path))
+    end
+    queue.stopped = queue.stopped or beneath_stopped
+  end
+end
+
+---@param source capacity.Source
+---@param previous heddle.Queue[]
+---@return boolean
+---@return string? reason
+function succession.inherit(source, previous)
+  local was_stopped = {}
+  for _, before in ipairs(previous) do
+    local reason = objection(source, before)
+    if reason then
+      return false, reason
+    end
+    was_stopped[before.path] = before.state ~= "RUNNING" and before.configured ~= false
+  end
+  keep_stopped(source, was_stopped)
+  return true
+end
+
+return succession

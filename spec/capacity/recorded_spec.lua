@@ -1,0 +1,126 @@
+-- Replays, in virtual time, scenarios that were recorded from a real ResourceManager.
+local files = require("heddle.util.files")
+local json = require("heddle.util.json")
+local sim = require("heddle.sim")
+local text = require("heddle.util.text")
+
+local RECORDINGS = "../shared/data/oracle/capacity"
+
+local steps = {}
+
+local function groups_of(play, user)
+  local mapping = play.site["hadoop.user.group.static.mapping.overrides"] or ""
+  return text.split((";" .. mapping):match(";" .. user .. "=([^;]*)") or "", ",")
+end
+
+local function hosts_of(play, indexes)
+  local hosts = {}
+  for position, index in ipairs(indexes) do
+    hosts[position] = play.cluster:nodes()[index + 1].host
+  end
+  return hosts
+end
+
+function steps.nodes(play, step)
+  play.cluster:add_nodes({ count = step.count, memory = step.memory, vcores = step.vcores })
+end
+
+function steps.lose(play, step)
+  play.cluster:lose_node(hosts_of(play, { step.node })[1])
+end
+
+function steps.submit(play, step)
+  local app, reason = play.cluster:submit({
+    user = step.user,
+    groups = groups_of(play, step.user),
+    queue = step.queue,
+    priority = step.priority,
+    unmanaged = true,
+  })
+  play.apps[step.app] = app
+  return { queue = app and app.facts.queue, refused = reason }
+end
+
+function steps.ask(play, step)
+  local app = play.apps[step.app]
+  app:blacklist(hosts_of(play, step.blacklist or {}))
+  local _, reason = app:ask({
+    count = step.count,
+    memory = step.memory,
+    vcores = step.vcores,
+    priority = step.priority,
+    hosts = hosts_of(play, { step.only_on }),
+    strict = step.only_on ~= nil,
+  })
+  return { refused = reason }
+end
+
+function steps.release(play, step)
+  play.apps[step.app]:release(step.count)
+end
+
+function steps.kill(play, step)
+  play.apps[step.app]:finish()
+  play.apps[step.app] = nil
+end
+
+-- The recorder's file kept every edit, even those of a refresh that was refused.
+function steps.refresh(play, step)
+  for key, value in pairs(step.set) do
+    play.edits[key] = value
+  end
+  local _, reason = play.cluster:reload({ queues = play.edits })
+  return { refused = reason }
+end
+
+function steps.queues(play)
+  local queues = {}
+  for _, queue in ipairs(play.cluster:queues()) do
+    queues[queue.path] = { queue.capacity, queue.maximum, queue.state }
+  end
+  return { queues = queues }
+end
+
+function steps.acls(play, step)
+  local acls = {}
+  for _, queue in ipairs(play.cluster:queues(step.user, groups_of(play, step.user))) do
+    local granted = { queue.administer and "ADMINISTER_QUEUE" or nil }
+    granted[#granted + 1] = queue.submit and "SUBMIT_APPLICATIONS" or nil
+    acls[queue.path] = granted
+  end
+  return { acls = acls }
+end
+
+function steps.settle(play)
+  local holds, lost = {}, {}
+  for name, app in pairs(play.apps) do
+    holds[name] = app.facts.memory
+    lost[name] = app.lost > 0 and app.lost or nil
+  end
+  return { holds = holds, lost = next(lost) and lost }
+end
+
+local function replay(scenario)
+  scenario.site["heddle.yarn-exact"] = "true"
+  local cluster = sim.cluster({ settings = scenario.site, queues = scenario.scheduler })
+  local play = { cluster = cluster, site = scenario.site, apps = {}, edits = {} }
+  for number, step in ipairs(scenario.steps) do
+    local seen, expected = steps[step["do"]](play, step) or {}, step.expect or {}
+    seen.refused, expected.refused = seen.refused ~= nil, expected.refused ~= nil
+    assert.same(expected, seen, ("step %d (%s)"):format(number, step["do"]))
+    cluster:check_books()
+  end
+  cluster:close()
+end
+
+describe("a scenario recorded from YARN", function()
+  if not files.exists(RECORDINGS) then
+    pending("needs " .. RECORDINGS)
+    return
+  end
+  for _, name in ipairs(files.list(RECORDINGS)) do
+    it("ends the same: " .. name, function()
+      replay(json.decode(files.read(RECORDINGS .. "/" .. name, 1)))
+    end)
+  end
+end)
