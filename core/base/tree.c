@@ -51,8 +51,6 @@ static void rotate_above_parent(struct tree *tree, struct tree_link *link)
         (*inner)->parent = parent;
     *inner = parent;
     parent->parent = link;
-    summarize(tree, parent);
-    summarize(tree, link);
 }
 
 static void insert(struct tree *tree, struct tree_link *link)
@@ -71,8 +69,11 @@ static void insert(struct tree *tree, struct tree_link *link)
     link->linked = true;
     summarize(tree, link);
     summarize_upwards(tree, parent);
-    while (link->parent && height_of(link) > height_of(link->parent))
+    while ((parent = link->parent) && height_of(link) > height_of(parent)) {
         rotate_above_parent(tree, link);
+        summarize(tree, parent);
+        summarize(tree, link);
+    }
 }
 
 void tree_put(struct tree *tree, struct tree_link *link, double key, double tie)
@@ -94,6 +95,9 @@ void tree_remove(struct tree *tree, struct tree_link *link)
 {
     if (!link->linked)
         return;
+
+    struct tree_link *above = link->parent;
+
     while (link->left && link->right) {
         bool left_is_higher = height_of(link->left) > height_of(link->right);
 
@@ -106,7 +110,9 @@ void tree_remove(struct tree *tree, struct tree_link *link)
     if (child)
         child->parent = link->parent;
     link->linked = false;
-    summarize_upwards(tree, link->parent);
+    for (struct tree_link *rotated = link->parent; rotated != above; rotated = rotated->parent)
+        summarize(tree, rotated);
+    summarize_upwards(tree, above);
 }
 
 struct tree_link *tree_first(const struct tree *tree)

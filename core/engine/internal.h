@@ -5,6 +5,23 @@
 #include "base/memory.h"
 #include "engine/engine.h"
 
+/* `times` may be negative. */
+static inline void resources_add(struct resources *sum, const struct resources *part, int64_t times)
+{
+    for (int kind = 0; kind < RESOURCE_KINDS; kind++)
+        sum->of[kind] += part->of[kind] * times;
+}
+
+static inline bool resources_fit(const struct resources *need, const struct resources *room,
+                                 int kinds)
+{
+    for (int kind = 0; kind < kinds; kind++) {
+        if (need->of[kind] > room->of[kind])
+            return false;
+    }
+    return true;
+}
+
 /* partitions.c */
 struct partition *partition_named(struct engine *engine, const char *name, struct error *err);
 void partition_count_node(struct engine *engine, const struct node *node, int sign);

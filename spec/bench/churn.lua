@@ -131,9 +131,9 @@ local function top_up()
     end
   end
 end
-repeat
+for _ = 1, scale.apps do
   top_up()
-until fullness() >= FULLNESS
+end
 
 local function churn()
   local index = math.random(#running)

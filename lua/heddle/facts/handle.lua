@@ -23,7 +23,7 @@ local band, rshift, cast = bit.band, bit.rshift, native.cast
 ---@param pool any
 ---@return heddle.FactKind
 return function(name, pool)
-  local pointer_type = ffi.typeof("const struct " .. name .. " *")
+  local pointer_type = ffi.typeof("struct " .. name .. " *")
   local fields, methods, by_slot = {}, {}, {}
   local Handle = ffi.typeof("struct { const int32_t slot, serial; }")
   local kind = { name = name, fields = fields, methods = methods }
