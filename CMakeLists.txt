@@ -13,7 +13,7 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-  libuv libxml-2.0 libprotobuf-c libgsasl libcrypto libmicrohttpd)
+  libuv libxml-2.0 libprotobuf-c libgsasl libcrypto libmicrohttpd libcurl libedit)
 pkg_check_modules(LUAJIT REQUIRED luajit)
 find_library(LUAJIT_ARCHIVE libluajit-5.1.a REQUIRED)
 find_program(LUAJIT_PROGRAM luajit REQUIRED)

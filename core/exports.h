@@ -1,13 +1,20 @@
 /* exports.h - what trusted Lua may call. The build turns these headers into the FFI's
  * declarations, so that nothing is declared twice. */
+#include "agent/agent.h"
 #include "base/clock.h"
 #include "base/config_file.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "bindings/embedded.h"
+#include "bindings/protobuf.h"
 #include "bindings/recorder.h"
 #include "bindings/script_policy.h"
+#include "bindings/terminal.h"
 #include "engine/engine.h"
+#include "http/client.h"
+#include "manager/history.h"
+#include "manager/manager.h"
+#include "net/loop.h"
 
 /* From the C library. */
 void free(void *block);

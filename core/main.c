@@ -1,10 +1,13 @@
 /* Heddle is one executable. Its command line is Lua: see lua/heddle/cli. */
-#include <signal.h>
 #include <string.h>
 
+#include "agent/supervisor.h"
 #include "bindings/host.h"
 
 int main(int argc, char **argv)
 {
+    /* The agent starts one of these for each container, and they need no Lua. */
+    if (argc == 3 && strcmp(argv[1], "supervise") == 0)
+        return supervisor_main();
     return host_run(argc, argv);
 }

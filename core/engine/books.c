@@ -24,7 +24,7 @@ static int check_node(const struct node *node, struct error *err)
         return error_set(err, "%s is overcommitted", node->address);
     if (!resources_fit(&(struct resources){0}, &node->room, RESOURCE_KINDS))
         return error_set(err, "%s has negative room", node->address);
-    if (node->link.linked != (node_is_open(node) && !node->held_for))
+    if (node->link.linked != (node->open && !node->held_for))
         return error_set(err, "%s is wrongly in or out of the index", node->address);
     if (node->held_for && node->held_for->held_node != node)
         return error_set(err, "%s is held for an ask that does not hold it", node->address);
@@ -76,7 +76,7 @@ static int check_partition(const struct engine *engine, const struct partition *
             continue;
         if (check_node(node, err) < 0)
             return -1;
-        resources_add(&total, &node->total, node_is_open(node));
+        resources_add(&total, &node->total, node->open);
         resources_add(&on_nodes, &node->used, 1);
     }
     for (const struct app *app = engine->apps; app; app = app->hh.next) {

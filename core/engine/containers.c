@@ -1,8 +1,6 @@
 /* Containers. This is the only file that moves resources in the books. */
 #include "engine/internal.h"
 
-enum { EPOCH_SHIFT = 40 };
-
 static void charge(struct engine *engine, const struct container *container, int sign)
 {
     struct stake *stake = container->stake;

@@ -17,6 +17,7 @@ enum {
     MAX_PARTITIONS = 1000,
     MAX_AMOUNT = 2147483647, /* of one resource on one node */
     TICK_MS = 1000,
+    EPOCH_SHIFT = 40,
     EXIT_ABORTED = -100, /* YARN's code for a container that the scheduler ended */
 };
 
@@ -106,6 +107,9 @@ void engine_remove_node(struct engine *engine, struct node *node, const char *wh
 /* A node that falls ill loses its containers, as in YARN; one that drains keeps them. */
 void engine_heartbeat(struct engine *engine, struct node *node, bool healthy);
 void engine_drain_node(struct engine *engine, struct node *node, bool draining);
+
+/* Places nothing on a node that does not answer, until its next heartbeat. */
+void engine_doubt_node(struct engine *engine, struct node *node);
 
 /* Copies them, and has the node weighed again if they differ from those it had. */
 void engine_set_attributes(struct engine *engine, struct node *node,

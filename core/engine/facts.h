@@ -39,7 +39,8 @@ struct node {
     struct partition *partition;
     struct container *containers;
     uint32_t container_count;
-    bool healthy, draining;
+    bool healthy, draining, doubted;
+    bool open; /* none of those stands in the way of placing containers on it */
     struct ask *held_for;
     int64_t hold_ends;
     struct place *host, *rack;
@@ -70,7 +71,7 @@ struct node_index {
 struct partition {
     char *name;
     uint32_t number;
-    struct resources total; /* of open nodes: those healthy and not draining */
+    struct resources total; /* of its open nodes */
     struct resources used;
     uint32_t open_nodes;
     struct node_index index;

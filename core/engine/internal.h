@@ -48,11 +48,6 @@ void node_reindex(struct engine *engine, struct node *node);
 void node_offer_room(struct engine *engine, struct node *node);
 void node_weigh(struct engine *engine, struct node *node);
 
-static inline bool node_is_open(const struct node *node)
-{
-    return node->healthy && !node->draining;
-}
-
 static inline bool node_has_room(const struct node *node, const struct shape *shape)
 {
     return resources_fit(&shape->need, &node->room, node->partition->index.kinds);

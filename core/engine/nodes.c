@@ -21,7 +21,7 @@ void node_reindex(struct engine *engine, struct node *node)
         if (counted && (double)node->used.of[kind] > fullness * total)
             fullness = (double)node->used.of[kind] / total;
     }
-    if (node_is_open(node) && !node->held_for)
+    if (node->open && !node->held_for)
         tree_put(index, &node->link, node->penalty + engine->settings.packing * fullness, 0);
     else
         tree_remove(index, &node->link);
@@ -32,7 +32,7 @@ void node_offer_room(struct engine *engine, struct node *node)
 {
     node_reindex(engine, node);
     node->partition->stirred = true;
-    if (!node_is_open(node))
+    if (!node->open)
         return;
     if (node->held_for) {
         hold_note_room(engine, node);
@@ -61,23 +61,23 @@ void node_weigh(struct engine *engine, struct node *node)
     node_offer_room(engine, node);
 }
 
-static void set_condition(struct engine *engine, struct node *node, bool healthy, bool draining)
+static void open_or_close(struct engine *engine, struct node *node)
 {
-    bool was_open = node_is_open(node);
+    bool open = node->healthy && !node->draining && !node->doubted;
 
-    node->healthy = healthy;
-    node->draining = draining;
-    if (node_is_open(node) == was_open)
+    if (open == node->open)
         return;
+    node->open = open;
     if (node->held_for)
         hold_drop(engine, node->held_for);
-    partition_count_node(engine, node, was_open ? -1 : 1);
+    partition_count_node(engine, node, open ? 1 : -1);
     node_offer_room(engine, node);
 }
 
 static void evacuate(struct engine *engine, struct node *node, const char *why)
 {
-    set_condition(engine, node, false, node->draining);
+    node->healthy = false;
+    open_or_close(engine, node);
     while (node->containers)
         engine_end_container(engine, node->containers, EXIT_ABORTED, why);
 }
@@ -126,7 +126,8 @@ struct node *engine_add_node(struct engine *engine, const struct node_spec *spec
     DL_APPEND2(node->rack->nodes, node, rack_prev, rack_next);
     DL_APPEND(engine->by_silence, node);
     HASH_ADD_KEYPTR(hh, engine->nodes, node->address, strlen(node->address), node);
-    set_condition(engine, node, true, false);
+    node->healthy = true;
+    open_or_close(engine, node);
     node_weigh(engine, node);
     return node;
 }
@@ -173,15 +174,24 @@ void engine_heartbeat(struct engine *engine, struct node *node, bool healthy)
     node->last_heartbeat = engine->now;
     DL_DELETE(engine->by_silence, node);
     DL_APPEND(engine->by_silence, node);
+    node->healthy = healthy;
+    node->doubted = false;
     if (healthy)
-        set_condition(engine, node, true, node->draining);
+        open_or_close(engine, node);
     else
         evacuate(engine, node, "Container released on an unhealthy node");
 }
 
 void engine_drain_node(struct engine *engine, struct node *node, bool draining)
 {
-    set_condition(engine, node, node->healthy, draining);
+    node->draining = draining;
+    open_or_close(engine, node);
+}
+
+void engine_doubt_node(struct engine *engine, struct node *node)
+{
+    node->doubted = true;
+    open_or_close(engine, node);
 }
 
 static bool has_attributes(const struct node *node, const struct attribute *attributes,

@@ -49,8 +49,8 @@ local function obstacle(ask, node)
   end)
   if too_small then
     return "have too little " .. too_small .. " even when empty", true
-  elseif not node.healthy or node.draining then
-    return node.healthy and "are draining" or "are unhealthy"
+  elseif not node.open then
+    return node.draining and "are draining" or node.healthy and "do not answer" or "are unhealthy"
   elseif not C.engine_would_go(facts.engine, ask, node) then
     return "are blacklisted or not where it asked to run"
   elseif short_of then

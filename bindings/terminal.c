@@ -1,0 +1,84 @@
+#include "bindings/terminal.h"
+
+#include <editline/readline.h>
+#include <locale.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+enum { HISTORY_LINES = 1000 };
+
+static completer *complete_word;
+static char *history_file;
+static volatile sig_atomic_t interrupted;
+
+/* libedit calls this until it returns NULL. */
+static char *next_completion(const char *word, int index)
+{
+    static const char *rest;
+
+    if (index == 0)
+        rest = complete_word(word);
+    if (!*rest)
+        return NULL;
+
+    size_t length = strcspn(rest, "\n");
+    char *completion = memory_copy(rest, length);
+
+    rest += length + (rest[length] == '\n');
+    return completion;
+}
+
+static char **complete_at(const char *word, int start, int end)
+{
+    (void)start;
+    (void)end;
+    rl_attempted_completion_over = true;
+    rl_completion_append_character = '\0';
+    return rl_completion_matches(word, next_completion);
+}
+
+void terminal_open(const char *history_path, completer *complete)
+{
+    setlocale(LC_CTYPE, "");
+    complete_word = complete;
+    rl_attempted_completion_function = complete_at;
+    rl_basic_word_break_characters = " \t(){},=+*<>#;";
+    using_history();
+    stifle_history(HISTORY_LINES);
+    if (history_path) {
+        history_file = text_copy(history_path);
+        read_history(history_file);
+    }
+}
+
+char *terminal_read_line(const char *prompt)
+{
+    char *line = readline(prompt);
+
+    if (line && *line) {
+        add_history(line);
+        if (history_file)
+            write_history(history_file);
+    }
+    return line;
+}
+
+static void on_interrupt(int number)
+{
+    interrupted = true;
+    signal(number, SIG_DFL); /* a second one ends the command at once */
+}
+
+void terminal_catch_interrupts(void)
+{
+    signal(SIGINT, on_interrupt);
+    signal(SIGTERM, on_interrupt);
+}
+
+bool terminal_was_interrupted(void)
+{
+    return interrupted;
+}

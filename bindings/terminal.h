@@ -1,0 +1,16 @@
+/* terminal.h - line editing for the REPL, and Ctrl-C for the commands that wait. */
+#pragma once
+#include <stdbool.h>
+
+/* Returns the completions of a word, one to a line. */
+typedef const char *completer(const char *word);
+
+/* `history_path` may be NULL. */
+void terminal_open(const char *history_path, completer *complete);
+
+/* Returns NULL at the end of input. The caller frees the line. */
+char *terminal_read_line(const char *prompt);
+
+/* After this, SIGINT and SIGTERM only set a flag. */
+void terminal_catch_interrupts(void);
+bool terminal_was_interrupted(void);

@@ -1,0 +1,307 @@
+/* The agent's side of the conversation with its manager: register, heartbeat, leave. */
+#include <pwd.h>
+#include <unistd.h>
+
+#include "agent/internal.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "net/loop.h"
+#include "tracker.pb-c.h"
+
+enum { RETRY_MS = 250 };
+
+static void on_pulse(uv_timer_t *pulse);
+
+static void pulse_after(struct agent *agent, int64_t delay_ms)
+{
+    uv_timer_start(&agent->pulse, on_pulse, agent->has_news ? 0 : delay_ms, 0);
+}
+
+void agent_report_soon(struct agent *agent)
+{
+    agent->has_news = true;
+    if (!agent->calling)
+        pulse_after(agent, 0);
+}
+
+static void hang_up(struct agent *agent)
+{
+    if (agent->manager)
+        rpc_client_destroy(agent->manager);
+    agent->manager = NULL;
+    agent->manager_is_known = false;
+    agent->calling = false;
+}
+
+/* Any local user can listen on the manager's port while it is down, and would then be obeyed. */
+static int check_manager(struct agent *agent, struct error *err)
+{
+    struct peer peer;
+
+    if (agent->manager_is_known)
+        return 0;
+    if (rpc_client_identify(agent->manager, &agent->settings.trust, &peer, err) < 0)
+        return -1;
+    if (!peer_is_privileged(&peer) && peer.uid != agent->manager_uid)
+        return error_set(err,
+                         "it runs as uid %ld, which is neither root, the agent's user nor "
+                         "heddle.agent.manager-user",
+                         (long)peer.uid);
+    agent->manager_is_known = true;
+    return 0;
+}
+
+/* Returns the manager's reply, or NULL after arranging to try again. */
+static void *take_reply(struct agent *agent, const struct rpc_result *result,
+                        const ProtobufCMessageDescriptor *type)
+{
+    struct error why = {"its reply is malformed"};
+    void *reply = NULL;
+
+    agent->calling = false;
+    if (result->failure)
+        error_set(&why, "%s", result->failure);
+    else if (check_manager(agent, &why) == 0)
+        reply = protobuf_c_message_unpack(type, NULL, result->reply.len, result->reply.data);
+    if (!reply) {
+        if (!agent->complained)
+            log_warn("cannot work for the manager at %s:%d: %s; will keep trying",
+                     agent->settings.manager_host, agent->settings.manager_port, why.text);
+        hang_up(agent);
+        agent->has_news = agent->stopping && agent->running == 0;
+        pulse_after(agent, RETRY_MS);
+    }
+    agent->complained = !reply;
+    return reply;
+}
+
+static void call(struct agent *agent, const char *method, const void *request, rpc_callback *callback)
+{
+    ProtobufCBinaryData packed = message_pack(request);
+
+    if (!agent->manager) {
+        agent->manager = rpc_client_create(&(struct rpc_target){
+            .host = agent->settings.manager_host,
+            .port = agent->settings.manager_port,
+            .protocol = YARN_PROTOCOL("server.api.ResourceTracker"),
+            .user = "heddle-agent",
+        });
+    }
+    agent->calling = true;
+    agent->has_news = false;
+    rpc_client_call(agent->manager, method, packed.data, packed.len, callback, agent);
+    free(packed.data);
+}
+
+static void dismiss(struct agent *agent, const char *why)
+{
+    free(agent->failure);
+    agent->failure = text_format("the manager turned this node away: %s", why ? why : "");
+    agent->registered = false;
+    agent_stop(agent);
+}
+
+static void on_registered(void *context, const struct rpc_result *result)
+{
+    struct agent *agent = context;
+    Wire__RegisterNodeReply *reply = take_reply(agent, result, &wire__register_node_reply__descriptor);
+
+    if (!reply)
+        return;
+    if (reply->action == WIRE__NODE_ACTION__NORMAL && secret_from_wire(&agent->node_key, reply->node_key) &&
+        secret_from_wire(&agent->container_key, reply->container_key)) {
+        agent->registered = true;
+        agent->response_id = 0;
+        agent->cluster_timestamp = reply->cluster_timestamp;
+        log_info("agent %s is registered", agent->address);
+        pulse_after(agent, 0);
+    } else {
+        dismiss(agent, reply->diagnostics);
+    }
+    message_free(reply);
+}
+
+static void register_node(struct agent *agent)
+{
+    Wire__RegisterNodeRequest request = WIRE__REGISTER_NODE_REQUEST__INIT;
+    struct wire_resource total;
+
+    request.node = &agent->id;
+    request.total = resource_to_wire(&total, &agent->settings.total, &agent->settings.cluster);
+    request.version = "heddle";
+    call(agent, "registerNodeManager", &request, on_registered);
+}
+
+/* The manager has given these containers up, and may have started their work elsewhere. */
+static void abandon_tasks(struct agent *agent)
+{
+    while (agent->current) {
+        task_stop(agent->current, EXIT_ABORTED);
+        task_forget(agent->current);
+    }
+}
+
+static void obey(struct agent *agent, const Wire__HeartbeatReply *reply)
+{
+    struct task *task;
+
+    for (size_t i = 0; i < reply->n_to_stop; i++) {
+        if ((task = task_find(agent, reply->to_stop[i])))
+            task_stop(task, EXIT_ABORTED);
+    }
+    for (size_t i = 0; i < reply->n_to_forget; i++) {
+        if ((task = task_find(agent, reply->to_forget[i])) && task->open_handles == 0)
+            task_forget(task);
+    }
+    agent->response_id = reply->response_id;
+    tasks_purge(agent);
+}
+
+static void on_heartbeat(void *context, const struct rpc_result *result)
+{
+    struct agent *agent = context;
+    Wire__HeartbeatReply *reply = take_reply(agent, result, &wire__heartbeat_reply__descriptor);
+
+    if (!reply)
+        return;
+    if (reply->action == WIRE__NODE_ACTION__NORMAL) {
+        obey(agent, reply);
+        pulse_after(agent, reply->interval_ms > 0 ? reply->interval_ms : RETRY_MS);
+    } else if (reply->action == WIRE__NODE_ACTION__RESYNC) {
+        log_warn("the manager does not know agent %s; stopping its containers", agent->address);
+        agent->registered = false;
+        abandon_tasks(agent);
+        pulse_after(agent, 0);
+    } else {
+        dismiss(agent, reply->diagnostics);
+    }
+    message_free(reply);
+}
+
+static void send_heartbeat(struct agent *agent)
+{
+    Wire__HeartbeatRequest request = WIRE__HEARTBEAT_REQUEST__INIT;
+    Wire__NodeStatus status = WIRE__NODE_STATUS__INIT;
+    Wire__NodeHealth health = WIRE__NODE_HEALTH__INIT;
+    struct task *task;
+    size_t count;
+
+    DL_COUNT(agent->current, task, count);
+
+    struct task_status *statuses = NEW_ARRAY(struct task_status, count);
+
+    status.containers = NEW_ARRAY(Wire__ContainerStatus *, count);
+    DL_FOREACH (agent->current, task) {
+        status.containers[status.n_containers] = task_status(&statuses[status.n_containers], task);
+        status.n_containers++;
+    }
+    status.node = &agent->id;
+    status.response_id = agent->response_id;
+    status.health = &health;
+    request.status = &status;
+    call(agent, "nodeHeartbeat", &request, on_heartbeat);
+    free(status.containers);
+    free(statuses);
+}
+
+static void on_left(void *context, const struct rpc_result *result)
+{
+    struct agent *agent = context;
+
+    (void)result;
+    hang_up(agent);
+    agent->stopped = true;
+    loop_wake();
+}
+
+static void leave(struct agent *agent)
+{
+    Wire__UnregisterNodeRequest request = WIRE__UNREGISTER_NODE_REQUEST__INIT;
+
+    request.node = &agent->id;
+    if (agent->registered)
+        call(agent, "unRegisterNodeManager", &request, on_left);
+    else
+        on_left(agent, NULL);
+    agent->registered = false;
+}
+
+static void on_pulse(uv_timer_t *pulse)
+{
+    struct agent *agent = OWNER_OF(pulse, struct agent, pulse);
+
+    if (agent->calling)
+        return;
+    if (agent->stopping && agent->running == 0)
+        leave(agent);
+    else if (agent->stopping)
+        agent->has_news = false; /* the last container to end brings the next pulse */
+    else if (agent->registered)
+        send_heartbeat(agent);
+    else
+        register_node(agent);
+}
+
+void agent_stop(struct agent *agent)
+{
+    struct task *task;
+
+    agent->stopping = true;
+    DL_FOREACH (agent->current, task)
+        task_stop(task, EXIT_ABORTED);
+    agent_report_soon(agent);
+}
+
+bool agent_has_stopped(const struct agent *agent)
+{
+    return agent->stopped;
+}
+
+const char *agent_failure(const struct agent *agent)
+{
+    return agent->failure;
+}
+
+struct resources agent_machine_size(void)
+{
+    uint64_t memory = uv_get_total_memory();
+    uint64_t limit = uv_get_constrained_memory();
+
+    if (limit > 0 && limit < memory)
+        memory = limit;
+    return (struct resources){{[MEMORY] = (int64_t)(memory >> 20), [VCORES] = uv_available_parallelism()}};
+}
+
+static int prepare(struct agent *agent, struct error *err)
+{
+    struct agent_settings *settings = &agent->settings;
+    const struct passwd *account = settings->manager_user ? getpwnam(settings->manager_user) : NULL;
+    struct rpc_service service = {YARN_PROTOCOL("api.ContainerManagementProtocol"), service_handle,
+                                  service_judge, agent, &settings->trust};
+
+    if (settings->manager_user && !account)
+        return error_set(err, "heddle.agent.manager-user: there is no user %s", settings->manager_user);
+    agent->manager_uid = account ? (int64_t)account->pw_uid : PEER_ELSEWHERE;
+    if (file_make_directory(settings->work_root, err) < 0 || file_make_directory(settings->log_root, err) < 0)
+        return -1;
+    return rpc_serve(&service, &settings->listen, err);
+}
+
+struct agent *agent_start(const struct agent_settings *settings, struct error *err)
+{
+    struct agent *agent = NEW(struct agent);
+
+    agent->settings = *settings;
+    if (prepare(agent, err) < 0) {
+        free(agent);
+        return NULL;
+    }
+    wire__node_id__init(&agent->id);
+    agent->id.host = (char *)settings->host;
+    agent->id.port = agent->settings.listen.port;
+    agent->address = text_format("%s:%d", agent->id.host, agent->id.port);
+    uv_timer_init(uv_default_loop(), &agent->pulse);
+    pulse_after(agent, 0);
+    logs_start_sweeping(agent);
+    return agent;
+}

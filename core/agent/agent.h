@@ -1,0 +1,37 @@
+/* agent.h - the daemon on each node. To the manager it is a NodeManager: it registers, sends
+ * heartbeats, and starts the containers that come with the manager's signature. It runs no Lua. */
+#pragma once
+#include "engine/engine.h"
+#include "net/peer.h"
+
+struct agent;
+
+/* The strings must outlive the agent. */
+struct agent_settings {
+    struct engine_settings cluster; /* for the names of resources */
+    struct resources total;
+    const char *host; /* the name that the node goes by */
+    struct endpoint listen;
+    const char *manager_host;
+    int32_t manager_port;
+    const char *manager_user; /* besides root and the agent's own; may be NULL */
+    struct trust trust;
+    const char *work_root, *log_root;
+    const char *inherited_variables; /* divided by commas */
+    int32_t grace_ms;                /* between SIGTERM and SIGKILL */
+    int32_t log_retention_seconds;
+    bool allow_root, share_account;
+};
+
+/* Joins the event loop, and lasts as long as the process. Returns NULL with err set. */
+struct agent *agent_start(const struct agent_settings *settings, struct error *err);
+
+/* Stops every container and then leaves the cluster. */
+void agent_stop(struct agent *agent);
+bool agent_has_stopped(const struct agent *agent);
+
+/* Why it stopped by itself, or NULL. */
+const char *agent_failure(const struct agent *agent);
+
+/* The machine's memory and processors, within the limits of this process. */
+struct resources agent_machine_size(void);

@@ -1,0 +1,247 @@
+/* The protocol that masters and the manager speak to the agent. A caller proves a node token,
+ * which is for one application, and may touch only that application's containers. */
+#include <unistd.h>
+
+#include "agent/internal.h"
+#include "base/clock.h"
+
+enum { MAX_RUNNING = 10000 };
+
+/* Returns NULL if it is not a token for this node. */
+static Wire__NodeTokenIdentifier *read_node_token(const struct agent *agent, ProtobufCBinaryData bytes)
+{
+    Wire__NodeTokenIdentifier *token = wire__node_token_identifier__unpack(NULL, bytes.len, bytes.data);
+
+    if (token && token->key_id == agent->node_key.id && token->node->port == agent->id.port &&
+        strcmp(token->node->host, agent->id.host) == 0)
+        return token;
+    message_free(token);
+    return NULL;
+}
+
+const struct secret *service_judge(void *context, ProtobufCBinaryData identifier)
+{
+    struct agent *agent = context;
+    Wire__NodeTokenIdentifier *token = read_node_token(agent, identifier);
+    const struct secret *key = token ? &agent->node_key : NULL;
+
+    message_free(token);
+    return key;
+}
+
+/* One request about several containers, each of which succeeds or fails by itself. */
+struct batch {
+    struct agent *agent;
+    const Wire__AppId *app; /* the caller's */
+    Wire__ContainerId **succeeded;
+    Wire__ContainerFailure **failed;
+    size_t successes, failures;
+};
+
+static void batch_open(struct batch *batch, size_t size)
+{
+    batch->succeeded = NEW_ARRAY(Wire__ContainerId *, size);
+    batch->failed = NEW_ARRAY(Wire__ContainerFailure *, size);
+}
+
+static void batch_record(struct batch *batch, Wire__ContainerId *id, const char *failure)
+{
+    if (!failure) {
+        batch->succeeded[batch->successes++] = id;
+        return;
+    }
+
+    Wire__ContainerFailure *failed = NEW(Wire__ContainerFailure);
+
+    wire__container_failure__init(failed);
+    failed->id = id;
+    failed->exception = NEW(Wire__Exception);
+    wire__exception__init(failed->exception);
+    failed->exception->message = text_copy(failure);
+    batch->failed[batch->failures++] = failed;
+}
+
+static void batch_close(struct batch *batch)
+{
+    for (size_t i = 0; i < batch->failures; i++) {
+        free(batch->failed[i]->exception->message);
+        free(batch->failed[i]->exception);
+        free(batch->failed[i]);
+    }
+    free(batch->succeeded);
+    free(batch->failed);
+}
+
+static bool is_callers(const struct batch *batch, const Wire__ContainerId *id)
+{
+    return id->attempt->app->number == batch->app->number &&
+           id->attempt->app->cluster_timestamp == batch->app->cluster_timestamp;
+}
+
+/* An agent that is not root runs everything under its own account, which would hand that account,
+ * and with it the manager, to any local user who submits a job. */
+static bool would_lend_account(const struct agent *agent, const Wire__ContainerTokenIdentifier *granted)
+{
+    return geteuid() != 0 && granted->has_submitter_uid && granted->submitter_uid != geteuid() &&
+           !agent->settings.share_account;
+}
+
+static int check_grant(const struct batch *batch, const Wire__Token *token,
+                       const Wire__ContainerTokenIdentifier *granted, struct error *err)
+{
+    const struct agent *agent = batch->agent;
+
+    if (!token_is_signed_by(token, &agent->container_key) || !is_callers(batch, granted->id) ||
+        strcmp(granted->node_address, agent->address) != 0)
+        return error_set(err, "Unauthorized request to start container.");
+    if (granted->expires < clock_now())
+        return error_set(err, "This token is expired. System times on machines may be out of sync.");
+    if (task_find(agent, granted->id))
+        return error_set(err, "Attempt to relaunch the same container");
+    if (agent->running >= MAX_RUNNING)
+        return error_set(err, "an agent runs at most %d containers", MAX_RUNNING);
+    if (would_lend_account(agent, granted))
+        return error_set(err,
+                         "the agent is not root, and would run %s's work under its own account; "
+                         "run it as root, or set heddle.agent.share-account",
+                         granted->user);
+    return 0;
+}
+
+static void start_one(struct batch *batch, const Wire__StartContainer *start,
+                      Wire__ContainerTokenIdentifier *granted)
+{
+    ProtobufCBinaryData orders = {0};
+    struct error why;
+
+    if (check_grant(batch, start->token, granted, &why) == 0)
+        orders = orders_compose(batch->agent, start->context, granted, &why);
+    batch_record(batch, granted->id, orders.data ? NULL : why.text);
+    if (orders.data)
+        task_start(batch->agent, granted, orders);
+}
+
+static void start_containers(struct batch *batch, struct rpc_call *call)
+{
+    Wire__StartContainersRequest *request = rpc_unpack(call, &wire__start_containers_request__descriptor);
+    Wire__StartContainersReply reply = WIRE__START_CONTAINERS_REPLY__INIT;
+
+    if (!request)
+        return;
+
+    size_t count = request->n_containers;
+    Wire__ContainerTokenIdentifier **grants = NEW_ARRAY(Wire__ContainerTokenIdentifier *, count);
+    bool readable = true;
+
+    for (size_t i = 0; i < count; i++) {
+        ProtobufCBinaryData bytes = request->containers[i]->token->identifier;
+
+        grants[i] = wire__container_token_identifier__unpack(NULL, bytes.len, bytes.data);
+        readable &= grants[i] != NULL;
+    }
+    batch_open(batch, count);
+    for (size_t i = 0; readable && i < count; i++)
+        start_one(batch, request->containers[i], grants[i]);
+    reply.succeeded = batch->succeeded;
+    reply.n_succeeded = batch->successes;
+    reply.failed = batch->failed;
+    reply.n_failed = batch->failures;
+    if (readable)
+        rpc_reply(call, &reply);
+    else
+        rpc_fail(call, YARN_EXCEPTION("YarnException"), "Invalid ContainerToken");
+    for (size_t i = 0; i < count; i++)
+        message_free(grants[i]);
+    free(grants);
+    message_free(request);
+}
+
+/* Sorts the containers that a request names into those that are the caller's here, and others. */
+static Wire__ContainersRequest *find_containers(struct batch *batch, struct rpc_call *call)
+{
+    Wire__ContainersRequest *request = rpc_unpack(call, &wire__containers_request__descriptor);
+
+    batch_open(batch, request ? request->n_ids : 0);
+    for (size_t i = 0; request && i < request->n_ids; i++) {
+        Wire__ContainerId *id = request->ids[i];
+        bool found = is_callers(batch, id) && task_find(batch->agent, id);
+
+        batch_record(batch, id, found ? NULL : "Container is not handled by this NodeManager");
+    }
+    return request;
+}
+
+static void stop_containers(struct batch *batch, struct rpc_call *call)
+{
+    Wire__ContainersRequest *request = find_containers(batch, call);
+    Wire__StopContainersReply reply = WIRE__STOP_CONTAINERS_REPLY__INIT;
+
+    if (!request)
+        return;
+    for (size_t i = 0; i < batch->successes; i++)
+        task_stop(task_find(batch->agent, batch->succeeded[i]), EXIT_STOPPED_BY_MASTER);
+    reply.succeeded = batch->succeeded;
+    reply.n_succeeded = batch->successes;
+    reply.failed = batch->failed;
+    reply.n_failed = batch->failures;
+    rpc_reply(call, &reply);
+    message_free(request);
+}
+
+static void get_statuses(struct batch *batch, struct rpc_call *call)
+{
+    Wire__ContainersRequest *request = find_containers(batch, call);
+    Wire__ContainerStatusesReply reply = WIRE__CONTAINER_STATUSES_REPLY__INIT;
+
+    if (!request)
+        return;
+
+    struct task_status *statuses = NEW_ARRAY(struct task_status, batch->successes);
+
+    reply.statuses = NEW_ARRAY(Wire__ContainerStatus *, batch->successes);
+    reply.n_statuses = batch->successes;
+    for (size_t i = 0; i < batch->successes; i++)
+        reply.statuses[i] = task_status(&statuses[i], task_find(batch->agent, batch->succeeded[i]));
+    reply.failed = batch->failed;
+    reply.n_failed = batch->failures;
+    rpc_reply(call, &reply);
+    free(reply.statuses);
+    free(statuses);
+    message_free(request);
+}
+
+static void read_log(struct batch *batch, struct rpc_call *call)
+{
+    Wire__ReadLogRequest *request = rpc_unpack(call, &wire__read_log_request__descriptor);
+
+    if (request && is_callers(batch, request->id))
+        logs_read(batch->agent, call, request);
+    else if (request)
+        rpc_fail(call, ACCESS_CONTROL_EXCEPTION, "the container is another application's");
+    message_free(request);
+}
+
+void service_handle(void *context, struct rpc_call *call)
+{
+    struct agent *agent = context;
+    Wire__NodeTokenIdentifier *token = read_node_token(agent, call->caller->token);
+    struct batch batch = {.agent = agent, .app = token ? token->attempt->app : NULL};
+    bool starts = strcmp(call->method, "startContainers") == 0;
+
+    if (!token)
+        rpc_fail(call, ACCESS_CONTROL_EXCEPTION, "the token is from an earlier manager");
+    else if (starts && (agent->stopping || !agent->registered))
+        rpc_fail(call, YARN_EXCEPTION("NMNotYetReadyException"), "the node is not in service");
+    else if (starts)
+        start_containers(&batch, call);
+    else if (strcmp(call->method, "stopContainers") == 0)
+        stop_containers(&batch, call);
+    else if (strcmp(call->method, "getContainerStatuses") == 0)
+        get_statuses(&batch, call);
+    else if (strcmp(call->method, "readLog") == 0)
+        read_log(&batch, call);
+    else
+        rpc_fail_unknown_method(call);
+    batch_close(&batch);
+    message_free(token);
+}

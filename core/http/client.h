@@ -1,0 +1,20 @@
+/* client.h - the command line's HTTP client. It blocks, and keeps its connection open. */
+#pragma once
+#include <stddef.h>
+
+#include "base/error.h"
+
+struct http_client;
+
+struct http_reply {
+    int status;
+    char *body; /* the caller frees it */
+    size_t size;
+};
+
+/* With a path, every request goes to that Unix socket. It lasts as long as the process. */
+struct http_client *http_client_create(const char *unix_socket);
+
+/* POSTs JSON, or GETs if it is NULL. Returns 0 for any status, or -1 with err set. */
+int http_fetch(struct http_client *client, const char *url, const char *json,
+               struct http_reply *reply, struct error *err);

@@ -1,0 +1,33 @@
+/* server.h - an HTTP server whose handlers may answer later. It lasts as long as the process. */
+#pragma once
+#include <stddef.h>
+
+#include "net/peer.h"
+
+struct http_request {
+    const char *method, *path;
+    const char *body;
+    size_t body_size;
+    struct peer peer;
+    int32_t connection; /* the same for all requests on one connection */
+};
+
+struct http_service {
+    /* Answers each request exactly once, with http_respond. */
+    void (*handle)(void *context, struct http_request *request);
+    void (*closed)(void *context, int32_t connection); /* may be NULL */
+    void *context;
+    const struct trust *trust;
+    unsigned idle_seconds; /* 0: for ever */
+};
+
+/* Copies the service and takes over a listening socket. Returns 0, or -1 with err set. */
+int http_serve(const struct http_service *service, int fd, struct error *err);
+
+/* These return NULL for what the request does not have. */
+const char *http_header(const struct http_request *request, const char *name);
+const char *http_parameter(const struct http_request *request, const char *name);
+
+/* Copies the body. The request must not be used afterwards. */
+void http_respond(struct http_request *request, unsigned status, const char *type,
+                  const char *body, size_t size);

@@ -1,0 +1,278 @@
+/* `allocate`: a master's asks and releases in, its new and ended containers out.
+ * The scheduler runs between the two, so an ask that fits is granted in the same reply. */
+#include "base/clock.h"
+#include "manager/internal.h"
+
+enum {
+    STEPS_PER_CALL = 5000,
+    MAX_GRANTS_PER_REPLY = 5000, /* the rest come with the next */
+};
+
+/* Returns NULL if the attempt is over. */
+static struct app *holder_of(const struct manager *manager, ProtobufCBinaryData token)
+{
+    Wire__MasterTokenIdentifier *identifier =
+        wire__master_token_identifier__unpack(NULL, token.len, token.data);
+
+    if (!identifier)
+        return NULL;
+
+    struct app *app = engine_find_app(manager->engine, identifier->attempt->app->number);
+
+    if (app && (!app->owner_data || app->attempt != identifier->attempt->attempt))
+        app = NULL;
+    message_free(identifier);
+    return app;
+}
+
+const struct secret *allocate_judge(void *context, ProtobufCBinaryData identifier)
+{
+    struct manager *manager = context;
+
+    return holder_of(manager, identifier) ? &manager->master_key : NULL;
+}
+
+static int read_ask(const struct engine *engine, const Wire__ResourceRequest *ask,
+                    struct request *request, struct error *err)
+{
+    *request = (struct request){
+        .key = {ask->priority->value, ask->request_id},
+        .place = ask->place,
+        .label = "",
+        .count = ask->count,
+        .relax = ask->relax_locality,
+    };
+    if (ask->label && ask->label[strspn(ask->label, " ")])
+        return error_set(err, "Invalid resource request, node label not enabled but request "
+                              "contains label expression");
+    if (resource_from_wire(&request->size, ask->size, &engine->settings, err) < 0)
+        return -1;
+    /* Withdrawing an ask must work even after the nodes that it fitted have gone. */
+    return ask->count > 0 ? engine_normalize(engine, &request->size, err) : 0;
+}
+
+/* All are checked before any is taken, so that a bad one changes nothing. */
+static int take_asks(struct engine *engine, struct app *app, const Wire__AllocateRequest *wire,
+                     struct error *err)
+{
+    struct request *requests = NEW_ARRAY(struct request, wire->n_asks);
+    int result = 0;
+
+    if (wire->n_updates > 0 || wire->n_scheduling_requests > 0)
+        result = error_set(err, "Heddle supports neither container updates nor placement constraints");
+    for (size_t i = 0; result == 0 && i < wire->n_asks; i++)
+        result = read_ask(engine, wire->asks[i], &requests[i], err);
+    for (size_t i = 0; result == 0 && i < wire->n_asks; i++)
+        result = engine_request(engine, app, &requests[i], err);
+    free(requests);
+    return result;
+}
+
+static int take_blacklist(struct engine *engine, struct app *app, const Wire__Blacklist *list,
+                          struct error *err)
+{
+    int result = 0;
+
+    for (size_t i = 0; list && result == 0 && i < list->n_additions; i++)
+        result = engine_blacklist(engine, app, list->additions[i], true, err);
+    for (size_t i = 0; list && result == 0 && i < list->n_removals; i++)
+        result = engine_blacklist(engine, app, list->removals[i], false, err);
+    return result;
+}
+
+static void take_releases(struct engine *engine, struct app *app, const Wire__AllocateRequest *wire)
+{
+    for (size_t i = 0; i < wire->n_releases; i++) {
+        struct container_key key = key_from_wire(wire->releases[i]);
+        bool own = key.app == app->number && key.attempt == app->attempt;
+        struct container *container = own ? engine_find_container(app, key.number) : NULL;
+
+        if (container && !container->master)
+            engine_end_container(engine, container, EXIT_ABORTED, "Container released by application");
+    }
+}
+
+/* A container that was lost before its master heard of it is, to the master, still asked for. */
+static void restore_lost_asks(struct engine *engine, struct master *master)
+{
+    struct ending *ending, *next;
+    struct error unused;
+
+    DL_FOREACH_SAFE (master->endings, ending, next) {
+        struct ask *ask;
+
+        if (ending->delivered)
+            continue;
+        HASH_FIND(hh, master->app->asks, &ending->request.key, sizeof ending->request.key, ask);
+        if (ask) {
+            ending->request.count += ask->count;
+            ending->request.relax = ask->relax;
+        }
+        engine_request(engine, master->app, &ending->request, &unused);
+        DL_DELETE(master->endings, ending);
+        free(ending->why);
+        free(ending);
+    }
+}
+
+struct delivery {
+    struct grant grant;
+    Wire__NodeToken node_token;
+    Wire__Token token; /* zero unless this is the attempt's first container on the node */
+};
+
+static struct delivery *add_grants(struct manager *manager, struct master *master,
+                                   Wire__AllocateReply *reply)
+{
+    const struct app *app = master->app;
+    struct lease *lease = master->undelivered;
+    size_t count = 0;
+
+    for (; lease && count < MAX_GRANTS_PER_REPLY; lease = lease->undelivered_next)
+        count++;
+
+    struct delivery *deliveries = NEW_ARRAY(struct delivery, count);
+
+    reply->granted = NEW_ARRAY(Wire__Container *, count);
+    reply->node_tokens = NEW_ARRAY(Wire__NodeToken *, count);
+    while ((lease = master->undelivered) && reply->n_granted < count) {
+        struct delivery *delivery = &deliveries[reply->n_granted];
+        const struct node *node = lease->container->node;
+        struct visit *visit = master_visit(master, node);
+
+        DL_DELETE2(master->undelivered, lease, undelivered_prev, undelivered_next);
+        lease->delivered = true;
+        grant_fill(&delivery->grant, manager, lease->container);
+        reply->granted[reply->n_granted++] = &delivery->grant.message;
+        if (visit->token_attempt == app->attempt)
+            continue;
+        visit->token_attempt = app->attempt;
+        delivery->token = grant_node_token(manager, key_of(manager, app, 0), app->user, &delivery->grant.node, node->address);
+        wire__node_token__init(&delivery->node_token);
+        delivery->node_token.node = &delivery->grant.node;
+        delivery->node_token.token = &delivery->token;
+        reply->node_tokens[reply->n_node_tokens++] = &delivery->node_token;
+    }
+    return deliveries;
+}
+
+struct notice {
+    Wire__ContainerStatus status;
+    struct wire_id id;
+};
+
+static struct notice *add_endings(const struct manager *manager, const struct master *master,
+                                  Wire__AllocateReply *reply)
+{
+    const struct ending *ending;
+    size_t count;
+
+    DL_COUNT(master->endings, ending, count);
+
+    struct notice *notices = NEW_ARRAY(struct notice, count);
+
+    reply->ended = NEW_ARRAY(Wire__ContainerStatus *, count);
+    DL_FOREACH (master->endings, ending) {
+        struct notice *notice = &notices[reply->n_ended];
+
+        wire__container_status__init(&notice->status);
+        notice->status.id = key_to_wire(&notice->id, key_of(manager, master->app, ending->number));
+        notice->status.state = WIRE__CONTAINER_STATUS__STATE__COMPLETE;
+        notice->status.exit_code = ending->exit_code;
+        notice->status.diagnostics = ending->why;
+        reply->ended[reply->n_ended++] = &notice->status;
+    }
+    return notices;
+}
+
+static void compose_reply(struct manager *manager, struct master *master)
+{
+    struct engine *engine = manager->engine;
+    Wire__AllocateReply reply = WIRE__ALLOCATE_REPLY__INIT;
+    Wire__Priority priority = WIRE__PRIORITY__INIT;
+    struct resources headroom = {0};
+    struct wire_resource wire_headroom;
+    struct delivery *deliveries = add_grants(manager, master, &reply);
+    struct notice *notices = add_endings(manager, master, &reply);
+
+    if (engine->policy)
+        headroom = engine->policy->headroom(engine->policy, master->app);
+    master->response_id = following(master->response_id);
+    priority.value = master->app->priority;
+    reply.response_id = master->response_id;
+    reply.headroom = resource_to_wire(&wire_headroom, &headroom, &engine->settings);
+    reply.node_count = (int32_t)engine->node_pool.count;
+    reply.priority = &priority;
+    free(master->last_reply.data);
+    master->last_reply = message_pack(&reply);
+
+    for (size_t i = 0; i < reply.n_granted; i++) {
+        grant_free(&deliveries[i].grant);
+        token_free(&deliveries[i].token);
+    }
+    master_forget_endings(master);
+    free(deliveries);
+    free(notices);
+    free(reply.granted);
+    free(reply.node_tokens);
+    free(reply.ended);
+}
+
+static int process(struct manager *manager, struct master *master,
+                   const Wire__AllocateRequest *request, struct error *err)
+{
+    struct engine *engine = manager->engine;
+
+    restore_lost_asks(engine, master);
+    if (take_asks(engine, master->app, request, err) < 0 ||
+        take_blacklist(engine, master->app, request->blacklist, err) < 0)
+        return -1;
+    take_releases(engine, master->app, request);
+    if (request->progress >= 0 && request->progress <= 1)
+        master->progress = request->progress;
+    engine_schedule(engine, STEPS_PER_CALL);
+    compose_reply(manager, master);
+    return 0;
+}
+
+static void allocate(struct manager *manager, struct master *master, struct rpc_call *call)
+{
+    Wire__AllocateRequest *request = rpc_unpack(call, &wire__allocate_request__descriptor);
+    struct error why;
+
+    if (!request)
+        return;
+    manager_expect_master(manager, master->app, true);
+    if (request->response_id == master->response_id && process(manager, master, request, &why) < 0)
+        rpc_fail(call, YARN_EXCEPTION("InvalidResourceRequestException"), "%s", why.text);
+    else if (master->last_reply.data && following(request->response_id) == master->response_id)
+        rpc_reply_packed(call, master->last_reply.data, master->last_reply.len);
+    else
+        rpc_fail(call, YARN_EXCEPTION("InvalidApplicationMasterRequestException"),
+                 "Invalid responseId in AllocateRequest: expected %d, but got %d",
+                 master->response_id, request->response_id);
+    message_free(request);
+}
+
+void allocate_handle(void *context, struct rpc_call *call)
+{
+    struct manager *manager = context;
+
+    if (strcmp(call->method, "allocate") != 0) {
+        manager_post_call(manager, call);
+        return;
+    }
+    engine_advance(manager->engine, clock_now());
+
+    struct app *app = holder_of(manager, call->caller->token);
+    struct master *master = app ? app->owner_data : NULL;
+
+    if (!master)
+        rpc_fail(call, YARN_EXCEPTION("ApplicationAttemptNotFoundException"),
+                 "this attempt of the application is over");
+    else if (!master->registered)
+        rpc_fail(call, YARN_EXCEPTION("ApplicationMasterNotRegisteredException"),
+                 "the master has not registered");
+    else
+        allocate(manager, master, call);
+}

@@ -1,0 +1,186 @@
+/* Things that take time, done for the Lua half while the loop goes on: calls to nodes, timers,
+ * and, on worker threads, whatever the C library can only do by blocking. */
+#include <grp.h>
+#include <pwd.h>
+
+#include "manager/internal.h"
+#include "rpc/client.h"
+
+enum { ENTRY_BUFFER_SIZE = 1024 * 1024, MAX_GROUPS = 4096, MAX_OUTPUT = 4096 };
+
+struct errand {
+    union {
+        uv_work_t work;
+        uv_timer_t timer;
+        struct rpc_client *client;
+    };
+    struct manager *manager;
+    int64_t ticket;
+    enum lookup what;
+    char *key;
+    char *found; /* NULL if nothing was */
+};
+
+static struct errand *errand_create(struct manager *manager, int64_t ticket)
+{
+    struct errand *errand = NEW(struct errand);
+
+    errand->manager = manager;
+    errand->ticket = ticket;
+    return errand;
+}
+
+static void answer(struct errand *errand, enum answer code, const void *text, size_t size)
+{
+    struct event event = {.kind = EVENT_ANSWER, .code = code, .number = errand->ticket};
+
+    manager_post(errand->manager, event, text, size);
+    free(errand->key);
+    free(errand->found);
+    free(errand);
+}
+
+static void on_node_reply(void *context, const struct rpc_result *result)
+{
+    struct errand *errand = context;
+
+    rpc_client_destroy(errand->client);
+    if (result->failure)
+        answer(errand, result->answered ? ANSWER_REFUSED : ANSWER_NONE, result->failure, strlen(result->failure));
+    else
+        answer(errand, ANSWER_GIVEN, result->reply.data, result->reply.len);
+}
+
+void manager_call_node(struct manager *manager, const struct node_errand *call, int64_t ticket)
+{
+    struct errand *errand = errand_create(manager, ticket);
+    struct container_key key = {manager->engine->settings.cluster_timestamp, call->app, call->attempt, 0};
+    Wire__NodeId node = WIRE__NODE_ID__INIT;
+
+    node.host = (char *)call->host;
+    node.port = call->port;
+
+    Wire__Token token = grant_node_token(manager, key, call->user, &node, "");
+
+    errand->client = rpc_client_create(&(struct rpc_target){
+        .host = call->host,
+        .port = call->port,
+        .protocol = YARN_PROTOCOL("api.ContainerManagementProtocol"),
+        .token = &token,
+    });
+    token_free(&token);
+    rpc_client_call(errand->client, call->method, call->request, call->size, on_node_reply, errand);
+}
+
+static void on_timer_closed(uv_handle_t *timer)
+{
+    answer((struct errand *)timer, ANSWER_GIVEN, NULL, 0);
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    uv_close((uv_handle_t *)timer, on_timer_closed);
+}
+
+void manager_wake_after(struct manager *manager, int64_t delay_ms, int64_t ticket)
+{
+    struct errand *errand = errand_create(manager, ticket);
+
+    uv_timer_init(uv_default_loop(), &errand->timer);
+    uv_timer_start(&errand->timer, on_timer, delay_ms, 0);
+}
+
+static char *find_user(const char *uid, char *buffer)
+{
+    struct passwd entry, *found;
+
+    getpwuid_r((uid_t)strtoul(uid, NULL, 10), &entry, buffer, ENTRY_BUFFER_SIZE, &found);
+    return found ? text_copy(entry.pw_name) : NULL;
+}
+
+static char *find_groups(const char *user, char *buffer)
+{
+    struct passwd account, *found;
+    gid_t ids[MAX_GROUPS];
+    int count = MAX_GROUPS;
+    char *names = NULL;
+    size_t size;
+
+    getpwnam_r(user, &account, buffer, ENTRY_BUFFER_SIZE, &found);
+    if (!found || getgrouplist(user, account.pw_gid, ids, &count) < 0)
+        return NULL;
+
+    FILE *stream = open_memstream(&names, &size);
+
+    for (int i = 0; i < count; i++) {
+        struct group group, *known;
+
+        getgrgid_r(ids[i], &group, buffer, ENTRY_BUFFER_SIZE, &known);
+        if (known)
+            fprintf(stream, "%s\n", group.gr_name);
+    }
+    fclose(stream);
+    return names;
+}
+
+static char *find_address(const char *host)
+{
+    struct endpoint endpoint;
+    struct error unused;
+
+    return endpoint_resolve(host, &endpoint, &unused) == 0 ? text_copy(endpoint.ip) : NULL;
+}
+
+static char *find_output(const char *command, char *buffer)
+{
+    FILE *output = popen(command, "re");
+
+    if (!output)
+        return NULL;
+
+    size_t size = fread(buffer, 1, MAX_OUTPUT, output);
+
+    return pclose(output) == 0 ? memory_copy(buffer, size) : NULL;
+}
+
+static void look_up(uv_work_t *work)
+{
+    struct errand *errand = (struct errand *)work;
+    char *buffer = memory_resize(NULL, ENTRY_BUFFER_SIZE);
+
+    switch (errand->what) {
+    case LOOKUP_USER:
+        errand->found = find_user(errand->key, buffer);
+        break;
+    case LOOKUP_GROUPS:
+        errand->found = find_groups(errand->key, buffer);
+        break;
+    case LOOKUP_ADDRESS:
+        errand->found = find_address(errand->key);
+        break;
+    case LOOKUP_OUTPUT:
+        errand->found = find_output(errand->key, buffer);
+        break;
+    }
+    free(buffer);
+}
+
+static void on_looked_up(uv_work_t *work, int status)
+{
+    struct errand *errand = (struct errand *)work;
+
+    (void)status;
+    if (errand->found)
+        answer(errand, ANSWER_GIVEN, errand->found, strlen(errand->found));
+    else
+        answer(errand, ANSWER_NONE, NULL, 0);
+}
+
+void manager_look_up(struct manager *manager, enum lookup what, const char *key, int64_t ticket)
+{
+    struct errand *errand = errand_create(manager, ticket);
+
+    errand->what = what;
+    errand->key = text_copy(key);
+    uv_queue_work(uv_default_loop(), &errand->work, look_up, on_looked_up);
+}

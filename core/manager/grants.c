@@ -1,0 +1,100 @@
+/* The tokens that the manager issues: to start a container, to call a node, and to be a master. */
+#include "manager/internal.h"
+
+struct container_key key_of(const struct manager *manager, const struct app *app, int64_t number)
+{
+    return (struct container_key){manager->engine->settings.cluster_timestamp, app->number,
+                                  app->attempt, number};
+}
+
+static Wire__Token sign_container(struct manager *manager, const struct container *container,
+                                  const Wire__Container *message)
+{
+    const struct app *app = container->stake->app;
+    const struct master *master = app->owner_data;
+    Wire__ContainerTokenIdentifier identifier = WIRE__CONTAINER_TOKEN_IDENTIFIER__INIT;
+
+    identifier.id = message->id;
+    identifier.node_address = container->node->address;
+    identifier.user = app->user;
+    identifier.resource = message->resource;
+    identifier.expires = manager->engine->now + manager->settings.launch_expiry_ms;
+    identifier.key_id = manager->container_key.id;
+    identifier.cluster_timestamp = manager->engine->settings.cluster_timestamp;
+    identifier.priority = message->priority;
+    identifier.created = container->started;
+    identifier.label = container->stake->partition->name;
+    identifier.type = container->master ? WIRE__CONTAINER_TOKEN_IDENTIFIER__TYPE__MASTER
+                                        : WIRE__CONTAINER_TOKEN_IDENTIFIER__TYPE__TASK;
+    identifier.request_id = container->key.request_id;
+    identifier.has_submitter_uid = master->submitter_uid != PEER_ELSEWHERE;
+    identifier.submitter_uid = master->submitter_uid;
+    return token_sign(&manager->container_key, &identifier, "ContainerToken", container->node->address);
+}
+
+void grant_fill(struct grant *grant, struct manager *manager, const struct container *container)
+{
+    const struct node *node = container->node;
+    Wire__Container *message = &grant->message;
+
+    wire__container__init(message);
+    wire__node_id__init(&grant->node);
+    wire__priority__init(&grant->priority);
+    grant->node.host = node->host->name;
+    grant->node.port = node->port;
+    grant->priority.value = (int32_t)container->key.priority;
+    message->id = key_to_wire(&grant->id, key_of(manager, container->stake->app, container->number));
+    message->node = &grant->node;
+    message->node_http_address = text_format("%s:%d", node->host->name, manager_node_http_port(node));
+    message->resource = resource_to_wire(&grant->size, &container->shape->size, &manager->engine->settings);
+    message->priority = &grant->priority;
+    message->request_id = container->key.request_id;
+    grant->token = sign_container(manager, container, message);
+    message->token = &grant->token;
+}
+
+void grant_free(struct grant *grant)
+{
+    free(grant->message.node_http_address);
+    token_free(&grant->token);
+}
+
+Wire__Token grant_node_token(struct manager *manager, struct container_key key, const char *user,
+                             Wire__NodeId *node, const char *service)
+{
+    Wire__NodeTokenIdentifier identifier = WIRE__NODE_TOKEN_IDENTIFIER__INIT;
+    struct wire_id id;
+
+    identifier.attempt = key_to_wire(&id, key)->attempt;
+    identifier.node = node;
+    identifier.user = (char *)user;
+    identifier.key_id = manager->node_key.id;
+    return token_sign(&manager->node_key, &identifier, "NMToken", service);
+}
+
+ProtobufCBinaryData manager_container_token(struct manager *manager, const struct container *container)
+{
+    struct grant grant;
+
+    grant_fill(&grant, manager, container);
+
+    ProtobufCBinaryData packed = message_pack(&grant.token);
+
+    grant_free(&grant);
+    return packed;
+}
+
+ProtobufCBinaryData manager_master_token(struct manager *manager, const struct app *app)
+{
+    Wire__MasterTokenIdentifier identifier = WIRE__MASTER_TOKEN_IDENTIFIER__INIT;
+    struct wire_id id;
+
+    identifier.attempt = key_to_wire(&id, key_of(manager, app, 0))->attempt;
+    identifier.key_id = manager->master_key.id;
+
+    Wire__Token token = token_sign(&manager->master_key, &identifier, "YARN_AM_RM_TOKEN", "");
+    ProtobufCBinaryData packed = message_pack(&token);
+
+    token_free(&token);
+    return packed;
+}

@@ -1,0 +1,169 @@
+/* The manager's ports, its inbox of events for Lua, and the loop that schedules between them. */
+#include "base/clock.h"
+#include "bindings/script_policy.h"
+#include "manager/internal.h"
+#include "net/loop.h"
+
+enum {
+    STEPS_PER_TURN = 2000, /* a few milliseconds, after which the network gets its turn */
+    WEB_IDLE_SECONDS = 120,
+};
+
+void manager_post(struct manager *manager, struct event event, const void *text, size_t size)
+{
+    struct event *posted = NEW(struct event);
+
+    *posted = event;
+    posted->text = memory_copy(text, size);
+    posted->size = size;
+    DL_APPEND(manager->inbox, posted);
+    loop_wake();
+}
+
+static void post_kind(struct manager *manager, enum event_kind kind, void *subject)
+{
+    manager_post(manager, (struct event){.kind = kind, .subject = subject}, NULL, 0);
+}
+
+void manager_post_call(void *manager, struct rpc_call *call)
+{
+    post_kind(manager, EVENT_RPC, call);
+}
+
+static void post_web_request(void *manager, struct http_request *request)
+{
+    post_kind(manager, EVENT_HTTP, request);
+}
+
+static void post_repl_request(void *manager, struct http_request *request)
+{
+    post_kind(manager, EVENT_REPL, request);
+}
+
+static void post_repl_closed(void *manager, int32_t connection)
+{
+    manager_post(manager, (struct event){.kind = EVENT_REPL_CLOSED, .number = connection}, NULL, 0);
+}
+
+struct manager *manager_create(const struct manager_settings *settings)
+{
+    struct manager *manager = NEW(struct manager);
+
+    manager->settings = *settings;
+    manager->settings.engine.cluster_timestamp = clock_now();
+    manager->listener = (struct engine_listener){masters_placed, masters_ended, tracker_node_removed};
+    manager->engine = engine_create(&manager->settings.engine, clock_now());
+    manager->engine->listener = &manager->listener;
+    secret_generate(&manager->master_key);
+    secret_generate(&manager->node_key);
+    secret_generate(&manager->container_key);
+    uv_timer_init(uv_default_loop(), &manager->alarm);
+    return manager;
+}
+
+struct engine *manager_engine(const struct manager *manager)
+{
+    return manager->engine;
+}
+
+const struct history *manager_history(const struct manager *manager)
+{
+    return &manager->history;
+}
+
+static int listen_for_rpc(struct manager *manager, struct error *err)
+{
+    struct manager_settings *settings = &manager->settings;
+    const struct {
+        struct endpoint *endpoint;
+        struct rpc_service service;
+    } ports[] = {
+        {&settings->masters, {.protocol = YARN_PROTOCOL("api.ApplicationMasterProtocol"), .handle = allocate_handle, .judge = allocate_judge}},
+        {&settings->nodes, {.protocol = YARN_PROTOCOL("server.api.ResourceTracker"), .handle = tracker_handle}},
+        {&settings->clients, {.protocol = YARN_PROTOCOL("api.ApplicationClientProtocol"), .handle = manager_post_call}},
+        {&settings->admin, {.protocol = YARN_PROTOCOL("server.api.ResourceManagerAdministrationProtocol"), .handle = manager_post_call}},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(ports); i++) {
+        struct rpc_service service = ports[i].service;
+
+        service.context = manager;
+        service.trust = &settings->trust;
+        if (rpc_serve(&service, ports[i].endpoint, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int manager_listen(struct manager *manager, const char *state_directory, struct error *err)
+{
+    const struct trust *trust = &manager->settings.trust;
+    struct http_service repl = {post_repl_request, post_repl_closed, manager, trust, 0};
+    struct http_service web = {post_web_request, NULL, manager, trust, WEB_IDLE_SECONDS};
+    int fd = endpoint_listen_locally(state_directory, "repl.sock", err);
+
+    if (fd < 0 || http_serve(&repl, fd, err) < 0)
+        return -1;
+    fd = endpoint_listen(&manager->settings.web, err);
+    if (fd < 0 || http_serve(&web, fd, err) < 0)
+        return -1;
+    return listen_for_rpc(manager, err);
+}
+
+static void on_alarm(uv_timer_t *alarm)
+{
+    (void)alarm;
+    loop_wake();
+}
+
+static void keep_time(struct manager *manager)
+{
+    struct engine *engine = manager->engine;
+
+    engine_advance(engine, clock_now());
+    if (engine->next_tick != manager->next_tick) {
+        manager->next_tick = engine->next_tick;
+        masters_expire(manager);
+        post_kind(manager, EVENT_TICK, NULL);
+    }
+}
+
+static bool policy_needs_attention(const struct engine *engine)
+{
+    const struct script_policy *scripts = (const struct script_policy *)engine->policy;
+
+    return scripts && (scripts->has_news || sandbox_failure(scripts->sandbox));
+}
+
+static void take_turn(struct manager *manager)
+{
+    struct engine *engine = manager->engine;
+    bool unfinished = engine_schedule(engine, STEPS_PER_TURN);
+
+    if (policy_needs_attention(engine))
+        post_kind(manager, EVENT_POLICY, NULL);
+
+    int64_t idle_ms = engine_next_deadline(engine) - clock_now();
+
+    uv_update_time(uv_default_loop());
+    uv_timer_start(&manager->alarm, on_alarm, idle_ms > 0 ? idle_ms : 0, 0);
+    loop_turn(!unfinished && !manager->inbox);
+    keep_time(manager);
+
+    enum loop_signal signal = loop_take_signal();
+
+    if (signal != LOOP_NO_SIGNAL)
+        post_kind(manager, signal == LOOP_STOP ? EVENT_STOP : EVENT_RELOAD, NULL);
+}
+
+const struct event *manager_next_event(struct manager *manager)
+{
+    if (manager->current)
+        free(manager->current->text);
+    free(manager->current);
+    while (!manager->inbox)
+        take_turn(manager);
+    manager->current = manager->inbox;
+    DL_DELETE(manager->inbox, manager->current);
+    return manager->current;
+}

@@ -1,0 +1,105 @@
+/* manager.h - the manager's C half: the engine on an event loop, with the two hot protocols.
+ * Heartbeats and `allocate` are answered here. Everything rarer becomes an event, which the Lua
+ * half (lua/heddle/manager) pulls with manager_next_event. It lasts as long as the process. */
+#pragma once
+#include "engine/engine.h"
+#include "http/server.h"
+#include "rpc/call.h"
+
+struct manager;
+
+struct manager_settings {
+    struct engine_settings engine;
+    struct endpoint clients, masters, nodes, admin, web;
+    struct trust trust;
+    int64_t master_expiry_ms;
+    int64_t launch_expiry_ms; /* for a container that is granted but never started */
+};
+
+enum event_kind {
+    EVENT_RPC,           /* subject: struct rpc_call */
+    EVENT_HTTP,          /* subject: struct http_request */
+    EVENT_REPL,          /* subject: struct http_request */
+    EVENT_REPL_CLOSED,   /* number: the connection */
+    EVENT_ANSWER,        /* number: the ticket; code: enum answer; text */
+    EVENT_PLACED,        /* app, attempt; number: a master's container, or a job's */
+    EVENT_ENDED,         /* the same; code: its exit code; text: why */
+    EVENT_MASTER_SILENT, /* app, attempt */
+    EVENT_NODE_REMOVED,  /* text: its address, why, and its rack, one to a line */
+    EVENT_POLICY,        /* the policy has news, or has ended */
+    EVENT_TICK,
+    EVENT_STOP,
+    EVENT_RELOAD,
+};
+
+enum answer { ANSWER_GIVEN, ANSWER_REFUSED, ANSWER_NONE };
+
+struct event {
+    enum event_kind kind;
+    void *subject;
+    int32_t app, attempt, code;
+    int64_t number;
+    char *text;
+    size_t size;
+    struct event *prev, *next;
+};
+
+/* manager.c */
+
+/* Opens no port yet, so that a policy can be loaded, and refused, first. */
+struct manager *manager_create(const struct manager_settings *settings);
+struct engine *manager_engine(const struct manager *manager);
+
+/* Returns 0, or -1 with err set. */
+int manager_listen(struct manager *manager, const char *state_directory, struct error *err);
+
+/* Serves and schedules until there is an event. The event lasts until the next call. */
+const struct event *manager_next_event(struct manager *manager);
+
+/* tracker.c */
+
+/* Adds the node that a registerNodeManager call describes, and answers the call. */
+void manager_register_node(struct manager *manager, struct rpc_call *call, const char *rack);
+
+/* 0 for Heddle's agent, which has no web server. */
+int32_t manager_node_http_port(const struct node *node);
+const char *manager_node_health(const struct node *node);
+
+/* masters.c */
+
+/* Every accepted application is adopted before anything is asked for it, and is ended only by
+ * manager_remove_app. `submitter_uid` is PEER_ELSEWHERE for a caller with privilege. */
+void manager_adopt_app(struct app *app, int64_t submitter_uid);
+void manager_remove_app(struct manager *manager, struct app *app, const char *why);
+void manager_next_attempt(struct manager *manager, struct app *app, const char *why);
+
+/* From now on the master must be heard from; once registered, it may allocate. */
+void manager_expect_master(struct manager *manager, struct app *app, bool registered);
+float manager_progress(const struct app *app);
+
+/* grants.c: both return packed messages, which the caller frees. */
+
+ProtobufCBinaryData manager_container_token(struct manager *manager, const struct container *container);
+ProtobufCBinaryData manager_master_token(struct manager *manager, const struct app *app);
+
+/* errands.c: each is answered by an EVENT_ANSWER with its ticket. */
+
+struct node_errand {
+    const char *host;
+    int32_t port;
+    int32_t app, attempt; /* on whose behalf */
+    const char *user, *method;
+    const char *request;
+    size_t size;
+};
+
+enum lookup {
+    LOOKUP_USER,    /* a uid's name */
+    LOOKUP_GROUPS,  /* a user's, one to a line */
+    LOOKUP_ADDRESS, /* a host's */
+    LOOKUP_OUTPUT,  /* a shell command's */
+};
+
+void manager_call_node(struct manager *manager, const struct node_errand *errand, int64_t ticket);
+void manager_look_up(struct manager *manager, enum lookup what, const char *key, int64_t ticket);
+void manager_wake_after(struct manager *manager, int64_t delay_ms, int64_t ticket);

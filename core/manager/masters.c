@@ -1,0 +1,196 @@
+/* What the manager keeps beside each application and container: what a master has yet to hear,
+ * and who has been silent too long. */
+#include "manager/internal.h"
+
+enum {
+    MAX_DIAGNOSTICS = 4096,
+    /* A stock NodeManager serves a job's output only until it hears that the job is over. */
+    JOB_LINGER_MS = 10 * 60 * 1000,
+};
+
+void manager_adopt_app(struct app *app, int64_t submitter_uid)
+{
+    struct master *master = NEW(struct master);
+
+    master->app = app;
+    master->submitter_uid = submitter_uid;
+    app->owner_data = master;
+}
+
+float manager_progress(const struct app *app)
+{
+    return ((const struct master *)app->owner_data)->progress;
+}
+
+static void stop_expecting(struct manager *manager, struct master *master)
+{
+    if (master->expected)
+        DL_DELETE(manager->expected, master);
+    master->expected = false;
+}
+
+void manager_expect_master(struct manager *manager, struct app *app, bool registered)
+{
+    struct master *master = app->owner_data;
+
+    stop_expecting(manager, master);
+    master->expected = true;
+    master->registered = registered;
+    master->last_heard = manager->engine->now;
+    DL_APPEND(manager->expected, master);
+}
+
+void master_forget_endings(struct master *master)
+{
+    struct ending *ending, *next;
+
+    DL_FOREACH_SAFE (master->endings, ending, next) {
+        free(ending->why);
+        free(ending);
+    }
+    master->endings = NULL;
+}
+
+static void end_attempt(struct manager *manager, struct master *master)
+{
+    stop_expecting(manager, master);
+    master_forget_endings(master);
+    free(master->last_reply.data);
+    master->last_reply = (ProtobufCBinaryData){0};
+    master->registered = false;
+    master->response_id = 0;
+    master->progress = 0;
+}
+
+void manager_next_attempt(struct manager *manager, struct app *app, const char *why)
+{
+    engine_next_attempt(manager->engine, app, why);
+    end_attempt(manager, app->owner_data);
+}
+
+void manager_remove_app(struct manager *manager, struct app *app, const char *why)
+{
+    struct engine *engine = manager->engine;
+    struct master *master = app->owner_data;
+    int64_t not_before = app->master_kind == MASTER_IN_MANAGER ? engine->now + JOB_LINGER_MS : 0;
+    struct visit *visit = master->visits;
+
+    HASH_CLEAR(hh, master->visits);
+    while (visit) {
+        struct node *node = engine_find_node(engine, visit->host, visit->port);
+        struct visit *next = visit->hh.next;
+
+        if (node && manager_node_http_port(node) != 0)
+            tracker_note_finished_app(node, app->number, not_before);
+        free(visit->host);
+        free(visit);
+        visit = next;
+    }
+    engine_remove_app(engine, app, why);
+    end_attempt(manager, master);
+    free(master);
+}
+
+struct visit *master_visit(struct master *master, const struct node *node)
+{
+    int64_t serial = node->pooled.serial;
+    struct visit *visit;
+
+    HASH_FIND(hh, master->visits, &serial, sizeof serial, visit);
+    if (!visit) {
+        visit = NEW(struct visit);
+        visit->serial = serial;
+        visit->host = text_copy(node->host->name);
+        visit->port = node->port;
+        HASH_ADD(hh, master->visits, serial, sizeof serial, visit);
+    }
+    return visit;
+}
+
+/* The manager itself starts masters and the tasks of jobs. */
+static bool is_ours_to_start(const struct container *container)
+{
+    return container->master || container->stake->app->master_kind == MASTER_IN_MANAGER;
+}
+
+static void post(struct manager *manager, enum event_kind kind, const struct container *container,
+                 const char *why)
+{
+    const struct app *app = container->stake->app;
+    struct event event = {.kind = kind, .app = app->number, .attempt = app->attempt, .code = container->exit_code, .number = container->number};
+
+    manager_post(manager, event, why, strnlen(why, MAX_DIAGNOSTICS));
+}
+
+void masters_placed(struct engine_listener *listener, struct container *container)
+{
+    struct manager *manager = (struct manager *)listener;
+    struct master *master = container->stake->app->owner_data;
+    struct lease *lease = NEW(struct lease);
+
+    lease->container = container;
+    lease->delivered = is_ours_to_start(container);
+    container->owner_data = lease;
+    DL_APPEND(manager->unstarted, lease);
+    master_visit(master, container->node);
+    if (lease->delivered)
+        post(manager, EVENT_PLACED, container, "");
+    else
+        DL_APPEND2(master->undelivered, lease, undelivered_prev, undelivered_next);
+}
+
+static void note_ending(struct master *master, const struct lease *lease, const char *why)
+{
+    const struct container *container = lease->container;
+    struct ending *ending = NEW(struct ending);
+
+    ending->number = container->number;
+    ending->exit_code = container->exit_code;
+    ending->why = memory_copy(why, strnlen(why, MAX_DIAGNOSTICS));
+    ending->delivered = lease->delivered;
+    ending->request = (struct request){
+        .key = container->key,
+        .place = "*",
+        .label = container->stake->partition->name,
+        .size = container->shape->size,
+        .count = 1,
+        .relax = true,
+    };
+    DL_APPEND(master->endings, ending);
+}
+
+void masters_ended(struct engine_listener *listener, struct container *container, const char *why)
+{
+    struct manager *manager = (struct manager *)listener;
+    struct master *master = container->stake->app->owner_data;
+    struct lease *lease = container->owner_data;
+
+    history_add(&manager->history, container, manager->engine->now, why);
+    if (is_ours_to_start(container))
+        post(manager, EVENT_ENDED, container, why);
+    else
+        note_ending(master, lease, why);
+    if (!lease->started)
+        DL_DELETE(manager->unstarted, lease);
+    if (!lease->delivered)
+        DL_DELETE2(master->undelivered, lease, undelivered_prev, undelivered_next);
+    free(lease);
+}
+
+void masters_expire(struct manager *manager)
+{
+    const struct manager_settings *settings = &manager->settings;
+    int64_t now = manager->engine->now;
+    struct master *master;
+    struct lease *lease;
+
+    while ((master = manager->expected) && now - master->last_heard > settings->master_expiry_ms) {
+        struct event event = {.kind = EVENT_MASTER_SILENT, .app = master->app->number, .attempt = master->app->attempt};
+
+        stop_expecting(manager, master);
+        manager_post(manager, event, NULL, 0);
+    }
+    while ((lease = manager->unstarted) && now - lease->container->started > settings->launch_expiry_ms)
+        engine_end_container(manager->engine, lease->container, EXIT_ABORTED,
+                             "Container expired since it was unused");
+}

@@ -1,0 +1,27 @@
+/* peer.h - who is at the other end of a connection.
+ * On this machine the kernel says which user. Another machine is believed if it is in a trusted
+ * network, and is refused otherwise. */
+#pragma once
+#include <stdbool.h>
+
+#include "net/endpoint.h"
+
+enum { MAX_TRUSTED_NETWORKS = 256, PEER_ELSEWHERE = -1 };
+
+struct trust {
+    struct {
+        uint32_t address, mask; /* in host order */
+    } networks[MAX_TRUSTED_NETWORKS];
+    int count;
+};
+
+struct peer {
+    int64_t uid; /* or PEER_ELSEWHERE */
+    char ip[IP_TEXT_SIZE];
+};
+
+/* Ask as soon as the connection is accepted. Returns 0, or -1 with err set. */
+int peer_identify(int fd, const struct trust *trust, struct peer *peer, struct error *err);
+
+/* Root, this process's own user, and trusted machines: they may act under any name. */
+bool peer_is_privileged(const struct peer *peer);

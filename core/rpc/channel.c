@@ -1,0 +1,234 @@
+#include "rpc/channel.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+enum {
+    LENGTH_SIZE = 4,
+    MAX_VARINT_SIZE = 5,
+    READ_SIZE = 64 * 1024,
+    MAX_UNSENT = 128 * 1024 * 1024, /* to a peer that has stopped reading */
+    KEEPALIVE_SECONDS = 120,
+};
+
+struct outgoing {
+    uv_write_t request;
+    size_t size;
+    uint8_t bytes[];
+};
+
+bool frame_next(struct frame *frame, struct frame *part)
+{
+    size_t size = 0;
+
+    for (size_t i = 0; i < frame->size && i < MAX_VARINT_SIZE; i++) {
+        size |= (size_t)(frame->bytes[i] & 0x7f) << (7 * i);
+        if (frame->bytes[i] & 0x80)
+            continue;
+        if (size > frame->size - i - 1)
+            return false;
+        *part = (struct frame){frame->bytes + i + 1, size};
+        *frame = (struct frame){part->bytes + size, frame->size - i - 1 - size};
+        return true;
+    }
+    return false;
+}
+
+void *frame_unpack(struct frame *frame, const ProtobufCMessageDescriptor *type)
+{
+    struct frame part;
+
+    if (!frame_next(frame, &part))
+        return NULL;
+    return protobuf_c_message_unpack(type, NULL, part.size, part.bytes);
+}
+
+void message_free(void *message)
+{
+    protobuf_c_message_free_unpacked(message, NULL);
+}
+
+ProtobufCBinaryData message_pack(const void *message)
+{
+    ProtobufCBinaryData packed = {.len = protobuf_c_message_get_packed_size(message)};
+
+    packed.data = memory_resize(NULL, packed.len);
+    protobuf_c_message_pack(message, packed.data);
+    return packed;
+}
+
+/* Returns how many bytes it used. */
+static size_t deliver(struct channel *channel, const uint8_t *bytes, size_t size)
+{
+    size_t used = 0;
+
+    if (channel->on_preamble) {
+        if (size < RPC_PREAMBLE_SIZE)
+            return 0;
+        channel->on_preamble(channel, bytes);
+        channel->on_preamble = NULL;
+        used = RPC_PREAMBLE_SIZE;
+    }
+    while (!channel->why_closed && size - used >= LENGTH_SIZE) {
+        uint32_t length;
+
+        memcpy(&length, bytes + used, LENGTH_SIZE);
+        length = ntohl(length);
+        if (length > channel->frame_limit)
+            channel_close(channel, "a message is larger than the limit");
+        if (channel->why_closed || length > size - used - LENGTH_SIZE)
+            break;
+        channel->on_frame(channel, &(struct frame){bytes + used + LENGTH_SIZE, length});
+        used += LENGTH_SIZE + length;
+    }
+    return used;
+}
+
+static void keep_unread(struct channel *channel, const uint8_t *bytes, size_t size)
+{
+    if (channel->unread_size + size > channel->unread_capacity) {
+        channel->unread_capacity = 2 * (channel->unread_size + size);
+        channel->unread = memory_resize(channel->unread, channel->unread_capacity);
+    }
+    memcpy(channel->unread + channel->unread_size, bytes, size);
+    channel->unread_size += size;
+}
+
+/* All channels read into one buffer, so that an idle connection holds no memory. */
+static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
+{
+    static char shared[READ_SIZE];
+
+    (void)handle;
+    (void)suggested;
+    *buffer = uv_buf_init(shared, sizeof shared);
+}
+
+static void on_read(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer)
+{
+    struct channel *channel = (struct channel *)stream;
+    const uint8_t *bytes = (const uint8_t *)buffer->base;
+
+    if (count < 0)
+        channel_close(channel, "the connection was closed");
+    if (count <= 0)
+        return;
+
+    size_t size = (size_t)count;
+
+    if (channel->unread) {
+        keep_unread(channel, bytes, size);
+        bytes = channel->unread;
+        size = channel->unread_size;
+    }
+
+    size_t used = deliver(channel, bytes, size);
+    uint8_t *earlier = channel->unread;
+
+    if (earlier && used == 0)
+        return;
+    channel->unread = NULL;
+    channel->unread_size = channel->unread_capacity = 0;
+    if (used < size)
+        keep_unread(channel, bytes + used, size - used);
+    free(earlier);
+}
+
+void channel_init(struct channel *channel)
+{
+    uv_tcp_init(uv_default_loop(), &channel->tcp);
+    channel->frame_limit = RPC_HANDSHAKE_FRAME_LIMIT;
+}
+
+void channel_start(struct channel *channel)
+{
+    uv_tcp_nodelay(&channel->tcp, true);
+    uv_tcp_keepalive(&channel->tcp, true, KEEPALIVE_SECONDS);
+    uv_read_start((uv_stream_t *)&channel->tcp, lend_buffer, on_read);
+}
+
+static void on_written(uv_write_t *request, int status)
+{
+    if (status < 0)
+        channel_close((struct channel *)request->handle, uv_strerror(status));
+    free(request);
+}
+
+static void transmit(struct channel *channel, struct outgoing *outgoing)
+{
+    uv_buf_t buffer = uv_buf_init((char *)outgoing->bytes, (unsigned)outgoing->size);
+
+    if (channel->tcp.write_queue_size > MAX_UNSENT)
+        channel_close(channel, "the other side does not read");
+    if (channel->why_closed ||
+        uv_write(&outgoing->request, (uv_stream_t *)&channel->tcp, &buffer, 1, on_written) < 0) {
+        channel_close(channel, "the connection was closed");
+        free(outgoing);
+    }
+}
+
+/* Writes a part's length, and returns where the part goes. */
+static uint8_t *reserve(struct outgoing *outgoing, size_t size)
+{
+    size_t rest = size;
+
+    for (; rest >= 0x80; rest >>= 7)
+        outgoing->bytes[outgoing->size++] = (uint8_t)(rest | 0x80);
+    outgoing->bytes[outgoing->size++] = (uint8_t)rest;
+    outgoing->size += size;
+    return outgoing->bytes + outgoing->size - size;
+}
+
+void channel_send(struct channel *channel, const void *envelope, const void *method,
+                  const ProtobufCBinaryData *body)
+{
+    size_t envelope_size = protobuf_c_message_get_packed_size(envelope);
+    size_t method_size = method ? protobuf_c_message_get_packed_size(method) : 0;
+    size_t most = LENGTH_SIZE + 3 * MAX_VARINT_SIZE + envelope_size + method_size + (body ? body->len : 0);
+    struct outgoing *outgoing = memory_resize(NULL, sizeof *outgoing + most);
+
+    outgoing->size = LENGTH_SIZE;
+    protobuf_c_message_pack(envelope, reserve(outgoing, envelope_size));
+    if (method)
+        protobuf_c_message_pack(method, reserve(outgoing, method_size));
+    if (body)
+        memcpy(reserve(outgoing, body->len), body->data, body->len);
+
+    uint32_t length = htonl((uint32_t)(outgoing->size - LENGTH_SIZE));
+
+    memcpy(outgoing->bytes, &length, LENGTH_SIZE);
+    transmit(channel, outgoing);
+}
+
+void channel_send_message(struct channel *channel, const void *envelope, const void *message)
+{
+    channel_send(channel, envelope, message, NULL);
+}
+
+void channel_send_preamble(struct channel *channel, bool sasl)
+{
+    const uint8_t preamble[] = {'h', 'r', 'p', 'c', RPC_VERSION, 0, sasl ? RPC_CALL_SASL : 0};
+    struct outgoing *outgoing = memory_resize(NULL, sizeof *outgoing + sizeof preamble);
+
+    outgoing->size = sizeof preamble;
+    memcpy(outgoing->bytes, preamble, sizeof preamble);
+    transmit(channel, outgoing);
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+    struct channel *channel = (struct channel *)handle;
+
+    free(channel->unread);
+    channel->on_closed(channel);
+}
+
+void channel_close(struct channel *channel, const char *why)
+{
+    if (channel->why_closed)
+        return;
+    channel->why_closed = why;
+    uv_close((uv_handle_t *)&channel->tcp, on_closed);
+}

@@ -1,0 +1,56 @@
+/* channel.h - Hadoop RPC's framing on one TCP connection, for servers and clients alike.
+ * A frame is a four-byte length and then messages, each preceded by its length as a varint. */
+#pragma once
+#include <protobuf-c/protobuf-c.h>
+#include <stdbool.h>
+#include <uv.h>
+
+enum {
+    RPC_VERSION = 9,
+    RPC_PREAMBLE_SIZE = 7, /* "hrpc", version, service class, authentication */
+    RPC_CALL_CONTEXT = -3,
+    RPC_CALL_PING = -4,
+    RPC_CALL_SASL = -33, /* and the preamble's last byte when SASL follows */
+    RPC_HANDSHAKE_FRAME_LIMIT = 64 * 1024,
+    RPC_FRAME_LIMIT = 16 * 1024 * 1024,
+};
+
+/* What is left to read of a frame. */
+struct frame {
+    const uint8_t *bytes;
+    size_t size;
+};
+
+/* Return false, or NULL, if the frame is malformed. */
+bool frame_next(struct frame *frame, struct frame *part);
+void *frame_unpack(struct frame *frame, const ProtobufCMessageDescriptor *type);
+
+/* Accepts NULL. */
+void message_free(void *message);
+
+/* The caller frees the bytes. */
+ProtobufCBinaryData message_pack(const void *message);
+
+/* Its owner embeds it and sets the callbacks. */
+struct channel {
+    uv_tcp_t tcp;
+    void (*on_preamble)(struct channel *channel, const uint8_t *preamble); /* once, unless NULL */
+    void (*on_frame)(struct channel *channel, struct frame *frame);
+    void (*on_closed)(struct channel *channel); /* the owner may now free it */
+    size_t frame_limit;
+    const char *why_closed; /* NULL while it is open */
+    uint8_t *unread;
+    size_t unread_size, unread_capacity;
+};
+
+void channel_init(struct channel *channel);
+void channel_start(struct channel *channel);
+
+/* These do nothing once the channel is closing. `method` and `body` may be NULL. */
+void channel_send(struct channel *channel, const void *envelope, const void *method,
+                  const ProtobufCBinaryData *body);
+void channel_send_message(struct channel *channel, const void *envelope, const void *message);
+void channel_send_preamble(struct channel *channel, bool sasl);
+
+/* `why` must outlive the channel. */
+void channel_close(struct channel *channel, const char *why);

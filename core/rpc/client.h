@@ -1,0 +1,37 @@
+/* client.h - a connection to a Hadoop RPC server, which carries one call at a time. */
+#pragma once
+#include "net/peer.h"
+#include "rpc/tokens.h"
+
+struct rpc_client;
+
+struct rpc_target {
+    const char *host;
+    int port;
+    const char *protocol;
+    const char *user;         /* who to claim to be, without a token */
+    const Wire__Token *token; /* or NULL */
+};
+
+struct rpc_result {
+    const char *failure; /* NULL on success */
+    bool answered;       /* the failure is the server's answer, and not the connection's fault */
+    ProtobufCBinaryData reply;
+};
+
+typedef void rpc_callback(void *context, const struct rpc_result *result);
+
+/* Copies what it needs of the target. It connects at its first call. */
+struct rpc_client *rpc_client_create(const struct rpc_target *target);
+
+/* The callback runs once, and never before this returns. After any failure the client is good
+ * only for destroying. */
+void rpc_client_call(struct rpc_client *client, const char *method, const void *request,
+                     size_t size, rpc_callback *callback, void *context);
+
+/* Who the server is. Ask only after it has answered. Returns 0, or -1 with err set. */
+int rpc_client_identify(struct rpc_client *client, const struct trust *trust, struct peer *peer,
+                        struct error *err);
+
+/* Drops a call in flight without a callback. May be called from a callback. */
+void rpc_client_destroy(struct rpc_client *client);

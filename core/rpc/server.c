@@ -1,0 +1,355 @@
+#include "rpc/server.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <utlist.h>
+
+#include "base/memory.h"
+#include "rpc.pb-c.h"
+#include "rpc/channel.h"
+
+enum {
+    HANDSHAKE_MS = 10000,
+    MAX_CALLS_IN_HAND = 256, /* for one connection */
+    MAX_CONNECTIONS = 200000,
+    MAX_UNPRIVILEGED_CONNECTIONS = 4096,
+};
+
+/* Hadoop's RpcErrorCode. */
+enum { CODE_APPLICATION = 1, CODE_NO_SUCH_METHOD = 2, CODE_BAD_HEADER = 12, CODE_UNAUTHORIZED = 15 };
+
+#define RPC_SERVER_EXCEPTION "org.apache.hadoop.ipc.RpcServerException"
+
+enum stage { AWAITING_SASL, AWAITING_DIGEST, AWAITING_CONTEXT, SERVING };
+
+struct server {
+    uv_tcp_t listener;
+    uv_timer_t sweeper;
+    struct rpc_service service;
+    struct connection *greeting; /* those still in their handshake, oldest first */
+    int connections, unprivileged_connections;
+};
+
+struct connection {
+    struct channel channel;
+    struct server *server;
+    struct rpc_caller caller;
+    char *refusal; /* what it will be told, once it has said enough to be answered */
+    struct sasl *sasl;
+    enum stage stage;
+    bool unprivileged;
+    int references; /* the channel's, and one for each call in hand */
+    uint64_t accepted_at;
+    struct connection *prev, *next;
+};
+
+struct call_in_hand {
+    struct rpc_call call;
+    struct connection *connection;
+    Wire__RequestEnvelope *envelope;
+    Wire__Method *method;
+};
+
+static void release(struct connection *connection)
+{
+    if (--connection->references > 0)
+        return;
+    sasl_destroy(connection->sasl);
+    free(connection->caller.claimed_user);
+    free(connection->refusal);
+    free(connection);
+}
+
+static Wire__ReplyEnvelope envelope_for(const Wire__RequestEnvelope *request)
+{
+    Wire__ReplyEnvelope reply = WIRE__REPLY_ENVELOPE__INIT;
+
+    reply.call_id = (uint32_t)request->call_id;
+    reply.retry_count = request->retry_count;
+    reply.has_client_id = true;
+    reply.client_id = request->client_id;
+    return reply;
+}
+
+static void send_error(struct connection *connection, const Wire__RequestEnvelope *request,
+                       int code, const char *exception, const char *message)
+{
+    Wire__ReplyEnvelope reply = envelope_for(request);
+    bool fatal = code >= CODE_BAD_HEADER;
+
+    reply.status = fatal ? WIRE__REPLY_ENVELOPE__STATUS__FATAL : WIRE__REPLY_ENVELOPE__STATUS__ERROR;
+    reply.exception = (char *)exception;
+    reply.message = (char *)message;
+    reply.has_error_code = true;
+    reply.error_code = code;
+    channel_send(&connection->channel, &reply, NULL, NULL);
+    if (fatal)
+        channel_close(&connection->channel, "refused");
+}
+
+static void finish(struct call_in_hand *held)
+{
+    message_free(held->envelope);
+    message_free(held->method);
+    free(held->call.body.data);
+    release(held->connection);
+    free(held);
+}
+
+void rpc_reply_packed(struct rpc_call *call, const void *bytes, size_t size)
+{
+    struct call_in_hand *held = (struct call_in_hand *)call;
+    Wire__ReplyEnvelope reply = envelope_for(held->envelope);
+    ProtobufCBinaryData body = {size, (uint8_t *)bytes};
+
+    channel_send(&held->connection->channel, &reply, NULL, &body);
+    finish(held);
+}
+
+void rpc_reply(struct rpc_call *call, const void *message)
+{
+    struct call_in_hand *held = (struct call_in_hand *)call;
+    Wire__ReplyEnvelope reply = envelope_for(held->envelope);
+
+    channel_send_message(&held->connection->channel, &reply, message);
+    finish(held);
+}
+
+void rpc_fail(struct rpc_call *call, const char *exception, const char *format, ...)
+{
+    struct call_in_hand *held = (struct call_in_hand *)call;
+    char message[8192];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    send_error(held->connection, held->envelope, CODE_APPLICATION, exception, message);
+    finish(held);
+}
+
+void rpc_fail_unknown_method(struct rpc_call *call)
+{
+    struct call_in_hand *held = (struct call_in_hand *)call;
+    struct error why;
+
+    error_set(&why, "Heddle does not serve %s of %s on this port", call->method, call->protocol);
+    send_error(held->connection, held->envelope, CODE_NO_SUCH_METHOD,
+               "org.apache.hadoop.ipc.RpcNoSuchMethodException", why.text);
+    finish(held);
+}
+
+void *rpc_unpack(struct rpc_call *call, const ProtobufCMessageDescriptor *type)
+{
+    void *request = protobuf_c_message_unpack(type, NULL, call->body.len, call->body.data);
+
+    if (!request)
+        rpc_fail(call, RPC_SERVER_EXCEPTION, "the request of %s is malformed", call->method);
+    return request;
+}
+
+/* Takes over the envelope if it returns true. */
+static bool dispatch(struct connection *connection, Wire__RequestEnvelope *envelope,
+                     struct frame *frame)
+{
+    const struct rpc_service *service = &connection->server->service;
+    Wire__Method *method = frame_unpack(frame, &wire__method__descriptor);
+    struct frame body;
+
+    if (!method || !frame_next(frame, &body)) {
+        message_free(method);
+        return false;
+    }
+
+    struct call_in_hand *held = NEW(struct call_in_hand);
+
+    *held = (struct call_in_hand){.connection = connection, .envelope = envelope, .method = method};
+    held->call = (struct rpc_call){&connection->caller, method->protocol, method->name,
+                                   {body.size, memory_copy(body.bytes, body.size)}};
+    connection->references++;
+    if (strcmp(method->protocol, service->protocol) != 0)
+        rpc_fail_unknown_method(&held->call);
+    else if (connection->references > MAX_CALLS_IN_HAND + 1)
+        rpc_fail(&held->call, "org.apache.hadoop.ipc.RetriableException",
+                 "a connection may have at most %d calls waiting", MAX_CALLS_IN_HAND);
+    else
+        service->handle(service->context, &held->call);
+    return true;
+}
+
+/* A client that holds any token opens with SASL on every port. Where none is needed, it is told
+ * at once that it has succeeded, and falls back to naming itself. */
+static bool negotiate(struct connection *connection, const Wire__RequestEnvelope *envelope,
+                      const Wire__Sasl *request)
+{
+    const struct rpc_service *service = &connection->server->service;
+    Wire__ReplyEnvelope reply_envelope = envelope_for(envelope);
+    Wire__Sasl reply = WIRE__SASL__INIT;
+    Wire__Sasl__Offer offer = WIRE__SASL__OFFER__INIT;
+    Wire__Sasl__Offer *offers[] = {&offer};
+
+    reply.state = WIRE__SASL__STATE__SUCCESS;
+    if (!service->judge) {
+        connection->stage = AWAITING_CONTEXT;
+    } else if (connection->stage == AWAITING_SASL) {
+        connection->sasl = sasl_server(service->judge, service->context);
+        connection->stage = AWAITING_DIGEST;
+        offer.method = "TOKEN";
+        offer.mechanism = "DIGEST-MD5";
+        offer.protocol = "";
+        offer.server_id = "default";
+        offer.has_challenge = true;
+        if (sasl_step(connection->sasl, (ProtobufCBinaryData){0}, &offer.challenge) == SASL_FAILED)
+            return false;
+        reply.state = WIRE__SASL__STATE__NEGOTIATE;
+        reply.n_offers = 1;
+        reply.offers = offers;
+    } else {
+        if (sasl_step(connection->sasl, request->token, &reply.token) != SASL_DONE)
+            return false;
+        reply.has_token = true;
+        connection->caller.token = sasl_identifier(connection->sasl);
+        connection->stage = AWAITING_CONTEXT;
+    }
+    channel_send_message(&connection->channel, &reply_envelope, &reply);
+    return true;
+}
+
+static void on_sasl(struct connection *connection, const Wire__RequestEnvelope *envelope,
+                    struct frame *frame)
+{
+    Wire__Sasl *request = frame_unpack(frame, &wire__sasl__descriptor);
+
+    if (!request || !negotiate(connection, envelope, request))
+        send_error(connection, envelope, CODE_UNAUTHORIZED,
+                   "org.apache.hadoop.security.token.SecretManager$InvalidToken",
+                   "the token is not valid here, or no longer");
+    message_free(request);
+}
+
+static void on_context(struct connection *connection, struct frame *frame)
+{
+    Wire__ConnectionContext *context = frame_unpack(frame, &wire__connection_context__descriptor);
+
+    if (context && context->identity && context->identity->user)
+        connection->caller.claimed_user = text_copy(context->identity->user);
+    message_free(context);
+    connection->stage = SERVING;
+    connection->channel.frame_limit = RPC_FRAME_LIMIT;
+    DL_DELETE(connection->server->greeting, connection);
+}
+
+static void on_frame(struct channel *channel, struct frame *frame)
+{
+    struct connection *connection = (struct connection *)channel;
+    Wire__RequestEnvelope *envelope = frame_unpack(frame, &wire__request_envelope__descriptor);
+
+    if (!envelope) {
+        channel_close(channel, "malformed");
+        return;
+    }
+
+    int32_t id = envelope->call_id;
+
+    if (connection->refusal)
+        send_error(connection, envelope, CODE_UNAUTHORIZED, ACCESS_CONTROL_EXCEPTION,
+                   connection->refusal);
+    else if (id == RPC_CALL_SASL && connection->stage < AWAITING_CONTEXT)
+        on_sasl(connection, envelope, frame);
+    else if (id == RPC_CALL_CONTEXT && connection->stage == AWAITING_CONTEXT)
+        on_context(connection, frame);
+    else if (id >= 0 && connection->stage == SERVING && dispatch(connection, envelope, frame))
+        return;
+    else if (id != RPC_CALL_PING)
+        send_error(connection, envelope, CODE_BAD_HEADER, RPC_SERVER_EXCEPTION,
+                   "the request is malformed or out of turn");
+    message_free(envelope);
+}
+
+static void on_preamble(struct channel *channel, const uint8_t *preamble)
+{
+    struct connection *connection = (struct connection *)channel;
+    bool sasl = (int8_t)preamble[RPC_PREAMBLE_SIZE - 1] == RPC_CALL_SASL;
+
+    if (memcmp(preamble, "hrpc", 4) != 0 || preamble[4] != RPC_VERSION)
+        channel_close(channel, "not Hadoop RPC");
+    if (!sasl && connection->server->service.judge && !connection->refusal)
+        connection->refusal = text_copy("SIMPLE authentication is not enabled.  Available:[TOKEN]");
+    connection->stage = sasl ? AWAITING_SASL : AWAITING_CONTEXT;
+}
+
+static void on_closed(struct channel *channel)
+{
+    struct connection *connection = (struct connection *)channel;
+
+    if (connection->stage != SERVING)
+        DL_DELETE(connection->server->greeting, connection);
+    connection->server->connections--;
+    connection->server->unprivileged_connections -= connection->unprivileged;
+    release(connection);
+}
+
+static void on_connection(uv_stream_t *listener, int status)
+{
+    struct server *server = (struct server *)listener;
+    struct error why;
+    int fd = -1;
+
+    if (status < 0)
+        return;
+
+    struct connection *connection = NEW(struct connection);
+    struct channel *channel = &connection->channel;
+
+    *channel = (struct channel){.on_preamble = on_preamble, .on_frame = on_frame, .on_closed = on_closed};
+    connection->server = server;
+    connection->references = 1;
+    connection->accepted_at = uv_now(listener->loop);
+    DL_APPEND(server->greeting, connection);
+    channel_init(channel);
+    uv_accept(listener, (uv_stream_t *)&channel->tcp);
+    uv_fileno((uv_handle_t *)&channel->tcp, &fd);
+    if (peer_identify(fd, server->service.trust, &connection->caller.peer, &why) < 0)
+        connection->refusal = text_copy(why.text);
+
+    /* Ordinary users have a limit of their own, so that they cannot crowd out the nodes. */
+    connection->unprivileged = connection->refusal || !peer_is_privileged(&connection->caller.peer);
+    server->connections++;
+    server->unprivileged_connections += connection->unprivileged;
+    if (server->connections > MAX_CONNECTIONS ||
+        (connection->unprivileged && server->unprivileged_connections > MAX_UNPRIVILEGED_CONNECTIONS))
+        channel_close(channel, "too many connections");
+    else
+        channel_start(channel);
+}
+
+static void close_slow_handshakes(uv_timer_t *sweeper)
+{
+    struct server *server = OWNER_OF(sweeper, struct server, sweeper);
+    struct connection *connection;
+
+    DL_FOREACH (server->greeting, connection) {
+        if (uv_now(sweeper->loop) - connection->accepted_at < HANDSHAKE_MS)
+            break;
+        channel_close(&connection->channel, "silent");
+    }
+}
+
+int rpc_serve(const struct rpc_service *service, struct endpoint *endpoint, struct error *err)
+{
+    int fd = endpoint_listen(endpoint, err);
+
+    if (fd < 0)
+        return -1;
+
+    struct server *server = NEW(struct server);
+
+    server->service = *service;
+    uv_tcp_init(uv_default_loop(), &server->listener);
+    uv_tcp_open(&server->listener, fd);
+    uv_listen((uv_stream_t *)&server->listener, SOMAXCONN, on_connection);
+    uv_timer_init(uv_default_loop(), &server->sweeper);
+    uv_timer_start(&server->sweeper, close_slow_handshakes, HANDSHAKE_MS, HANDSHAKE_MS);
+    return 0;
+}

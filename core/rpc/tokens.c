@@ -1,0 +1,72 @@
+#include "rpc/tokens.h"
+
+#include <openssl/hmac.h>
+#include <openssl/rand.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "rpc/channel.h"
+
+void secret_generate(struct secret *secret)
+{
+    secret->size = SECRET_SIZE;
+    if (RAND_bytes(secret->bytes, SECRET_SIZE) != 1 ||
+        RAND_bytes((uint8_t *)&secret->id, sizeof secret->id) != 1)
+        abort();
+}
+
+bool secret_from_wire(struct secret *secret, const Wire__MasterKey *key)
+{
+    if (!key || key->secret.len == 0 || key->secret.len > SECRET_SIZE)
+        return false;
+    secret->id = key->id;
+    secret->size = key->secret.len;
+    memcpy(secret->bytes, key->secret.data, secret->size);
+    return true;
+}
+
+Wire__MasterKey secret_to_wire(struct secret *secret)
+{
+    Wire__MasterKey key = WIRE__MASTER_KEY__INIT;
+
+    key.id = secret->id;
+    key.secret = (ProtobufCBinaryData){secret->size, secret->bytes};
+    return key;
+}
+
+void token_password(const struct secret *secret, ProtobufCBinaryData identifier,
+                    uint8_t password[PASSWORD_SIZE])
+{
+    if (!HMAC(EVP_sha1(), secret->bytes, (int)secret->size, identifier.data, identifier.len,
+              password, NULL))
+        abort();
+}
+
+Wire__Token token_sign(const struct secret *secret, const void *identifier, const char *kind,
+                       const char *service)
+{
+    Wire__Token token = WIRE__TOKEN__INIT;
+
+    token.identifier = message_pack(identifier);
+    token.password = (ProtobufCBinaryData){PASSWORD_SIZE, NEW_ARRAY(uint8_t, PASSWORD_SIZE)};
+    token.kind = (char *)kind;
+    token.service = (char *)service;
+    token_password(secret, token.identifier, token.password.data);
+    return token;
+}
+
+void token_free(Wire__Token *token)
+{
+    free(token->identifier.data);
+    free(token->password.data);
+}
+
+bool token_is_signed_by(const Wire__Token *token, const struct secret *secret)
+{
+    uint8_t password[PASSWORD_SIZE];
+
+    if (secret->size == 0 || token->password.len != PASSWORD_SIZE)
+        return false;
+    token_password(secret, token->identifier, password);
+    return CRYPTO_memcmp(password, token->password.data, PASSWORD_SIZE) == 0;
+}

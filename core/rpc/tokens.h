@@ -1,0 +1,31 @@
+/* tokens.h - Hadoop's tokens: an identifier, and its HMAC under a key of the manager's. */
+#pragma once
+#include <stdbool.h>
+
+#include "tokens.pb-c.h"
+
+enum { SECRET_SIZE = 32, PASSWORD_SIZE = 20 };
+
+struct secret {
+    int32_t id;
+    uint8_t bytes[SECRET_SIZE];
+    size_t size; /* 0 if there is none yet */
+};
+
+void secret_generate(struct secret *secret);
+
+/* Returns false if the key is missing or too long. */
+bool secret_from_wire(struct secret *secret, const Wire__MasterKey *key);
+
+/* Points into the secret. */
+Wire__MasterKey secret_to_wire(struct secret *secret);
+
+void token_password(const struct secret *secret, ProtobufCBinaryData identifier,
+                    uint8_t password[PASSWORD_SIZE]);
+
+/* Borrows `kind` and `service`. Dispose of the result with token_free. */
+Wire__Token token_sign(const struct secret *secret, const void *identifier, const char *kind,
+                       const char *service);
+void token_free(Wire__Token *token);
+
+bool token_is_signed_by(const Wire__Token *token, const struct secret *secret);
