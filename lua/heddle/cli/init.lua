@@ -1,1 +1,75 @@
-return { main = function(a) arg = {[0]=a[2], unpack(a,3)}; dofile(a[2]); return 0 end }
+--- The command line. Each file of commands adds its own to the parser.
+local argparse = require("argparse")
+local Config = require("heddle.config")
+local refusal = require("heddle.util.refusal")
+
+local cli = {}
+
+local COMMAND_FILES = { "daemons", "jobs", "reports", "policies", "repl", "simulations" }
+
+--- Runs a command, and returns its exit status or nothing for success.
+---@alias heddle.Command fun(options: table, config: heddle.Config): integer?
+
+--- By the command's name, with any subcommand's after a space.
+---@type table<string, heddle.Command>
+local commands = {}
+
+---@return table
+local function make_parser()
+  local parser = argparse("heddle", "A cluster scheduler whose policies are Lua scripts.")
+    :command_target("command")
+    :help_max_width(100)
+    :epilog("Every command takes --conf, -D and --json after its name. Try: heddle run --help")
+  parser:option("--conf", "The configuration directory; else $HEDDLE_CONF_DIR, else $HADOOP_CONF_DIR."):argname("DIR")
+  parser:option("-D", "Sets a configuration key."):argname("KEY=VALUE"):count("*"):target("definitions")
+  parser:flag("--json", "Reports as JSON.")
+  for _, name in ipairs(COMMAND_FILES) do
+    require("heddle.cli." .. name)(parser, commands)
+  end
+  parser:command("spec", "Run busted specs, which may require heddle.sim. Takes busted's options.")
+  parser:command("lua", "Run a trusted Lua file, which may require heddle.sim.")
+  return parser
+end
+
+---@param name string
+---@return string?
+local function from_environment(name)
+  local value = os.getenv(name)
+  return value ~= "" and value or nil
+end
+
+---@param options table
+---@return integer?
+local function run(options)
+  local overrides = {}
+  for _, definition in ipairs(options.definitions) do
+    local key, value = definition:match("^%s*([^=]-)%s*=(.*)$")
+    if not key or key == "" then
+      refusal.raise("-D takes key=value, not '%s'", definition)
+    end
+    overrides[key] = value
+  end
+  local directory = options.conf or from_environment("HEDDLE_CONF_DIR") or from_environment("HADOOP_CONF_DIR")
+  local command = commands[options.subcommand and options.command .. " " .. options.subcommand or options.command]
+  return command(options, Config.load(directory, overrides))
+end
+
+---@param arguments string[] # With the program's own name at 0.
+---@return integer status
+function cli.main(arguments)
+  local direct = require("heddle.cli.scripts")[arguments[1]]
+  local ok, result
+  if direct then
+    ok, result = refusal.catch(direct, { unpack(arguments, 2) })
+  else
+    ok, result = refusal.catch(run, make_parser():parse({ unpack(arguments) }))
+  end
+  io.stdout:flush()
+  if not ok then
+    io.stderr:write("heddle: ", result.message, "\n")
+    return 1
+  end
+  return result or 0
+end
+
+return cli

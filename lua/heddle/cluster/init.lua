@@ -165,6 +165,19 @@ function Cluster:request(app, row)
   check(C.engine_request(self.engine, app, request, native.err))
 end
 
+--- What each queue's ACLs grant a user, in YARN's words.
+---@param caller heddle.Caller
+---@return {path: string, rights: string[]}[]
+function Cluster:queue_rights(caller)
+  local listed = {}
+  for index, queue in ipairs(self.policies:ask("describe", { user = caller.user, groups = caller.groups }) or {}) do
+    local rights = { queue.administer and "ADMINISTER_QUEUE" or nil }
+    rights[#rights + 1] = queue.submit and "SUBMIT_APPLICATIONS" or nil
+    listed[index] = { path = queue.path, rights = rights }
+  end
+  return listed
+end
+
 --- Recounts the engine's books and the policy's, and returns the first discrepancy.
 ---@return string?
 function Cluster:audit()

@@ -5,6 +5,7 @@ local bundles = require("heddle.cluster.bundle")
 local native = require("heddle.native")
 local PolicyVm = require("heddle.cluster.policy_vm")
 local refusal = require("heddle.util.refusal")
+local text = require("heddle.util.text")
 
 local C = native.C
 
@@ -116,6 +117,24 @@ function Policies:swap(vm)
     self.vm:destroy()
   end
   self.vm = vm
+end
+
+--- The queues, each with any override that is in force on it.
+---@return heddle.Queue[]
+function Policies:queues()
+  local queues = self:ask("describe") or {}
+  for _, queue in ipairs(queues) do
+    local override = self.overrides[queue.path]
+    if override then
+      local parts = {}
+      for index, key in ipairs(text.sorted_keys(override.changes)) do
+        parts[index] = ("%s=%s"):format(key, override.changes[key])
+      end
+      local expiry = override.expires and os.date(" until %Y-%m-%d %H:%M:%S", math.floor(override.expires)) or ""
+      queue.overridden = ("%s by %s%s"):format(table.concat(parts, " "), override.by, expiry)
+    end
+  end
+  return queues
 end
 
 --- The queues as a reload has to reckon with them: without the overrides' passing effects.

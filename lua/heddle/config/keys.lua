@@ -93,7 +93,6 @@ keys.KNOWN = {
   ["heddle.agent.allow-root"] = boolean(false),
   ["heddle.agent.manager-user"] = word(),
   ["heddle.agent.share-account"] = boolean(false),
-  ["heddle.agent.sysfs-root"] = word("/sys"),
   ["heddle.placement.held-nodes-share"] = number(0.1, 0, 1),
   ["heddle.placement.hold-patience-ms"] = integer(600000, 1000),
   ["heddle.placement.packing-factor"] = number(10, -1000, 1000),

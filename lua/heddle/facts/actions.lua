@@ -6,6 +6,7 @@
 ---@field target string # A node's or an application's id, a script's name or a queue's path.
 ---@field detail? any
 ---@field by? string
+---@field idle? boolean # It turned out to change nothing.
 
 ---@param facts heddle.Facts
 ---@param propose fun(action: heddle.Action)

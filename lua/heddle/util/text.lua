@@ -114,6 +114,24 @@ function text.check_options(options, names, what)
   end
 end
 
+--- Words as shell text that stands for exactly those words.
+---@param words string[]
+---@return string
+function text.shell_words(words)
+  local quoted = {}
+  for index, word in ipairs(words) do
+    quoted[index] = "'" .. word:gsub("'", "'\\''") .. "'"
+  end
+  return table.concat(quoted, " ")
+end
+
+--- Text that cannot move a terminal's cursor or start a line.
+---@param value string
+---@return string
+function text.printable(value)
+  return (value:gsub("%c", " "):gsub("\194[\128-\159]", " "))
+end
+
 local SECONDS = { [""] = 1, s = 1, m = 60, h = 3600, d = 86400 }
 
 --- Reads "90s", "10m", "2h", "1d" or a number of seconds.

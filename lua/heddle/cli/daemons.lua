@@ -1,0 +1,82 @@
+--- `heddle up`, `heddle manager` and `heddle agent`.
+local daemon_settings = require("heddle.config.daemon_settings")
+local ffi = require("ffi")
+local keys = require("heddle.config.keys")
+local native = require("heddle.native")
+local refusal = require("heddle.util.refusal")
+
+local C = native.C
+
+---@param settings any
+---@return any
+local function start_agent(settings)
+  local agent = C.agent_start(settings, native.err)
+  if agent == nil then
+    refusal.raise("%s", native.failure())
+  end
+  return agent
+end
+
+--- Waits for its containers to end, and raises why it stopped if that was not by request.
+---@param agent any
+---@param take_turn fun()
+local function stop_agent(agent, take_turn)
+  C.agent_stop(agent)
+  while not C.agent_has_stopped(agent) do
+    take_turn()
+  end
+  if C.agent_failure(agent) ~= nil then
+    refusal.raise("%s", ffi.string(C.agent_failure(agent)))
+  end
+end
+
+local function turn_loop()
+  C.loop_turn(true)
+end
+
+---@type heddle.Command
+local function run_agent(_, config)
+  keys.check(config)
+  local settings = daemon_settings.agent(config)
+  C.loop_prepare()
+  local agent = start_agent(settings)
+  repeat
+    turn_loop()
+  until C.loop_take_signal() == C.LOOP_STOP or C.agent_has_stopped(agent)
+  stop_agent(agent, turn_loop)
+end
+
+---@type heddle.Command
+local function run_manager(_, config)
+  local manager = require("heddle.manager")
+  C.loop_prepare()
+  manager.start(config)
+  repeat
+    local going_on = manager.handle_event()
+  until not going_on
+  manager.stop()
+end
+
+---@type heddle.Command
+local function run_both(_, config)
+  local manager = require("heddle.manager")
+  local settings = daemon_settings.agent(config)
+  C.loop_prepare()
+  manager.start(config)
+  local agent = start_agent(settings)
+  repeat
+    local going_on = manager.handle_event()
+  until not going_on or C.agent_has_stopped(agent)
+  manager.stop()
+  -- The manager's C half answers the agent's farewell by itself.
+  stop_agent(agent, turn_loop)
+end
+
+---@param parser table
+---@param commands table<string, heddle.Command>
+return function(parser, commands)
+  parser:command("up", "Run a manager and an agent, in the foreground.")
+  parser:command("manager", "Run the manager, in the foreground.")
+  parser:command("agent", "Run a node's agent, in the foreground.")
+  commands.up, commands.manager, commands.agent = run_both, run_manager, run_agent
+end

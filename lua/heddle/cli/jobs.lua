@@ -1,0 +1,150 @@
+--- `heddle run` and `heddle logs`.
+local C = require("heddle.native").C
+local Client = require("heddle.cli.client")
+local json = require("heddle.util.json")
+local LogTail = require("heddle.cli.logs")
+local output = require("heddle.cli.output")
+local refusal = require("heddle.util.refusal")
+local text = require("heddle.util.text")
+
+local POLL_MS = 100
+local PATIENCE_MS = 3000
+local EXIT_INTERRUPTED, EXIT_KILLED = 130, 137
+
+---@param word string
+---@return integer?
+---@return string?
+local function whole_number(word)
+  if word:find("^%-?%d+$") and #word < 10 then
+    return tonumber(word) --[[@as integer]]
+  end
+  return nil, ("'%s' is not a whole number"):format(word)
+end
+
+---@param options table
+---@return table<string, integer>
+local function resources_of(options)
+  local resources = { memory = options.memory, vcores = options.vcores }
+  for _, definition in ipairs(options.resource) do
+    local name, amount = definition:match("^(.+)=(.*)$")
+    resources[name or ""] = refusal.check(whole_number(amount or ""), "--resource takes NAME=COUNT, not " .. definition)
+  end
+  return resources
+end
+
+--- Acts on a task's start or end. `tails` has the running tasks' logs, by container number.
+---@param client heddle.Client
+---@param tails table<number, heddle.LogTail>
+---@param event table
+---@param several boolean
+local function take_event(client, tails, event, several)
+  if event.container then
+    tails[event.number] = LogTail.new(client, event, several)
+    return
+  elseif event.again then
+    output.remark("heddle: task %d will run again: %s", event.task, event.why)
+  elseif tails[event.number] and event.exit_code >= 0 then
+    tails[event.number]:copy(true)
+  end
+  tails[event.number] = nil
+end
+
+--- Copies a job's output until it ends, and returns its last report.
+---@param client heddle.Client
+---@param id string
+---@param several boolean
+---@return table
+local function follow(client, id, several)
+  local tails, seen, explain_at = {}, 0, C.clock_now() + PATIENCE_MS
+  while true do
+    if C.terminal_was_interrupted() then
+      client:call("kill", { app = id })
+    end
+    local news = client:call("follow", { app = id, seen = seen, wait_ms = POLL_MS })
+    seen = seen + #news.events
+    for _, event in ipairs(news.events) do
+      take_event(client, tails, event, several)
+    end
+    for _, number in ipairs(#news.events > 0 and not news.ended and {} or text.sorted_keys(tails)) do
+      tails[number]:copy(news.ended ~= nil)
+    end
+    if news.ended then
+      return news.ended
+    elseif seen == 0 and explain_at and C.clock_now() > explain_at then
+      output.remark("heddle: %s", table.concat(client:call("why", { subject = id }), "\n"))
+      explain_at = nil
+    end
+  end
+end
+
+---@type heddle.Command
+local function run(options, config)
+  local client = Client.connect(config)
+  C.terminal_catch_interrupts()
+  local app = client:call("run", {
+    argv = options.argv,
+    count = options.count,
+    resources = resources_of(options),
+    queue = options.queue,
+    name = options.name,
+    priority = options.priority,
+    tags = options.tag,
+  })
+  if options.detach then
+    print(options.json and json.encode(app, true) or app.id)
+    return 0
+  end
+
+  app = follow(client, app.id, options.count > 1)
+  -- A lone task's own failure speaks for itself, as it would in a shell.
+  local plain_failure = options.count == 1 and app.diagnostics:find("^task 1 exited with status %d+$")
+  if app.diagnostics ~= "" and not plain_failure then
+    output.remark("heddle: %s", app.diagnostics)
+  end
+  return app.exit_code or C.terminal_was_interrupted() and EXIT_INTERRUPTED or EXIT_KILLED
+end
+
+---@type heddle.Command
+local function logs(options, config)
+  local client, places, all_read = Client.connect(config), {}, true
+  local app = options.subject:match("^container.*_(%d+_%d+)_%d+_%d+$")
+  for _, place in ipairs(client:call("containers", { app = app and "application_" .. app or options.subject })) do
+    places[#places + 1] = (not app or place.container == options.subject) and place or nil
+  end
+  if #places == 0 then
+    output.remark("heddle: no container of %s is known to have run", options.subject)
+  end
+  for _, place in ipairs(places) do
+    local function keep(name, more)
+      place[name] = (place[name] or "") .. more
+    end
+    if #places > 1 and not options.json then
+      print(("==> %s on %s <=="):format(place.container, place.host))
+    end
+    all_read = LogTail.new(client, place, #places > 1, options.json and keep or nil):copy(true) and all_read
+  end
+  if options.json then
+    print(json.encode(places, true))
+  end
+  return all_read and 0 or 1
+end
+
+---@param parser table
+---@param commands table<string, heddle.Command>
+return function(parser, commands)
+  local command = parser:command("run", "Run a job, stream its output, and exit with its status.")
+  command:option("--queue", "Its queue.", "default")
+  command:option("--memory", "Megabytes for each task; by default the minimum allocation."):argname("MB"):convert(whole_number)
+  command:option("--vcores", "Virtual cores for each task."):argname("N"):convert(whole_number)
+  command:option("--resource", "A custom resource for each task."):argname("NAME=COUNT"):count("*")
+  command:option("-n --count", "How many tasks; each finds its number in $HEDDLE_TASK.", "1"):convert(whole_number)
+  command:option("--name", "Its name; by default the program's.")
+  command:option("--priority", "Higher goes first in its queue.", "0"):convert(whole_number)
+  command:option("--tag", "A tag, for policies to read."):count("*")
+  command:flag("--detach", "Print the application's id, and leave it running.")
+  command:argument("argv", "The program and its arguments, after --."):argname("CMD"):args("+")
+  commands.run = run
+
+  parser:command("logs", "Print the output of an application or a container."):argument("subject"):argname("ID")
+  commands.logs = logs
+end

@@ -1,0 +1,74 @@
+--- `heddle reload`, `heddle rollback` and `heddle check`.
+local Client = require("heddle.cli.client")
+local daemon_settings = require("heddle.config.daemon_settings")
+local output = require("heddle.cli.output")
+local refusal = require("heddle.util.refusal")
+
+---@param options table
+---@param report table
+local function print_generation(options, report)
+  output.report(options, report, function()
+    output.warnings(report.warnings)
+    local headline = ("generation %d rules%s"):format(report.generation, report.changes[1] and ":" or "; nothing has changed")
+    return output.indented({ headline, table.concat(report.changes, "\n") }):gsub("%s+$", "")
+  end)
+end
+
+---@type heddle.Command
+local function reload(options, config)
+  local client = Client.connect(config)
+  if options.dry_run then
+    return require("heddle.cli.dry_run")(options, client)
+  end
+  local ok, report = refusal.catch(client.call, client, "reload")
+  if not ok then
+    refusal.raise(report.kind == "unreachable" and "%s" or "%s\nThe reload is refused, and nothing has changed.", report.message)
+  end
+  print_generation(options, report)
+end
+
+---@type heddle.Command
+local function rollback(options, config)
+  print_generation(options, Client.connect(config):call("rollback"))
+end
+
+--- Loads the configuration as a manager would, into a cluster that has no nodes.
+---@param config heddle.Config
+---@return table
+local function examine(config)
+  local ok, cluster = pcall(require("heddle.sim").cluster, { conf = config.directory, settings = config.overrides })
+  if not ok then
+    return { ok = false, errors = { tostring(cluster) }, warnings = {} }
+  end
+  -- Whether an address can be listened on depends on the machine, which may not be this one.
+  local would_start, problem = refusal.catch(daemon_settings.manager, config)
+  if not would_start then
+    table.insert(cluster.warnings, "a manager would not start on this machine: " .. problem.message)
+  end
+  return { ok = true, errors = {}, warnings = cluster.warnings, queues = cluster:queues(), policies = cluster:policies():map("file") }
+end
+
+---@type heddle.Command
+local function check(options, config)
+  local result = examine(config)
+  if not result.ok and not options.json then
+    refusal.raise("%s", result.errors[1])
+  end
+  output.report(options, result, function()
+    output.warnings(result.warnings)
+    local summary = "%s: good, with %d queues, %d scripts and %d warnings"
+    return summary:format(config.directory or "the built-in defaults", #result.queues, #result.policies, #result.warnings)
+  end)
+  return result.ok and 0 or 1
+end
+
+---@param parser table
+---@param commands table<string, heddle.Command>
+return function(parser, commands)
+  parser
+    :command("reload", "Have the manager read its queues and scripts again.")
+    :flag("--dry-run", "Try them on a snapshot of the cluster, and change nothing.")
+  parser:command("rollback", "Go back to the queues and scripts before the last reload.")
+  parser:command("check", "Check a configuration and its scripts. Needs no daemon.")
+  commands.reload, commands.rollback, commands.check = reload, rollback, check
+end

@@ -1,0 +1,136 @@
+--- `heddle app`, `heddle node`, `heddle queue` and `heddle why`.
+local Client = require("heddle.cli.client")
+local output = require("heddle.cli.output")
+local tabulate = require("heddle.util.tabulate")
+
+--- Makes a command that calls one route and prints its answer.
+---@param route string
+---@param parameters string[] # The options to pass on.
+---@param describe fun(answer: any): string
+---@return heddle.Command
+local function ask(route, parameters, describe)
+  return function(options, config)
+    local request = {}
+    for _, name in ipairs(parameters) do
+      request[name] = options[name]
+    end
+    output.report(options, Client.connect(config):call(route, request), describe)
+  end
+end
+
+local describe_apps = output.table(
+  { "APPLICATION", "NAME", "USER", "QUEUE", "STATE", "RUNNING", "WAITING", "MEMORY" },
+  function(app)
+    local state = app.state == "FINISHED" and app.final_status or app.state
+    return { app.id, app.name, app.user, app.queue, state, app.containers, app.pending, app.memory }
+  end
+)
+
+local APP_FIELDS = "name type user queue priority state final_status exit_code attempt containers pending "
+  .. "memory vcores memory_seconds vcore_seconds submitted launched finished diagnostics"
+local TIMES = { submitted = true, launched = true, finished = true }
+
+---@param app table
+---@return string
+local function describe_app(app)
+  local lines = { app.id }
+  for field in APP_FIELDS:gmatch("%S+") do
+    local value = app[field] and TIMES[field] and os.date("%Y-%m-%d %H:%M:%S", math.floor(app[field] / 1000)) or app[field]
+    lines[#lines + 1] = value and value ~= "" and ("%-15s %s"):format(field, value) or nil
+  end
+  return output.indented(lines)
+end
+
+local describe_nodes = output.table({ "NODE", "RACK", "STATE", "CONTAINERS", "MEMORY", "VCORES" }, function(node)
+  local memory = ("%d/%d"):format(node.used.memory, node.total.memory)
+  return { node.id, node.rack, node.state, node.containers, memory, ("%d/%d"):format(node.used.vcores, node.total.vcores) }
+end)
+
+---@param number number
+---@return string
+local function percent(number)
+  return ("%g%%"):format(math.floor(number * 100 + 0.5) / 100)
+end
+
+---@param queues heddle.Queue[]
+---@return string
+local function describe_queues(queues)
+  local headings, rows = { "QUEUE", "STATE", "CAPACITY", "OF CLUSTER", "MAXIMUM", "USED", "MEMORY", "APPS" }, {}
+  for index, queue in ipairs(queues) do
+    headings[9] = headings[9] or queue.overridden and "OVERRIDE"
+    rows[index] = {
+      queue.path,
+      queue.state,
+      percent(queue.capacity),
+      percent(queue.absolute_capacity),
+      percent(queue.absolute_maximum),
+      percent(queue.used_capacity),
+      queue.memory,
+      queue.apps,
+      queue.overridden,
+    }
+  end
+  return tabulate(headings, rows)
+end
+
+---@param acls table
+---@return string
+local function describe_acls(acls)
+  return output.table({ "QUEUE", "RIGHTS OF " .. acls.user }, function(queue)
+    return { queue.path, queue.rights[1] and table.concat(queue.rights, ",") }
+  end)(acls.queues)
+end
+
+---@param answer table
+---@return string
+local function describe_deed(answer)
+  return "done: " .. answer.done
+end
+
+--- A command with subcommands, which lists when it is given none.
+---@param parser table
+---@param name string
+---@param summary string
+---@return table
+local function family(parser, name, summary)
+  return parser:command(name, summary):command_target("subcommand"):require_command(false)
+end
+
+---@param parser table
+---@param commands table<string, heddle.Command>
+return function(parser, commands)
+  local app = family(parser, "app", "List, inspect, kill or move applications.")
+  app:command("list", "List those that run or wait, and the latest to end."):flag("--all", "Every one that is remembered.")
+  app:command("status", "Describe one."):argument("app")
+  app:command("kill", "Kill one."):argument("app")
+  local move = app:command("move", "Move one to another queue.")
+  move:argument("app")
+  move:argument("queue")
+  commands["app list"] = ask("apps", { "all" }, describe_apps)
+  commands["app status"] = ask("app", { "app" }, describe_app)
+  commands["app kill"] = ask("kill", { "app" }, function(killed)
+    return ("%s is %s"):format(killed.id, killed.state)
+  end)
+  commands["app move"] = ask("move", { "app", "queue" }, function(moved)
+    return ("%s is in %s"):format(moved.id, moved.queue)
+  end)
+
+  local node = family(parser, "node", "List, drain or resume nodes.")
+  node:command("list", "List them.")
+  node:command("drain", "Place nothing more on a node, or on a host's nodes."):argument("node")
+  node:command("resume", "Undo drain."):argument("node")
+  commands["node list"] = ask("nodes", {}, describe_nodes)
+  commands["node drain"] = ask("drain", { "node" }, describe_deed)
+  commands["node resume"] = ask("resume", { "node" }, describe_deed)
+
+  local queue = family(parser, "queue", "List the queues, or your rights on them.")
+  queue:command("list", "List them.")
+  queue:command("acls", "List what their ACLs grant you.")
+  commands["queue list"] = ask("queues", {}, describe_queues)
+  commands["queue acls"] = ask("acls", {}, describe_acls)
+
+  commands.app, commands.node, commands.queue = commands["app list"], commands["node list"], commands["queue list"]
+
+  parser:command("why", "Explain why an application waits, a node is idle or a container ended."):argument("subject")
+  commands.why = ask("why", { "subject" }, output.indented)
+end

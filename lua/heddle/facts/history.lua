@@ -1,0 +1,42 @@
+--- The containers that ended most recently, from the manager's ring of them.
+local ffi = require("ffi")
+local ids = require("heddle.util.ids")
+local native = require("heddle.native")
+
+local history = {}
+
+--- The C entries, oldest first.
+---@param ring any # A struct history *, or its address.
+---@return fun(): any
+function history.entries(ring)
+  ring = native.cast("const struct history *", ring)
+  local count, length = tonumber(ring.count), native.C.HISTORY_LENGTH
+  local index = math.max(0, count - length) - 1
+  return function()
+    index = index + 1
+    return index < count and ring.ring[index % length] or nil
+  end
+end
+
+---@param past any
+---@param timestamp number # The cluster's.
+---@return table
+function history.describe(past, timestamp)
+  return {
+    id = ids.container(timestamp, past.app, past.attempt, tonumber(past.number) --[[@as number]]),
+    app = ids.app(timestamp, past.app),
+    user = ffi.string(past.user),
+    queue = ffi.string(past.queue),
+    host = ffi.string(past.host),
+    memory = tonumber(past.memory),
+    vcores = tonumber(past.vcores),
+    started = tonumber(past.started) / 1000,
+    ended = tonumber(past.ended) / 1000,
+    exit_code = past.exit_code,
+    -- A negative code is the scheduler's doing, or the master's, and not the process's.
+    failed = past.exit_code > 0,
+    why = ffi.string(past.why),
+  }
+end
+
+return history

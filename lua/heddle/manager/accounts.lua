@@ -1,0 +1,124 @@
+--- Who a caller is, which groups they are in, and whether they run the cluster.
+local C = require("heddle.native").C
+local fibers = require("heddle.manager.fibers")
+local keys = require("heddle.config.keys")
+local refusal = require("heddle.util.refusal")
+local server = require("heddle.manager.server")
+local text = require("heddle.util.text")
+
+---@class heddle.Account: heddle.Caller
+---@field privileged boolean # Root, the manager's own user, or a trusted machine.
+---@field own_name boolean # It is not acting under another name.
+---@field uid number
+---@field connection? integer # Over HTTP.
+
+local accounts = {}
+
+local MAX_CACHED = 100000
+local MISSES_CACHED_MS = 30000
+
+local cache, cached = {}, 0
+
+--- The system's answer, remembered for a while.
+---@param what integer
+---@param key string
+---@return string?
+local function look_up(what, key)
+  local entry = cache[what .. key]
+  if not entry or entry.expires < server.now() then
+    local found = fibers.look_up(what, key)
+    local lifetime = keys.read(server.config, "hadoop.security.groups.cache.secs") * 1000
+    entry = { found = found, expires = server.now() + (found and lifetime or math.min(lifetime, MISSES_CACHED_MS)) }
+    if cached >= MAX_CACHED then
+      accounts.forget()
+    end
+    cache[what .. key], cached = entry, cached + 1
+  end
+  return entry.found
+end
+
+function accounts.forget()
+  cache, cached = {}, 0
+end
+
+---@param user string
+---@return string[]
+function accounts.groups(user)
+  local mapping = keys.read(server.config, "hadoop.user.group.static.mapping.overrides") or ""
+  for _, entry in ipairs(text.split(mapping, ";")) do
+    local name, groups = entry:match("^(.-)%s*=(.*)$")
+    if (name or entry) == user then
+      return text.split(groups or "", ",")
+    end
+  end
+  return text.split(look_up(C.LOOKUP_GROUPS, user) or "", "\n")
+end
+
+--- A stock NodeManager makes a directory of the name.
+---@param name string
+local function check_name(name)
+  if #name > 255 or name:find("[%c/]") or name:find("^[.-]") then
+    refusal.raise("a user's name has at most 255 bytes, no slash, and no dot or dash at its start")
+  end
+end
+
+---@param peer any # A struct peer.
+---@param claimed? string
+---@return heddle.Account
+function accounts.identify(peer, claimed)
+  local uid, privileged = tonumber(peer.uid), C.peer_is_privileged(peer)
+  local actual = uid ~= C.PEER_ELSEWHERE and (look_up(C.LOOKUP_USER, ("%d"):format(uid)) or ("uid%d"):format(uid))
+  local user = claimed ~= "" and claimed or actual
+  if not user then
+    refusal.raise_as("denied", "a caller from another machine has to give a user name")
+  elseif user ~= actual and not privileged then
+    local complaint = "%s may not act as %s: only root and the manager's own user may use another name"
+    refusal.raise_as("denied", complaint, actual, user)
+  end
+  check_name(user)
+  return { user = user, groups = accounts.groups(user), privileged = privileged, own_name = user == actual, uid = uid }
+end
+
+---@param account heddle.Account
+---@param group string?
+---@return boolean
+function accounts.is_in(account, group)
+  for _, own in ipairs(account.groups) do
+    if own == group then
+      return true
+    end
+  end
+  return false
+end
+
+--- Those with privilege run the cluster, until yarn.admin.acl says who does.
+---@param account heddle.Account
+---@return boolean
+function accounts.is_admin(account)
+  local acl = server.config:get("yarn.admin.acl")
+  if not acl or (account.privileged and account.own_name) then
+    return account.privileged
+  end
+  local users, groups = acl:match("^([^ ]*) ?(.*)$")
+  for _, user in ipairs(text.split(users, ",")) do
+    if user == "*" or user == account.user then
+      return true
+    end
+  end
+  for _, group in ipairs(text.split(groups, ",")) do
+    if group == "*" or accounts.is_in(account, group) then
+      return true
+    end
+  end
+  return false
+end
+
+---@param account heddle.Account
+---@param deed string
+function accounts.require_admin(account, deed)
+  if not accounts.is_admin(account) then
+    refusal.raise_as("denied", "User %s may not %s: see yarn.admin.acl", account.user, deed)
+  end
+end
+
+return accounts

@@ -1,0 +1,76 @@
+--- Each event is handled in a coroutine, so that a handler can wait for a node, a lookup or a timer
+--- while the loop goes on. Anything may have changed by the time that it wakes.
+local C = require("heddle.native").C
+local log = require("heddle.util.log")
+local refusal = require("heddle.util.refusal")
+local server = require("heddle.manager.server")
+
+local fibers = {}
+
+local waiting, tickets = {}, 0
+
+---@param action function
+function fibers.spawn(action, ...)
+  coroutine.wrap(function(...)
+    local ok, problem = refusal.catch(action, ...)
+    if not ok then
+      log.warn("%s", problem.message)
+    end
+  end)(...)
+end
+
+--- Starts an errand, and waits for the answer with its ticket.
+---@param start fun(ticket: integer)
+---@return integer code # An enum answer.
+---@return string text
+function fibers.await(start)
+  tickets = tickets + 1
+  waiting[tickets] = coroutine.running()
+  start(tickets)
+  return coroutine.yield()
+end
+
+--- Only the first answer to a ticket counts.
+---@param ticket integer
+---@param code? integer
+---@param text? string
+function fibers.answer(ticket, code, text)
+  local fiber = waiting[ticket]
+  waiting[ticket] = nil
+  if fiber then
+    assert(coroutine.resume(fiber, code, text))
+  end
+end
+
+---@param what integer # An enum lookup.
+---@param key string
+---@return string?
+function fibers.look_up(what, key)
+  local code, found = fibers.await(function(ticket)
+    C.manager_look_up(server.manager, what, key, ticket)
+  end)
+  return code == C.ANSWER_GIVEN and found or nil
+end
+
+--- Waits until somebody calls `notify` on these watchers, or for this long.
+---@param watchers table<integer, boolean>
+---@param milliseconds integer
+function fibers.watch(watchers, milliseconds)
+  local own
+  fibers.await(function(ticket)
+    own, watchers[ticket] = ticket, true
+    C.manager_wake_after(server.manager, milliseconds, ticket)
+  end)
+  watchers[own] = nil
+end
+
+--- The watchers wake once the current event has been handled.
+---@param watchers table<integer, boolean>
+function fibers.notify(watchers)
+  for ticket in pairs(watchers) do
+    watchers[ticket] = nil
+    C.manager_wake_after(server.manager, 0, ticket)
+  end
+end
+
+return fibers

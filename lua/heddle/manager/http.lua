@@ -1,0 +1,127 @@
+--- Turns HTTP requests into calls of routes, and their results or refusals into responses.
+local accounts = require("heddle.manager.accounts")
+local C = require("heddle.native").C
+local ffi = require("ffi")
+local json = require("heddle.util.json")
+local log = require("heddle.util.log")
+local refusal = require("heddle.util.refusal")
+local server = require("heddle.manager.server")
+local text = require("heddle.util.text")
+
+local http = {}
+
+local STATUSES = { denied = 403, unknown = 404, method = 405, fault = 500 }
+
+---@param value any
+---@return boolean
+local function is_text(value)
+  return type(value) == "string" and not value:find("%z")
+end
+
+local CHECKS = {
+  string = is_text,
+  boolean = function(value)
+    return type(value) == "boolean"
+  end,
+  integer = function(value)
+    return type(value) == "number" and value % 1 == 0 and math.abs(value) <= 2 ^ 53
+  end,
+  table = function(value)
+    return type(value) == "table"
+  end,
+  strings = function(value)
+    if type(value) ~= "table" then
+      return false
+    end
+    local count = 0
+    for key, element in pairs(value) do
+      count = count + (type(key) == "number" and is_text(element) and 1 or math.huge)
+    end
+    return count == #value
+  end,
+}
+
+---@param body string
+---@param parameters table<string, string>
+---@return table
+local function read_parameters(body, parameters)
+  local values, problem = json.decode(body ~= "" and body or "{}")
+  if type(values) ~= "table" then
+    refusal.raise("the body must be a JSON object%s", problem and ": " .. problem or "")
+  end
+  for name in pairs(values) do
+    if not parameters[name] then
+      refusal.raise("there is no parameter '%s'; %s", name, text.suggest(name, text.sorted_keys(parameters)))
+    end
+  end
+  for name, wanted in pairs(parameters) do
+    local kind, optional = wanted:match("^(%a+)(%??)$")
+    if not (CHECKS[kind](values[name]) or (values[name] == nil and optional == "?")) then
+      refusal.raise("the parameter '%s' must be given as %s", name, kind)
+    end
+  end
+  return values
+end
+
+---@param pointer any
+---@return string?
+local function optional(pointer)
+  return pointer ~= nil and ffi.string(pointer) or nil
+end
+
+--- A web page in a local user's browser calls with that user's identity. It cannot hide its origin
+--- when it posts, nor the name by which it came when it has had that name point here.
+---@param request any
+local function refuse_browsers(request)
+  local host = (optional(C.http_header(request, "Host")) or "localhost"):gsub(":%d*$", "")
+  local configured = (server.config:get("yarn.resourcemanager.webapp.address") or ""):gsub(":%d*%s*$", "")
+  local known = host:find("^[%d.]+$")
+    or host == "localhost"
+    or host == text.trim(configured)
+    or host == text.trim(server.config:get("yarn.resourcemanager.hostname") or "")
+  if C.http_header(request, "Origin") ~= nil then
+    refusal.raise_as("denied", "web pages may not call the manager")
+  elseif not known and server.settings.trust.count == 0 then
+    refusal.raise_as("denied", "the manager does not go by the name %s", host)
+  end
+end
+
+---@param request any
+---@param routes table<string, heddle.Route>
+---@return table|string
+local function call_route(request, routes)
+  refuse_browsers(request)
+  local path, method = ffi.string(request.path), ffi.string(request.method)
+  local route = routes[path:match("^/heddle/v1/(.*)$")]
+  if not route then
+    refusal.raise_as("unknown", "there is nothing at %s; try /heddle/v1/info", path)
+  elseif method ~= "POST" and (route.acts or method ~= "GET") then
+    refusal.raise_as("method", "%s needs a POST", path)
+  end
+  local parameters = read_parameters(ffi.string(request.body, request.body_size), route.parameters)
+  local account = accounts.identify(request.peer, optional(C.http_parameter(request, "user.name")))
+  account.connection = request.connection
+  return route.handle(parameters, account)
+end
+
+---@param request any # A struct http_request.
+---@param routes table<string, heddle.Route>
+function http.serve(request, routes)
+  local ok, body, content_type = refusal.catch(function()
+    local result = call_route(request, routes)
+    if type(result) == "string" then
+      return result, "application/octet-stream"
+    end
+    return json.encode(result)
+  end)
+  local status = ok and 200 or STATUSES[body.kind] or 400
+  if not ok then
+    if body.kind == "fault" then
+      log.warn("%s", body.message)
+    end
+    body = json.encode({ error = body.message })
+  end
+  C.http_respond(request, status, content_type or "application/json", body, #body)
+end
+
+return http

@@ -1,0 +1,100 @@
+--- The manager's Lua half: it starts the C half, and handles each event that that passes on.
+local apps = require("heddle.manager.apps")
+local Cluster = require("heddle.cluster")
+local daemon_settings = require("heddle.config.daemon_settings")
+local ffi = require("ffi")
+local fibers = require("heddle.manager.fibers")
+local files = require("heddle.util.files")
+local http = require("heddle.manager.http")
+local log = require("heddle.util.log")
+local masters = require("heddle.manager.masters")
+local native = require("heddle.native")
+local nodes = require("heddle.manager.nodes")
+local operations = require("heddle.manager.operations")
+local refusal = require("heddle.util.refusal")
+local repl = require("heddle.manager.repl")
+local routes = require("heddle.manager.routes")
+local server = require("heddle.manager.server")
+local serve_rpc = require("heddle.manager.yarn_calls")
+
+local C = native.C
+
+local manager = {}
+
+--- Wraps a handler of events about an attempt, which may be over by the time that they arrive.
+---@param handle fun(record: heddle.Record, number: number, code: integer, text: string)
+---@return fun(event: any, text: string)
+local function of_current_attempt(handle)
+  return function(event, text)
+    local record = apps.numbered(event.app)
+    if record and record.object and record.attempt == event.attempt then
+      handle(record, tonumber(event.number) --[[@as number]], event.code, text)
+    end
+  end
+end
+
+--- An event is valid only until its handler first waits.
+local HANDLERS = {
+  [C.EVENT_RPC] = function(event)
+    serve_rpc(native.cast("struct rpc_call *", event.subject))
+  end,
+  [C.EVENT_HTTP] = function(event)
+    http.serve(native.cast("struct http_request *", event.subject), routes)
+  end,
+  [C.EVENT_REPL] = function(event)
+    http.serve(native.cast("struct http_request *", event.subject), repl.routes)
+  end,
+  [C.EVENT_REPL_CLOSED] = function(event)
+    repl.close(tonumber(event.number) --[[@as integer]])
+  end,
+  [C.EVENT_ANSWER] = function(event, text)
+    fibers.answer(tonumber(event.number) --[[@as integer]], event.code, text)
+  end,
+  [C.EVENT_NODE_REMOVED] = function(_, text)
+    nodes.note_removed(text)
+  end,
+  [C.EVENT_RELOAD] = function()
+    refusal.catch(operations.reload, "SIGHUP")
+  end,
+  [C.EVENT_PLACED] = of_current_attempt(apps.placed),
+  [C.EVENT_ENDED] = of_current_attempt(apps.ended),
+  [C.EVENT_MASTER_SILENT] = of_current_attempt(masters.fell_silent),
+  [C.EVENT_POLICY] = operations.attend_to_policy,
+  [C.EVENT_TICK] = operations.tick,
+}
+
+--- Loads the policy, and only if that succeeds opens the ports.
+---@param config heddle.Config
+function manager.start(config)
+  server.settings = daemon_settings.manager(config)
+  server.state_directory = daemon_settings.state_directory(config)
+  server.manager = C.manager_create(server.settings)
+  server.engine = C.manager_engine(server.manager)
+  server.timestamp = tonumber(server.engine.settings.cluster_timestamp) --[[@as number]]
+  server.cluster = Cluster.new(server.engine, false)
+  operations.load(config, "read from " .. (config.directory or "the built-in defaults"))
+  operations.watch_files()
+
+  files.make_directory(server.state_directory)
+  Cluster.check(C.manager_listen(server.manager, server.state_directory, native.err))
+  local web = server.settings.web
+  log.info("the manager is listening; its web address is %s:%d", ffi.string(web.ip), web.port)
+end
+
+--- Handles one event. Returns false if that was the signal to stop.
+---@return boolean
+function manager.handle_event()
+  local event = C.manager_next_event(server.manager)
+  if event.kind == C.EVENT_STOP then
+    return false
+  end
+  fibers.spawn(HANDLERS[tonumber(event.kind)], event, ffi.string(event.text, event.size))
+  return true
+end
+
+function manager.stop()
+  os.remove(server.state_directory .. "/repl.sock")
+  log.info("the manager has stopped")
+end
+
+return manager

@@ -1,0 +1,85 @@
+--- Looking things up by the ids that people type: for `heddle why` and `heddle logs`.
+local apps = require("heddle.manager.apps")
+local C = require("heddle.native").C
+local history = require("heddle.facts.history")
+local refusal = require("heddle.util.refusal")
+local runs = require("heddle.manager.runs")
+local server = require("heddle.manager.server")
+local text = require("heddle.util.text")
+
+local inquiries = {}
+
+--- Every container of an application that the manager still knows of, by id.
+---@param record heddle.Record
+---@return table<string, heddle.Run>
+function inquiries.runs(record)
+  local found, facts = {}, server.cluster.facts
+  for past in history.entries(C.manager_history(server.manager)) do
+    if past.app == record.number then
+      local run = runs.describe(record, past.attempt, past.number, past.host, past.port)
+      found[run.id] = run
+    end
+  end
+  for _, container in ipairs(record.object and facts:containers_of(facts.app.wrap(record.object)) or {}) do
+    found[container.id] = runs.of(record, facts.container.resolve(container))
+  end
+  for id, run in pairs(record.runs) do
+    found[id] = run
+  end
+  return found
+end
+
+---@param id string # A container's.
+---@return heddle.Record
+function inquiries.owner(id)
+  local app = id:match("_(%d+_%d+)_%d+_%d+$")
+  if not app then
+    refusal.raise_as("unknown", "'%s' is not the id of a container", id)
+  end
+  return apps.find("application_" .. app)
+end
+
+---@param id string
+---@return string[]
+local function why_container(id)
+  local record = inquiries.owner(id)
+  for past in history.entries(C.manager_history(server.manager)) do
+    local ended = past.app == record.number and history.describe(past, server.timestamp)
+    if ended and ended.id == id then
+      local how = ended.exit_code < 0 and "was stopped" or ("exited with status %d"):format(ended.exit_code)
+      local when = os.date("%Y-%m-%d %H:%M:%S", math.floor(ended.ended))
+      return { ("%s %s on %s at %s"):format(id, how, ended.host, when), ended.why ~= "" and ended.why or nil }
+    end
+  end
+  local run = inquiries.runs(record)[id]
+  if not run or record.finished then
+    refusal.raise_as("unknown", "%s is neither running nor among the last %d to end", id, C.HISTORY_LENGTH)
+  end
+  return { ("%s is running on %s:%d"):format(id, run.host, run.port) }
+end
+
+---@param record heddle.Record
+---@return string[]
+local function why_app(record)
+  if not record.object then
+    return { ("%s has ended: %s"):format(record.id, record.final_status), record.diagnostics ~= "" and record.diagnostics or nil }
+  end
+  local app, lines = apps.report(record), server.cluster:explain_app(record.object)
+  local summary = "%s of %s in %s has %d containers, and waits for %d"
+  table.insert(lines, 1, summary:format(app.id, app.user, app.queue, app.containers, app.pending))
+  return lines
+end
+
+--- A headline, and then reasons.
+---@param subject string # An application, a container or a node.
+---@return string[]
+function inquiries.why(subject)
+  if text.starts_with(subject, "container_") then
+    return why_container(subject)
+  elseif text.starts_with(subject, "application_") or subject:find("^%d+$") then
+    return why_app(apps.find(subject))
+  end
+  return server.cluster:explain_node(server.cluster:find_nodes(subject)[1])
+end
+
+return inquiries

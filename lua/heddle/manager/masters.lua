@@ -1,0 +1,187 @@
+--- Applications that bring their own master: launching it, its attempts, and its coming and going.
+local apps = require("heddle.manager.apps")
+local C = require("heddle.native").C
+local credentials = require("heddle.manager.credentials")
+local keys = require("heddle.config.keys")
+local log = require("heddle.util.log")
+local protobuf = require("heddle.manager.protobuf")
+local refusal = require("heddle.util.refusal")
+local runs = require("heddle.manager.runs")
+local server = require("heddle.manager.server")
+
+---@class heddle.Master
+---@field context? table # How to launch it; nil if it is unmanaged.
+---@field acls string[]
+---@field failures_left integer
+---@field host string
+---@field rpc_port integer
+---@field tracking_url string
+---@field registered boolean
+---@field verdict? {final_status: string, diagnostics: string} # What it said as it unregistered.
+
+local masters = {}
+
+--- Attempts that a lost node ended are not the master's fault, but they too must end some time.
+local MAX_ATTEMPTS = 100
+
+---@param record heddle.Record
+local function begin_attempt(record)
+  local master = record.master --[[@as heddle.Master]]
+  master.host, master.rpc_port, master.tracking_url, master.registered = "N/A", -1, "N/A", false
+  record.state = "ACCEPTED"
+  if master.context then
+    server.cluster:request(record.object, { size = record.master_size, count = 1, priority = 0, master = true })
+  else
+    C.manager_expect_master(server.manager, record.object, false)
+  end
+end
+
+---@param record heddle.Record
+---@return table
+function masters.token(record)
+  return protobuf.take("token", C.manager_master_token(server.manager, record.object))
+end
+
+---@param submission table
+---@return any
+local function master_size(submission)
+  local request = submission.master_requests[1] or {}
+  for _, each in ipairs(submission.master_requests) do
+    request = each.place == "*" and each or request
+  end
+  local size = request.size or submission.master_size
+  if ((submission.label or "") .. (request.label or "")):find("%S") then
+    local complaint = "Invalid resource request, node label not enabled but request contains label expression"
+    refusal.raise_as("InvalidResourceRequestException", complaint)
+  elseif submission.unmanaged then
+    return server.cluster:normalize(server.cluster:vector({}))
+  elseif not size or not submission.master then
+    refusal.raise("the submission does not say how large its master is, or how to launch it")
+  end
+  return server.cluster:normalize(protobuf.vector(size, server.engine))
+end
+
+---@param account heddle.Account
+---@param submission table
+function masters.submit(account, submission)
+  local earlier = apps.numbered(submission.id.number)
+  if submission.id.cluster_timestamp ~= server.timestamp then
+    refusal.raise("the application's id was issued by an earlier manager")
+  elseif earlier and earlier.user == account.user and not earlier.job then
+    return -- Clients submit again when they miss the reply.
+  elseif submission.reservation then
+    refusal.raise("Heddle does not support reservations")
+  end
+  local context = not submission.unmanaged and submission.master or nil
+  if context then
+    credentials.check(context.credentials)
+  end
+  local record = apps.submit(account, {
+    number = submission.id.number,
+    name = submission.name,
+    type = submission.type,
+    tags = submission.tags,
+    queue = submission.queue ~= "" and submission.queue or "default",
+    priority = submission.priority and submission.priority.value or 0,
+    master_kind = submission.unmanaged and C.MASTER_UNMANAGED or C.MASTER_IN_CONTAINER,
+    master_size = master_size(submission),
+  })
+  if record.finished then
+    return
+  end
+  local most = keys.read(server.config, "yarn.resourcemanager.am.max-attempts")
+  record.driver = masters
+  ---@diagnostic disable-next-line: missing-fields
+  record.master = {
+    context = context,
+    acls = submission.master and submission.master.acls or {},
+    failures_left = not context and 1 or submission.max_attempts > 0 and math.min(submission.max_attempts, most) or most,
+  }
+  begin_attempt(record)
+end
+
+---@param record heddle.Record
+---@param run? heddle.Run
+function masters.placed(record, _, run)
+  if not run then
+    return
+  end
+  local submitted, context = record.master.context, {}
+  for field, value in pairs(submitted) do
+    context[field] = value
+  end
+  context.credentials = credentials.add(submitted.credentials, masters.token(record))
+  context.environment = table.move(submitted.environment, 1, #submitted.environment, 3, {
+    { name = "APPLICATION_WEB_PROXY_BASE", value = "/proxy/" .. record.id },
+    { name = "APP_SUBMIT_TIME_ENV", value = ("%d"):format(record.submitted) },
+  })
+  C.manager_expect_master(server.manager, record.object, false)
+  runs.start(run, context)
+end
+
+--- The attempt is over. The application ends with it, unless it deserves another.
+---@param record heddle.Record
+---@param why string
+---@param at_fault boolean
+local function end_attempt(record, why, at_fault)
+  local master = record.master --[[@as heddle.Master]]
+  master.failures_left = master.failures_left - (at_fault and 1 or 0)
+  if master.verdict then
+    apps.finish(record, "FINISHED", master.verdict.final_status, master.verdict.diagnostics)
+  elseif master.failures_left == 0 or record.attempt == MAX_ATTEMPTS then
+    local diagnostics = "Application %s failed %d times; the last time, %s"
+    apps.finish(record, "FAILED", "FAILED", diagnostics:format(record.id, record.attempt, why))
+  else
+    log.info("%s gets another attempt, because %s", record.id, why)
+    apps.stop_runs(record)
+    C.manager_next_attempt(server.manager, record.object, "its master ended")
+    record.attempt = record.object.attempt
+    begin_attempt(record)
+  end
+end
+
+---@param record heddle.Record
+---@param exit_code integer
+---@param why string
+function masters.ended(record, _, exit_code, why)
+  end_attempt(record, ("its master exited with exitCode: %d. %s"):format(exit_code, why), exit_code ~= C.EXIT_ABORTED)
+end
+
+---@param record heddle.Record
+function masters.fell_silent(record)
+  end_attempt(record, "its master was silent for yarn.am.liveness-monitor.expiry-interval-ms", true)
+end
+
+---@param record heddle.Record
+---@param request table
+function masters.register(record, request)
+  local master = record.master --[[@as heddle.Master]]
+  if master.registered and master.context then
+    local complaint = "Application Master is already registered : %s"
+    refusal.raise_as("InvalidApplicationMasterRequestException", complaint, record.id)
+  end
+  master.registered, master.host, master.rpc_port = true, request.host:sub(1, 255), request.rpc_port
+  master.tracking_url = request.tracking_url ~= "" and request.tracking_url:sub(1, 4096) or "N/A"
+  record.state, record.launched = "RUNNING", record.launched or server.now()
+  C.manager_expect_master(server.manager, record.object, true)
+end
+
+--- A launched master still has things to tidy, so its application ends when its container does.
+--- Clients see it as finished at once.
+---@param record heddle.Record
+---@param request table
+function masters.unregister(record, request)
+  local master = record.master --[[@as heddle.Master]]
+  if not master.registered then
+    refusal.raise_as("ApplicationMasterNotRegisteredException", "the master has not registered")
+  end
+  local final_status = request.final_status ~= "UNKNOWN" and request.final_status or "UNDEFINED"
+  master.verdict = { final_status = final_status, diagnostics = request.diagnostics:sub(1, 65536) }
+  master.tracking_url = request.tracking_url ~= "" and request.tracking_url:sub(1, 4096) or master.tracking_url
+  record.state, record.final_status, record.diagnostics = "FINISHED", final_status, master.verdict.diagnostics
+  if not master.context then
+    end_attempt(record, "", false)
+  end
+end
+
+return masters

@@ -1,0 +1,121 @@
+--- Nodes' racks, and reports on them, including those that have gone.
+local C = require("heddle.native").C
+local daemon_settings = require("heddle.config.daemon_settings")
+local ffi = require("ffi")
+local fibers = require("heddle.manager.fibers")
+local keys = require("heddle.config.keys")
+local log = require("heddle.util.log")
+local refusal = require("heddle.util.refusal")
+local server = require("heddle.manager.server")
+local text = require("heddle.util.text")
+
+local nodes = {}
+
+local DEFAULT_RACK = "/default-rack"
+local SCRIPT_SECONDS = 10
+local DEPARTED_KEPT = 1000
+
+--- The reports of nodes that were lost or shut down, oldest first.
+local departed = {}
+
+---@param key string
+---@return string?
+local function configured_path(key)
+  local path = keys.read(server.config, key)
+  return path and daemon_settings.path(server.config, path)
+end
+
+--- Runs a program on a worker thread, and returns its output if it succeeds.
+---@param words string[]
+---@return string?
+local function output_of(words)
+  return fibers.look_up(C.LOOKUP_OUTPUT, ("timeout -s KILL %d %s </dev/null"):format(SCRIPT_SECONDS, text.shell_words(words)))
+end
+
+--- Prints the rack on the last line that is for either name. The table may be on a slow disk.
+local TABLE_SEARCH = [[{ sub(/^\357\273\277/, "") } $1 == host || $1 == ip { rack = $2 } END { print rack }]]
+
+--- Like Hadoop, this gives the script the host's address. A table may list its name or its address.
+---@param host string
+---@return string
+local function rack_of(host)
+  local script = configured_path("net.topology.script.file.name")
+  local table_file = configured_path("net.topology.table.file.name")
+  local mapping = keys.read(server.config, "net.topology.node.switch.mapping.impl") or ""
+  if not script and not table_file then
+    return DEFAULT_RACK
+  end
+  local ip = fibers.look_up(C.LOOKUP_ADDRESS, host) or host
+  local by_table = table_file and (not script or mapping:find("TableMapping$"))
+  local output = output_of(by_table and { "awk", "-v", "host=" .. host, "-v", "ip=" .. ip, TABLE_SEARCH, table_file } or { script, ip })
+  local rack = output and output:match("%S+")
+  if not output then
+    log.warn("%s failed, so %s is in %s", by_table and "reading " .. table_file or script, host, DEFAULT_RACK)
+  end
+  return rack and (text.starts_with(rack, "/") and rack or "/" .. rack) or DEFAULT_RACK
+end
+
+---@param call any # The struct rpc_call, which this answers.
+---@param request table
+function nodes.register(call, request)
+  local host = request.node.host
+  if #host > C.MAX_PLACE_NAME or not host:find("^%w[%w._-]*$") then
+    refusal.raise("a node's name must be a host name or an IPv4 address")
+  end
+  C.manager_register_node(server.manager, call, rack_of(host))
+end
+
+---@param notice string # The text of an EVENT_NODE_REMOVED.
+function nodes.note_removed(notice)
+  local id, why, rack = notice:match("^(.-)\n(.-)\n(.*)$")
+  local host, port = id:match("^(.*):(.-)$")
+  local nothing = { memory = 0, vcores = 0 }
+  log.info("node %s is gone: %s", id, why)
+  table.insert(departed, {
+    id = id,
+    host = host,
+    port = tonumber(port),
+    http_port = 0,
+    rack = rack,
+    state = why,
+    total = nothing,
+    used = nothing,
+    containers = 0,
+    health = "",
+    last_heard = server.now(),
+  })
+  if #departed > DEPARTED_KEPT then
+    table.remove(departed, 1)
+  end
+end
+
+--- Every node, and then those that have gone and not come back.
+---@return table[]
+function nodes.reports()
+  local facts, reports, listed = server.cluster.facts, {}, {}
+  for index, node in ipairs(facts:nodes()) do
+    local object = facts.node.resolve(node)
+    listed[node.id] = true
+    reports[index] = {
+      id = node.id,
+      host = node.host,
+      port = node.port,
+      http_port = C.manager_node_http_port(object),
+      rack = node.rack,
+      state = node.state,
+      total = node.total,
+      used = node.used,
+      containers = node.containers,
+      health = ffi.string(C.manager_node_health(object)),
+      last_heard = tonumber(object.last_heartbeat),
+    }
+  end
+  for index = #departed, 1, -1 do
+    local report = departed[index]
+    reports[#reports + 1] = not listed[report.id] and report or nil
+    listed[report.id] = true
+  end
+  return reports
+end
+
+return nodes

@@ -1,0 +1,104 @@
+--- The REPL's routes, on the Unix socket. Each connection has a sandbox of its own, so that a
+--- runaway line costs only that connection its variables.
+local accounts = require("heddle.manager.accounts")
+local keys = require("heddle.config.keys")
+local message = require("heddle.util.message")
+local native = require("heddle.native")
+local operations = require("heddle.manager.operations")
+local refusal = require("heddle.util.refusal")
+local server = require("heddle.manager.server")
+
+local C = native.C
+
+local repl = { routes = {} }
+
+local MAX_SANDBOXES = 32
+
+--- By connection.
+local sandboxes, count = {}, 0
+
+---@param connection integer
+function repl.close(connection)
+  if sandboxes[connection] then
+    C.sandbox_destroy(sandboxes[connection])
+    sandboxes[connection], count = nil, count - 1
+  end
+end
+
+---@param account heddle.Account
+---@return ffi.cdata*
+local function sandbox_of(account)
+  if not account.privileged and not accounts.is_in(account, keys.read(server.config, "heddle.repl.group")) then
+    local complaint = "User %s may not use the REPL: it is for root, the manager's user and heddle.repl.group"
+    refusal.raise_as("denied", complaint, account.user)
+  elseif not sandboxes[account.connection] then
+    if count == MAX_SANDBOXES then
+      refusal.raise("at most %d REPLs may be open at once", MAX_SANDBOXES)
+    end
+    local limits = native.new("struct sandbox_limits", {
+      memory_mb = keys.read(server.config, "heddle.policy.memory-limit-mb"),
+      call_ms = keys.read(server.config, "heddle.policy.call-limit-ms"),
+    })
+    local sandbox = server.cluster.check(C.sandbox_create("heddle.repl", nil, limits, native.err))
+    sandboxes[account.connection], count = sandbox, count + 1
+    local history = C.manager_history(server.manager)
+    message.ask(sandbox, "open", { engine = native.address(server.engine), history = native.address(history) })
+  end
+  return sandboxes[account.connection]
+end
+
+--- What a line may need that only the policy knows.
+---@param need string
+---@return table
+local function supply(need)
+  local policies = server.cluster.policies
+  return need == "queues" and policies:queues() or policies:ask(need) or {}
+end
+
+---@param account heddle.Account
+---@param method string
+---@param request table
+---@return table
+local function converse(account, method, request)
+  local sandbox = sandbox_of(account)
+  local answer = message.ask(sandbox, method, request)
+  while answer and answer.need do
+    answer = message.ask(sandbox, "resume", supply(answer.need))
+  end
+  if not answer then
+    answer = { problem = ("the line %s; it was stopped, and your variables are gone"):format(message.failure(sandbox)) }
+    repl.close(account.connection)
+  end
+  return answer
+end
+
+--- Actions are taken once the line has ended well.
+repl.routes.evaluate = {
+  acts = true,
+  parameters = { source = "string", write = "boolean", json = "boolean", rows = "integer?" },
+  handle = function(request, account)
+    local answer = converse(account, "evaluate", request)
+    local actions = answer.actions or {}
+    answer.actions, answer.done = nil, {}
+    for _, action in ipairs(actions) do
+      action.by = account.user .. " in the REPL"
+      local ok, result = refusal.catch(operations.act, action)
+      if not ok then
+        answer.problem = result.message
+        break
+      end
+      table.insert(answer.done, result)
+    end
+    return answer
+  end,
+}
+
+repl.routes.complete = {
+  acts = true,
+  parameters = { word = "string" },
+  handle = function(request, account)
+    return converse(account, "complete", request).completions or {}
+  end,
+}
+
+return repl

@@ -1,0 +1,142 @@
+--- A run is a container as the manager remembers it: enough to call its node about it, even after
+--- the engine has forgotten it.
+local ffi = require("ffi")
+local fibers = require("heddle.manager.fibers")
+local ids = require("heddle.util.ids")
+local native = require("heddle.native")
+local protobuf = require("heddle.manager.protobuf")
+local refusal = require("heddle.util.refusal")
+local server = require("heddle.manager.server")
+
+local C = native.C
+
+---@class heddle.Run
+---@field id string
+---@field app integer
+---@field attempt integer
+---@field number number
+---@field user string
+---@field host string
+---@field port integer
+---@field url? string # Of its logs, on a stock NodeManager.
+
+local runs = {}
+
+---@param record heddle.Record
+---@param attempt integer
+---@param number any
+---@param host any # A C string.
+---@param port integer
+---@return heddle.Run
+function runs.describe(record, attempt, number, host, port)
+  local run = {
+    id = ids.container(server.timestamp, record.number, attempt, tonumber(number) --[[@as number]]),
+    app = record.number,
+    attempt = attempt,
+    number = tonumber(number),
+    user = record.user,
+    host = ffi.string(host),
+    port = port,
+  }
+  local node = C.engine_find_node(server.engine, host, port)
+  local http_port = node ~= nil and C.manager_node_http_port(node) or 0
+  if http_port ~= 0 then
+    run.url = ("http://%s:%d/ws/v1/node/containers/%s/logs/"):format(run.host, http_port, run.id)
+  end
+  return run
+end
+
+---@param record heddle.Record
+---@param container any
+---@return heddle.Run
+function runs.of(record, container)
+  local node = container.node
+  return runs.describe(record, container.stake.app.attempt, container.number, node.host.name, node.port)
+end
+
+---@param run heddle.Run
+---@return table
+local function wire_id(run)
+  local app = { number = run.app, cluster_timestamp = server.timestamp }
+  return { attempt = { app = app, attempt = run.attempt }, number = run.number }
+end
+
+--- Returns the node's reply, or nil and why there is none.
+---@param run heddle.Run
+---@param method string
+---@param request string
+---@return string?
+---@return string? problem
+local function call_node(run, method, request)
+  local code, reply = fibers.await(function(ticket)
+    local errand = native.new("struct node_errand", run)
+    errand.method, errand.request, errand.size = method, request, #request
+    C.manager_call_node(server.manager, errand, ticket)
+  end)
+  if code ~= C.ANSWER_GIVEN then
+    return nil, ("%s:%d: %s"):format(run.host, run.port, reply:match("^[^\n]*"))
+  end
+  return reply
+end
+
+--- Returns NULL if it has ended.
+---@param run heddle.Run
+---@return any
+local function container_of(run)
+  local app = C.engine_find_app(server.engine, run.app)
+  return app ~= nil and app.attempt == run.attempt and C.engine_find_container(app, run.number) or nil
+end
+
+--- The exit code of a container that its node would not start.
+runs.EXIT_REFUSED = -1000
+
+--- Starts a container on its node. If that fails, the container ends: as aborted if the node is not
+--- in service, and as refused if the node finds fault with it.
+---@param run heddle.Run
+---@param context table
+function runs.start(run, context)
+  local token = protobuf.take("token", C.manager_container_token(server.manager, container_of(run)))
+  local request = protobuf.encode("start_containers_request", { containers = { { context = context, token = token } } })
+  local reply, problem = call_node(run, "startContainers", request)
+  local failure = reply and protobuf.decode("start_containers_reply", reply).failed[1]
+  local container = container_of(run)
+  if container == nil then
+    return
+  elseif failure then
+    local why = ("%s would not start it: %s"):format(run.host, failure.exception.message)
+    C.engine_end_container(server.engine, container, runs.EXIT_REFUSED, why)
+  elseif problem then
+    C.engine_doubt_node(server.engine, container.node)
+    C.engine_end_container(server.engine, container, C.EXIT_ABORTED, "cannot start it on " .. problem)
+  end
+end
+
+--- Tells nodes now to stop these. A node that misses this hears it at its next heartbeat.
+---@param stopping heddle.Run[]
+function runs.stop(stopping)
+  local by_node = {}
+  for _, run in ipairs(stopping) do
+    local address = run.host .. ":" .. run.port
+    by_node[address] = by_node[address] or { run = run, ids = {} }
+    table.insert(by_node[address].ids, wire_id(run))
+  end
+  for _, batch in pairs(by_node) do
+    fibers.spawn(call_node, batch.run, "stopContainers", protobuf.encode("containers_request", batch))
+  end
+end
+
+--- Reads on from `offset` in one of a container's logs; the empty string is its present end.
+---@param run heddle.Run
+---@param name string
+---@param offset integer
+---@return string
+function runs.read_log(run, name, offset)
+  local request = protobuf.encode("read_log_request", { id = wire_id(run), name = name, offset = offset })
+  local reply, problem = call_node(run, "readLog", request)
+  if not reply then
+    refusal.raise("cannot read the logs of %s from %s", run.id, problem)
+  end
+  return protobuf.decode("read_log_reply", reply --[[@as string]]).text
+end
+
+return runs

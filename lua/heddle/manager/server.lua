@@ -1,0 +1,19 @@
+--- What the parts of the manager's Lua half share. A process has one manager.
+
+---@class heddle.Server
+---@field manager any # The struct manager.
+---@field engine any
+---@field cluster heddle.Cluster
+---@field config heddle.Config # As last loaded.
+---@field settings any # The struct manager_settings that it started with.
+---@field state_directory string
+---@field timestamp number # The cluster's, which is in every id.
+local server = {}
+
+--- Milliseconds since 1970.
+---@return number
+function server.now()
+  return tonumber(server.engine.now) --[[@as number]]
+end
+
+return server
