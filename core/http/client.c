@@ -22,7 +22,8 @@ struct http_client *http_client_create(const char *unix_socket)
     curl_easy_setopt(client->curl, CURLOPT_HTTPHEADER, client->headers);
     /* Through a proxy, the kernel would name the proxy's user as the caller. */
     curl_easy_setopt(client->curl, CURLOPT_PROXY, "");
-    curl_easy_setopt(client->curl, CURLOPT_IPRESOLVE, (long)CURL_IPRESOLVE_V4);
+    if (!unix_socket)
+        curl_easy_setopt(client->curl, CURLOPT_IPRESOLVE, (long)CURL_IPRESOLVE_V4);
     curl_easy_setopt(client->curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
     curl_easy_setopt(client->curl, CURLOPT_LOW_SPEED_TIME, (long)SILENT_SECONDS);
     curl_easy_setopt(client->curl, CURLOPT_LOW_SPEED_LIMIT, 1L);

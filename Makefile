@@ -1,0 +1,43 @@
+# A thin front for CMake and the scripts in tools/. Each target installs what it lacks.
+
+HEDDLE := build/heddle
+SANITIZED := build/sanitized/heddle
+
+.PHONY: all sanitized run test lint format interop interop-full bench install clean
+
+all:
+	@tools/packages.sh build
+	@test -f build/build.ninja || cmake -S . -B build -G Ninja
+	@cmake --build build
+
+sanitized: all
+	@test -f build/sanitized/build.ninja || cmake -S . -B build/sanitized -G Ninja -DHEDDLE_SANITIZE=ON
+	@cmake --build build/sanitized
+
+run: all
+	@examples/demo.sh
+
+test: all sanitized
+	@tools/packages.sh test
+	@tools/test.sh $(HEDDLE) $(SANITIZED)
+
+lint: all
+	@tools/lint.sh
+
+format: all
+	@tools/lint.sh --fix
+
+interop: all
+	@tools/interop.sh --exclude-tags=full
+
+interop-full: all
+	@tools/interop.sh
+
+bench: all
+	@$(HEDDLE) lua spec/bench/churn.lua
+
+install: all
+	@cmake --install build
+
+clean:
+	rm -rf build

@@ -1,0 +1,82 @@
+<?xml version="1.0"?>
+<!--
+  A film studio's cluster. Production has 60% of it, split evenly between rendering and
+  simulation. Research has 40%, nearly all of it for a project that is stopped for now.
+-->
+<configuration>
+  <property>
+    <name>yarn.scheduler.capacity.root.queues</name>
+    <value>production,research</value>
+  </property>
+  <!-- Until root's ACL is narrowed, everybody may submit everywhere. -->
+  <property>
+    <name>yarn.scheduler.capacity.root.acl_submit_applications</name>
+    <value>hadoop,yarn</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.production.queues</name>
+    <value>render,simulate</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.production.capacity</name>
+    <value>60</value>
+  </property>
+  <!-- Users, then a space, then groups. -->
+  <property>
+    <name>yarn.scheduler.capacity.root.production.acl_submit_applications</name>
+    <value>rosa artists</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.production.render.capacity</name>
+    <value>50</value>
+  </property>
+  <!-- One user may borrow whatever is idle. -->
+  <property>
+    <name>yarn.scheduler.capacity.root.production.render.user-limit-factor</name>
+    <value>4</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.production.simulate.capacity</name>
+    <value>50</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.production.simulate.user-limit-factor</name>
+    <value>4</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.production.simulate.acl_submit_applications</name>
+    <value>sam</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.research.queues</name>
+    <value>denoise,scratch</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.research.capacity</name>
+    <value>40</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.research.maximum-capacity</name>
+    <value>50</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.research.denoise.capacity</name>
+    <value>90</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.research.denoise.state</name>
+    <value>STOPPED</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.research.denoise.acl_submit_applications</name>
+    <value>dana</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.research.scratch.capacity</name>
+    <value>10</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.research.scratch.acl_submit_applications</name>
+    <value>dana,sam</value>
+  </property>
+</configuration>

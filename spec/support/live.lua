@@ -1,0 +1,164 @@
+-- A real manager and real agents on loopback, driven through the command line.
+local files = require("heddle.util.files")
+local json = require("heddle.util.json")
+local process = require("spec.support.process")
+
+local live = {}
+
+local ADDRESSES = { "address", "scheduler.address", "resource-tracker.address", "admin.address", "webapp.address" }
+
+local Live = {}
+Live.__index = Live
+
+local function command_line(self, arguments)
+  return { self.executable, arguments[1], "--conf", self.conf.path, unpack(arguments, 2) }
+end
+
+-- Starts `heddle ARGUMENTS`. Their named entries are options: user, and those of process.start.
+function Live:start(arguments)
+  arguments.env = arguments.env or { HADOOP_USER_NAME = arguments.user }
+  local child = process.start(command_line(self, arguments), arguments)
+  table.insert(self.processes, child)
+  return child
+end
+
+function Live:try(arguments)
+  return self:start(arguments):wait()
+end
+
+-- Returns the output of a command that must succeed.
+function Live:heddle(arguments)
+  local result = self:try(arguments)
+  assert(result.status == 0, ("heddle %s exited with %d:\n%s"):format(arguments[1], result.status, result:output()))
+  return result.stdout
+end
+
+-- Returns the complaint of a command that must fail.
+function Live:refused(arguments)
+  local result = self:try(arguments)
+  assert(result.status ~= 0, ("heddle %s succeeded:\n%s"):format(arguments[1], result:output()))
+  return result.stderr
+end
+
+function Live:json(arguments)
+  table.insert(arguments, 2, "--json")
+  return (json.decode(self:heddle(arguments)))
+end
+
+function Live:eval(expression)
+  return self:json({ "repl", "-e", expression })
+end
+
+-- Starts a job and returns its id.
+function Live:detach(arguments)
+  table.insert(arguments, 1, "run")
+  table.insert(arguments, 2, "--detach")
+  return self:heddle(arguments):match("%S+")
+end
+
+function Live:app(id)
+  return self:json({ "app", "status", id })
+end
+
+function Live:wait_until(condition)
+  return process.wait_until(condition, function()
+    return self.manager:output()
+  end)
+end
+
+-- Waits until the application's report has these values.
+function Live:wait_for_app(id, expected)
+  return self:wait_until(function()
+    local app = self:app(id)
+    for field, value in pairs(expected) do
+      if app[field] ~= value then
+        return false
+      end
+    end
+    return app
+  end)
+end
+
+function Live:set_queues(queues)
+  self.conf:write_xml("capacity-scheduler.xml", queues, "yarn.scheduler.capacity.")
+end
+
+function Live:start_manager()
+  self.manager = self:start({ "manager", uid = self.uid })
+  self.manager:wait_for("the manager is listening")
+end
+
+-- Settings are for this agent alone.
+function Live:start_agent(settings)
+  local arguments = { "agent", uid = self.uid }
+  for key, value in pairs(settings or {}) do
+    table.insert(arguments, ("-D%s=%s"):format(key, value))
+  end
+  local agent = self:start(arguments)
+  agent.id = agent:wait_for("agent (%S+) is registered")
+  table.insert(self.agents, agent)
+  return agent
+end
+
+-- Also checks that the manager met no fault of its own, and that it stops cleanly, which under the
+-- sanitizers means without a leak.
+function Live:stop()
+  for index = #self.processes, 1, -1 do
+    self.processes[index]:signal("sigcont"):signal("sigterm"):wait()
+  end
+  self.conf:remove()
+  for _, child in ipairs(self.processes) do
+    assert(not child.stderr:find("Sanitizer") and not child.stderr:find("runtime error"), child.stderr)
+  end
+  if self.manager then
+    assert(self.manager.status == 0, self.manager.stderr)
+    assert(not self.manager.stderr:find("lua/heddle/manager"), self.manager.stderr)
+  end
+end
+
+-- Other users may not be able to reach the build directory.
+function Live:share_executable()
+  process.run({ "cp", process.HEDDLE, self.conf.path .. "/heddle" })
+  self.executable = self.conf.path .. "/heddle"
+end
+
+-- Writes a configuration, and starts nothing. Options: site, queues, queue_file, files.
+function live.configure(options)
+  local self = setmetatable({ conf = process.directory(), executable = process.HEDDLE, processes = {}, agents = {}, ports = {} }, Live)
+  self.site = {
+    ["heddle.state-dir"] = "state",
+    ["yarn.nodemanager.resource.memory-mb"] = 10240,
+    ["yarn.nodemanager.resource.cpu-vcores"] = 10,
+    ["yarn.resourcemanager.nodemanagers.heartbeat-interval-ms"] = 100,
+  }
+  for _, name in ipairs(ADDRESSES) do
+    self.ports[name] = process.free_port()
+    self.site["yarn.resourcemanager." .. name] = "127.0.0.1:" .. self.ports[name]
+  end
+  for key, value in pairs(options.site or {}) do
+    self.site[key] = value
+  end
+  self.conf:write_xml("yarn-site.xml", self.site)
+  if options.queues then
+    self:set_queues(options.queues)
+  elseif options.queue_file then
+    self.conf:write("capacity-scheduler.xml", files.read(options.queue_file, 1))
+  end
+  for name, content in pairs(options.files or {}) do
+    self.conf:write(name, content)
+  end
+  return self
+end
+
+-- Starts a manager and `agents` agents, by default one.
+function live.cluster(options)
+  options = options or {}
+  local self = live.configure(options)
+  self:start_manager()
+  for _ = 1, options.agents or 1 do
+    self:start_agent()
+  end
+  return self
+end
+
+return live

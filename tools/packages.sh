@@ -1,0 +1,31 @@
+#!/bin/sh
+# Installs the Debian packages that a task needs, if any is missing.
+# Usage: tools/packages.sh build|test|lint|interop
+set -eu
+
+case "$1" in
+build)
+    wanted="build-essential cmake ninja-build pkg-config luajit libluajit-5.1-dev libuv1-dev
+        libxml2-dev libprotobuf-c-dev protobuf-c-compiler libgsasl-dev libssl-dev
+        libmicrohttpd-dev libcurl4-openssl-dev libedit-dev uthash-dev lua-argparse lua-inspect
+        lua-dkjson"
+    ;;
+test) wanted="lua-busted lua-luv curl bsdutils iproute2" ;;
+lint) wanted="clang-format clang-tidy lua-check" ;;
+interop) wanted="lua-busted lua-luv iproute2 default-jdk-headless maven" ;;
+esac
+
+missing=""
+for package in $wanted; do
+    if [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" != installed ]; then
+        missing="$missing $package"
+    fi
+done
+[ -n "$missing" ] || exit 0
+
+echo "Installing$missing"
+as_root=""
+[ "$(id -u)" = 0 ] || as_root=sudo
+$as_root apt-get update -qq
+$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+    $missing >/dev/null
