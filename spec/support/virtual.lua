@@ -1,0 +1,48 @@
+-- Simulated clusters that are checked and closed after each spec.
+local sim = require("heddle.sim")
+
+local virtual = {}
+
+local open = {}
+
+-- Ten nodes of 10 GB and 10 vcores, unless the options say otherwise.
+function virtual.cluster(options)
+  options = options or {}
+  options.nodes = options.nodes or { count = 10, memory = 10240, vcores = 10 }
+  table.insert(open, sim.cluster(options))
+  return open[#open]
+end
+
+function virtual.close_all()
+  while open[1] do
+    local cluster = table.remove(open)
+    cluster:check_books()
+    cluster:close()
+  end
+end
+
+-- Submits an application that asks for `count` containers of 1 GB.
+function virtual.busy(cluster, options, count)
+  return assert(assert(cluster:submit(options)):ask({ count = count or 1000 }))
+end
+
+-- How many containers each application has.
+function virtual.holdings(...)
+  local counts = {}
+  for index, app in ipairs({ ... }) do
+    counts[index] = app.facts.containers
+  end
+  return counts
+end
+
+-- The message with which a configuration is refused.
+function virtual.refusal(options)
+  local ok, cluster = pcall(sim.cluster, options)
+  if ok then
+    cluster:close()
+    error("it was not refused", 2)
+  end
+  return cluster
+end
+
+return virtual
