@@ -58,13 +58,15 @@ static void charged(struct policy *self, const struct stake *stake, const struct
     call(self, CHARGED, (double[]){address(stake), address(change), (double)containers}, 3, 0);
 }
 
-static struct app *next(struct policy *self, const struct partition *partition, int32_t room)
+static struct app *next(struct policy *self, const struct partition *partition, int32_t room,
+ bool *refused)
 {
     const struct engine *engine = ((struct script_policy *)self)->engine;
     double numbers[] = {partition->number, room};
 
-    if (!call(self, NEXT, numbers, 2, 1) || numbers[0] < 0)
+    if (!call(self, NEXT, numbers, 2, 2) || numbers[0] < 0)
         return NULL;
+    *refused = numbers[1] != 0;
     return pool_at(&engine->app_pool, (uint32_t)numbers[0]);
 }
 

@@ -142,7 +142,8 @@ static _Noreturn void execute(const struct container *container)
     memcpy(argv, orders->argv, orders->n_argv * sizeof *argv);
     execvp(argv[0], argv);
 
-    int cause = errno;
+    /* A search of PATH fails with EACCES if it merely passed a directory that is closed to us. */
+    int cause = errno == EACCES && !strchr(argv[0], '/') ? ENOENT : errno;
 
     fprintf(stderr, "heddle: cannot run %s: %s\n", argv[0], strerror(cause));
     _exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_STARTED);

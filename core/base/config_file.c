@@ -31,7 +31,13 @@ static int read_children(struct reader *reader, const char *path, const xmlNode 
 
 static bool is_element(const xmlNode *node, const char *name)
 {
-    return node->type == XML_ELEMENT_NODE && xmlStrEqual(node->name, BAD_CAST name);
+    if (node->type != XML_ELEMENT_NODE)
+        return false;
+
+    /* A prefix stays in the name if its namespace was never declared. */
+    const xmlChar *colon = xmlStrchr(node->name, ':');
+
+    return xmlStrEqual(colon ? colon + 1 : node->name, BAD_CAST name);
 }
 
 static char *own(xmlChar *text)

@@ -7,20 +7,23 @@ struct round {
     struct engine *engine;
     struct partition *partition;
     struct ask *overtaken; /* the policy's first choice, if that fits nowhere */
+    bool refused;          /* the policy named its last choice only to have it parked */
 };
 
-static struct ask *next_ask(const struct round *round, int32_t room)
+static struct ask *next_ask(struct round *round, int32_t room)
 {
     struct policy *policy = round->engine->policy;
-    const struct app *app = policy->next(policy, round->partition, room);
+    const struct app *app = policy->next(policy, round->partition, room, &round->refused);
 
     return app && app->accepted ? engine_next_ask(app, round->partition->number, room) : NULL;
 }
 
 /* Parks the ask if a script objects. */
-static bool is_allowed(struct engine *engine, struct ask *ask)
+static bool is_allowed(const struct round *round, struct ask *ask)
 {
-    if (!engine->policy->allow || engine->policy->allow(engine->policy, ask))
+    struct engine *engine = round->engine;
+
+    if (!round->refused && (!engine->policy->allow || engine->policy->allow(engine->policy, ask)))
         return true;
     if (ask->held_node)
         hold_drop(engine, ask);
@@ -35,7 +38,7 @@ static void serve_hold(struct round *round)
 
     if (!ask) {
         holds_drop_ready(engine, round->partition);
-    } else if (is_allowed(engine, ask)) {
+    } else if (is_allowed(round, ask)) {
         if (search_permits(engine, ask, ask->held_node))
             container_start(engine, ask, ask->held_node);
         else
@@ -81,7 +84,7 @@ static bool step(struct round *round)
 
     if (!ask)
         return false;
-    if (!is_allowed(engine, ask))
+    if (!is_allowed(round, ask))
         return true;
 
     struct node *node = search_node(engine, ask, &obstacle);

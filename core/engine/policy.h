@@ -12,8 +12,10 @@ struct policy {
     void (*charged)(struct policy *self, const struct stake *stake, const struct resources *change,
                     int64_t containers);
 
-    /* Returns an application with an ask that `room` suits, or NULL. */
-    struct app *(*next)(struct policy *self, const struct partition *partition, int32_t room);
+    /* Returns an application with an ask that `room` suits, or NULL. With *refused, that ask is
+     * not to be placed but parked, so that the application's others come up. */
+    struct app *(*next)(struct policy *self, const struct partition *partition, int32_t room,
+                        bool *refused);
 
     /* How much more the application could be given; memory and vcores only. */
     struct resources (*headroom)(struct policy *self, const struct app *app);

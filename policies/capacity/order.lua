@@ -21,7 +21,6 @@ local users = require("capacity.users")
 ---@field pending boolean # It wants containers, whether or not any can be placed now.
 ---@field active boolean # The master limit has let it start.
 ---@field busy boolean
----@field oversized boolean # Its next container is larger than its queue may ever be.
 
 local order = {}
 
@@ -63,7 +62,7 @@ function order.line_up(entry)
     users.count_busy(user, busy and 1 or -1)
   end
   entry.key = entry.queue.fair and entry.used.memory or -entry.priority
-  user.line:put(entry, entry.active and not entry.oversized and entry.needs or 0, entry.key, entry.number)
+  user.line:put(entry, entry.active and entry.needs or 0, entry.key, entry.number)
   users.line_up(user)
   order.review(entry.queue)
 end
@@ -83,48 +82,48 @@ function order.full_queue(queue, size)
   end
 end
 
---- Whether the entry's next container may be placed. If not, whatever is in the way steps out of
---- line. A queue that is too full steps out whole, so that small containers cannot starve a large.
----@param entry capacity.Entry
----@param room integer
----@return boolean
-local function clear(entry, room)
-  local leaf = entry.queue
-  if users.is_at_limit(entry.user) then
-    users.park(entry.user)
-    line_up_path(leaf)
-    return false
-  elseif not leaf.capped then
-    return true
-  end
-
-  local size = heddle.next_ask(entry.app, room).resources
-  local full = order.full_queue(leaf, size)
-  if full and amounts.excess(NOTHING, size, leaf.maximum) then
-    entry.oversized = true
-    order.line_up(entry)
-  elseif full then
-    full.full = true
-    order.line_up_queue(full)
-    line_up_path(full.parent)
-  end
-  return not full
+--- The whole queue steps out of line, so that small containers cannot starve the large one that
+--- does not fit.
+---@param queue capacity.Queue
+local function mark_full(queue)
+  queue.full = true
+  order.line_up_queue(queue)
+  line_up_path(queue.parent)
 end
 
+--- The first application that `room` suits, whatever its limits.
+---@param room integer
+---@return capacity.Entry?
+local function first_in_line(room)
+  local queue = tree.root.line:first(room)
+  while queue and queue.children do
+    queue = queue.line:first(room)
+  end
+  return queue and queue.line:first(room).line:first(room)
+end
+
+--- Whatever turns out to be at its limit steps out of line, until something changes beneath it.
 ---@param room integer
 ---@return heddle.App?
+---@return boolean? placeable # false for an ask that is larger than its queue may ever be.
 function order.next(room)
-  local queue = tree.root.line:first(room)
-  while queue do
-    if queue.children then
-      queue = queue.line:first(room)
+  local entry = first_in_line(room)
+  while entry do
+    local leaf = entry.queue
+    if users.is_at_limit(entry.user) then
+      users.park(entry.user)
+      line_up_path(leaf)
+    elseif not leaf.capped then
+      return entry.app, true
     else
-      local entry = queue.line:first(room).line:first(room)
-      if clear(entry, room) then
-        return entry.app
+      local size = heddle.next_ask(entry.app, room).resources
+      local full = order.full_queue(leaf, size)
+      if not full or amounts.excess(NOTHING, size, leaf.maximum) then
+        return entry.app, not full
       end
-      queue = tree.root.line:first(room)
+      mark_full(full)
     end
+    entry = first_in_line(room)
   end
 end
 

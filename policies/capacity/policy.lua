@@ -41,12 +41,6 @@ end
 local function divide()
   divided, must_divide = total, false
   shares.resize(tree.root, total)
-  for _, entry in pairs(entries) do
-    if entry.oversized then
-      entry.oversized = false
-      order.line_up(entry)
-    end
-  end
   for _, leaf in ipairs(leaves) do
     for _, user in pairs(leaf.users.by_name) do
       users.line_up(user)
@@ -109,7 +103,6 @@ function policy.joined(app)
     pending = false,
     active = false,
     busy = false,
-    oversized = false,
   }
   count_app(queue, 1)
   masters.join(entries[app])
@@ -126,7 +119,7 @@ end
 function policy.waiting(app, needs, label, pending)
   if label == DEFAULT_PARTITION then
     local entry = entries[app]
-    entry.needs, entry.pending, entry.oversized = needs, pending, false
+    entry.needs, entry.pending = needs, pending
     entry.priority = app.priority + heddle.rank(app)
     order.line_up(entry)
   end

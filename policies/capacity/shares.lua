@@ -24,8 +24,10 @@ local function read_absolute(source, key)
   for _, part in ipairs(heddle.split(list, ",")) do
     local name, number, unit = part:match("^(.-)%s*=%s*(%d+)(%a*)$")
     name = name == "memory-mb" and "memory" or name
-    if not (known[name] and MEGABYTES[unit]) then
+    if not MEGABYTES[unit] then
       source:refuse(key, "'%s' is not an amount of a resource, such as memory=10240 or vcores=12", part)
+    elseif not known[name] then
+      heddle.warn(source:about(key, "yarn.resource-types does not list %s, so '%s' does nothing", name, part))
     end
     absolute[name] = tonumber(number) * MEGABYTES[unit]
   end

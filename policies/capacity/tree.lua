@@ -94,9 +94,11 @@ end
 local function read_order(queue)
   local key = queue.path .. ".ordering-policy"
   local word = source:word(key)
-  local order = word and (queue.children and PARENT_ORDERS or LEAF_ORDERS)[word:match("[^.]*$")]
+  -- YARN takes a queue that creates its own children for a parent.
+  local is_parent = queue.children or source:word(queue.path .. ".auto-create-child-queue.enabled") == "true"
+  local order = word and (is_parent and PARENT_ORDERS or LEAF_ORDERS)[word:match("[^.]*$")]
   if word and not order then
-    local choices = queue.children and "utilization, since it has children" or "fifo or fair"
+    local choices = is_parent and "utilization, since it is a parent" or "fifo or fair"
     source:refuse(key, "the ordering-policy of %s must be %s, not '%s'", queue.path, choices, word)
   end
   queue.fair = order == "fair"

@@ -3,8 +3,9 @@
 --
 -- The cluster is 95% full. Half the applications are blocked: they belong to users at their limit
 -- or to queues at their maximum, and keep asking. At each step one running container of any
--- application ends, its application asks for another, and the scheduler runs until it has nothing
--- more to place. A placement and its release count as one.
+-- application ends, and unblocked applications ask for more until the cluster is 95% full again.
+-- After every event the scheduler runs until it has nothing more to place.
+-- A placement and its release count as one.
 local native = require("heddle.native")
 local sim = require("heddle.sim")
 
@@ -142,7 +143,7 @@ local function churn()
   running[#running] = nil
   local app = apps[entry % 2 ^ 20]
   C.engine_end_container(engine, C.engine_find_container(app.object, math.floor(entry / 2 ^ 20)), 0, "")
-  ask_for_more(app, 1)
+  schedule()
   top_up()
 end
 

@@ -44,7 +44,7 @@ function hadoop.configure(cluster)
   cluster.conf:write_xml("mapred-site.xml", {
     ["mapreduce.framework.name"] = "yarn",
     ["mapreduce.application.classpath"] = classpath,
-    ["mapreduce.jobhistory.address"] = " ",
+    ["mapreduce.jobhistory.address"] = "${env.NO_HISTORY_SERVER:-}",
     ["yarn.app.mapreduce.am.staging-dir"] = path .. "/staging",
     ["yarn.app.mapreduce.am.resource.mb"] = 1024,
     ["yarn.app.mapreduce.am.command-opts"] = JVM_OPTIONS,

@@ -95,13 +95,13 @@ function entries.charged(address, amounts, containers)
 end
 
 function entries.next(partition, room)
-  local app = scheduler.next(room, label_of(facts.engine.partitions[partition]))
+  local app, verdict = scheduler.next(room, label_of(facts.engine.partitions[partition]))
   if app == nil then
-    return NOBODY
+    return NOBODY, 0
   elseif not facts.app.is(app) or not facts.app.is_live(app) then
     error(runtime.scheduler.file .. ": next must return a current application, or nothing", 0)
   end
-  return app.slot
+  return app.slot, verdict == false and 1 or 0
 end
 
 function entries.headroom(address)
