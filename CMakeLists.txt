@@ -57,6 +57,12 @@ target_link_libraries(heddle PRIVATE ${LUAJIT_ARCHIVE} PkgConfig::LIBRARIES Thre
 target_link_options(heddle PRIVATE -Wl,-E
   -Wl,--wrap=mmap64,--wrap=munmap,--wrap=__register_frame,--wrap=__deregister_frame)
 
+# The engine's small functions and short loops are the hot path.
+file(GLOB HOT_SOURCES core/engine/*.c core/base/line.c core/base/tree.c)
+if(NOT HEDDLE_SANITIZE)
+  set_source_files_properties(${HOT_SOURCES} PROPERTIES COMPILE_OPTIONS -O3)
+endif()
+
 if(HEDDLE_SANITIZE)
   set(SANITIZERS -fsanitize=address,undefined -fno-sanitize-recover=all)
   target_compile_options(heddle PRIVATE ${SANITIZERS} -O1 -fno-omit-frame-pointer)

@@ -1,7 +1,8 @@
 #include "bindings/arena.h"
 
 #include <string.h>
-#include <sys/mman.h>
+
+#include "base/memory.h"
 
 /* Block sizes go in steps of 16 bytes up to 1 KB, and then in four steps to each doubling. */
 enum { STEP = 16, SMALL_BITS = 10, SMALL_CLASSES = (1 << SMALL_BITS) / STEP, CLASSES = 320 };
@@ -39,10 +40,9 @@ static struct size_class class_of(size_t size)
 
 struct arena *arena_create(size_t size)
 {
-    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
-    struct arena *arena = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0);
+    struct arena *arena = memory_map(size);
 
-    if (arena == MAP_FAILED)
+    if (!arena)
         return NULL;
     arena->size = size;
     arena->used = sizeof *arena;
@@ -51,7 +51,7 @@ struct arena *arena_create(size_t size)
 
 void arena_destroy(struct arena *arena)
 {
-    munmap(arena, arena->size);
+    memory_unmap(arena, arena->size);
 }
 
 static void *take(struct arena *arena, struct size_class class)

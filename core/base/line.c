@@ -7,12 +7,11 @@ static int32_t needs_below(const struct tree_link *link)
     return link ? ((const struct waiter *)link)->subtree_needs : 0;
 }
 
-static bool gather_needs(const struct tree *tree, struct tree_link *link)
+static bool gather_needs(struct tree_link *link)
 {
     struct waiter *waiter = (struct waiter *)link;
     int32_t before = waiter->subtree_needs;
 
-    (void)tree;
     waiter->subtree_needs = waiter->needs | needs_below(link->left) | needs_below(link->right);
     return waiter->subtree_needs != before;
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 static void *checked(void *block)
 {
@@ -22,6 +23,22 @@ void *memory_zeroed(size_t count, size_t size)
 void *memory_resize(void *block, size_t size)
 {
     return checked(realloc(block, size ? size : 1));
+}
+
+void *memory_map(size_t size)
+{
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+    void *block = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0);
+
+    if (block == MAP_FAILED)
+        return NULL;
+    madvise(block, size, MADV_HUGEPAGE);
+    return block;
+}
+
+void memory_unmap(void *block, size_t size)
+{
+    munmap(block, size);
 }
 
 void *memory_copy(const void *bytes, size_t size)

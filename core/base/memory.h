@@ -13,6 +13,12 @@
 void *memory_zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
 void *memory_resize(void *block, size_t size) __attribute__((returns_nonnull));
 
+/* Zeroed, in huge pages where the kernel has them: placing touches memory all over, and with small
+ * pages spends most of its time on address translation. Pages cost nothing until they are used.
+ * Unlike the others, this returns NULL if the address space is not to be had. */
+void *memory_map(size_t size);
+void memory_unmap(void *block, size_t size);
+
 /* The copy has a NUL after its last byte. */
 void *memory_copy(const void *bytes, size_t size) __attribute__((returns_nonnull));
 

@@ -1,18 +1,45 @@
 #include "base/pool.h"
 
 #include <sanitizer/asan_interface.h>
+#include <sanitizer/lsan_interface.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
 
-enum { CHUNK_ITEMS = 1 << POOL_CHUNK_BITS };
+enum { CHUNK_ITEMS = 1 << POOL_CHUNK_BITS, HUGE_PAGE = 2 * 1024 * 1024 };
 
 static struct pooled *item_in(const struct pool *pool, uint32_t slot)
 {
     char *chunk = pool->chunks[slot / CHUNK_ITEMS];
 
     return (struct pooled *)(chunk + (slot % CHUNK_ITEMS) * pool->item_size);
+}
+
+static size_t chunk_size(const struct pool *pool)
+{
+    return (CHUNK_ITEMS * pool->item_size + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
+}
+
+static bool add_chunk(struct pool *pool)
+{
+    char *chunk = memory_map(chunk_size(pool));
+
+    pool->chunks[pool->slots / CHUNK_ITEMS] = chunk;
+#ifdef __SANITIZE_ADDRESS__
+    __lsan_register_root_region(chunk, chunk_size(pool));
+#endif
+    return chunk != NULL;
+}
+
+static void remove_chunk(const struct pool *pool, char *chunk)
+{
+#ifdef __SANITIZE_ADDRESS__
+    __lsan_unregister_root_region(chunk, chunk_size(pool));
+#endif
+    ASAN_UNPOISON_MEMORY_REGION(chunk, chunk_size(pool));
+    memory_unmap(chunk, chunk_size(pool));
 }
 
 void pool_init(struct pool *pool, size_t item_size, uint32_t limit)
@@ -24,7 +51,7 @@ void pool_init(struct pool *pool, size_t item_size, uint32_t limit)
 void pool_destroy(struct pool *pool)
 {
     for (uint32_t slot = 0; slot < pool->slots; slot += CHUNK_ITEMS)
-        free(pool->chunks[slot / CHUNK_ITEMS]);
+        remove_chunk(pool, pool->chunks[slot / CHUNK_ITEMS]);
     free(pool->chunks);
 }
 
@@ -37,8 +64,8 @@ void *pool_take(struct pool *pool)
         ASAN_UNPOISON_MEMORY_REGION(item, pool->item_size);
         memset(item + 1, 0, pool->item_size - sizeof *item);
     } else if (pool->slots < pool->limit) {
-        if (pool->slots % CHUNK_ITEMS == 0)
-            pool->chunks[pool->slots / CHUNK_ITEMS] = memory_zeroed(CHUNK_ITEMS, pool->item_size);
+        if (pool->slots % CHUNK_ITEMS == 0 && !add_chunk(pool))
+            abort();
         item = item_in(pool, pool->slots);
         item->slot = pool->slots++;
     } else {

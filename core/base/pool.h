@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { POOL_CHUNK_BITS = 8 };
+enum { POOL_CHUNK_BITS = 14 };
 
 /* The first member of every object in a pool. */
 struct pooled {

@@ -22,7 +22,7 @@ static bool precedes(const struct tree_link *a, const struct tree_link *b)
 
 static bool summarize(const struct tree *tree, struct tree_link *link)
 {
-    return tree->summarize && tree->summarize(tree, link);
+    return tree->summarize && tree->summarize(link);
 }
 
 static void summarize_upwards(const struct tree *tree, struct tree_link *link)

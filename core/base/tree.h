@@ -17,7 +17,7 @@ struct tree {
 
     /* Recomputes a link's summary from its own value and its children's summaries, and says
      * whether that changed it. NULL in a tree that has no summaries. */
-    bool (*summarize)(const struct tree *tree, struct tree_link *link);
+    bool (*summarize)(struct tree_link *link);
 };
 
 /* Inserts the link, or moves it. Call it too when only the value behind the summary changed. */

@@ -24,6 +24,7 @@ struct app *engine_add_app(struct engine *engine, const struct app_spec *spec, s
     }
     app->number = spec->number;
     app->attempt = 1;
+    app->stake = (struct stake){.app = app, .partition = engine->partitions[0]};
     app->priority = spec->priority;
     app->master_kind = spec->master_kind;
     app->master_size = spec->master_size;
@@ -45,7 +46,7 @@ void app_brief(const struct app *app, struct policy *policy)
     const struct stake *stake;
 
     policy->joined(policy, app);
-    LL_FOREACH (app->stakes, stake) {
+    LL_FOREACH (&app->stake, stake) {
         if (stake->containers > 0)
             policy->charged(policy, stake, &stake->used, stake->containers);
         if (stake->pending > 0)
@@ -58,7 +59,7 @@ static void withdraw(const struct app *app, struct policy *policy)
 {
     const struct stake *stake;
 
-    LL_FOREACH (app->stakes, stake) {
+    LL_FOREACH (&app->stake, stake) {
         struct stake idle = {.app = stake->app, .partition = stake->partition};
 
         resources_add(&idle.used, &stake->used, -1);
@@ -125,7 +126,7 @@ void engine_remove_app(struct engine *engine, struct app *app, const char *why)
         withdraw(app, engine->policy);
     stir_all(engine);
     HASH_DEL(engine->apps, app);
-    LL_FOREACH_SAFE (app->stakes, stake, next)
+    LL_FOREACH_SAFE (app->stake.next, stake, next)
         free(stake);
     free(app->name);
     free(app->type);
@@ -140,12 +141,12 @@ struct stake *app_stake(struct app *app, struct partition *partition)
 {
     struct stake *stake;
 
-    LL_SEARCH_SCALAR(app->stakes, stake, partition, partition);
+    LL_SEARCH_SCALAR(&app->stake, stake, partition, partition);
     if (!stake) {
         stake = NEW(struct stake);
         stake->app = app;
         stake->partition = partition;
-        LL_APPEND(app->stakes, stake);
+        LL_APPEND(app->stake.next, stake);
     }
     return stake;
 }
@@ -156,7 +157,7 @@ void app_meter(struct app *app, int64_t now)
     double elapsed = (double)(now - app->metered_at);
     const struct stake *stake;
 
-    LL_FOREACH (app->stakes, stake) {
+    LL_FOREACH (&app->stake, stake) {
         app->memory_ms += elapsed * (double)stake->used.of[MEMORY];
         app->vcore_ms += elapsed * (double)stake->used.of[VCORES];
     }

@@ -203,7 +203,7 @@ int engine_request(struct engine *engine, struct app *app, const struct request 
 
 struct ask *engine_next_ask(const struct app *app, uint32_t partition, int32_t room)
 {
-    const struct stake *stake = app->stakes;
+    const struct stake *stake = &app->stake;
 
     while (stake && stake->partition->number != partition)
         stake = stake->next;

@@ -7,30 +7,32 @@ static bool same(const struct resources *a, const struct resources *b)
     return memcmp(a, b, sizeof *a) == 0;
 }
 
-static int check_node(const struct node *node, struct error *err)
+static int check_node(const struct engine *engine, const struct node *node, struct error *err)
 {
-    struct resources used = {0}, needed = {0};
+    struct resources used = {0};
     const struct container *container;
     uint32_t count = 0;
 
     DL_FOREACH (node->containers, container) {
         resources_add(&used, &container->shape->size, 1);
-        resources_add(&needed, &container->shape->need, 1);
         count++;
     }
     if (!same(&used, &node->used) || count != node->container_count)
         return error_set(err, "%s: its usage is not the sum of its containers", node->address);
-    if (!resources_fit(&needed, &node->total, RESOURCE_KINDS))
-        return error_set(err, "%s is overcommitted", node->address);
-    if (!resources_fit(&(struct resources){0}, &node->room, RESOURCE_KINDS))
-        return error_set(err, "%s has negative room", node->address);
+    for (int kind = 0; kind < RESOURCE_KINDS; kind++) {
+        bool counted = kind != VCORES || !engine->settings.memory_only;
+
+        if (used.of[kind] < 0 || node->room.of[kind] < 0)
+            return error_set(err, "%s has a negative amount", node->address);
+        if (counted && used.of[kind] > node->total.of[kind])
+            return error_set(err, "%s is overcommitted", node->address);
+    }
     if (node->link.linked != (node->open && !node->held_for))
         return error_set(err, "%s is wrongly in or out of the index", node->address);
     if (node->held_for && node->held_for->held_node != node)
         return error_set(err, "%s is held for an ask that does not hold it", node->address);
     for (const struct tree_link *up = &node->link; node->link.linked && up; up = up->parent) {
-        if (!resources_fit(&node->room, &OWNER_OF(up, struct node, link)->most_room,
-                           RESOURCE_KINDS))
+        if (!room_fits(&node->room, &OWNER_OF(up, struct node, link)->most_room))
             return error_set(err, "%s has room that the index hides", node->address);
     }
     for (const struct shape *shape = node->partition->watched; shape; shape = shape->next) {
@@ -46,7 +48,9 @@ static int check_stake(const struct stake *stake, struct error *err)
     struct resources used = {0};
     int64_t containers = 0, pending = 0;
 
-    for (const struct container *each = app->containers; each; each = each->hh.next) {
+    for (const struct container *each = app->containers; each; each = each->newer) {
+        if (engine_find_container(app, each->number) != each)
+            return error_set(err, "application %d cannot find one of its containers", app->number);
         if (each->stake == stake) {
             resources_add(&used, &each->shape->size, 1);
             containers++;
@@ -74,13 +78,13 @@ static int check_partition(const struct engine *engine, const struct partition *
     for (const struct node *node = engine->nodes; node; node = node->hh.next) {
         if (node->partition != partition)
             continue;
-        if (check_node(node, err) < 0)
+        if (check_node(engine, node, err) < 0)
             return -1;
         resources_add(&total, &node->total, node->open);
         resources_add(&on_nodes, &node->used, 1);
     }
     for (const struct app *app = engine->apps; app; app = app->hh.next) {
-        for (const struct stake *stake = app->stakes; stake; stake = stake->next) {
+        for (const struct stake *stake = &app->stake; stake; stake = stake->next) {
             if (stake->partition != partition)
                 continue;
             if (check_stake(stake, err) < 0)

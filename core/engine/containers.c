@@ -1,6 +1,16 @@
 /* Containers. This is the only file that moves resources in the books. */
 #include "engine/internal.h"
 
+enum { CACHE_LINE = 64 };
+
+/* In a large cluster little is in the cache, and waiting for several lines at once is no slower
+ * than waiting for one. */
+static void prefetch(const void *object, size_t size)
+{
+    for (size_t offset = 0; offset < size; offset += CACHE_LINE)
+        __builtin_prefetch((const char *)object + offset, 1);
+}
+
 static void charge(struct engine *engine, const struct container *container, int sign)
 {
     struct stake *stake = container->stake;
@@ -31,7 +41,8 @@ void container_start(struct engine *engine, struct ask *ask, struct node *node)
     container->key = ask->key;
     container->master = ask->master;
     container->started = engine->now;
-    HASH_ADD(hh, app->containers, number, sizeof container->number, container);
+    numbered_add(&app->by_number, container->number, container);
+    DL_APPEND2(app->containers, container, older, newer);
     DL_APPEND(node->containers, container);
     engine->placements++;
 
@@ -44,18 +55,21 @@ void container_start(struct engine *engine, struct ask *ask, struct node *node)
 
 struct container *engine_find_container(const struct app *app, int64_t number)
 {
-    struct container *container;
-
-    HASH_FIND(hh, app->containers, &number, sizeof number, container);
-    return container;
+    return numbered_find(&app->by_number, number);
 }
 
 void engine_end_container(struct engine *engine, struct container *container, int32_t exit_code,
                           const char *why)
 {
+    prefetch(container->node, offsetof(struct node, held_for));
+    prefetch(container->stake, sizeof *container->stake);
+
+    struct app *app = container->stake->app;
+
     container->ended = true;
     container->exit_code = exit_code;
-    HASH_DEL(container->stake->app->containers, container);
+    numbered_remove(&app->by_number, container->number);
+    DL_DELETE2(app->containers, container, older, newer);
     DL_DELETE(container->node->containers, container);
 
     charge(engine, container, -1);

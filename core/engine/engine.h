@@ -61,6 +61,7 @@ struct engine {
     struct place *places;
     struct ask *polled;
     struct tree locality_timers;
+    uint32_t locality_sleepers; /* asks */
     int64_t next_tick;
     uint32_t next_to_weigh;
     int64_t placements;

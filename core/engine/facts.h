@@ -4,6 +4,7 @@
 #include <uthash.h>
 
 #include "base/line.h"
+#include "base/numbered.h"
 #include "base/pool.h"
 #include "engine/resources.h"
 
@@ -32,8 +33,8 @@ struct attribute {
 struct node {
     struct pooled pooled;
     struct tree_link link;        /* in its partition's index, unless closed or held */
-    struct resources most_room;   /* the largest `room` in its subtree of the index */
-    struct resources room;        /* what is free within the usable share */
+    struct room most_room;   /* the largest `room` in its subtree of the index */
+    struct room room;        /* what is free within the usable share */
     struct resources total, used;
     double penalty, share;        /* the policies' verdict */
     struct partition *partition;
@@ -57,14 +58,9 @@ struct node {
 
 /* How many open nodes have one size. Clusters have few sizes. */
 struct node_size {
-    struct resources total;
+    struct room total;
     uint32_t count;
     UT_hash_handle hh;
-};
-
-struct node_index {
-    struct tree tree;
-    int kinds;
 };
 
 /* The nodes that have one label; "" is the default. */
@@ -74,7 +70,7 @@ struct partition {
     struct resources total; /* of its open nodes */
     struct resources used;
     uint32_t open_nodes;
-    struct node_index index;
+    struct tree index; /* of its nodes: see node_index.c */
     struct node_size *sizes;
     struct shape *shapes;
     struct shape *watched; /* shapes that freed room has to be checked against */
@@ -89,7 +85,7 @@ struct partition {
 /* A container size, shared by every ask and container of that size in a partition. */
 struct shape {
     struct resources size;
-    struct resources need; /* the part of the size that a node must have free */
+    struct room need; /* the part of the size that a node must have free */
     struct partition *partition;
     uint32_t references, ask_count;
     int bit;
@@ -109,8 +105,8 @@ struct stake {
     int64_t containers;
     int32_t told_needs; /* what the policy last heard */
     bool told_pending;
-    struct resources used;
     struct stake *next;
+    struct resources used;
 };
 
 struct shunned {
@@ -126,16 +122,17 @@ enum master_kind {
 
 struct app {
     struct pooled pooled;
-    struct stake *stakes;
+    struct numbered by_number;    /* its containers */
     struct ask *asks;
-    struct container *containers; /* by number, oldest first */
+    struct container *containers; /* oldest first */
     struct shunned *blacklist;
     int64_t containers_ever; /* in this attempt */
     double memory_ms, vcore_ms;
     int64_t metered_at;
-    void *owner_data;
     int32_t number, attempt, priority;
     bool accepted; /* policies know of it */
+    struct stake stake; /* in the default partition; those in others follow it */
+    void *owner_data;
     enum master_kind master_kind;
     struct resources master_size;
     char *name, *type, *user, *queue;
@@ -202,5 +199,5 @@ struct container {
     bool ended, master;
     void *owner_data;
     struct container *prev, *next; /* on its node */
-    UT_hash_handle hh;
+    struct container *older, *newer; /* in its application */
 };

@@ -12,14 +12,14 @@ static inline void resources_add(struct resources *sum, const struct resources *
         sum->of[kind] += part->of[kind] * times;
 }
 
-static inline bool resources_fit(const struct resources *need, const struct resources *room,
-                                 int kinds)
+static inline bool room_fits(const struct room *need, const struct room *room)
 {
-    for (int kind = 0; kind < kinds; kind++) {
-        if (need->of[kind] > room->of[kind])
-            return false;
-    }
-    return true;
+    int lacking = 0;
+
+    /* With no branch, the compiler compares them all at once. */
+    for (int measure = 0; measure < ROOM_MEASURES; measure++)
+        lacking |= need->of[measure] > room->of[measure];
+    return !lacking;
 }
 
 /* partitions.c */
@@ -39,8 +39,9 @@ static inline bool place_is_rack(const struct place *place)
 
 /* node_index.c */
 typedef bool node_filter(const struct node *node, void *context);
-void node_index_init(struct node_index *index, int kinds);
-struct node *node_index_find(const struct node_index *index, const struct resources *need,
+struct room room_of(const struct resources *resources);
+void node_index_init(struct tree *index);
+struct node *node_index_find(const struct tree *index, const struct room *need,
                              node_filter *filter, void *context);
 
 /* nodes.c */
@@ -50,7 +51,7 @@ void node_weigh(struct engine *engine, struct node *node);
 
 static inline bool node_has_room(const struct node *node, const struct shape *shape)
 {
-    return resources_fit(&shape->need, &node->room, node->partition->index.kinds);
+    return room_fits(&shape->need, &node->room);
 }
 
 /* apps.c */

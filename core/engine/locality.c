@@ -123,6 +123,7 @@ bool locality_permits(const struct ask *ask, const struct node *node, enum reach
 /* Waits for room in the places within reach, and for the time to reach further. */
 void locality_sleep(struct engine *engine, struct ask *ask)
 {
+    engine->locality_sleepers++;
     if (!ask->missing_since)
         ask->missing_since = engine->now;
 
@@ -148,6 +149,7 @@ void locality_stop_sleeping(struct engine *engine, struct ask *ask)
         wish->sleeping = false;
     }
     tree_remove(&engine->locality_timers, &ask->timer);
+    engine->locality_sleepers--;
 }
 
 static void wake_sleepers(struct engine *engine, const struct place *place, struct node *node)
@@ -168,6 +170,8 @@ static void wake_sleepers(struct engine *engine, const struct place *place, stru
 
 void locality_wake(struct engine *engine, struct node *node)
 {
+    if (engine->locality_sleepers == 0)
+        return;
     wake_sleepers(engine, node->host, node);
     wake_sleepers(engine, node->rack, node);
 }

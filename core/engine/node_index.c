@@ -1,70 +1,80 @@
-/* A partition's nodes, best first. Each subtree knows the most that any of its nodes has free of
- * each resource, so a search never enters one that is too full. */
+/* A partition's nodes, best first. Each subtree knows the most room that any of its nodes has, by
+ * each measure, so a search never enters one that is too full. */
 #include "engine/internal.h"
+
+/* The blends suit containers of 1, 2, 4 and 8 GB to a vcore exactly, and those between nearly. */
+enum { MB_PER_VCORE_IN_FIRST_BLEND = 1024 };
+
+/* A negative amount counts as none. */
+struct room room_of(const struct resources *resources)
+{
+    struct room room;
+
+    for (int kind = 0; kind < RESOURCE_KINDS; kind++)
+        room.of[kind] = resources->of[kind] > 0 ? (int32_t)resources->of[kind] : 0;
+    for (int blend = 0; blend < BLENDS; blend++) {
+        int64_t matched = (int64_t)room.of[VCORES] * MB_PER_VCORE_IN_FIRST_BLEND << blend;
+
+        room.of[RESOURCE_KINDS + blend] = matched < room.of[MEMORY] ? (int32_t)matched : room.of[MEMORY];
+    }
+    return room;
+}
 
 static struct node *node_of(const struct tree_link *link)
 {
     return OWNER_OF(link, struct node, link);
 }
 
-static int64_t larger(int64_t amount, const struct tree_link *child, int kind)
+static void include(struct room *restrict most, const struct room *restrict other)
 {
-    int64_t below = child ? node_of(child)->most_room.of[kind] : 0;
-
-    return below > amount ? below : amount;
+    for (int measure = 0; measure < ROOM_MEASURES; measure++)
+        most->of[measure] = other->of[measure] > most->of[measure] ? other->of[measure] : most->of[measure];
 }
 
-static bool gather_room(const struct tree *tree, struct tree_link *link)
+static bool gather_room(struct tree_link *link)
 {
-    const struct node_index *index = (const struct node_index *)tree;
     struct node *node = node_of(link);
-    bool changed = false;
+    struct room most = node->room;
 
-    for (int kind = 0; kind < index->kinds; kind++) {
-        int64_t most = larger(larger(node->room.of[kind], link->left, kind), link->right, kind);
+    if (link->left)
+        include(&most, &node_of(link->left)->most_room);
+    if (link->right)
+        include(&most, &node_of(link->right)->most_room);
 
-        changed |= most != node->most_room.of[kind];
-        node->most_room.of[kind] = most;
-    }
+    bool changed = !room_fits(&most, &node->most_room) || !room_fits(&node->most_room, &most);
+
+    node->most_room = most;
     return changed;
 }
 
-void node_index_init(struct node_index *index, int kinds)
+void node_index_init(struct tree *index)
 {
-    *index = (struct node_index){.tree.summarize = gather_room, .kinds = kinds};
+    *index = (struct tree){.summarize = gather_room};
 }
 
 struct query {
-    const struct resources *need;
-    int kinds;
+    const struct room *need;
     node_filter *filter;
     void *context;
 };
 
 static struct node *find_below(const struct tree_link *link, const struct query *query)
 {
-    for (; link; link = link->right) {
+    for (; link && room_fits(query->need, &node_of(link)->most_room); link = link->right) {
         struct node *node = node_of(link);
-
-        if (!resources_fit(query->need, &node->most_room, query->kinds))
-            break;
-
         struct node *better = find_below(link->left, query);
 
         if (better)
             return better;
-        if (resources_fit(query->need, &node->room, query->kinds) &&
-            query->filter(node, query->context))
+        if (room_fits(query->need, &node->room) && query->filter(node, query->context))
             return node;
     }
     return NULL;
 }
 
 /* Returns the best node that has room and passes the filter, or NULL. */
-struct node *node_index_find(const struct node_index *index, const struct resources *need,
-                             node_filter *filter, void *context)
+struct node *node_index_find(const struct tree *index, const struct room *need, node_filter *filter,
+                             void *context)
 {
-    struct query query = {need, index->kinds, filter, context};
-
-    return find_below(index->tree.root, &query);
+    return find_below(index->root, &(struct query){need, filter, context});
 }

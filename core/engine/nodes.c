@@ -6,21 +6,28 @@
 
 enum { ADDRESS_SIZE = MAX_PLACE_NAME + 16 };
 
+/* Spreading among nodes that are this full would only crumble the room that is left. Ranking them
+ * alike also spares a busy cluster's index nearly all of its moves. */
+static const double NEARLY_FULL = 0.8;
+
 /* Works out the node's room and rank again, after anything that they depend on changed. */
 void node_reindex(struct engine *engine, struct node *node)
 {
-    struct tree *index = &node->partition->index.tree;
+    struct tree *index = &node->partition->index;
+    struct resources room = {0};
     double fullness = 0;
 
     for (int kind = 0; kind < engine->settings.kinds; kind++) {
         double total = (double)node->total.of[kind];
-        int64_t room = (int64_t)(total * node->share) - node->used.of[kind];
         bool counted = kind != VCORES || !engine->settings.memory_only;
 
-        node->room.of[kind] = room > 0 ? room : 0;
+        room.of[kind] = (int64_t)(total * node->share) - node->used.of[kind];
         if (counted && (double)node->used.of[kind] > fullness * total)
             fullness = (double)node->used.of[kind] / total;
     }
+    if (engine->settings.packing > 0 && fullness > NEARLY_FULL)
+        fullness = NEARLY_FULL;
+    node->room = room_of(&room);
     if (node->open && !node->held_for)
         tree_put(index, &node->link, node->penalty + engine->settings.packing * fullness, 0);
     else

@@ -16,12 +16,12 @@ struct partition *partition_named(struct engine *engine, const char *name, struc
 
     partition->name = text_copy(name);
     partition->number = engine->partition_count;
-    node_index_init(&partition->index, engine->settings.kinds);
+    node_index_init(&partition->index);
     engine->partitions[engine->partition_count++] = partition;
     return partition;
 }
 
-static void count_size(struct partition *partition, const struct resources *total, int sign)
+static void count_size(struct partition *partition, const struct room *total, int sign)
 {
     struct node_size *size;
 
@@ -42,11 +42,12 @@ static void count_size(struct partition *partition, const struct resources *tota
 void partition_count_node(struct engine *engine, const struct node *node, int sign)
 {
     struct partition *partition = node->partition;
+    struct room total = room_of(&node->total);
 
     resources_add(&partition->total, &node->total, sign);
     partition->open_nodes += sign;
     partition->stirred = true;
-    count_size(partition, &node->total, sign);
+    count_size(partition, &total, sign);
     if (engine->policy)
         engine->policy->resized(engine->policy, partition);
 }
@@ -55,7 +56,7 @@ void partition_count_node(struct engine *engine, const struct node *node, int si
 bool partition_could_fit(const struct partition *partition, const struct shape *shape)
 {
     for (const struct node_size *size = partition->sizes; size; size = size->hh.next) {
-        if (resources_fit(&shape->need, &size->total, RESOURCE_KINDS))
+        if (room_fits(&shape->need, &size->total))
             return true;
     }
     return false;

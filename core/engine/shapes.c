@@ -6,6 +6,7 @@
 struct shape *shape_acquire(const struct engine *engine, struct partition *partition,
                             const struct resources *size, struct error *err)
 {
+    struct resources need = *size;
     struct shape *shape;
 
     HASH_FIND(hh, partition->shapes, size, sizeof *size, shape);
@@ -17,9 +18,9 @@ struct shape *shape_acquire(const struct engine *engine, struct partition *parti
         shape = NEW(struct shape);
         shape->partition = partition;
         shape->size = *size;
-        shape->need = *size;
         if (engine->settings.memory_only)
-            shape->need.of[VCORES] = 0;
+            need.of[VCORES] = 0;
+        shape->need = room_of(&need);
         HASH_ADD(hh, partition->shapes, size, sizeof *size, shape);
     }
     shape->references++;

@@ -160,10 +160,11 @@ end
 --- Activates what it can. It is put off until somebody asks who is next, so that after a reload
 --- the applications that run are counted first.
 function masters.settle()
-  while unsettled[1] do
+  if unsettled[1] then
     local queue = table.remove(unsettled)
     queue.masters.unsettled = false
     settle(queue)
+    return masters.settle()
   end
 end
 

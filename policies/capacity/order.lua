@@ -9,15 +9,17 @@ local users = require("capacity.users")
 ---@class capacity.Entry
 ---@field app heddle.App
 ---@field number integer # Its place in the order of arrival.
----@field priority number
+---@field own_priority integer
+---@field priority number # With what scripts add.
 ---@field key number # Its place in its user's line.
 ---@field queue capacity.Queue
 ---@field user capacity.User
----@field used heddle.Resources
+---@field memory number
 ---@field containers integer
 ---@field master? heddle.Resources
 ---@field master_in_container boolean
 ---@field needs integer
+---@field needs_in_line integer
 ---@field pending boolean # It wants containers, whether or not any can be placed now.
 ---@field active boolean # The master limit has let it start.
 ---@field busy boolean
@@ -29,21 +31,27 @@ local LAST = 1e12
 
 local NOTHING = amounts.zero()
 
+-- The walks here are tail calls and not loops, so that LuaJIT compiles each hook as one piece.
+
 --- Puts one queue in its place among its siblings.
 ---@param queue capacity.Queue
-function order.line_up_queue(queue)
-  local used = amounts.size(queue.used)
-  local served = queue.guarantee_size > 0 and used / queue.guarantee_size or LAST + used
-  queue.parent.line:put(queue, queue.full and 0 or queue.line:needs(), served, queue.precedence)
+local function line_up_queue(queue)
+  local needs = queue.full and 0 or queue.line:needs()
+  if needs ~= 0 or queue.in_line then
+    local used = amounts.size(queue.used)
+    local served = queue.guarantee_size > 0 and used / queue.guarantee_size or LAST + used
+    queue.parent.line:put(queue, needs, served, queue.precedence)
+    queue.in_line = needs ~= 0
+  end
 end
 
 --- Something changed at or beneath this queue, so that it and its ancestors get another chance.
 ---@param queue capacity.Queue
 local function line_up_path(queue)
-  while queue.parent do
+  if queue.parent then
     queue.full = false
-    order.line_up_queue(queue)
-    queue = queue.parent
+    line_up_queue(queue)
+    return line_up_path(queue.parent)
   end
 end
 
@@ -53,18 +61,55 @@ function order.review(leaf)
   line_up_path(leaf)
 end
 
+--- The entry that changed last, and is not in its place yet. One that has just been given a
+--- container often changes again at once.
+---@type capacity.Entry|false
+local changed = false
+
+--- Call it before looking at any line.
+function order.catch_up()
+  local entry = changed
+  if not entry then
+    return
+  end
+  changed = false
+  local user, needs = entry.user, entry.active and entry.needs or 0
+  local key = entry.queue.fair and entry.memory or -entry.priority
+  local moved = needs ~= entry.needs_in_line or (needs ~= 0 and key ~= entry.key)
+  if moved then
+    entry.needs_in_line, entry.key = needs, key
+    user.line:put(entry, needs, key, entry.number)
+  end
+  if needs ~= 0 and not user.parked and users.is_at_limit(user) then
+    users.park(user)
+  elseif moved or user.parked then
+    users.line_up(user)
+  end
+  order.review(entry.queue)
+end
+
 --- Call it after any change to an entry.
 ---@param entry capacity.Entry
 function order.line_up(entry)
-  local user, busy = entry.user, entry.active and entry.pending
+  local busy = entry.active and entry.pending
   if busy ~= entry.busy then
     entry.busy = busy
-    users.count_busy(user, busy and 1 or -1)
+    users.count_busy(entry.user, busy and 1 or -1)
   end
-  entry.key = entry.queue.fair and entry.used.memory or -entry.priority
-  user.line:put(entry, entry.active and entry.needs or 0, entry.key, entry.number)
-  users.line_up(user)
-  order.review(entry.queue)
+  if changed ~= entry then
+    order.catch_up()
+    changed = entry
+  end
+end
+
+--- What the entry holds changed. A user who wants nothing stands in no line, so only queues move.
+---@param entry capacity.Entry
+---@param user capacity.User
+function order.note_usage(entry, user)
+  if user.busy_apps > 0 then
+    return order.line_up(entry)
+  end
+  return order.review(user.queue)
 end
 
 --- The lowest queue whose maximum a container of this size would exceed.
@@ -73,13 +118,14 @@ end
 ---@return capacity.Queue?
 ---@return string? resource
 function order.full_queue(queue, size)
-  while queue and queue.capped do
-    local resource = amounts.excess(queue.used, size, queue.maximum)
-    if resource then
-      return queue, resource
-    end
-    queue = queue.parent
+  if not (queue and queue.capped) then
+    return nil
   end
+  local resource = amounts.excess(queue.used, size, queue.maximum)
+  if resource then
+    return queue, resource
+  end
+  return order.full_queue(queue.parent, size)
 end
 
 --- The whole queue steps out of line, so that small containers cannot starve the large one that
@@ -87,19 +133,20 @@ end
 ---@param queue capacity.Queue
 local function mark_full(queue)
   queue.full = true
-  order.line_up_queue(queue)
+  line_up_queue(queue)
   line_up_path(queue.parent)
 end
 
---- The first application that `room` suits, whatever its limits.
+--- The first application beneath a queue that `room` suits, whatever its limits.
+---@param queue capacity.Queue
 ---@param room integer
 ---@return capacity.Entry?
-local function first_in_line(room)
-  local queue = tree.root.line:first(room)
-  while queue and queue.children do
-    queue = queue.line:first(room)
+local function first_in_line(queue, room)
+  local first = queue.line:first(room)
+  if first and queue.children then
+    return first_in_line(first, room)
   end
-  return queue and queue.line:first(room).line:first(room)
+  return first and first.line:first(room)
 end
 
 --- Whatever turns out to be at its limit steps out of line, until something changes beneath it.
@@ -107,24 +154,26 @@ end
 ---@return heddle.App?
 ---@return boolean? placeable # false for an ask that is larger than its queue may ever be.
 function order.next(room)
-  local entry = first_in_line(room)
-  while entry do
-    local leaf = entry.queue
-    if users.is_at_limit(entry.user) then
-      users.park(entry.user)
-      line_up_path(leaf)
-    elseif not leaf.capped then
-      return entry.app, true
-    else
-      local size = heddle.next_ask(entry.app, room).resources
-      local full = order.full_queue(leaf, size)
-      if not full or amounts.excess(NOTHING, size, leaf.maximum) then
-        return entry.app, not full
-      end
-      mark_full(full)
-    end
-    entry = first_in_line(room)
+  local entry = first_in_line(tree.root, room)
+  if not entry then
+    return nil
   end
+  local leaf = entry.queue
+  if users.is_at_limit(entry.user) then
+    users.park(entry.user)
+    line_up_path(leaf)
+    return order.next(room)
+  elseif not leaf.capped then
+    return entry.app, true
+  end
+
+  local size = heddle.next_size(entry.app, room) --[[@as heddle.Resources]]
+  local full = order.full_queue(leaf, size)
+  if full and not amounts.excess(NOTHING, size, leaf.maximum) then
+    mark_full(full)
+    return order.next(room)
+  end
+  return entry.app, not full
 end
 
 return order

@@ -39,6 +39,7 @@ local function review(leaf)
 end
 
 local function divide()
+  order.catch_up()
   divided, must_divide = total, false
   shares.resize(tree.root, total)
   for _, leaf in ipairs(leaves) do
@@ -55,6 +56,7 @@ local function catch_up()
     divide()
   end
   masters.settle()
+  order.catch_up()
 end
 
 ---@param leaf capacity.Queue
@@ -69,6 +71,15 @@ local function count_app(queue, sign)
   while queue do
     queue.apps = queue.apps + sign
     queue = queue.parent
+  end
+end
+
+---@param queue? capacity.Queue
+---@param change heddle.Resources
+local function charge_path(queue, change)
+  if queue then
+    amounts.add(queue.used, change, 1)
+    return charge_path(queue.parent, change)
   end
 end
 
@@ -91,15 +102,17 @@ function policy.joined(app)
   entries[app] = {
     app = app,
     number = app.number,
+    own_priority = app.priority,
     priority = app.priority + heddle.rank(app),
     key = 0,
     queue = queue,
     user = users.join(queue, app.user),
-    used = amounts.zero(),
+    memory = 0,
     containers = 0,
     master = master,
     master_in_container = master ~= nil and not app.unmanaged,
     needs = 0,
+    needs_in_line = 0,
     pending = false,
     active = false,
     busy = false,
@@ -120,7 +133,7 @@ function policy.waiting(app, needs, label, pending)
   if label == DEFAULT_PARTITION then
     local entry = entries[app]
     entry.needs, entry.pending = needs, pending
-    entry.priority = app.priority + heddle.rank(app)
+    entry.priority = entry.own_priority + heddle.rank(app)
     order.line_up(entry)
   end
 end
@@ -130,18 +143,15 @@ function policy.charged(app, change, label, containers)
     return
   end
   local entry = entries[app]
-  local user, queue, before = entry.user, entry.queue, entry.containers
+  local user, before = entry.user, entry.containers
   entry.containers = before + containers
   if entry.master_in_container then
     user.bare_masters = user.bare_masters + (entry.containers == 1 and 1 or 0) - (before == 1 and 1 or 0)
   end
-  amounts.add(entry.used, change, 1)
+  entry.memory = entry.memory + change.memory
   users.charge(user, change)
-  repeat
-    amounts.add(queue.used, change, 1)
-    queue = queue.parent
-  until not queue
-  order.line_up(entry)
+  charge_path(user.queue, change)
+  order.note_usage(entry, user)
 end
 
 function policy.next(room, label)
@@ -154,8 +164,9 @@ end
 --- Limits also move with what other queues hold, and with scripts that read the clock.
 function policy.tick()
   must_divide = total ~= divided
+  order.catch_up()
   for _, leaf in ipairs(leaves) do
-    if leaf.users.parked:first() or leaf.masters.line:first() then
+    if leaf.users.parked_count > 0 or leaf.masters.line:first() then
       review(leaf)
     end
   end

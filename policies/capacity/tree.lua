@@ -30,6 +30,7 @@ local shares = require("capacity.shares")
 ---@field used heddle.Resources
 ---@field apps integer
 ---@field line heddle.Line # Of its children; in a leaf, of its users.
+---@field in_line boolean
 ---@field full boolean # Its next container would exceed its maximum.
 ---@field users? capacity.Users
 ---@field masters? capacity.Masters
@@ -151,6 +152,7 @@ local function add(path, parent, has_children)
     used = amounts.zero(),
     apps = 0,
     line = heddle.line(),
+    in_line = false,
     full = false,
   }
   read_state(queue)

@@ -19,6 +19,7 @@ local amounts = require("capacity.amounts")
 ---@class capacity.Users
 ---@field by_name table<string, capacity.User>
 ---@field parked heddle.Line
+---@field parked_count integer
 ---@field busy integer
 ---@field busy_weight number
 ---@field used_by_busy heddle.Resources
@@ -41,6 +42,7 @@ function users.new()
   return {
     by_name = {},
     parked = heddle.line(),
+    parked_count = 0,
     busy = 0,
     busy_weight = 0,
     used_by_busy = amounts.zero(),
@@ -128,19 +130,26 @@ local function ask_for_limit(queue, resource)
   return queue.maximum[resource] > 0 and limit or 0
 end
 
---- The user's limit. The table is reused by the next call.
+--- Fills in `weighted`, from one of the counted resources on.
 ---@param user capacity.User
----@return heddle.Resources
-function users.limit(user)
-  local all, counted = user.queue.users, amounts.counted
-  for index = 1, #counted do
-    local resource = counted[index]
+---@param index integer
+local function weigh_limit(user, index)
+  local all, resource = user.queue.users, amounts.counted[index]
+  if resource then
     if not all.limit_is_current then
       all.limit[resource] = ask_for_limit(user.queue, resource)
     end
     weighted[resource] = amounts.round_down(all.limit[resource] * user.weight, amounts.step(resource))
+    return weigh_limit(user, index + 1)
   end
   all.limit_is_current = true
+end
+
+--- The user's limit. The table is reused by the next call.
+---@param user capacity.User
+---@return heddle.Resources
+function users.limit(user)
+  weigh_limit(user, 1)
   return weighted
 end
 
@@ -159,15 +168,23 @@ function users.is_at_limit(user)
   return used > limit or (used == limit and not may_exceed(user))
 end
 
+---@param user capacity.User
+local function unpark(user)
+  local all = user.queue.users
+  all.parked:put(user, 0, 0, 0)
+  user.parked, all.parked_count = false, all.parked_count - 1
+end
+
 --- Puts the user where they belong: among the parked, in the queue's line, or in neither.
 --- They stand where their first application would.
 ---@param user capacity.User
 function users.line_up(user)
   local queue, first = user.queue, user.line:first()
-  if user.parked then
+  if user.parked and first then
     local wanted = amounts.size(user.used) + (may_exceed(user) and 0 or 1)
-    user.parked = first ~= nil
-    queue.users.parked:put(user, first and ANY or 0, wanted / math.max(user.weight, 1e-9), 0)
+    queue.users.parked:put(user, ANY, wanted / math.max(user.weight, 1e-9), 0)
+  elseif user.parked then
+    unpark(user)
   end
   if first and not user.parked then
     queue.line:put(user, user.line:needs(), first.key, first.number)
@@ -179,19 +196,19 @@ end
 ---@param user capacity.User
 function users.park(user)
   user.parked = true
+  user.queue.users.parked_count = user.queue.users.parked_count + 1
   users.line_up(user)
 end
 
 --- Brings back the parked users who are now under their limit.
 ---@param queue capacity.Queue
 function users.review(queue)
-  local parked = queue.users.parked
-  local user = parked:first()
-  while user and not users.is_at_limit(user) do
-    parked:put(user, 0, 0, 0)
-    user.parked = false
+  local all = queue.users
+  local user = all.parked_count > 0 and all.parked:first()
+  if user and not users.is_at_limit(user) then
+    unpark(user)
     users.line_up(user)
-    user = parked:first()
+    return users.review(queue)
   end
 end
 

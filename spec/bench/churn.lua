@@ -1,17 +1,17 @@
 -- Steady churn through the production engine and the shipped scripts, on one core.
--- Usage: heddle lua spec/bench/churn.lua [nodes=N] [queues=N] [users=N] [apps=N] [seconds=N] [allow=1]
+-- Usage: heddle lua spec/bench/churn.lua [NAME=NUMBER]..., with the names of `scale` below.
 --
 -- The cluster is 95% full. Half the applications are blocked: they belong to users at their limit
--- or to queues at their maximum, and keep asking. At each step one running container of any
--- application ends, and unblocked applications ask for more until the cluster is 95% full again.
--- After every event the scheduler runs until it has nothing more to place.
--- A placement and its release count as one.
+-- or to queues at their maximum, keep asking, and get back whatever they release. At each step
+-- from 1 to `wave` containers, anywhere, end. Then the other applications ask for from 1 to `wave`
+-- containers each, until the cluster is 95% full again. After each of those events the scheduler
+-- runs until it has nothing more to place. A placement and its release count as one.
 local native = require("heddle.native")
 local sim = require("heddle.sim")
 
 local C = native.C
 
-local scale = { nodes = 10000, queues = 1000, users = 5000, apps = 10000, seconds = 5, allow = 0 }
+local scale = { nodes = 10000, queues = 1000, users = 5000, apps = 10000, wave = 10, seconds = 5, allow = 0 }
 for _, argument in ipairs(arg) do
   local name, value = argument:match("^(%a+)=(%d+)$")
   assert(scale[name], "unknown argument " .. argument)
@@ -74,11 +74,21 @@ end
 cluster:advance(1)
 
 math.randomseed(1)
-local apps, running, placed = {}, {}, 0
+-- The harness keeps its own books in flat arrays, so as to take little of the time that it measures.
+local objects = native.new("struct app *[?]", scale.apps + 1)
+local pending = native.new("int32_t[?]", scale.apps + 1)
+local size_of = native.new("uint8_t[?]", scale.apps + 1)
+local requests, running, placed, ended = {}, {}, 0, 0
+for index, size in ipairs(SIZES) do
+  requests[index] = native.new("struct request", { place = "*", label = "", relax = true })
+  requests[index].size.of[0], requests[index].size.of[1] = size[1], size[2]
+end
 
-local function ask(app, count)
-  app.request.count = count
-  assert(C.engine_request(engine, app.object, app.request, native.err) == 0)
+local function ask_for_more(app, count)
+  local request = requests[size_of[app]]
+  pending[app] = pending[app] + count
+  request.count = pending[app]
+  assert(C.engine_request(engine, objects[app], request, native.err) == 0)
 end
 
 local function schedule()
@@ -86,19 +96,12 @@ local function schedule()
   for index = 0, recorder.count - 1 do
     local entry = recorder.entries[index]
     if not entry.ended then
-      local app = apps[entry.app]
-      app.pending = app.pending - 1
-      running[#running + 1] = tonumber(entry.container) * 2 ^ 20 + entry.app
+      pending[entry.app] = pending[entry.app] - 1
       placed = placed + 1
+      running[placed - ended] = tonumber(entry.container) * 2 ^ 20 + entry.app
     end
   end
   recorder.count = 0
-end
-
-local function ask_for_more(app, count)
-  app.pending = app.pending + count
-  ask(app, app.pending)
-  schedule()
 end
 
 local function fullness()
@@ -106,27 +109,25 @@ local function fullness()
   return math.max(tonumber(used[0]) / tonumber(total[0]), tonumber(used[1]) / tonumber(total[1]))
 end
 
-local free = {}
-for number = 1, scale.apps do
-  local user = (number - 1) % math.max(scale.users, scale.queues)
+local free, blocked = {}, {}
+for app = 1, scale.apps do
+  local user = (app - 1) % math.max(scale.users, scale.queues)
   local leaf = user % #leaves + 1
-  local size = SIZES[math.random(#SIZES)]
-  local object = assert(cluster:submit({ user = "user" .. user % scale.users, queue = leaves[leaf] })).object
-  local request = native.new("struct request", { place = "*", label = "", relax = true })
-  request.size.of[0], request.size.of[1] = size[1], size[2]
-  apps[number] = { object = object, request = request, pending = 0, blocked = leaf % 2 == 0 }
-  free[#free + 1] = not apps[number].blocked and apps[number] or nil
+  objects[app] = assert(cluster:submit({ user = "user" .. user % scale.users, queue = leaves[leaf] })).object
+  size_of[app] = math.random(#SIZES)
+  table.insert(leaf % 2 == 0 and blocked or free, app)
 end
-for _, app in ipairs(apps) do
-  app.pending = app.blocked and BLOCKED_APPETITE or 0
-  ask(app, app.pending)
+for _, app in ipairs(blocked) do
+  ask_for_more(app, BLOCKED_APPETITE)
 end
 schedule()
 
+local free_count = #free
 local function top_up()
   while fullness() < FULLNESS do
     local before = placed
-    ask_for_more(free[math.random(#free)], 1)
+    ask_for_more(free[math.random(free_count)], math.random(scale.wave))
+    schedule()
     if placed == before then
       return
     end
@@ -136,13 +137,19 @@ for _ = 1, scale.apps do
   top_up()
 end
 
-local function churn()
-  local index = math.random(#running)
+local function end_one()
+  local index = math.random(placed - ended)
   local entry = running[index]
-  running[index] = running[#running]
-  running[#running] = nil
-  local app = apps[entry % 2 ^ 20]
-  C.engine_end_container(engine, C.engine_find_container(app.object, math.floor(entry / 2 ^ 20)), 0, "")
+  running[index] = running[placed - ended]
+  ended = ended + 1
+  local container = C.engine_find_container(objects[entry % 2 ^ 20], math.floor(entry / 2 ^ 20))
+  C.engine_end_container(engine, container, 0, "")
+end
+
+local function churn()
+  for _ = 1, math.random(scale.wave) do
+    end_one()
+  end
   schedule()
   top_up()
 end
@@ -151,7 +158,7 @@ end
 local function run(seconds)
   local started, start_ms, before = os.clock(), engine.now, placed
   repeat
-    for _ = 1, 1000 do
+    for _ = 1, 200 do
       churn()
     end
     C.engine_advance(engine, start_ms + math.floor((os.clock() - started) * 1000))
@@ -159,14 +166,14 @@ local function run(seconds)
   return (placed - before) / (os.clock() - started)
 end
 
-run(1)
+run(2)
 local rate = run(scale.seconds)
 assert(not cluster.core.policies:recover(), cluster.core.policies.last_failure)
 cluster:check_books()
 
 local waiting = 0
-for _, app in ipairs(apps) do
-  waiting = waiting + (app.pending > 0 and 1 or 0)
+for app = 1, scale.apps do
+  waiting = waiting + (pending[app] > 0 and 1 or 0)
 end
 local peak_kb = assert(io.open("/proc/self/status")):read("*a"):match("VmHWM:%s*(%d+)")
 local reload_started = os.clock()
@@ -174,7 +181,7 @@ assert(cluster:reload())
 local reload_ms = (os.clock() - reload_started) * 1000
 cluster:check_books()
 
-print(("%d nodes, %d leaf queues, %d users, %d applications"):format(scale.nodes, #leaves, scale.users, #apps))
-print(("%d containers running, %.1f%% full, %d applications blocked"):format(#running, fullness() * 100, waiting))
+print(("%d nodes, %d leaf queues, %d users, %d applications"):format(scale.nodes, #leaves, scale.users, scale.apps))
+print(("%d containers running, %.1f%% full, %d applications blocked"):format(placed - ended, fullness() * 100, waiting))
 print(("%.0f placements a second, each with its release; the books balance"):format(rate))
 print(("%.0f MB of memory at the peak; a reload takes %.0f ms"):format(peak_kb / 1024, reload_ms))

@@ -9,7 +9,8 @@ function scripts.lua(arguments)
   local path = table.remove(arguments, 1) or refusal.raise("usage: heddle lua FILE [ARGUMENT]...")
   arguments[0] = path
   _G.arg = arguments
-  return tonumber(refusal.check(loadfile(path, "t"))(unpack(arguments))) --[[@as integer?]]
+  local status = refusal.check(loadfile(path, "t"))(unpack(arguments))
+  return tonumber(status) --[[@as integer?]]
 end
 
 ---@param arguments string[]

@@ -1,7 +1,6 @@
 --- The engine's nodes, applications, asks and containers, as scripts and the REPL see them.
 --- lua/heddle/api/facts.lua documents each field.
 local ffi = require("ffi")
-local define_kind = require("heddle.facts.handle")
 local ids = require("heddle.util.ids")
 local native = require("heddle.native")
 local text = require("heddle.util.text")
@@ -10,6 +9,15 @@ local C, string_of = native.C, ffi.string
 
 ---@type fun(value: any): number
 local number = tonumber
+
+--- LuaJIT specializes a function to the values that it closes over only while it has one instance.
+--- So each kind gets its own copy of the code, from the searcher of embedded modules.
+---@param name string
+---@param pool any
+---@return heddle.FactKind
+local function define_kind(name, pool)
+  return package.loaders[2]("heddle.facts.handle")()(name, pool)
+end
 
 ---@class heddle.Facts
 ---@field engine any
@@ -27,7 +35,7 @@ Facts.__index = Facts
 ---@param into? table
 ---@return heddle.Resources
 function Facts:resources(vector, into)
-  local amounts, names = into or {}, self.resource_names
+  local amounts, names = into or { memory = 0, vcores = 0 }, self.resource_names
   amounts.memory = number(vector.of[C.MEMORY])
   amounts.vcores = number(vector.of[C.VCORES])
   for index = 3, #names do
@@ -45,7 +53,7 @@ end
 ---@param measure fun(stake: any): any
 ---@return number
 local function sum_stakes(app, measure)
-  local sum, stake = 0, app.stakes
+  local sum, stake = number(measure(app.stake)), app.stake.next
   while stake ~= nil do
     sum = sum + number(measure(stake))
     stake = stake.next
@@ -285,7 +293,12 @@ end
 ---@param app heddle.App
 ---@return heddle.Container[]
 function Facts:containers_of(app)
-  return members(self.app.resolve(app).containers, self.container)
+  local handles, container = {}, self.app.resolve(app).containers
+  while container ~= nil do
+    handles[#handles + 1] = self.container.wrap(container)
+    container = container.newer
+  end
+  return handles
 end
 
 --- The applications that have been accepted, oldest first.

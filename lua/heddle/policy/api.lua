@@ -36,10 +36,11 @@ local function add_facts(api, bundle)
     return runtime.ranks[app] or 0
   end
 
-  function api.next_ask(app, room, label)
+  local size = facts:resources(facts.engine.settings.minimum)
+  function api.next_size(app, room, label)
     local object, partition = facts.app.resolve(app), runtime.partition_numbers[label or ""]
     local ask = partition and native.C.engine_next_ask(object, partition, room)
-    return ask ~= nil and facts.ask.wrap(ask) or nil
+    return ask ~= nil and facts:resources(ask.shape.size, size) or nil
   end
 
   function api.overrides()

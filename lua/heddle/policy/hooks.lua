@@ -1,5 +1,6 @@
 --- Calls the scripts' hooks and combines their answers: all must agree, ranks and penalties add,
 --- and the smallest share or limit wins. A hook that raises an error abstains.
+--- On the hot path, tail calls stand in for short loops, which LuaJIT compiles badly.
 local log = require("heddle.util.log")
 local runtime = require("heddle.policy.runtime")
 
@@ -99,16 +100,19 @@ local verdict_of = hooks.verdict
 --- Returns the first script that objects, and its reason.
 ---@param hook "allow"|"accepts"
 ---@param app heddle.App
+---@param index? integer # Of the script to start from.
 ---@return heddle.Script?
 ---@return string?
-function hooks.objector(hook, app, a, b)
-  local scripts = runtime.by_hook[hook]
-  for index = 1, #scripts do
-    local verdict, reason = verdict_of(scripts[index], hook, app, a, b)
-    if not verdict then
-      return scripts[index], reason
-    end
+function hooks.objector(hook, app, a, b, index)
+  local script = runtime.by_hook[hook][index or 1]
+  if not script then
+    return nil
   end
+  local verdict, reason = verdict_of(script, hook, app, a, b)
+  if not verdict then
+    return script, reason
+  end
+  return hooks.objector(hook, app, a, b, (index or 1) + 1)
 end
 
 --- Returns `value` if it is a number, and otherwise nil.
@@ -165,24 +169,32 @@ function hooks.weigh(node)
 end
 
 ---@param standing heddle.Standing
+---@param index integer # Of the script to start from.
+---@param smallest number
+---@param file? string
+---@return number, string?
+local function smallest_limit(standing, index, smallest, file)
+  local script = runtime.by_hook.user_limit[index]
+  if not script then
+    return smallest, file
+  elseif not script.observing and covers(script, standing) then
+    local ok, answer = call(script, "user_limit", standing)
+    local limit = ok and as_number(script, "user_limit", answer)
+    if not ok and script.policy.on_error == "refuse" then
+      limit = 0
+    end
+    if limit and limit < smallest then
+      smallest, file = limit, script.file
+    end
+  end
+  return smallest_limit(standing, index + 1, smallest, file)
+end
+
+---@param standing heddle.Standing
 ---@return number limit
 ---@return string? file # Of the script that set it.
 function hooks.user_limit(standing)
-  local scripts, smallest, file = runtime.by_hook.user_limit, math.huge, nil
-  for index = 1, #scripts do
-    local script = scripts[index]
-    if not script.observing and covers(script, standing) then
-      local ok, answer = call(script, "user_limit", standing)
-      local limit = ok and as_number(script, "user_limit", answer)
-      if not ok and script.policy.on_error == "refuse" then
-        limit = 0
-      end
-      if limit and limit < smallest then
-        smallest, file = limit, script.file
-      end
-    end
-  end
-  return smallest, file
+  return smallest_limit(standing, 1, math.huge)
 end
 
 --- Tells every script of an event, during which they may act.

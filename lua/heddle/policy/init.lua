@@ -24,8 +24,8 @@ local Resources = ffi.typeof("const struct resources *")
 local NOBODY = -1
 local MAX_PENDING_ACTIONS = 100000
 
--- A placement is one long path through small functions; the defaults would cut it into pieces.
-jit.opt.start("maxtrace=8000", "maxrecord=16000", "maxmcode=16384", "sizemcode=512", "maxsnap=1500", "maxirconst=2000")
+-- Room for many short traces: long ones multiply at every branch, and fall out of the caches.
+jit.opt.start("maxtrace=8000", "maxmcode=16384", "sizemcode=512", "maxrecord=600", "recunroll=0")
 
 local entries = {}
 local labels = {}
@@ -118,7 +118,7 @@ end
 local function rank_again()
   for app, rank in pairs(runtime.ranks) do
     runtime.ranks[app] = app.pending > 0 and hooks.rank(app) or rank
-    local stake = runtime.ranks[app] ~= rank and facts.app.resolve(app).stakes or nil
+    local stake = runtime.ranks[app] ~= rank and cast(Stake, facts.app.resolve(app).stake) or nil
     while stake ~= nil do
       tell_waiting(stake)
       stake = stake.next
