@@ -35,6 +35,7 @@ interop-full: all
 
 bench: all
 	@$(HEDDLE) lua spec/bench/churn.lua
+	@$(HEDDLE) lua spec/bench/churn.lua wave=1
 
 install: all
 	@cmake --install build

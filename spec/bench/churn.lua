@@ -3,13 +3,14 @@
 --
 -- The cluster is 95% full. Half the applications are blocked: they belong to users at their limit
 -- or to queues at their maximum, keep asking, and get back whatever they release. At each step
--- from 1 to `wave` containers, anywhere, end. Then the other applications ask for from 1 to `wave`
--- containers each, until the cluster is 95% full again. After each of those events the scheduler
--- runs until it has nothing more to place. A placement and its release count as one.
+-- a wave of one application's containers ends. Then others ask for a wave each, until the cluster is
+-- 95% full again. After every wave the scheduler runs until it has nothing more to place.
+-- A wave is from 1 to `wave` containers. A placement and its release count as one.
 local native = require("heddle.native")
 local sim = require("heddle.sim")
 
 local C = native.C
+local Container = require("ffi").typeof("struct container *")
 
 local scale = { nodes = 10000, queues = 1000, users = 5000, apps = 10000, wave = 10, seconds = 5, allow = 0 }
 for _, argument in ipairs(arg) do
@@ -78,7 +79,7 @@ math.randomseed(1)
 local objects = native.new("struct app *[?]", scale.apps + 1)
 local pending = native.new("int32_t[?]", scale.apps + 1)
 local size_of = native.new("uint8_t[?]", scale.apps + 1)
-local requests, running, placed, ended = {}, {}, 0, 0
+local requests, placed = {}, 0
 for index, size in ipairs(SIZES) do
   requests[index] = native.new("struct request", { place = "*", label = "", relax = true })
   requests[index].size.of[0], requests[index].size.of[1] = size[1], size[2]
@@ -98,7 +99,6 @@ local function schedule()
     if not entry.ended then
       pending[entry.app] = pending[entry.app] - 1
       placed = placed + 1
-      running[placed - ended] = tonumber(entry.container) * 2 ^ 20 + entry.app
     end
   end
   recorder.count = 0
@@ -137,19 +137,17 @@ for _ = 1, scale.apps do
   top_up()
 end
 
-local function end_one()
-  local index = math.random(placed - ended)
-  local entry = running[index]
-  running[index] = running[placed - ended]
-  ended = ended + 1
-  local container = C.engine_find_container(objects[entry % 2 ^ 20], math.floor(entry / 2 ^ 20))
-  C.engine_end_container(engine, container, 0, "")
+-- An application is chosen in proportion to what it holds, and its oldest containers end.
+local function end_wave()
+  local chosen = C.pool_at(engine.container_pool, math.random(engine.container_pool.slots) - 1)
+  local app = chosen ~= nil and native.cast(Container, chosen).stake.app
+  for _ = 1, app and math.min(math.random(scale.wave), app.by_number.count) or 0 do
+    C.engine_end_container(engine, C.engine_find_container(app, app.containers.number), 0, "")
+  end
 end
 
 local function churn()
-  for _ = 1, math.random(scale.wave) do
-    end_one()
-  end
+  end_wave()
   schedule()
   top_up()
 end
@@ -167,7 +165,11 @@ local function run(seconds)
 end
 
 run(2)
-local rate = run(scale.seconds)
+local rates = {}
+for second = 1, scale.seconds do
+  rates[second] = run(1)
+end
+table.sort(rates)
 assert(not cluster.core.policies:recover(), cluster.core.policies.last_failure)
 cluster:check_books()
 
@@ -182,6 +184,7 @@ local reload_ms = (os.clock() - reload_started) * 1000
 cluster:check_books()
 
 print(("%d nodes, %d leaf queues, %d users, %d applications"):format(scale.nodes, #leaves, scale.users, scale.apps))
-print(("%d containers running, %.1f%% full, %d applications blocked"):format(placed - ended, fullness() * 100, waiting))
-print(("%.0f placements a second, each with its release; the books balance"):format(rate))
+print(("%d containers running, %.1f%% full, %d applications blocked"):format(engine.container_pool.count, fullness() * 100, waiting))
+local speed = "%.0f placements a second in waves of up to %d (median; from %.0f to %.0f); the books balance"
+print(speed:format(rates[math.ceil(#rates / 2)], scale.wave, rates[1], rates[#rates]))
 print(("%.0f MB of memory at the peak; a reload takes %.0f ms"):format(peak_kb / 1024, reload_ms))
