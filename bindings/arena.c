@@ -5,7 +5,12 @@
 #include "base/memory.h"
 
 /* Block sizes go in steps of 16 bytes up to 1 KB, and then in four steps to each doubling. */
-enum { STEP = 16, SMALL_BITS = 10, SMALL_CLASSES = (1 << SMALL_BITS) / STEP, CLASSES = 320 };
+enum {
+    STEP = 16,
+    SMALL_BITS = 10,
+    SMALL_CLASSES = (1 << SMALL_BITS) / STEP,
+    CLASSES = 320
+};
 
 struct free_block {
     struct free_block *next;

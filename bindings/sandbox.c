@@ -9,7 +9,13 @@
 #include "bindings/watchdog.h"
 
 /* The functions stay on the VM's stack, where they are quickest to reach. */
-enum { TRACEBACK_AT = 1, MODULE_AT, SERVE_AT, FIRST_ENTRY_AT, STACK_ROOM = 64 };
+enum {
+    TRACEBACK_AT = 1,
+    MODULE_AT,
+    SERVE_AT,
+    FIRST_ENTRY_AT,
+    STACK_ROOM = 64
+};
 
 struct sandbox {
     lua_State *L;

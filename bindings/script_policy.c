@@ -4,13 +4,34 @@
 
 #include "base/memory.h"
 
-enum entry { RESIZED, JOINED, LEFT, WAITING, CHARGED, NEXT, HEADROOM, TICK, ALLOW, ACCEPTS, WEIGH, FINISHED };
+enum entry {
+    RESIZED,
+    JOINED,
+    LEFT,
+    WAITING,
+    CHARGED,
+    NEXT,
+    HEADROOM,
+    TICK,
+    ALLOW,
+    ACCEPTS,
+    WEIGH,
+    FINISHED
+};
 
 static const char *const entry_names[] = {
-    [RESIZED] = "resized", [JOINED] = "joined",     [LEFT] = "left",
-    [WAITING] = "waiting", [CHARGED] = "charged",   [NEXT] = "next",
-    [HEADROOM] = "headroom", [TICK] = "tick",       [ALLOW] = "allow",
-    [ACCEPTS] = "accepts", [WEIGH] = "weigh",       [FINISHED] = "finished",
+    [RESIZED] = "resized",
+    [JOINED] = "joined",
+    [LEFT] = "left",
+    [WAITING] = "waiting",
+    [CHARGED] = "charged",
+    [NEXT] = "next",
+    [HEADROOM] = "headroom",
+    [TICK] = "tick",
+    [ALLOW] = "allow",
+    [ACCEPTS] = "accepts",
+    [WEIGH] = "weigh",
+    [FINISHED] = "finished",
     NULL,
 };
 
@@ -59,7 +80,7 @@ static void charged(struct policy *self, const struct stake *stake, const struct
 }
 
 static struct app *next(struct policy *self, const struct partition *partition, int32_t room,
- bool *refused)
+                        bool *refused)
 {
     const struct engine *engine = ((struct script_policy *)self)->engine;
     double numbers[] = {partition->number, room};

@@ -8,7 +8,9 @@
 
 #include "base/memory.h"
 
-enum { HISTORY_LINES = 1000 };
+enum {
+    HISTORY_LINES = 1000
+};
 
 static completer *complete_word;
 static char *history_file;

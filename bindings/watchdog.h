@@ -7,7 +7,11 @@
 #include <setjmp.h>
 #include <stdint.h>
 
-enum escape { ESCAPE_TIME = 1, ESCAPE_MEMORY, ESCAPE_STACK };
+enum escape {
+    ESCAPE_TIME = 1,
+    ESCAPE_MEMORY,
+    ESCAPE_STACK
+};
 
 struct watched {
     sigjmp_buf exit; /* receives an enum escape */

@@ -8,7 +8,9 @@
 #include "net/loop.h"
 #include "tracker.pb-c.h"
 
-enum { RETRY_MS = 250 };
+enum {
+    RETRY_MS = 250
+};
 
 static void on_pulse(uv_timer_t *pulse);
 
@@ -75,7 +77,8 @@ static void *take_reply(struct agent *agent, const struct rpc_result *result,
     return reply;
 }
 
-static void call(struct agent *agent, const char *method, const void *request, rpc_callback *callback)
+static void call(struct agent *agent, const char *method, const void *request,
+                 rpc_callback *callback)
 {
     ProtobufCBinaryData packed = message_pack(request);
 
@@ -104,11 +107,13 @@ static void dismiss(struct agent *agent, const char *why)
 static void on_registered(void *context, const struct rpc_result *result)
 {
     struct agent *agent = context;
-    Wire__RegisterNodeReply *reply = take_reply(agent, result, &wire__register_node_reply__descriptor);
+    Wire__RegisterNodeReply *reply =
+        take_reply(agent, result, &wire__register_node_reply__descriptor);
 
     if (!reply)
         return;
-    if (reply->action == WIRE__NODE_ACTION__NORMAL && secret_from_wire(&agent->node_key, reply->node_key) &&
+    if (reply->action == WIRE__NODE_ACTION__NORMAL &&
+        secret_from_wire(&agent->node_key, reply->node_key) &&
         secret_from_wire(&agent->container_key, reply->container_key)) {
         agent->registered = true;
         agent->response_id = 0;
@@ -269,7 +274,8 @@ struct resources agent_machine_size(void)
 
     if (limit > 0 && limit < memory)
         memory = limit;
-    return (struct resources){{[MEMORY] = (int64_t)(memory >> 20), [VCORES] = uv_available_parallelism()}};
+    return (struct resources){
+        {[MEMORY] = (int64_t)(memory >> 20), [VCORES] = uv_available_parallelism()}};
 }
 
 static int prepare(struct agent *agent, struct error *err)
@@ -280,9 +286,11 @@ static int prepare(struct agent *agent, struct error *err)
                                   service_judge, agent, &settings->trust};
 
     if (settings->manager_user && !account)
-        return error_set(err, "heddle.agent.manager-user: there is no user %s", settings->manager_user);
+        return error_set(err, "heddle.agent.manager-user: there is no user %s",
+                         settings->manager_user);
     agent->manager_uid = account ? (int64_t)account->pw_uid : PEER_ELSEWHERE;
-    if (file_make_directory(settings->work_root, err) < 0 || file_make_directory(settings->log_root, err) < 0)
+    if (file_make_directory(settings->work_root, err) < 0 ||
+        file_make_directory(settings->log_root, err) < 0)
         return -1;
     return rpc_serve(&service, &settings->listen, err);
 }

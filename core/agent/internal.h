@@ -11,7 +11,10 @@
 #include "rpc/records.h"
 #include "rpc/server.h"
 
-enum { EXIT_STOPPED_BY_MASTER = -105, MAX_COMPLAINT = 1024 };
+enum {
+    EXIT_STOPPED_BY_MASTER = -105,
+    MAX_COMPLAINT = 1024
+};
 
 /* A container. After it ends it is remembered until its token expires, so that the token cannot
  * be used twice. */
@@ -45,8 +48,8 @@ struct agent {
     struct secret node_key, container_key;
     uv_timer_t pulse, log_sweep;
 
-    struct task *tasks;             /* by key */
-    struct task *current, *spent;   /* those that the manager hears of, and the others */
+    struct task *tasks;           /* by key */
+    struct task *current, *spent; /* those that the manager hears of, and the others */
     int running;
     bool stopping, stopped;
     char *failure;
@@ -61,7 +64,8 @@ const struct secret *service_judge(void *context, ProtobufCBinaryData identifier
 
 /* orders.c: returns the packed Orders for a container's supervisor; NULL data with err set. */
 ProtobufCBinaryData orders_compose(const struct agent *agent, const Wire__LaunchContext *context,
-                                   const Wire__ContainerTokenIdentifier *granted, struct error *err);
+                                   const Wire__ContainerTokenIdentifier *granted,
+                                   struct error *err);
 
 /* tasks.c */
 struct task_status {
@@ -72,7 +76,8 @@ struct task_status {
 struct task *task_find(const struct agent *agent, const Wire__ContainerId *id);
 
 /* Takes over the orders. A supervisor that cannot be started is a container that failed. */
-void task_start(struct agent *agent, const Wire__ContainerTokenIdentifier *granted, ProtobufCBinaryData orders);
+void task_start(struct agent *agent, const Wire__ContainerTokenIdentifier *granted,
+                ProtobufCBinaryData orders);
 void task_stop(struct task *task, int32_t exit_code);
 void task_forget(struct task *task);
 Wire__ContainerStatus *task_status(struct task_status *status, struct task *task);

@@ -6,7 +6,10 @@
 
 #include "agent/internal.h"
 
-enum { READ_SIZE = 1024 * 1024, LONGEST_SWEEP_INTERVAL_S = 600 };
+enum {
+    READ_SIZE = 1024 * 1024,
+    LONGEST_SWEEP_INTERVAL_S = 600
+};
 
 char *logs_directory(const struct agent *agent, struct container_key key)
 {
@@ -68,7 +71,8 @@ static void on_read(uv_work_t *work, int status)
     if (reading->size >= 0)
         rpc_reply(reading->call, &reply);
     else
-        rpc_fail(reading->call, "java.io.IOException", "cannot read %s: %s", reading->name, strerror((int)-reading->size));
+        rpc_fail(reading->call, "java.io.IOException", "cannot read %s: %s", reading->name,
+                 strerror((int)-reading->size));
     free(reading->directory);
     free(reading->name);
     free(reading);
@@ -108,8 +112,16 @@ static void sweep(uv_timer_t *timer)
     struct agent *agent = OWNER_OF(timer, struct agent, log_sweep);
     char *age = text_format("%d seconds ago", agent->settings.log_retention_seconds);
     char *arguments[] = {
-        "find", (char *)agent->settings.log_root, "-maxdepth", "1", "-name", "container_*", "-not", "-newermt", age,
-        "-exec", "flock", "--nonblock", "{}", "rm", "-rf", "--one-file-system", "{}", ";", NULL,
+        "find",      (char *)agent->settings.log_root,
+        "-maxdepth", "1",
+        "-name",     "container_*",
+        "-not",      "-newermt",
+        age,         "-exec",
+        "flock",     "--nonblock",
+        "{}",        "rm",
+        "-rf",       "--one-file-system",
+        "{}",        ";",
+        NULL,
     };
     uv_process_options_t options = {.exit_cb = on_swept, .file = "find", .args = arguments};
     uv_process_t *process = NEW(uv_process_t);
@@ -122,7 +134,8 @@ static void sweep(uv_timer_t *timer)
 void logs_start_sweeping(struct agent *agent)
 {
     int64_t seconds = agent->settings.log_retention_seconds + (int64_t)1;
-    uint64_t interval_ms = 1000 * (seconds < LONGEST_SWEEP_INTERVAL_S ? seconds : LONGEST_SWEEP_INTERVAL_S);
+    uint64_t interval_ms =
+        1000 * (seconds < LONGEST_SWEEP_INTERVAL_S ? seconds : LONGEST_SWEEP_INTERVAL_S);
 
     uv_timer_init(uv_default_loop(), &agent->log_sweep);
     uv_timer_start(&agent->log_sweep, sweep, interval_ms, interval_ms);

@@ -17,7 +17,8 @@ static void write_expanded(FILE *script, const char *text, const char *log_direc
     while (*text) {
         size_t i = 0;
 
-        while (i < COUNT_OF(placeholders) && strncmp(text, placeholders[i][0], strlen(placeholders[i][0])) != 0)
+        while (i < COUNT_OF(placeholders) &&
+               strncmp(text, placeholders[i][0], strlen(placeholders[i][0])) != 0)
             i++;
         if (i < COUNT_OF(placeholders)) {
             fputs(placeholders[i][1], script);
@@ -64,13 +65,15 @@ static void define(Wire__Orders *orders, const char *name, char *value)
     orders->environment[orders->n_environment++] = variable;
 }
 
-static void define_environment(Wire__Orders *orders, const struct agent *agent, struct container_key key)
+static void define_environment(Wire__Orders *orders, const struct agent *agent,
+                               struct container_key key)
 {
     char *names = text_copy(agent->settings.inherited_variables);
     char *rest = NULL;
 
     define(orders, "PATH", text_copy(DEFAULT_PATH));
-    for (char *name = strtok_r(names, ", \n\t", &rest); name; name = strtok_r(NULL, ", \n\t", &rest)) {
+    for (char *name = strtok_r(names, ", \n\t", &rest); name;
+         name = strtok_r(NULL, ", \n\t", &rest)) {
         const char *value = getenv(name);
 
         if (value)
@@ -88,7 +91,8 @@ static void define_environment(Wire__Orders *orders, const struct agent *agent, 
     define(orders, "LOCAL_DIRS", text_copy(orders->work_directory));
     define(orders, "LOG_DIRS", text_copy(orders->log_directory));
     if (orders->has_credentials)
-        define(orders, "HADOOP_TOKEN_FILE_LOCATION", text_format("%s/container_tokens", orders->work_directory));
+        define(orders, "HADOOP_TOKEN_FILE_LOCATION",
+               text_format("%s/container_tokens", orders->work_directory));
 }
 
 static void orders_free(Wire__Orders *orders)
@@ -129,7 +133,8 @@ ProtobufCBinaryData orders_compose(const struct agent *agent, const Wire__Launch
         orders.argv = context->argv;
         orders.n_argv = context->n_argv;
         for (size_t i = 0; i < context->n_environment; i++)
-            define(&orders, context->environment[i]->name, text_copy(context->environment[i]->value));
+            define(&orders, context->environment[i]->name,
+                   text_copy(context->environment[i]->value));
     } else {
         shell[2] = script_for(context, orders.log_directory);
         orders.argv = shell;

@@ -11,7 +11,9 @@
 
 #include "base/clock.h"
 
-enum { RECHECK_MS = 20 };
+enum {
+    RECHECK_MS = 20
+};
 
 /* Reads "PID (NAME) STATE PARENT ...", where the name may itself hold spaces and brackets. */
 static bool is_own_child(const char *stat_path, pid_t *pid)

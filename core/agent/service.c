@@ -5,12 +5,16 @@
 #include "agent/internal.h"
 #include "base/clock.h"
 
-enum { MAX_RUNNING = 10000 };
+enum {
+    MAX_RUNNING = 10000
+};
 
 /* Returns NULL if it is not a token for this node. */
-static Wire__NodeTokenIdentifier *read_node_token(const struct agent *agent, ProtobufCBinaryData bytes)
+static Wire__NodeTokenIdentifier *read_node_token(const struct agent *agent,
+                                                  ProtobufCBinaryData bytes)
 {
-    Wire__NodeTokenIdentifier *token = wire__node_token_identifier__unpack(NULL, bytes.len, bytes.data);
+    Wire__NodeTokenIdentifier *token =
+        wire__node_token_identifier__unpack(NULL, bytes.len, bytes.data);
 
     if (token && token->key_id == agent->node_key.id && token->node->port == agent->id.port &&
         strcmp(token->node->host, agent->id.host) == 0)
@@ -80,7 +84,8 @@ static bool is_callers(const struct batch *batch, const Wire__ContainerId *id)
 
 /* An agent that is not root runs everything under its own account, which would hand that account,
  * and with it the manager, to any local user who submits a job. */
-static bool would_lend_account(const struct agent *agent, const Wire__ContainerTokenIdentifier *granted)
+static bool would_lend_account(const struct agent *agent,
+                               const Wire__ContainerTokenIdentifier *granted)
 {
     return geteuid() != 0 && granted->has_submitter_uid && granted->submitter_uid != geteuid() &&
            !agent->settings.share_account;
@@ -95,7 +100,8 @@ static int check_grant(const struct batch *batch, const Wire__Token *token,
         strcmp(granted->node_address, agent->address) != 0)
         return error_set(err, "Unauthorized request to start container.");
     if (granted->expires < clock_now())
-        return error_set(err, "This token is expired. System times on machines may be out of sync.");
+        return error_set(err,
+                         "This token is expired. System times on machines may be out of sync.");
     if (task_find(agent, granted->id))
         return error_set(err, "Attempt to relaunch the same container");
     if (agent->running >= MAX_RUNNING)
@@ -123,7 +129,8 @@ static void start_one(struct batch *batch, const Wire__StartContainer *start,
 
 static void start_containers(struct batch *batch, struct rpc_call *call)
 {
-    Wire__StartContainersRequest *request = rpc_unpack(call, &wire__start_containers_request__descriptor);
+    Wire__StartContainersRequest *request =
+        rpc_unpack(call, &wire__start_containers_request__descriptor);
     Wire__StartContainersReply reply = WIRE__START_CONTAINERS_REPLY__INIT;
 
     if (!request)

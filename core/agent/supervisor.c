@@ -23,7 +23,12 @@
 #include "base/memory.h"
 #include "node.pb-c.h"
 
-enum { EXIT_NOT_STARTED = 126, EXIT_NOT_FOUND = 127, EXIT_BY_SIGNAL = 128, NOBODY = 65534 };
+enum {
+    EXIT_NOT_STARTED = 126,
+    EXIT_NOT_FOUND = 127,
+    EXIT_BY_SIGNAL = 128,
+    NOBODY = 65534
+};
 
 struct account {
     uid_t uid;
@@ -47,7 +52,8 @@ static Wire__Orders *read_orders(void)
         return NULL;
 
     uint8_t *bytes = memory_resize(NULL, size);
-    Wire__Orders *orders = fread(bytes, 1, size, stdin) == size ? wire__orders__unpack(NULL, size, bytes) : NULL;
+    Wire__Orders *orders =
+        fread(bytes, 1, size, stdin) == size ? wire__orders__unpack(NULL, size, bytes) : NULL;
 
     free(bytes);
     return orders;
@@ -89,7 +95,8 @@ static bool write_credentials(const struct container *container)
     const ProtobufCBinaryData *tokens = &container->orders->credentials;
     int fd = make_file(container->work, "container_tokens", &container->account);
 
-    return fd >= 0 && write(fd, tokens->data, tokens->len) == (ssize_t)tokens->len && close(fd) == 0;
+    return fd >= 0 && write(fd, tokens->data, tokens->len) == (ssize_t)tokens->len &&
+           close(fd) == 0;
 }
 
 /* The directories change hands last, so that nobody can meddle while they are filled. */
@@ -98,13 +105,15 @@ static int prepare(struct container *container, struct error *err)
     const Wire__Orders *orders = container->orders;
     const struct account *account = &container->account;
 
-    if ((container->logs = make_directory(orders->log_directory)) < 0 || flock(container->logs, LOCK_SH) < 0 ||
+    if ((container->logs = make_directory(orders->log_directory)) < 0 ||
+        flock(container->logs, LOCK_SH) < 0 ||
         (container->output = make_file(container->logs, "stdout", account)) < 0 ||
         (container->errors = make_file(container->logs, "stderr", account)) < 0 ||
         give_to(container->logs, account) < 0)
         return error_set(err, "cannot create %s: %s", orders->log_directory, strerror(errno));
     if ((container->work = make_directory(orders->work_directory)) < 0 ||
-        (orders->has_credentials && !write_credentials(container)) || give_to(container->work, account) < 0)
+        (orders->has_credentials && !write_credentials(container)) ||
+        give_to(container->work, account) < 0)
         return error_set(err, "cannot create %s: %s", orders->work_directory, strerror(errno));
     return 0;
 }
@@ -123,7 +132,8 @@ static _Noreturn void execute(const struct container *container)
     pid_t supervisor = getppid();
     sigset_t no_signals;
 
-    if (nothing < 0 || fchdir(container->work) < 0 || setsid() < 0 || !become(&container->account)) {
+    if (nothing < 0 || fchdir(container->work) < 0 || setsid() < 0 ||
+        !become(&container->account)) {
         perror("cannot take on the container's account");
         _exit(EXIT_NOT_STARTED);
     }
@@ -152,7 +162,8 @@ static _Noreturn void execute(const struct container *container)
 /* Returns the container's exit code once it has ended, or has been told to stop. */
 static int watch(pid_t first, int signals)
 {
-    struct pollfd sources[] = {{.fd = STDIN_FILENO, .events = POLLIN}, {.fd = signals, .events = POLLIN}};
+    struct pollfd sources[] = {{.fd = STDIN_FILENO, .events = POLLIN},
+                               {.fd = signals, .events = POLLIN}};
     struct signalfd_siginfo signal = {.ssi_signo = SIGCHLD};
     int status;
     pid_t ended;
@@ -162,7 +173,8 @@ static int watch(pid_t first, int signals)
             if (ended == first)
                 return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_BY_SIGNAL + WTERMSIG(status);
         }
-        if (poll(sources, 2, -1) > 0 && sources[1].revents && read(signals, &signal, sizeof signal) < 0)
+        if (poll(sources, 2, -1) > 0 && sources[1].revents &&
+            read(signals, &signal, sizeof signal) < 0)
             break;
     }
     return EXIT_BY_SIGNAL + SIGTERM;

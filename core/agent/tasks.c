@@ -3,7 +3,10 @@
 #include "agent/internal.h"
 #include "base/clock.h"
 
-enum { EXIT_NOT_STARTED = 126, EXIT_BY_SIGNAL = 128 };
+enum {
+    EXIT_NOT_STARTED = 126,
+    EXIT_BY_SIGNAL = 128
+};
 
 struct task *task_find(const struct agent *agent, const Wire__ContainerId *id)
 {
@@ -110,7 +113,8 @@ static int spawn_supervisor(struct task *task)
     return status;
 }
 
-void task_start(struct agent *agent, const Wire__ContainerTokenIdentifier *granted, ProtobufCBinaryData orders)
+void task_start(struct agent *agent, const Wire__ContainerTokenIdentifier *granted,
+                ProtobufCBinaryData orders)
 {
     struct task *task = NEW(struct task);
 

@@ -4,7 +4,12 @@
 
 #include "base/error.h"
 
-enum file_type { FILE_ABSENT, FILE_REGULAR, FILE_DIRECTORY, FILE_OTHER };
+enum file_type {
+    FILE_ABSENT,
+    FILE_REGULAR,
+    FILE_DIRECTORY,
+    FILE_OTHER
+};
 
 struct file_status {
     enum file_type type;

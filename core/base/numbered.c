@@ -4,7 +4,9 @@
 
 #include "base/memory.h"
 
-enum { FIRST_CAPACITY = 8 };
+enum {
+    FIRST_CAPACITY = 8
+};
 
 /* Consecutive numbers are scattered, or they would form one long run for a probe to cross. */
 static uint32_t home_of(const struct numbered *table, int64_t number)

@@ -8,7 +8,10 @@
 
 #include "base/memory.h"
 
-enum { CHUNK_ITEMS = 1 << POOL_CHUNK_BITS, HUGE_PAGE = 2 * 1024 * 1024 };
+enum {
+    CHUNK_ITEMS = 1 << POOL_CHUNK_BITS,
+    HUGE_PAGE = 2 * 1024 * 1024
+};
 
 static struct pooled *item_in(const struct pool *pool, uint32_t slot)
 {

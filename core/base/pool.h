@@ -5,7 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { POOL_CHUNK_BITS = 14 };
+enum {
+    POOL_CHUNK_BITS = 14
+};
 
 /* The first member of every object in a pool. */
 struct pooled {

@@ -1,7 +1,9 @@
 /* Containers. This is the only file that moves resources in the books. */
 #include "engine/internal.h"
 
-enum { CACHE_LINE = 64 };
+enum {
+    CACHE_LINE = 64
+};
 
 /* In a large cluster little is in the cache, and waiting for several lines at once is no slower
  * than waiting for one. */

@@ -2,7 +2,9 @@
 #include "engine/internal.h"
 
 /* Every node is weighed again within this many ticks, a few at a time. */
-enum { TICKS_TO_WEIGH_ALL = 10 };
+enum {
+    TICKS_TO_WEIGH_ALL = 10
+};
 
 struct engine *engine_create(const struct engine_settings *settings, int64_t now)
 {

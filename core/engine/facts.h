@@ -10,9 +10,9 @@
 
 /* The bits of `needs` and `room`. Policies pass them on without looking inside. */
 enum {
-    SHAPE_BITS = 29,            /* each shape has one of these, and shares it if it must */
-    COULD_HOLD_NODE = 1 << 29,  /* the ask holds no node yet */
-    HELD_NODE_READY = 1 << 30,  /* the node that it holds now has room for it */
+    SHAPE_BITS = 29,           /* each shape has one of these, and shares it if it must */
+    COULD_HOLD_NODE = 1 << 29, /* the ask holds no node yet */
+    HELD_NODE_READY = 1 << 30, /* the node that it holds now has room for it */
 };
 
 /* A host or a rack, as nodes, asks and blacklists name it. */
@@ -32,11 +32,11 @@ struct attribute {
 
 struct node {
     struct pooled pooled;
-    struct tree_link link;        /* in its partition's index, unless closed or held */
-    struct room most_room;   /* the largest `room` in its subtree of the index */
-    struct room room;        /* what is free within the usable share */
+    struct tree_link link; /* in its partition's index, unless closed or held */
+    struct room most_room; /* the largest `room` in its subtree of the index */
+    struct room room;      /* what is free within the usable share */
     struct resources total, used;
-    double penalty, share;        /* the policies' verdict */
+    double penalty, share; /* the policies' verdict */
     struct partition *partition;
     struct container *containers;
     uint32_t container_count;
@@ -122,7 +122,7 @@ enum master_kind {
 
 struct app {
     struct pooled pooled;
-    struct numbered by_number;    /* its containers */
+    struct numbered by_number; /* its containers */
     struct ask *asks;
     struct container *containers; /* oldest first */
     struct shunned *blacklist;
@@ -130,7 +130,7 @@ struct app {
     double memory_ms, vcore_ms;
     int64_t metered_at;
     int32_t number, attempt, priority;
-    bool accepted; /* policies know of it */
+    bool accepted;      /* policies know of it */
     struct stake stake; /* in the default partition; those in others follow it */
     void *owner_data;
     enum master_kind master_kind;
@@ -198,6 +198,6 @@ struct container {
     int32_t exit_code;
     bool ended, master;
     void *owner_data;
-    struct container *prev, *next; /* on its node */
+    struct container *prev, *next;   /* on its node */
     struct container *older, *newer; /* in its application */
 };

@@ -41,8 +41,8 @@ static inline bool place_is_rack(const struct place *place)
 typedef bool node_filter(const struct node *node, void *context);
 struct room room_of(const struct resources *resources);
 void node_index_init(struct tree *index);
-struct node *node_index_find(const struct tree *index, const struct room *need,
-                             node_filter *filter, void *context);
+struct node *node_index_find(const struct tree *index, const struct room *need, node_filter *filter,
+                             void *context);
 
 /* nodes.c */
 void node_reindex(struct engine *engine, struct node *node);
@@ -77,7 +77,11 @@ void shape_update_watch(struct shape *shape);
 void shapes_wake(struct engine *engine, const struct node *node);
 
 /* locality.c */
-enum reach { REACH_HOSTS, REACH_RACKS, REACH_ANYWHERE };
+enum reach {
+    REACH_HOSTS,
+    REACH_RACKS,
+    REACH_ANYWHERE
+};
 int wish_set(struct engine *engine, struct ask *ask, const struct request *request,
              struct error *err);
 struct wish *wish_for(const struct ask *ask, const struct place *place);

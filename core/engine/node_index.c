@@ -3,7 +3,9 @@
 #include "engine/internal.h"
 
 /* The blends suit containers of 1, 2, 4 and 8 GB to a vcore exactly, and those between nearly. */
-enum { MB_PER_VCORE_IN_FIRST_BLEND = 1024 };
+enum {
+    MB_PER_VCORE_IN_FIRST_BLEND = 1024
+};
 
 /* A negative amount counts as none. */
 struct room room_of(const struct resources *resources)
@@ -15,7 +17,8 @@ struct room room_of(const struct resources *resources)
     for (int blend = 0; blend < BLENDS; blend++) {
         int64_t matched = (int64_t)room.of[VCORES] * MB_PER_VCORE_IN_FIRST_BLEND << blend;
 
-        room.of[RESOURCE_KINDS + blend] = matched < room.of[MEMORY] ? (int32_t)matched : room.of[MEMORY];
+        room.of[RESOURCE_KINDS + blend] =
+            matched < room.of[MEMORY] ? (int32_t)matched : room.of[MEMORY];
     }
     return room;
 }
@@ -28,7 +31,8 @@ static struct node *node_of(const struct tree_link *link)
 static void include(struct room *restrict most, const struct room *restrict other)
 {
     for (int measure = 0; measure < ROOM_MEASURES; measure++)
-        most->of[measure] = other->of[measure] > most->of[measure] ? other->of[measure] : most->of[measure];
+        most->of[measure] =
+            other->of[measure] > most->of[measure] ? other->of[measure] : most->of[measure];
 }
 
 static bool gather_room(struct tree_link *link)

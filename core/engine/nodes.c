@@ -4,7 +4,9 @@
 
 #include "engine/internal.h"
 
-enum { ADDRESS_SIZE = MAX_PLACE_NAME + 16 };
+enum {
+    ADDRESS_SIZE = MAX_PLACE_NAME + 16
+};
 
 /* Spreading among nodes that are this full would only crumble the room that is left. Ranking them
  * alike also spares a busy cluster's index nearly all of its moves. */

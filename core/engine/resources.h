@@ -2,13 +2,20 @@
 #pragma once
 #include <stdint.h>
 
-enum { MEMORY, VCORES, RESOURCE_KINDS = 8 };
+enum {
+    MEMORY,
+    VCORES,
+    RESOURCE_KINDS = 8
+};
 
 struct resources {
     int64_t of[RESOURCE_KINDS];
 };
 
-enum { BLENDS = 4, ROOM_MEASURES = RESOURCE_KINDS + BLENDS };
+enum {
+    BLENDS = 4,
+    ROOM_MEASURES = RESOURCE_KINDS + BLENDS
+};
 
 /* Resources as they are compared when looking for room: each kind, and then a few blends of memory
  * and vcores. Knowing only the most memory and the most vcores in a set of nodes, a search would

@@ -3,7 +3,9 @@
 #include "engine/internal.h"
 
 /* A larger rack is a fair part of the cluster, and the index finds one of its nodes sooner. */
-enum { LARGEST_RACK_TO_WALK = 128 };
+enum {
+    LARGEST_RACK_TO_WALK = 128
+};
 
 struct search {
     struct engine *engine;

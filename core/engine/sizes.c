@@ -4,7 +4,9 @@
 
 #include "engine/internal.h"
 
-enum { SIZE_TEXT = 64 };
+enum {
+    SIZE_TEXT = 64
+};
 
 struct resources engine_largest_container(const struct engine *engine)
 {

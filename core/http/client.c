@@ -5,7 +5,10 @@
 
 #include "base/memory.h"
 
-enum { CONNECT_SECONDS = 10, SILENT_SECONDS = 120 };
+enum {
+    CONNECT_SECONDS = 10,
+    SILENT_SECONDS = 120
+};
 
 struct http_client {
     CURL *curl;

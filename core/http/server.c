@@ -7,7 +7,10 @@
 
 #include "base/memory.h"
 
-enum { MAX_BODY_SIZE = 4 * 1024 * 1024, MAX_CONNECTIONS = 8192 };
+enum {
+    MAX_BODY_SIZE = 4 * 1024 * 1024,
+    MAX_CONNECTIONS = 8192
+};
 
 struct server {
     struct http_service service;
@@ -58,8 +61,8 @@ static void on_ready(uv_poll_t *poll, int status, int events)
     run(OWNER_OF(poll, struct server, poll));
 }
 
-void http_respond(struct http_request *request, unsigned status, const char *type,
-                  const char *body, size_t size)
+void http_respond(struct http_request *request, unsigned status, const char *type, const char *body,
+                  size_t size)
 {
     struct exchange *exchange = (struct exchange *)request;
 
@@ -108,7 +111,8 @@ static void dispatch(struct exchange *exchange)
 {
     const struct http_service *service = &exchange->server->service;
     const struct visitor *visitor =
-        MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+        MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
+            ->socket_context;
 
     exchange->request.peer = visitor->peer;
     exchange->request.connection = visitor->number;
@@ -198,8 +202,9 @@ int http_serve(const struct http_service *service, int fd, struct error *err)
     };
 
     server->service = *service;
-    server->daemon = MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
-                                      on_request, server, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+    server->daemon =
+        MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request,
+                         server, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
     if (!server->daemon) {
         free(server);
         return error_set(err, "cannot start an HTTP server");

@@ -29,5 +29,5 @@ const char *http_header(const struct http_request *request, const char *name);
 const char *http_parameter(const struct http_request *request, const char *name);
 
 /* Copies the body. The request must not be used afterwards. */
-void http_respond(struct http_request *request, unsigned status, const char *type,
-                  const char *body, size_t size);
+void http_respond(struct http_request *request, unsigned status, const char *type, const char *body,
+                  size_t size);

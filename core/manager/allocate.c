@@ -59,7 +59,8 @@ static int take_asks(struct engine *engine, struct app *app, const Wire__Allocat
     int result = 0;
 
     if (wire->n_updates > 0 || wire->n_scheduling_requests > 0)
-        result = error_set(err, "Heddle supports neither container updates nor placement constraints");
+        result =
+            error_set(err, "Heddle supports neither container updates nor placement constraints");
     for (size_t i = 0; result == 0 && i < wire->n_asks; i++)
         result = read_ask(engine, wire->asks[i], &requests[i], err);
     for (size_t i = 0; result == 0 && i < wire->n_asks; i++)
@@ -88,7 +89,8 @@ static void take_releases(struct engine *engine, struct app *app, const Wire__Al
         struct container *container = own ? engine_find_container(app, key.number) : NULL;
 
         if (container && !container->master)
-            engine_end_container(engine, container, EXIT_ABORTED, "Container released by application");
+            engine_end_container(engine, container, EXIT_ABORTED,
+                                 "Container released by application");
     }
 }
 
@@ -147,7 +149,8 @@ static struct delivery *add_grants(struct manager *manager, struct master *maste
         if (visit->token_attempt == app->attempt)
             continue;
         visit->token_attempt = app->attempt;
-        delivery->token = grant_node_token(manager, key_of(manager, app, 0), app->user, &delivery->grant.node, node->address);
+        delivery->token = grant_node_token(manager, key_of(manager, app, 0), app->user,
+                                           &delivery->grant.node, node->address);
         wire__node_token__init(&delivery->node_token);
         delivery->node_token.node = &delivery->grant.node;
         delivery->node_token.token = &delivery->token;

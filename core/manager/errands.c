@@ -6,7 +6,11 @@
 #include "manager/internal.h"
 #include "rpc/client.h"
 
-enum { ENTRY_BUFFER_SIZE = 1024 * 1024, MAX_GROUPS = 4096, MAX_OUTPUT = 4096 };
+enum {
+    ENTRY_BUFFER_SIZE = 1024 * 1024,
+    MAX_GROUPS = 4096,
+    MAX_OUTPUT = 4096
+};
 
 struct errand {
     union {
@@ -46,7 +50,8 @@ static void on_node_reply(void *context, const struct rpc_result *result)
 
     rpc_client_destroy(errand->client);
     if (result->failure)
-        answer(errand, result->answered ? ANSWER_REFUSED : ANSWER_NONE, result->failure, strlen(result->failure));
+        answer(errand, result->answered ? ANSWER_REFUSED : ANSWER_NONE, result->failure,
+               strlen(result->failure));
     else
         answer(errand, ANSWER_GIVEN, result->reply.data, result->reply.len);
 }
@@ -54,7 +59,8 @@ static void on_node_reply(void *context, const struct rpc_result *result)
 void manager_call_node(struct manager *manager, const struct node_errand *call, int64_t ticket)
 {
     struct errand *errand = errand_create(manager, ticket);
-    struct container_key key = {manager->engine->settings.cluster_timestamp, call->app, call->attempt, 0};
+    struct container_key key = {manager->engine->settings.cluster_timestamp, call->app,
+                                call->attempt, 0};
     Wire__NodeId node = WIRE__NODE_ID__INIT;
 
     node.host = (char *)call->host;

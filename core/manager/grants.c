@@ -29,7 +29,8 @@ static Wire__Token sign_container(struct manager *manager, const struct containe
     identifier.request_id = container->key.request_id;
     identifier.has_submitter_uid = master->submitter_uid != PEER_ELSEWHERE;
     identifier.submitter_uid = master->submitter_uid;
-    return token_sign(&manager->container_key, &identifier, "ContainerToken", container->node->address);
+    return token_sign(&manager->container_key, &identifier, "ContainerToken",
+                      container->node->address);
 }
 
 void grant_fill(struct grant *grant, struct manager *manager, const struct container *container)
@@ -43,10 +44,13 @@ void grant_fill(struct grant *grant, struct manager *manager, const struct conta
     grant->node.host = node->host->name;
     grant->node.port = node->port;
     grant->priority.value = (int32_t)container->key.priority;
-    message->id = key_to_wire(&grant->id, key_of(manager, container->stake->app, container->number));
+    message->id =
+        key_to_wire(&grant->id, key_of(manager, container->stake->app, container->number));
     message->node = &grant->node;
-    message->node_http_address = text_format("%s:%d", node->host->name, manager_node_http_port(node));
-    message->resource = resource_to_wire(&grant->size, &container->shape->size, &manager->engine->settings);
+    message->node_http_address =
+        text_format("%s:%d", node->host->name, manager_node_http_port(node));
+    message->resource =
+        resource_to_wire(&grant->size, &container->shape->size, &manager->engine->settings);
     message->priority = &grant->priority;
     message->request_id = container->key.request_id;
     grant->token = sign_container(manager, container, message);
@@ -72,7 +76,8 @@ Wire__Token grant_node_token(struct manager *manager, struct container_key key, 
     return token_sign(&manager->node_key, &identifier, "NMToken", service);
 }
 
-ProtobufCBinaryData manager_container_token(struct manager *manager, const struct container *container)
+ProtobufCBinaryData manager_container_token(struct manager *manager,
+                                            const struct container *container)
 {
     struct grant grant;
 

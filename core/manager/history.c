@@ -2,7 +2,9 @@
 
 #include "base/memory.h"
 
-enum { MAX_WHY = 500 };
+enum {
+    MAX_WHY = 500
+};
 
 void history_add(struct history *history, const struct container *container, int64_t now,
                  const char *why)

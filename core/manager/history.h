@@ -2,7 +2,9 @@
 #pragma once
 #include "engine/facts.h"
 
-enum { HISTORY_LENGTH = 20000 };
+enum {
+    HISTORY_LENGTH = 20000
+};
 
 struct past_container {
     int32_t app, attempt, port, exit_code;

@@ -19,18 +19,18 @@ struct manager {
     struct event *inbox, *current;
     uv_timer_t alarm;
     int64_t next_tick;
-    struct master *expected;  /* masters that must be heard from, the longest silent first */
-    struct lease *unstarted;  /* containers that no node has reported yet, oldest first */
+    struct master *expected; /* masters that must be heard from, the longest silent first */
+    struct lease *unstarted; /* containers that no node has reported yet, oldest first */
     struct history history;
 };
 
 /* A container's owner_data. */
 struct lease {
     struct container *container;
-    bool delivered;        /* its master has been told of it */
-    bool started;          /* its node has reported it */
-    int32_t reported_in;   /* the response id of that node's last heartbeat to do so */
-    struct lease *prev, *next;                       /* in manager->unstarted */
+    bool delivered;            /* its master has been told of it */
+    bool started;              /* its node has reported it */
+    int32_t reported_in;       /* the response id of that node's last heartbeat to do so */
+    struct lease *prev, *next; /* in manager->unstarted */
     struct lease *undelivered_prev, *undelivered_next;
 };
 

@@ -51,7 +51,8 @@ struct manager *manager_create(const struct manager_settings *settings)
 
     manager->settings = *settings;
     manager->settings.engine.cluster_timestamp = clock_now();
-    manager->listener = (struct engine_listener){masters_placed, masters_ended, tracker_node_removed};
+    manager->listener =
+        (struct engine_listener){masters_placed, masters_ended, tracker_node_removed};
     manager->engine = engine_create(&manager->settings.engine, clock_now());
     manager->engine->listener = &manager->listener;
     secret_generate(&manager->master_key);
@@ -78,10 +79,17 @@ static int listen_for_rpc(struct manager *manager, struct error *err)
         struct endpoint *endpoint;
         struct rpc_service service;
     } ports[] = {
-        {&settings->masters, {.protocol = YARN_PROTOCOL("api.ApplicationMasterProtocol"), .handle = allocate_handle, .judge = allocate_judge}},
-        {&settings->nodes, {.protocol = YARN_PROTOCOL("server.api.ResourceTracker"), .handle = tracker_handle}},
-        {&settings->clients, {.protocol = YARN_PROTOCOL("api.ApplicationClientProtocol"), .handle = manager_post_call}},
-        {&settings->admin, {.protocol = YARN_PROTOCOL("server.api.ResourceManagerAdministrationProtocol"), .handle = manager_post_call}},
+        {&settings->masters,
+         {.protocol = YARN_PROTOCOL("api.ApplicationMasterProtocol"),
+          .handle = allocate_handle,
+          .judge = allocate_judge}},
+        {&settings->nodes,
+         {.protocol = YARN_PROTOCOL("server.api.ResourceTracker"), .handle = tracker_handle}},
+        {&settings->clients,
+         {.protocol = YARN_PROTOCOL("api.ApplicationClientProtocol"), .handle = manager_post_call}},
+        {&settings->admin,
+         {.protocol = YARN_PROTOCOL("server.api.ResourceManagerAdministrationProtocol"),
+          .handle = manager_post_call}},
     };
 
     for (size_t i = 0; i < COUNT_OF(ports); i++) {

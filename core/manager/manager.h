@@ -32,7 +32,11 @@ enum event_kind {
     EVENT_RELOAD,
 };
 
-enum answer { ANSWER_GIVEN, ANSWER_REFUSED, ANSWER_NONE };
+enum answer {
+    ANSWER_GIVEN,
+    ANSWER_REFUSED,
+    ANSWER_NONE
+};
 
 struct event {
     enum event_kind kind;
@@ -79,7 +83,8 @@ float manager_progress(const struct app *app);
 
 /* grants.c: both return packed messages, which the caller frees. */
 
-ProtobufCBinaryData manager_container_token(struct manager *manager, const struct container *container);
+ProtobufCBinaryData manager_container_token(struct manager *manager,
+                                            const struct container *container);
 ProtobufCBinaryData manager_master_token(struct manager *manager, const struct app *app);
 
 /* errands.c: each is answered by an EVENT_ANSWER with its ticket. */

@@ -117,7 +117,11 @@ static void post(struct manager *manager, enum event_kind kind, const struct con
                  const char *why)
 {
     const struct app *app = container->stake->app;
-    struct event event = {.kind = kind, .app = app->number, .attempt = app->attempt, .code = container->exit_code, .number = container->number};
+    struct event event = {.kind = kind,
+                          .app = app->number,
+                          .attempt = app->attempt,
+                          .code = container->exit_code,
+                          .number = container->number};
 
     manager_post(manager, event, why, strnlen(why, MAX_DIAGNOSTICS));
 }
@@ -185,12 +189,15 @@ void masters_expire(struct manager *manager)
     struct lease *lease;
 
     while ((master = manager->expected) && now - master->last_heard > settings->master_expiry_ms) {
-        struct event event = {.kind = EVENT_MASTER_SILENT, .app = master->app->number, .attempt = master->app->attempt};
+        struct event event = {.kind = EVENT_MASTER_SILENT,
+                              .app = master->app->number,
+                              .attempt = master->app->attempt};
 
         stop_expecting(manager, master);
         manager_post(manager, event, NULL, 0);
     }
-    while ((lease = manager->unstarted) && now - lease->container->started > settings->launch_expiry_ms)
+    while ((lease = manager->unstarted) &&
+           now - lease->container->started > settings->launch_expiry_ms)
         engine_end_container(manager->engine, lease->container, EXIT_ABORTED,
                              "Container expired since it was unused");
 }

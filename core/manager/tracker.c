@@ -6,7 +6,11 @@
 #include "rpc.pb-c.h"
 #include "tracker.pb-c.h"
 
-enum { MAX_ATTRIBUTES = 1000, MAX_HEALTH_REPORT = 1000, MAX_FINISHED_APPS_PER_REPLY = 256 };
+enum {
+    MAX_ATTRIBUTES = 1000,
+    MAX_HEALTH_REPORT = 1000,
+    MAX_FINISHED_APPS_PER_REPLY = 256
+};
 
 struct finished_app {
     int32_t number;
@@ -64,7 +68,8 @@ void tracker_node_removed(struct engine_listener *listener, struct node *node, c
 }
 
 /* Their absence means that they have not changed. */
-static void take_attributes(struct engine *engine, struct node *node, const Wire__NodeAttributes *wire)
+static void take_attributes(struct engine *engine, struct node *node,
+                            const Wire__NodeAttributes *wire)
 {
     if (!wire)
         return;
@@ -82,13 +87,15 @@ static struct node *add_node(struct manager *manager, const Wire__RegisterNodeRe
                              const char *rack, struct error *err)
 {
     const struct engine_settings *settings = &manager->engine->settings;
-    struct node_spec spec = {.host = request->node->host, .rack = rack, .label = "", .port = request->node->port};
+    struct node_spec spec = {
+        .host = request->node->host, .rack = rack, .label = "", .port = request->node->port};
 
     if (resource_from_wire(&spec.total, request->total, settings, err) < 0)
         log_warn("%s:%d: %s", spec.host, spec.port, err->text);
     if (spec.total.of[MEMORY] < settings->minimum.of[MEMORY] ||
         spec.total.of[VCORES] < settings->minimum.of[VCORES]) {
-        error_set(err, "%s has less than yarn.scheduler.minimum-allocation-mb or -vcores", spec.host);
+        error_set(err, "%s has less than yarn.scheduler.minimum-allocation-mb or -vcores",
+                  spec.host);
         return NULL;
     }
 
@@ -162,7 +169,8 @@ static void reconcile(struct manager *manager, struct node *node, const Wire__No
         container = find_on_node(manager, node, reported->id);
         if (reported->state == WIRE__CONTAINER_STATUS__STATE__COMPLETE) {
             if (container)
-                engine_end_container(manager->engine, container, reported->exit_code, reported->diagnostics);
+                engine_end_container(manager->engine, container, reported->exit_code,
+                                     reported->diagnostics);
             reply->to_forget[reply->n_to_forget++] = reported->id;
         } else if (container) {
             note_running(manager, container->owner_data, reply->response_id);
@@ -192,7 +200,8 @@ static void take_health(struct engine *engine, struct node *node, const Wire__No
     engine_heartbeat(engine, node, healthy);
 }
 
-static void process(struct manager *manager, struct node *node, const Wire__HeartbeatRequest *request)
+static void process(struct manager *manager, struct node *node,
+                    const Wire__HeartbeatRequest *request)
 {
     struct engine *engine = manager->engine;
     struct contact *contact = node->owner_data;
@@ -241,13 +250,15 @@ static void heartbeat(struct manager *manager, struct rpc_call *call)
     if (contact && status->response_id == contact->response_id)
         process(manager, node, request);
     /* A node that missed the reply asks again with the same id, and gets the same reply. */
-    if (contact && contact->last_reply.data && following(status->response_id) == contact->response_id) {
+    if (contact && contact->last_reply.data &&
+        following(status->response_id) == contact->response_id) {
         rpc_reply_packed(call, contact->last_reply.data, contact->last_reply.len);
     } else {
         Wire__HeartbeatReply reply = WIRE__HEARTBEAT_REPLY__INIT;
 
         reply.action = WIRE__NODE_ACTION__RESYNC;
-        reply.diagnostics = "the manager does not know this node, or has lost count of its heartbeats";
+        reply.diagnostics =
+            "the manager does not know this node, or has lost count of its heartbeats";
         rpc_reply(call, &reply);
     }
     message_free(request);
@@ -255,7 +266,8 @@ static void heartbeat(struct manager *manager, struct rpc_call *call)
 
 static void unregister(struct manager *manager, struct rpc_call *call)
 {
-    Wire__UnregisterNodeRequest *request = rpc_unpack(call, &wire__unregister_node_request__descriptor);
+    Wire__UnregisterNodeRequest *request =
+        rpc_unpack(call, &wire__unregister_node_request__descriptor);
 
     if (!request)
         return;
@@ -274,7 +286,8 @@ void tracker_handle(void *context, struct rpc_call *call)
 
     engine_advance(manager->engine, clock_now());
     if (!peer_is_privileged(&call->caller->peer))
-        rpc_fail(call, ACCESS_CONTROL_EXCEPTION, "only root and the manager's own user may run a node");
+        rpc_fail(call, ACCESS_CONTROL_EXCEPTION,
+                 "only root and the manager's own user may run a node");
     else if (strcmp(call->method, "nodeHeartbeat") == 0)
         heartbeat(manager, call);
     else if (strcmp(call->method, "unRegisterNodeManager") == 0)

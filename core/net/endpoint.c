@@ -14,7 +14,9 @@
 
 #include "base/memory.h"
 
-enum { SOCKET_TYPE = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC };
+enum {
+    SOCKET_TYPE = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC
+};
 
 int endpoint_resolve(const char *host, struct endpoint *endpoint, struct error *err)
 {

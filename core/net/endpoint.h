@@ -4,7 +4,9 @@
 
 #include "base/error.h"
 
-enum { IP_TEXT_SIZE = 16 };
+enum {
+    IP_TEXT_SIZE = 16
+};
 
 struct endpoint {
     char ip[IP_TEXT_SIZE];

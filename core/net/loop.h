@@ -2,7 +2,11 @@
 #pragma once
 #include <stdbool.h>
 
-enum loop_signal { LOOP_NO_SIGNAL, LOOP_STOP, LOOP_RELOAD };
+enum loop_signal {
+    LOOP_NO_SIGNAL,
+    LOOP_STOP,
+    LOOP_RELOAD
+};
 
 /* Takes over SIGTERM, SIGINT and SIGHUP, and lets the process open all the files it may. */
 void loop_prepare(void);

@@ -8,7 +8,9 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { LOOPBACK_NETWORK = 127 };
+enum {
+    LOOPBACK_NETWORK = 127
+};
 
 static bool ask_kernel(const struct inet_diag_sockid *id, struct inet_diag_msg *answer)
 {
@@ -16,8 +18,13 @@ static bool ask_kernel(const struct inet_diag_sockid *id, struct inet_diag_msg *
         struct nlmsghdr header;
         struct inet_diag_req_v2 body;
     } question = {
-        .header = {.nlmsg_len = sizeof question, .nlmsg_type = SOCK_DIAG_BY_FAMILY, .nlmsg_flags = NLM_F_REQUEST},
-        .body = {.sdiag_family = AF_INET, .sdiag_protocol = IPPROTO_TCP, .idiag_states = ~0U, .id = *id},
+        .header = {.nlmsg_len = sizeof question,
+                   .nlmsg_type = SOCK_DIAG_BY_FAMILY,
+                   .nlmsg_flags = NLM_F_REQUEST},
+        .body = {.sdiag_family = AF_INET,
+                 .sdiag_protocol = IPPROTO_TCP,
+                 .idiag_states = ~0U,
+                 .id = *id},
     };
     struct {
         struct nlmsghdr header;

@@ -6,7 +6,10 @@
 
 #include "net/endpoint.h"
 
-enum { MAX_TRUSTED_NETWORKS = 256, PEER_ELSEWHERE = -1 };
+enum {
+    MAX_TRUSTED_NETWORKS = 256,
+    PEER_ELSEWHERE = -1
+};
 
 struct trust {
     struct {

@@ -186,7 +186,8 @@ void channel_send(struct channel *channel, const void *envelope, const void *met
 {
     size_t envelope_size = protobuf_c_message_get_packed_size(envelope);
     size_t method_size = method ? protobuf_c_message_get_packed_size(method) : 0;
-    size_t most = LENGTH_SIZE + 3 * MAX_VARINT_SIZE + envelope_size + method_size + (body ? body->len : 0);
+    size_t most =
+        LENGTH_SIZE + 3 * MAX_VARINT_SIZE + envelope_size + method_size + (body ? body->len : 0);
     struct outgoing *outgoing = memory_resize(NULL, sizeof *outgoing + most);
 
     outgoing->size = LENGTH_SIZE;

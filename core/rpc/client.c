@@ -8,9 +8,19 @@
 #include "rpc/channel.h"
 #include "rpc/sasl.h"
 
-enum { CALL_TIMEOUT_MS = 30000, CLIENT_ID_SIZE = 16 };
+enum {
+    CALL_TIMEOUT_MS = 30000,
+    CLIENT_ID_SIZE = 16
+};
 
-enum stage { UNCONNECTED, CONNECTING, AWAITING_CHALLENGE, AWAITING_PROOF, READY, CLOSED };
+enum stage {
+    UNCONNECTED,
+    CONNECTING,
+    AWAITING_CHALLENGE,
+    AWAITING_PROOF,
+    READY,
+    CLOSED
+};
 
 struct rpc_client {
     struct channel channel;
@@ -148,10 +158,12 @@ static void on_frame(struct channel *channel, struct frame *frame)
     if (envelope && envelope->status != WIRE__REPLY_ENVELOPE__STATUS__SUCCESS) {
         const char *message = envelope->message ? envelope->message : "refused";
 
-        conclude(client, &(struct rpc_result){.failure = message, .answered = client->stage == READY});
+        conclude(client,
+                 &(struct rpc_result){.failure = message, .answered = client->stage == READY});
     } else if (envelope && client->stage != READY) {
         on_sasl(client, frame);
-    } else if (envelope && envelope->call_id == (uint32_t)client->call_id && frame_next(frame, &body)) {
+    } else if (envelope && envelope->call_id == (uint32_t)client->call_id &&
+               frame_next(frame, &body)) {
         conclude(client, &(struct rpc_result){.reply = {body.size, (uint8_t *)body.bytes}});
     } else {
         channel_close(channel, "the reply is malformed");
@@ -183,7 +195,8 @@ static void on_resolved(uv_getaddrinfo_t *lookup, int status, struct addrinfo *f
 
     if (status == 0 && !client->channel.why_closed) {
         ((struct sockaddr_in *)found->ai_addr)->sin_port = htons(client->port);
-        status = uv_tcp_connect(&client->connect, &client->channel.tcp, found->ai_addr, on_connected);
+        status =
+            uv_tcp_connect(&client->connect, &client->channel.tcp, found->ai_addr, on_connected);
     }
     if (status < 0)
         channel_close(&client->channel, uv_strerror(status));
@@ -228,7 +241,8 @@ struct rpc_client *rpc_client_create(const struct rpc_target *target)
 static void connect_to_server(struct rpc_client *client)
 {
     struct addrinfo hints = {.ai_family = AF_INET, .ai_socktype = SOCK_STREAM};
-    int status = uv_getaddrinfo(uv_default_loop(), &client->lookup, on_resolved, client->host, NULL, &hints);
+    int status =
+        uv_getaddrinfo(uv_default_loop(), &client->lookup, on_resolved, client->host, NULL, &hints);
 
     client->stage = CONNECTING;
     if (status < 0)
@@ -248,7 +262,8 @@ void rpc_client_call(struct rpc_client *client, const char *method, const void *
     client->callback = callback;
     client->context = context;
     uv_update_time(uv_default_loop());
-    uv_timer_start(&client->deadline, on_deadline, client->stage == CLOSED ? 0 : CALL_TIMEOUT_MS, 0);
+    uv_timer_start(&client->deadline, on_deadline, client->stage == CLOSED ? 0 : CALL_TIMEOUT_MS,
+                   0);
     if (client->stage == UNCONNECTED)
         connect_to_server(client);
     else if (client->stage == READY)

@@ -29,9 +29,9 @@ char *key_name(struct container_key key)
 {
     int64_t epoch = key.number >> EPOCH_SHIFT;
     char *prefix = epoch ? text_format("e%02" PRId64 "_", epoch) : text_copy("");
-    char *name = text_format("container_%s%" PRId64 "_%04d_%02d_%06" PRId64, prefix,
-                             key.cluster_timestamp, key.app, key.attempt,
-                             key.number & (((int64_t)1 << EPOCH_SHIFT) - 1));
+    char *name =
+        text_format("container_%s%" PRId64 "_%04d_%02d_%06" PRId64, prefix, key.cluster_timestamp,
+                    key.app, key.attempt, key.number & (((int64_t)1 << EPOCH_SHIFT) - 1));
 
     free(prefix);
     return name;

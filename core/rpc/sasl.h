@@ -12,7 +12,11 @@ struct sasl *sasl_server(token_judge *judge, void *context);
 struct sasl *sasl_client(const Wire__Token *token);
 void sasl_destroy(struct sasl *sasl); /* accepts NULL */
 
-enum sasl_outcome { SASL_FAILED, SASL_CONTINUE, SASL_DONE };
+enum sasl_outcome {
+    SASL_FAILED,
+    SASL_CONTINUE,
+    SASL_DONE
+};
 
 /* `output` lasts until the next step. */
 enum sasl_outcome sasl_step(struct sasl *sasl, ProtobufCBinaryData input,

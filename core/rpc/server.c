@@ -17,11 +17,21 @@ enum {
 };
 
 /* Hadoop's RpcErrorCode. */
-enum { CODE_APPLICATION = 1, CODE_NO_SUCH_METHOD = 2, CODE_BAD_HEADER = 12, CODE_UNAUTHORIZED = 15 };
+enum {
+    CODE_APPLICATION = 1,
+    CODE_NO_SUCH_METHOD = 2,
+    CODE_BAD_HEADER = 12,
+    CODE_UNAUTHORIZED = 15
+};
 
 #define RPC_SERVER_EXCEPTION "org.apache.hadoop.ipc.RpcServerException"
 
-enum stage { AWAITING_SASL, AWAITING_DIGEST, AWAITING_CONTEXT, SERVING };
+enum stage {
+    AWAITING_SASL,
+    AWAITING_DIGEST,
+    AWAITING_CONTEXT,
+    SERVING
+};
 
 struct server {
     uv_tcp_t listener;
@@ -78,7 +88,8 @@ static void send_error(struct connection *connection, const Wire__RequestEnvelop
     Wire__ReplyEnvelope reply = envelope_for(request);
     bool fatal = code >= CODE_BAD_HEADER;
 
-    reply.status = fatal ? WIRE__REPLY_ENVELOPE__STATUS__FATAL : WIRE__REPLY_ENVELOPE__STATUS__ERROR;
+    reply.status =
+        fatal ? WIRE__REPLY_ENVELOPE__STATUS__FATAL : WIRE__REPLY_ENVELOPE__STATUS__ERROR;
     reply.exception = (char *)exception;
     reply.message = (char *)message;
     reply.has_error_code = true;
@@ -165,7 +176,9 @@ static bool dispatch(struct connection *connection, Wire__RequestEnvelope *envel
     struct call_in_hand *held = NEW(struct call_in_hand);
 
     *held = (struct call_in_hand){.connection = connection, .envelope = envelope, .method = method};
-    held->call = (struct rpc_call){&connection->caller, method->protocol, method->name,
+    held->call = (struct rpc_call){&connection->caller,
+                                   method->protocol,
+                                   method->name,
                                    {body.size, memory_copy(body.bytes, body.size)}};
     connection->references++;
     if (strcmp(method->protocol, service->protocol) != 0)
@@ -302,7 +315,8 @@ static void on_connection(uv_stream_t *listener, int status)
     struct connection *connection = NEW(struct connection);
     struct channel *channel = &connection->channel;
 
-    *channel = (struct channel){.on_preamble = on_preamble, .on_frame = on_frame, .on_closed = on_closed};
+    *channel =
+        (struct channel){.on_preamble = on_preamble, .on_frame = on_frame, .on_closed = on_closed};
     connection->server = server;
     connection->references = 1;
     connection->accepted_at = uv_now(listener->loop);
@@ -318,7 +332,8 @@ static void on_connection(uv_stream_t *listener, int status)
     server->connections++;
     server->unprivileged_connections += connection->unprivileged;
     if (server->connections > MAX_CONNECTIONS ||
-        (connection->unprivileged && server->unprivileged_connections > MAX_UNPRIVILEGED_CONNECTIONS))
+        (connection->unprivileged &&
+         server->unprivileged_connections > MAX_UNPRIVILEGED_CONNECTIONS))
         channel_close(channel, "too many connections");
     else
         channel_start(channel);

@@ -4,7 +4,10 @@
 
 #include "tokens.pb-c.h"
 
-enum { SECRET_SIZE = 32, PASSWORD_SIZE = 20 };
+enum {
+    SECRET_SIZE = 32,
+    PASSWORD_SIZE = 20
+};
 
 struct secret {
     int32_t id;

@@ -1,6 +1,6 @@
 --- Plain first come, first served, with no queues and no limits.
 --- Save it as policies/capacity.lua, and it takes the place of the capacity scheduler.
----@type heddle.Policy
+---@type heddle.Scheduler
 local policy = {}
 
 --- The waiting applications of each partition, oldest first.

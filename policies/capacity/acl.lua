@@ -49,7 +49,8 @@ end
 ---@param caller heddle.Caller
 ---@return boolean
 function acl.grants(queue, right, caller)
-  return queue ~= nil and (names(queue.acls[right], caller) or acl.grants(queue.parent, right, caller))
+  return queue ~= nil
+    and (names(queue.acls[right], caller) or acl.grants(queue.parent, right, caller))
 end
 
 --- Administering implies submitting, unless it comes only from root's unset ACL: in YARN that

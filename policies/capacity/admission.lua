@@ -19,7 +19,8 @@ function admission.route(app)
   elseif queue then
     complaint = "Application %s submitted by user : %s to non-leaf queue : %s"
   elseif ambiguous then
-    complaint = "Application %s submitted by user %s to ambiguous queue: %s please use full queue path instead."
+    complaint =
+      "Application %s submitted by user %s to ambiguous queue: %s please use full queue path instead."
   end
   return nil, complaint:format(app.id, app.user, app.queue)
 end
@@ -55,10 +56,12 @@ function admission.admit(app)
     local complaint = "Queue %s is STOPPED. Cannot accept submission of application: %s"
     return false, complaint:format(queue.path, app.id)
   elseif queue.apps >= most then
-    local complaint = "Queue %s already has %d applications, cannot accept submission of application: %s"
+    local complaint =
+      "Queue %s already has %d applications, cannot accept submission of application: %s"
     return false, complaint:format(queue.path, queue.apps, app.id)
   elseif (user and user.apps or 0) >= most_per_user then
-    local complaint = "Queue %s already has %d applications from user %s cannot accept submission of application: %s"
+    local complaint =
+      "Queue %s already has %d applications from user %s cannot accept submission of application: %s"
     return false, complaint:format(queue.path, user and user.apps or 0, app.user, app.id)
   end
   return true

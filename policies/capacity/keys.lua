@@ -80,7 +80,11 @@ local function diagnose(queue, rest)
   local names = keys.names(queue and keys.OF_QUEUE or OF_SCHEDULER)
   local nearest = heddle.nearest(rest, names) or heddle.nearest(rest, keys.names(UNSUPPORTED))
   if nearest then
-    return ("is not a setting; did you mean %s%s%s?"):format(PREFIX, queue and queue.path .. "." or "", nearest)
+    return ("is not a setting; did you mean %s%s%s?"):format(
+      PREFIX,
+      queue and queue.path .. "." or "",
+      nearest
+    )
   elseif tail == "" then
     return "is not a setting that Heddle knows"
   elseif not queue then

@@ -82,7 +82,12 @@ end
 ---@param user capacity.User
 local function line_up_user(user)
   local first = user.inactive:first()
-  user.queue.masters.line:put(user, first and ANY or 0, first and -first.priority or 0, first and first.number or 0)
+  user.queue.masters.line:put(
+    user,
+    first and ANY or 0,
+    first and -first.priority or 0,
+    first and first.number or 0
+  )
 end
 
 ---@param entry capacity.Entry

@@ -18,7 +18,7 @@ local NOTICEABLE_CHANGE = 0.01
 --- Queues share the nodes that have no label.
 local DEFAULT_PARTITION = ""
 
----@type heddle.Policy
+---@type heddle.Scheduler
 local policy = { on_error = "refuse", route = admission.route, admit = admission.admit }
 
 ---@type table<heddle.App, capacity.Entry>
@@ -87,7 +87,8 @@ function policy.resized(size, label)
   if label == DEFAULT_PARTITION then
     total = size
     for name, amount in pairs(size) do
-      must_divide = must_divide or math.abs(amount - divided[name]) > divided[name] * NOTICEABLE_CHANGE
+      must_divide = must_divide
+        or math.abs(amount - divided[name]) > divided[name] * NOTICEABLE_CHANGE
     end
   end
 end
@@ -146,7 +147,9 @@ function policy.charged(app, change, label, containers)
   local user, before = entry.user, entry.containers
   entry.containers = before + containers
   if entry.master_in_container then
-    user.bare_masters = user.bare_masters + (entry.containers == 1 and 1 or 0) - (before == 1 and 1 or 0)
+    user.bare_masters = user.bare_masters
+      + (entry.containers == 1 and 1 or 0)
+      - (before == 1 and 1 or 0)
   end
   entry.memory = entry.memory + change.memory
   users.charge(user, change)

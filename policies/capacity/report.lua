@@ -94,17 +94,25 @@ function report.explain(entry, ask)
   if not entry.active then
     local whose, used, limit = masters.obstacle(entry)
     if not (whose and used and limit) then
-      return "an earlier application of " .. user.name .. " waits for the master limit", "master limit"
+      return "an earlier application of " .. user.name .. " waits for the master limit",
+        "master limit"
     end
     local resource = amounts.dominant(used)
     local reason = "masters of %s hold %d of a %d %s master limit"
-    return reason:format(whose, used[resource], limit[resource], amounts.unit(resource)), "master limit"
+    return reason:format(whose, used[resource], limit[resource], amounts.unit(resource)),
+      "master limit"
   elseif tree.root.maximum.memory == 0 then
     return nil
   elseif users.is_at_limit(user) then
     local resource, limit = amounts.dominant(user.used), users.limit(user)
     local reason = "%s holds %d of a %d %s user limit in %s"
-    reason = reason:format(user.name, user.used[resource], limit[resource], amounts.unit(resource), queue.path)
+    reason = reason:format(
+      user.name,
+      user.used[resource],
+      limit[resource],
+      amounts.unit(resource),
+      queue.path
+    )
     return reason, "user limit", queue.users.limit_set_by
   end
 
@@ -112,11 +120,13 @@ function report.explain(entry, ask)
   if full and resource then
     local reason = "%s holds %d of a %d %s maximum, and this needs %d"
     local used, limit = full.used[resource], full.maximum[resource]
-    return reason:format(full.path, used, limit, amounts.unit(resource), ask.resources[resource]), "queue maximum"
+    return reason:format(full.path, used, limit, amounts.unit(resource), ask.resources[resource]),
+      "queue maximum"
   end
   repeat
     if queue.full then
-      return queue.path .. " keeps what is left of its maximum for an earlier, larger ask", "queue maximum"
+      return queue.path .. " keeps what is left of its maximum for an earlier, larger ask",
+        "queue maximum"
     end
     queue = queue.parent
   until not queue
@@ -150,7 +160,11 @@ function report.audit(entries)
     sums[queue] = sums[queue] or { memory = 0, vcores = 0, apps = 0 }
   end
   for holder, sum in pairs(sums) do
-    if holder.used.memory ~= sum.memory or holder.used.vcores ~= sum.vcores or holder.apps ~= sum.apps then
+    if
+      holder.used.memory ~= sum.memory
+      or holder.used.vcores ~= sum.vcores
+      or holder.apps ~= sum.apps
+    then
       return false, holder.name .. " holds other than the sum of its applications"
     end
   end

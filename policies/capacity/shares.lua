@@ -25,9 +25,15 @@ local function read_absolute(source, key)
     local name, number, unit = part:match("^(.-)%s*=%s*(%d+)(%a*)$")
     name = name == "memory-mb" and "memory" or name
     if not MEGABYTES[unit] then
-      source:refuse(key, "'%s' is not an amount of a resource, such as memory=10240 or vcores=12", part)
+      source:refuse(
+        key,
+        "'%s' is not an amount of a resource, such as memory=10240 or vcores=12",
+        part
+      )
     elseif not known[name] then
-      heddle.warn(source:about(key, "yarn.resource-types does not list %s, so '%s' does nothing", name, part))
+      heddle.warn(
+        source:about(key, "yarn.resource-types does not list %s, so '%s' does nothing", name, part)
+      )
     end
     absolute[name] = tonumber(number) * MEGABYTES[unit]
   end
@@ -71,7 +77,9 @@ local function check_percentages(source, queue, sum)
     for index, child in ipairs(queue.children) do
       parts[index] = ("%s %g"):format(child.name, child.share.value)
     end
-    local rule = ("It should be either 0 or 1.0: %s must total 100"):format(table.concat(parts, " + "))
+    local rule = ("It should be either 0 or 1.0: %s must total 100"):format(
+      table.concat(parts, " + ")
+    )
     source:refuse(key, complaint, sum / 100, queue.name, rule)
   elseif sum > TOLERANCE and has_nothing then
     local rule = ("%s has no capacity, but its children have"):format(queue.path)

@@ -61,7 +61,8 @@ function Source:number(key, low, high)
   local word = self:word(key)
   local number = word and word:find("^[-+%d.]") and tonumber((word:gsub("^([%d.]+)[fFdD]$", "%1")))
   if word and not (number and (number == -1 or (number >= low and number <= high))) then
-    local range = high == math.huge and ("at least %g"):format(low) or ("from %g to %g"):format(low, high)
+    local range = high == math.huge and ("at least %g"):format(low)
+      or ("from %g to %g"):format(low, high)
     self:refuse(key, "%s must be a number, %s, not '%s'", PREFIX .. key, range, word)
   end
   return number or nil

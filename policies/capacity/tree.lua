@@ -73,7 +73,8 @@ local function read_state(queue)
   if state and state ~= "RUNNING" and state ~= "STOPPED" then
     source:refuse(key, "the state of %s must be RUNNING or STOPPED, not '%s'", queue.path, word)
   elseif state == "RUNNING" and inherited then
-    local complaint = "The parent queue:%s cannot be STOPPED as the child queue:%s is in RUNNING state."
+    local complaint =
+      "The parent queue:%s cannot be STOPPED as the child queue:%s is in RUNNING state."
     source:refuse(key, complaint, queue.parent.path, queue.path)
   end
   queue.configured_state = state
@@ -96,7 +97,8 @@ local function read_order(queue)
   local key = queue.path .. ".ordering-policy"
   local word = source:word(key)
   -- YARN takes a queue that creates its own children for a parent.
-  local is_parent = queue.children or source:word(queue.path .. ".auto-create-child-queue.enabled") == "true"
+  local is_parent = queue.children
+    or source:word(queue.path .. ".auto-create-child-queue.enabled") == "true"
   local order = word and (is_parent and PARENT_ORDERS or LEAF_ORDERS)[word:match("[^.]*$")]
   if word and not order then
     local choices = is_parent and "utilization, since it is a parent" or "fifo or fair"
@@ -131,8 +133,10 @@ local function read_limits(queue)
   end
   for user, weight in pairs(queue.children and {} or queue.weights) do
     if weight < 0 or weight * queue.minimum_percent > 100 then
-      local key = (weight_keys[queue.path] or {})[user] or queue.path .. ".minimum-user-limit-percent"
-      local complaint = "the weight of %s in %s is %g, but must be from 0 to 100 / minimum-user-limit-percent, which is %g"
+      local key = (weight_keys[queue.path] or {})[user]
+        or queue.path .. ".minimum-user-limit-percent"
+      local complaint =
+        "the weight of %s in %s is %g, but must be from 0 to 100 / minimum-user-limit-percent, which is %g"
       source:refuse(key, complaint, user, queue.path, weight, 100 / queue.minimum_percent)
     end
   end
@@ -178,7 +182,12 @@ local function read_queue(path, parent, depth)
   local queue = add(path, parent, #names > 0 or unconfigured)
   queue.share = shares.read(source, queue)
   if depth > MAX_DEPTH or #tree.all > MAX_QUEUES then
-    source:refuse(path .. ".capacity", "there may be at most %d queues, %d deep", MAX_QUEUES, MAX_DEPTH)
+    source:refuse(
+      path .. ".capacity",
+      "there may be at most %d queues, %d deep",
+      MAX_QUEUES,
+      MAX_DEPTH
+    )
   end
   if unconfigured then
     read_queue("root.default", queue, 1)
@@ -186,7 +195,11 @@ local function read_queue(path, parent, depth)
   end
   for _, name in ipairs(names) do
     if name:find("[.%s%c]") then
-      source:refuse(key, "'%s' cannot name a queue: names have no dots or spaces, and commas divide them", name)
+      source:refuse(
+        key,
+        "'%s' cannot name a queue: names have no dots or spaces, and commas divide them",
+        name
+      )
     elseif not tree.by_path[path .. "." .. name] then
       read_queue(path .. "." .. name, queue, depth + 1)
     end

@@ -139,7 +139,8 @@ local function weigh_limit(user, index)
     if not all.limit_is_current then
       all.limit[resource] = ask_for_limit(user.queue, resource)
     end
-    weighted[resource] = amounts.round_down(all.limit[resource] * user.weight, amounts.step(resource))
+    weighted[resource] =
+      amounts.round_down(all.limit[resource] * user.weight, amounts.step(resource))
     return weigh_limit(user, index + 1)
   end
   all.limit_is_current = true

@@ -12,7 +12,8 @@ local sim = require("heddle.sim")
 local C = native.C
 local Container = require("ffi").typeof("struct container *")
 
-local scale = { nodes = 10000, queues = 1000, users = 5000, apps = 10000, wave = 10, seconds = 5, allow = 0 }
+local scale =
+  { nodes = 10000, queues = 1000, users = 5000, apps = 10000, wave = 10, seconds = 5, allow = 0 }
 for _, argument in ipairs(arg) do
   local name, value = argument:match("^(%a+)=(%d+)$")
   assert(scale[name], "unknown argument " .. argument)
@@ -70,7 +71,12 @@ local engine, recorder = cluster.engine, cluster.recorder
 local partition = engine.partitions[0]
 for rack = 1, math.ceil(scale.nodes / 40) do
   local count = math.min(40, scale.nodes - (rack - 1) * 40)
-  cluster:add_nodes({ count = count, rack = "/rack" .. rack, memory = NODE.memory, vcores = NODE.vcores })
+  cluster:add_nodes({
+    count = count,
+    rack = "/rack" .. rack,
+    memory = NODE.memory,
+    vcores = NODE.vcores,
+  })
 end
 cluster:advance(1)
 
@@ -113,7 +119,8 @@ local free, blocked = {}, {}
 for app = 1, scale.apps do
   local user = (app - 1) % math.max(scale.users, scale.queues)
   local leaf = user % #leaves + 1
-  objects[app] = assert(cluster:submit({ user = "user" .. user % scale.users, queue = leaves[leaf] })).object
+  objects[app] =
+    assert(cluster:submit({ user = "user" .. user % scale.users, queue = leaves[leaf] })).object
   size_of[app] = math.random(#SIZES)
   table.insert(leaf % 2 == 0 and blocked or free, app)
 end
@@ -183,8 +190,22 @@ assert(cluster:reload())
 local reload_ms = (os.clock() - reload_started) * 1000
 cluster:check_books()
 
-print(("%d nodes, %d leaf queues, %d users, %d applications"):format(scale.nodes, #leaves, scale.users, scale.apps))
-print(("%d containers running, %.1f%% full, %d applications blocked"):format(engine.container_pool.count, fullness() * 100, waiting))
-local speed = "%.0f placements a second in waves of up to %d (median; from %.0f to %.0f); the books balance"
+print(
+  ("%d nodes, %d leaf queues, %d users, %d applications"):format(
+    scale.nodes,
+    #leaves,
+    scale.users,
+    scale.apps
+  )
+)
+print(
+  ("%d containers running, %.1f%% full, %d applications blocked"):format(
+    engine.container_pool.count,
+    fullness() * 100,
+    waiting
+  )
+)
+local speed =
+  "%.0f placements a second in waves of up to %d (median; from %.0f to %.0f); the books balance"
 print(speed:format(rates[math.ceil(#rates / 2)], scale.wave, rates[1], rates[#rates]))
 print(("%.0f MB of memory at the peak; a reload takes %.0f ms"):format(peak_kb / 1024, reload_ms))

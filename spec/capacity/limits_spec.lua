@@ -4,7 +4,11 @@ local busy, holdings = virtual.busy, virtual.holdings
 
 -- Two queues, a and b, with these further settings.
 local function two_queues(capacity, more, settings)
-  local queues = { ["root.queues"] = "a,b", ["root.a.capacity"] = capacity, ["root.b.capacity"] = 100 - capacity }
+  local queues = {
+    ["root.queues"] = "a,b",
+    ["root.a.capacity"] = capacity,
+    ["root.b.capacity"] = 100 - capacity,
+  }
   for key, value in pairs(more or {}) do
     queues[key] = value
   end
@@ -51,7 +55,10 @@ describe("a user's limit", function()
 
   it("covers all of the user's applications together", function()
     local cluster = two_queues(20)
-    assert.same({ 15, 5 }, holdings(busy(cluster, { queue = "a" }, 15), busy(cluster, { queue = "a" })))
+    assert.same(
+      { 15, 5 },
+      holdings(busy(cluster, { queue = "a" }, 15), busy(cluster, { queue = "a" }))
+    )
   end)
 
   it("is scaled by a weight that a parent gives", function()
@@ -60,14 +67,20 @@ describe("a user's limit", function()
   end)
 
   it("is passed by one container only under heddle.yarn-exact, or for a lone master", function()
-    assert.equal(21, busy(two_queues(20, {}, { ["heddle.yarn-exact"] = true }), { queue = "a" }).facts.containers)
+    assert.equal(
+      21,
+      busy(two_queues(20, {}, { ["heddle.yarn-exact"] = true }), { queue = "a" }).facts.containers
+    )
     local cluster = two_queues(1)
     assert.equal(2, busy(cluster, { queue = "a", master = { memory = 1024 } }).facts.containers)
   end)
 
   it("follows the dominant resource", function()
     local cluster = two_queues(20, { ["resource-calculator"] = "DominantResourceCalculator" })
-    assert.equal(5, cluster:submit({ queue = "a" }):ask({ count = 99, vcores = 4 }).facts.containers)
+    assert.equal(
+      5,
+      cluster:submit({ queue = "a" }):ask({ count = 99, vcores = 4 }).facts.containers
+    )
   end)
 
   it("grows with the cluster", function()
@@ -80,9 +93,21 @@ describe("a user's limit", function()
   it("is gone when user_limit.lua is replaced, and can be tightened by another script", function()
     local cluster = two_queues(20)
     local app = busy(cluster, { queue = "a" })
-    assert(cluster:reload({ policies = { ["user_limit.lua"] = "return {}", ["cap.lua"] = "return { user_limit = function() return 30720 end }" } }))
+    assert(
+      cluster:reload({
+        policies = {
+          ["user_limit.lua"] = "return {}",
+          ["cap.lua"] = "return { user_limit = function() return 30720 end }",
+        },
+      })
+    )
     assert.equal(30, app.facts.containers)
-    assert.matches("user holds 30720 of a 30720 MB user limit in root.a (cap.lua)", app:why(), 1, true)
+    assert.matches(
+      "user holds 30720 of a 30720 MB user limit in root.a (cap.lua)",
+      app:why(),
+      1,
+      true
+    )
     assert(cluster:reload({ policies = { ["cap.lua"] = false } }))
     assert.equal(100, app.facts.containers)
   end)
@@ -92,7 +117,8 @@ describe("a queue", function()
   after_each(virtual.close_all)
 
   it("borrows idle room up to its maximum, and gives it back as containers end", function()
-    local cluster = two_queues(30, { ["root.a.user-limit-factor"] = 9, ["root.a.maximum-capacity"] = 60 })
+    local cluster =
+      two_queues(30, { ["root.a.user-limit-factor"] = 9, ["root.a.maximum-capacity"] = 60 })
     local borrower, owner = busy(cluster, { queue = "a" }), busy(cluster, { queue = "b" })
     assert.same({ 60, 40 }, holdings(borrower, owner))
     assert.matches("root.a holds 61440 of a 61440 MB maximum, and this needs 1024", borrower:why())
@@ -109,7 +135,10 @@ describe("a queue", function()
   it("may have a weight or an absolute size", function()
     local weighted = two_queues(0, { ["root.a.capacity"] = "1w", ["root.b.capacity"] = "3w" })
     assert.equal(25, busy(weighted, { queue = "a" }).facts.containers)
-    local absolute = two_queues(0, { ["root.a.capacity"] = "[memory=7Gi,vcores=7]", ["root.b.capacity"] = "[memory=1024]" })
+    local absolute = two_queues(
+      0,
+      { ["root.a.capacity"] = "[memory=7Gi,vcores=7]", ["root.b.capacity"] = "[memory=1024]" }
+    )
     assert.equal(7, busy(absolute, { queue = "a" }).facts.containers)
   end)
 
@@ -130,7 +159,8 @@ describe("a queue", function()
     local function with_master(user, memory)
       return cluster:submit({ user = user, queue = "a", master = { memory = memory } })
     end
-    local first, second, overtaker = with_master("ann", 2048), with_master("bob", 4096), with_master("cy", 1024)
+    local first, second, overtaker =
+      with_master("ann", 2048), with_master("bob", 4096), with_master("cy", 1024)
     assert.same({ 1, 0, 1 }, holdings(first, second, overtaker))
     assert.matches("masters of root.a hold 3072 of a 3072 MB master limit", second:why())
     assert(cluster:reload())
@@ -141,11 +171,20 @@ describe("a queue", function()
   end)
 
   it("takes only maximum-applications, and a share of them from one user", function()
-    local cluster = two_queues(100, { ["root.a.maximum-applications"] = 2, ["root.a.minimum-user-limit-percent"] = 50 })
+    local cluster = two_queues(
+      100,
+      { ["root.a.maximum-applications"] = 2, ["root.a.minimum-user-limit-percent"] = 50 }
+    )
     local first = assert(cluster:submit({ user = "ann", queue = "a" }))
-    assert.matches("already has 1 applications from user ann", select(2, cluster:submit({ user = "ann", queue = "a" })))
+    assert.matches(
+      "already has 1 applications from user ann",
+      select(2, cluster:submit({ user = "ann", queue = "a" }))
+    )
     assert(cluster:submit({ user = "bob", queue = "a" }))
-    assert.matches("Queue root.a already has 2 applications, cannot", select(2, cluster:submit({ user = "cy", queue = "a" })))
+    assert.matches(
+      "Queue root.a already has 2 applications, cannot",
+      select(2, cluster:submit({ user = "cy", queue = "a" }))
+    )
     first:finish()
     assert(cluster:submit({ user = "cy", queue = "a" }))
   end)

@@ -16,14 +16,26 @@ describe("the league's queues", function()
 
   it("guarantee and refuse as their file says", function()
     local cluster = virtual.cluster({ conf = LEAGUE })
-    assert.same({ 30, 30, 36, 4 }, { unpack(cluster:queues():where({ leaf = true }):map("absolute_capacity")) })
+    assert.same(
+      { 30, 30, 36, 4 },
+      { unpack(cluster:queues():where({ leaf = true }):map("absolute_capacity")) }
+    )
     assert.equal(30, virtual.busy(cluster, { user = "tim", queue = "Duncan" }).facts.containers)
-    assert.matches("^User tim cannot submit applications to queue root.Heat.James", refusal_of(cluster, { user = "tim", queue = "James" }))
-    assert.matches("^Queue root.Heat.James is STOPPED", refusal_of(cluster, { user = "lebron", queue = "James" }))
+    assert.matches(
+      "^User tim cannot submit applications to queue root.Heat.James",
+      refusal_of(cluster, { user = "tim", queue = "James" })
+    )
+    assert.matches(
+      "^Queue root.Heat.James is STOPPED",
+      refusal_of(cluster, { user = "lebron", queue = "James" })
+    )
 
     local rights = cluster:queues("tim")
     assert.equal(7, #rights:where({ administer = true }))
-    assert.same({ "Spurs", "Duncan", "Parker" }, { unpack(rights:where({ submit = true }):map("name")) })
+    assert.same(
+      { "Spurs", "Duncan", "Parker" },
+      { unpack(rights:where({ submit = true }):map("name")) }
+    )
   end)
 end)
 
@@ -38,28 +50,56 @@ describe("the studio's ACLs", function()
     assert(cluster:submit({ user = "sam", queue = "simulate" }))
     assert(cluster:submit({ user = "ivy", groups = { "artists" }, queue = "render" }))
     assert(cluster:submit({ user = "yarn", queue = "scratch" }))
-    assert.matches("User artists cannot submit", refusal_of(cluster, { user = "artists", queue = "render" }))
+    assert.matches(
+      "User artists cannot submit",
+      refusal_of(cluster, { user = "artists", queue = "render" })
+    )
   end)
 
   it("are checked before the queue's state", function()
     local cluster = studio()
-    assert.matches("does not have permission to submit application_%d+_0001 to queue denoise$", refusal_of(cluster, { user = "sam", queue = "denoise" }))
-    assert.matches("Queue root.research.denoise is STOPPED", refusal_of(cluster, { user = "dana", queue = "denoise" }))
+    assert.matches(
+      "does not have permission to submit application_%d+_0001 to queue denoise$",
+      refusal_of(cluster, { user = "sam", queue = "denoise" })
+    )
+    assert.matches(
+      "Queue root.research.denoise is STOPPED",
+      refusal_of(cluster, { user = "dana", queue = "denoise" })
+    )
   end)
 
   it("let an administrator submit, if the file names them", function()
-    assert(studio({}, { ["root.research.acl_administer_queue"] = "ivy" }):submit({ user = "ivy", queue = "scratch" }))
+    assert(
+      studio({}, { ["root.research.acl_administer_queue"] = "ivy" }):submit({
+        user = "ivy",
+        queue = "scratch",
+      })
+    )
   end)
 
   it("let everybody in under heddle.yarn-exact, or when they are switched off", function()
-    assert(studio({ ["heddle.yarn-exact"] = true, ["yarn.acl.enable"] = true }):submit({ user = "eve", queue = "render" }))
+    assert(
+      studio({ ["heddle.yarn-exact"] = true, ["yarn.acl.enable"] = true }):submit({
+        user = "eve",
+        queue = "render",
+      })
+    )
     assert(studio({ ["yarn.acl.enable"] = "false" }):submit({ user = "eve", queue = "render" }))
   end)
 
   it("have the last word over a script that rewrites the queue", function()
     local cluster = studio()
-    assert(cluster:reload({ policies = { ["detour.lua"] = [[return { admit = function() return { queue = "render" } end }]] } }))
-    assert.matches("User dana cannot submit applications to queue root.production.render", refusal_of(cluster, { user = "dana", queue = "scratch" }))
+    assert(
+      cluster:reload({
+        policies = {
+          ["detour.lua"] = [[return { admit = function() return { queue = "render" } end }]],
+        },
+      })
+    )
+    assert.matches(
+      "User dana cannot submit applications to queue root.production.render",
+      refusal_of(cluster, { user = "dana", queue = "scratch" })
+    )
   end)
 end)
 
@@ -80,15 +120,23 @@ describe("a queue tree", function()
     assert.equal(7, virtual.busy(cluster, { queue = "etl", user = "ann" }).facts.containers)
     assert.equal("STOPPED", cluster:queues()["root.adhoc.small"].state)
     local misspelt = [[return require("capacity.declare")({ { name = "a", capasity = 100 } })]]
-    assert.matches("root.a has no option 'capasity'; did you mean 'capacity'", select(2, cluster:reload({ policies = { ["capacity.lua"] = misspelt } })))
+    assert.matches(
+      "root.a has no option 'capasity'; did you mean 'capacity'",
+      select(2, cluster:reload({ policies = { ["capacity.lua"] = misspelt } }))
+    )
   end)
 
   for complaint, changes in pairs({
     ["Illegal capacity sum of 0.9 for children of queue root"] = { ["root.b.capacity"] = 40 },
-    ["root.b.capacity must be a number, from 0 to 100, not '50%%'"] = { ["root.b.capacity"] = "50%" },
+    ["root.b.capacity must be a number, from 0 to 100, not '50%%'"] = {
+      ["root.b.capacity"] = "50%",
+    },
     ["mix percent and weight capacities"] = { ["root.b.capacity"] = "2w" },
     ["must be RUNNING or STOPPED, not 'DRAINING'"] = { ["root.a.state"] = "DRAINING" },
-    ["parent queue:root cannot be STOPPED"] = { ["root.state"] = "stopped", ["root.a.state"] = "running" },
+    ["parent queue:root cannot be STOPPED"] = {
+      ["root.state"] = "stopped",
+      ["root.a.state"] = "running",
+    },
     ["must be fifo or fair, not 'drf'"] = { ["root.a.ordering-policy"] = "drf" },
     ["the weight of ann in root.a is 2"] = { ["root.a.user-settings.ann.weight"] = 2 },
     ["'a b' cannot name a queue"] = { ["root.queues"] = "a b" },
@@ -104,23 +152,34 @@ describe("a queue tree", function()
 end)
 
 describe("reloading the queues", function()
-  local WITHOUT_B = { ["root.queues"] = "a", ["root.a.capacity"] = 100, ["root.b.capacity"] = false, ["root.b.state"] = false }
+  local WITHOUT_B = {
+    ["root.queues"] = "a",
+    ["root.a.capacity"] = 100,
+    ["root.b.capacity"] = false,
+    ["root.b.state"] = false,
+  }
   local cluster, app
 
   before_each(function()
-    cluster = virtual.cluster({ queues = { ["root.queues"] = "a,b", ["root.a.capacity"] = 80, ["root.b.capacity"] = 20 } })
+    cluster = virtual.cluster({
+      queues = { ["root.queues"] = "a,b", ["root.a.capacity"] = 80, ["root.b.capacity"] = 20 },
+    })
     app = virtual.busy(cluster, { queue = "b" })
   end)
   after_each(virtual.close_all)
 
   it("takes effect under running applications, and says what changed", function()
-    local report = cluster:reload({ queues = { ["root.a.capacity"] = 50, ["root.b.capacity"] = 50 } })
+    local report =
+      cluster:reload({ queues = { ["root.a.capacity"] = 50, ["root.b.capacity"] = 50 } })
     assert.equal("yarn.scheduler.capacity.root.b.capacity: 20 -> 50", report.changes[2])
     assert.same({ 50, 0 }, { app.facts.containers, app.lost })
   end)
 
   it("removes a queue only once it is stopped and has drained", function()
-    assert.matches("root.b cannot be deleted .* Current State : RUNNING", select(2, cluster:reload({ queues = WITHOUT_B })))
+    assert.matches(
+      "root.b cannot be deleted .* Current State : RUNNING",
+      select(2, cluster:reload({ queues = WITHOUT_B }))
+    )
     assert(cluster:reload({ queues = { ["root.b.state"] = "STOPPED" } }))
     assert.equal("DRAINING", cluster:queues().b.state)
     app:release(5)
@@ -132,7 +191,8 @@ describe("reloading the queues", function()
   end)
 
   it("does not give children to a leaf that is in use", function()
-    local _, reason = cluster:reload({ queues = { ["root.b.queues"] = "c", ["root.b.c.capacity"] = 100 } })
+    local _, reason =
+      cluster:reload({ queues = { ["root.b.queues"] = "c", ["root.b.c.capacity"] = 100 } })
     assert.matches("Can not convert the leaf queue: root.b to parent queue", reason)
   end)
 
@@ -149,7 +209,10 @@ describe("reloading the queues", function()
     assert.is_nil(cluster:reload({ queues = { ["root.b.capacity"] = 90 }, policies = script }))
     assert(cluster:submit({ queue = "a" }))
     assert.equal(20, app.facts.containers)
-    assert.equal(2, cluster:reload({ queues = { ["root.a.capacity"] = 10, ["root.b.capacity"] = 90 } }).generation)
+    assert.equal(
+      2,
+      cluster:reload({ queues = { ["root.a.capacity"] = 10, ["root.b.capacity"] = 90 } }).generation
+    )
     assert.equal(90, app.facts.containers)
   end)
 end)

@@ -21,7 +21,10 @@ describe("the daemons", function()
 
   it("refuse a bad configuration before they open anything", function()
     cluster = live.configure({ queues = { ["root.queues"] = "a", ["root.a.capacity"] = 99 } })
-    assert.matches("capacity%-scheduler.xml:3: Illegal capacity sum of 0.99", cluster:refused({ "manager" }))
+    assert.matches(
+      "capacity%-scheduler.xml:3: Illegal capacity sum of 0.99",
+      cluster:refused({ "manager" })
+    )
     assert.is_false(files.exists(cluster.conf.path .. "/state"))
     assert.matches("cannot reach the manager at 127.0.0.1", cluster:refused({ "node", "list" }))
   end)
@@ -29,7 +32,10 @@ describe("the daemons", function()
   it("do not share a state directory, and turn away a node that is too small", function()
     cluster = live.cluster({ agents = 0 })
     assert.matches("another manager is using", cluster:refused({ "manager" }))
-    assert.matches("turned this node away: .* less than", cluster:refused({ "agent", "-Dyarn.nodemanager.resource.memory-mb=1" }))
+    assert.matches(
+      "turned this node away: .* less than",
+      cluster:refused({ "agent", "-Dyarn.nodemanager.resource.memory-mb=1" })
+    )
   end)
 
   it("find each other again when the manager restarts", function()
@@ -40,7 +46,9 @@ describe("the daemons", function()
   end)
 
   it("count custom resources", function()
-    cluster = live.cluster({ site = { ["yarn.resource-types"] = "gpu", ["yarn.nodemanager.resource-type.gpu"] = 2 } })
+    cluster = live.cluster({
+      site = { ["yarn.resource-types"] = "gpu", ["yarn.nodemanager.resource-type.gpu"] = 2 },
+    })
     local id = cluster:detach({ "-n", "3", "--resource", "gpu=1", "--", "sleep", "600" })
     cluster:wait_for_app(id, { containers = 2, pending = 1 })
     assert.matches("1 lack gpu", cluster:heddle({ "why", id }))
@@ -50,7 +58,10 @@ describe("the daemons", function()
     cluster = live.cluster({
       agents = 0,
       site = { ["net.topology.script.file.name"] = "racks.sh" },
-      files = { ["racks.sh"] = '#!/bin/sh\necho "/rack-of-$1"\n', ["racks.txt"] = "# racks\r\n127.0.0.3\t/listed\r\n" },
+      files = {
+        ["racks.sh"] = '#!/bin/sh\necho "/rack-of-$1"\n',
+        ["racks.txt"] = "# racks\r\n127.0.0.3\t/listed\r\n",
+      },
     })
     process.run({ "chmod", "+x", cluster.conf.path .. "/racks.sh" })
     cluster:start_agent({ ["yarn.nodemanager.hostname"] = "127.0.0.2" })
@@ -61,7 +72,10 @@ describe("the daemons", function()
     cluster:heddle({ "reload" })
     cluster:start_agent({ ["yarn.nodemanager.hostname"] = "127.0.0.3" })
     cluster:start_agent({ ["yarn.nodemanager.hostname"] = "127.0.0.4" })
-    assert.same({ "/rack-of-127.0.0.2", "/listed", "/default-rack" }, cluster:eval("cluster.nodes:map('rack')"))
+    assert.same(
+      { "/rack-of-127.0.0.2", "/listed", "/default-rack" },
+      cluster:eval("cluster.nodes:map('rack')")
+    )
   end)
 
   it("delete logs that are past their time, but not those of a running container", function()
@@ -80,13 +94,22 @@ describe("the daemons", function()
       site = { ["hadoop.user.group.static.mapping.overrides"] = "ivy=staff,artists;joe=" },
     })
     cluster:detach({ "--queue", "render", "--", "sleep", "600", user = "ivy" })
-    assert.matches("User joe cannot submit applications to queue root.production.render", cluster:refused({ "run", "--queue", "render", "--", "true", user = "joe" }))
+    assert.matches(
+      "User joe cannot submit applications to queue root.production.render",
+      cluster:refused({ "run", "--queue", "render", "--", "true", user = "joe" })
+    )
     assert.matches("denoise%s+STOPPED%s+90%%%s+36%%%s+50%%", cluster:heddle({ "queue", "list" }))
-    assert.matches("simulate%s+ADMINISTER_QUEUE,SUBMIT_APPLICATIONS\n", cluster:heddle({ "queue", "acls", user = "sam" }))
+    assert.matches(
+      "simulate%s+ADMINISTER_QUEUE,SUBMIT_APPLICATIONS\n",
+      cluster:heddle({ "queue", "acls", user = "sam" })
+    )
 
     cluster:set_queues({ ["root.queues"] = "production,research", ["root.state"] = "STOPPED" })
     assert.matches("nothing has changed", cluster:refused({ "reload" }))
-    cluster.conf:write("capacity-scheduler.xml", (files.read("examples/studio/capacity-scheduler.xml", 1):gsub("rosa artists", " daemon")))
+    cluster.conf:write(
+      "capacity-scheduler.xml",
+      (files.read("examples/studio/capacity-scheduler.xml", 1):gsub("rosa artists", " daemon"))
+    )
     cluster:heddle({ "reload" })
     cluster:heddle({ "run", "--queue", "render", "--", "true", user = "daemon" })
   end)

@@ -39,27 +39,53 @@ describe("heddle run", function()
   end)
 
   it("passes arguments and output through untouched", function()
-    local awkward = "it's \"$HOME\" `id` {{X}} <LOG_DIR> \255\n--json"
-    assert.equal(awkward .. "||\0", cluster:heddle({ "run", "--", "printf", "%s|%s|\\0", awkward, "" }))
+    local awkward = 'it\'s "$HOME" `id` {{X}} <LOG_DIR> \255\n--json'
+    assert.equal(
+      awkward .. "||\0",
+      cluster:heddle({ "run", "--", "printf", "%s|%s|\\0", awkward, "" })
+    )
     assert.equal(3000000, #cluster:heddle({ "run", "--", "head", "-c", "3000000", "/dev/zero" }))
   end)
 
   it("says so when there is no such program, queue or room", function()
     local missing = cluster:try({ "run", "--", "no-such-program" })
-    assert.same({ 127, "heddle: cannot run no-such-program: No such file or directory\n" }, { missing.status, missing.stderr })
-    assert.matches("unknown queue: nowhere", cluster:refused({ "run", "--queue", "nowhere", "--", "true" }))
-    assert.matches("greater than maximum allowed", cluster:refused({ "run", "--memory", "99999", "--", "true" }))
+    assert.same(
+      { 127, "heddle: cannot run no-such-program: No such file or directory\n" },
+      { missing.status, missing.stderr }
+    )
+    assert.matches(
+      "unknown queue: nowhere",
+      cluster:refused({ "run", "--queue", "nowhere", "--", "true" })
+    )
+    assert.matches(
+      "greater than maximum allowed",
+      cluster:refused({ "run", "--memory", "99999", "--", "true" })
+    )
     assert.matches("from 1 to 100000 tasks", cluster:refused({ "run", "-n", "0", "--", "true" }))
-    assert.matches("no resource 'gpu'", cluster:refused({ "run", "--resource", "gpu=1", "--", "true" }))
+    assert.matches(
+      "no resource 'gpu'",
+      cluster:refused({ "run", "--resource", "gpu=1", "--", "true" })
+    )
   end)
 
   it("runs more tasks than fit at once, and fails if one does", function()
-    local result = cluster:try({ "run", "-n", "12", "--", "sh", "-c", "echo $HEDDLE_TASK; test $HEDDLE_TASK != 11" })
+    local result = cluster:try({
+      "run",
+      "-n",
+      "12",
+      "--",
+      "sh",
+      "-c",
+      "echo $HEDDLE_TASK; test $HEDDLE_TASK != 11",
+    })
     local sum = 0
     for number in result.stdout:gmatch("%d+") do
       sum = sum + tonumber(number)
     end
-    assert.same({ 78, 1, "heddle: task 11 exited with status 1\n" }, { sum, result.status, result.stderr })
+    assert.same(
+      { 78, 1, "heddle: task 11 exited with status 1\n" },
+      { sum, result.status, result.stderr }
+    )
   end)
 
   it("leaves no process and no file behind when the command ends", function()
@@ -74,18 +100,33 @@ describe("heddle run", function()
   end)
 
   it("can detach, and leave the job to app, logs and why", function()
-    local id = cluster:detach({ "--name", "nap", "--memory", "2000", "--", "sh", "-c", "echo dreaming; sleep 600" })
+    local id = cluster:detach({
+      "--name",
+      "nap",
+      "--memory",
+      "2000",
+      "--",
+      "sh",
+      "-c",
+      "echo dreaming; sleep 600",
+    })
     cluster:wait_until(function()
       return cluster:heddle({ "logs", id }) == "dreaming\n"
     end)
-    assert.matches(id .. "%s+nap%s+%S+%s+root.default%s+RUNNING%s+1%s+0%s+2048", cluster:heddle({ "app", "list" }))
+    assert.matches(
+      id .. "%s+nap%s+%S+%s+root.default%s+RUNNING%s+1%s+0%s+2048",
+      cluster:heddle({ "app", "list" })
+    )
     assert.matches("RUNNING%s+1%s+2048/10240", cluster:heddle({ "node", "list" }))
 
     cluster:heddle({ "app", "kill", id })
     assert.equal("KILLED", cluster:app(id).state)
     local container = cluster:json({ "logs", id })[1]
     assert.equal("dreaming\n", container.stdout)
-    assert.matches("was stopped on localhost.*was killed by", cluster:heddle({ "why", container.container }))
+    assert.matches(
+      "was stopped on localhost.*was killed by",
+      cluster:heddle({ "why", container.container })
+    )
     assert.matches("doesn't exist", cluster:refused({ "app", "kill", "application_1_1" }))
   end)
 
@@ -103,7 +144,10 @@ describe("a task whose node goes", function()
 
   before_each(function()
     cluster = live.cluster({ site = { ["yarn.nm.liveness-monitor.expiry-interval-ms"] = 2000 } })
-    local script = ('[ "$NM_PORT" = %s ] || exec echo elsewhere; %s exec sleep 600'):format(cluster.agents[1].id:match("%d+$"), FAMILY)
+    local script = ('[ "$NM_PORT" = %s ] || exec echo elsewhere; %s exec sleep 600'):format(
+      cluster.agents[1].id:match("%d+$"),
+      FAMILY
+    )
     run = cluster:start({ "run", "--", "sh", "-c", script })
     pids = run:wait_for("^(.*)ready")
     cluster:start_agent()

@@ -39,17 +39,35 @@ describe("a configuration directory", function()
     write("yarn-site.xml", property("a", "2"), property("a", "3"), property("b", "2"))
     local config = Config.load(conf.path)
     assert.same({ "3", "1" }, { config:get("a"), (config:get("b")) })
-    assert.matches("yarn%-site.xml:4: b is ignored, because it is final at .*core%-site.xml:3", config.warnings[2])
+    assert.matches(
+      "yarn%-site.xml:4: b is ignored, because it is final at .*core%-site.xml:3",
+      config.warnings[2]
+    )
   end)
 
-  it("trims names but not values, and ignores an empty element but not an empty attribute", function()
-    write("yarn-site.xml", property("\n  acl\t", " "), property("a", "1"), property("a", ""), property("b", "1"), '<property name="b" value=""/>')
-    local config = Config.load(conf.path)
-    assert.same({ " ", "1", "" }, { config:get("acl"), config:get("a"), (config:get("b")) })
-  end)
+  it(
+    "trims names but not values, and ignores an empty element but not an empty attribute",
+    function()
+      write(
+        "yarn-site.xml",
+        property("\n  acl\t", " "),
+        property("a", "1"),
+        property("a", ""),
+        property("b", "1"),
+        '<property name="b" value=""/>'
+      )
+      local config = Config.load(conf.path)
+      assert.same({ " ", "1", "" }, { config:get("acl"), config:get("a"), (config:get("b")) })
+    end
+  )
 
   it("expands variables, and leaves those that stand for nothing", function()
-    write("yarn-site.xml", property("a", "${b}/${env.HEDDLE_UNSET:-d}/${env.PATH}/${none}/${b}"), property("b", "${c}"), property("c", "x"))
+    write(
+      "yarn-site.xml",
+      property("a", "${b}/${env.HEDDLE_UNSET:-d}/${env.PATH}/${none}/${b}"),
+      property("b", "${c}"),
+      property("c", "x")
+    )
     assert.equal("x/d/" .. os.getenv("PATH") .. "/${none}/${b}", Config.load(conf.path):get("a"))
   end)
 
@@ -60,7 +78,11 @@ describe("a configuration directory", function()
 
   it("follows includes, with or without a fallback", function()
     write("more/part.xml", property("a", "included"))
-    write("yarn-site.xml", '<xi:include href="more/part.xml"/>', '<include href="none.xml"><fallback>' .. property("b", "fell") .. "</fallback></include>")
+    write(
+      "yarn-site.xml",
+      '<xi:include href="more/part.xml"/>',
+      '<include href="none.xml"><fallback>' .. property("b", "fell") .. "</fallback></include>"
+    )
     local config = Config.load(conf.path)
     assert.same({ "included", "fell" }, { config:get("a"), (config:get("b")) })
     assert.matches("more/part.xml:2$", config.origins.a)
@@ -73,7 +95,13 @@ describe("a configuration directory", function()
 
   it("expands its own entities, but loads no external one and no bomb", function()
     local function with_entities(declarations)
-      conf:write("yarn-site.xml", ("<!DOCTYPE configuration [%s]>\n<configuration>%s</configuration>"):format(declarations, property("a", "&e9;")))
+      conf:write(
+        "yarn-site.xml",
+        ("<!DOCTYPE configuration [%s]>\n<configuration>%s</configuration>"):format(
+          declarations,
+          property("a", "&e9;")
+        )
+      )
     end
     with_entities('<!ENTITY e9 "inner">')
     assert.equal("inner", Config.load(conf.path):get("a"))
@@ -103,9 +131,18 @@ describe("a configuration directory", function()
     it("has its errors named by file, line and cause", function()
       for expected, line in pairs({
         ["yarn%-site.xml:3: Opening and ending tag mismatch"] = "<property><name>a</value></property>",
-        ["yarn%-site.xml:3: .*minimum%-allocation%-mb must be a whole number .* not '1g'"] = property("yarn.scheduler.minimum-allocation-mb", "1g"),
-        ["yarn%-site.xml:3: .* names org.example.FairScheduler, but"] = property("yarn.resourcemanager.scheduler.class", "org.example.FairScheduler"),
-        ["yarn%-site.xml:3: Illegal capacity sum of 0 .* a 0 must total 100"] = property(QUEUE .. "queues", "a"),
+        ["yarn%-site.xml:3: .*minimum%-allocation%-mb must be a whole number .* not '1g'"] = property(
+          "yarn.scheduler.minimum-allocation-mb",
+          "1g"
+        ),
+        ["yarn%-site.xml:3: .* names org.example.FairScheduler, but"] = property(
+          "yarn.resourcemanager.scheduler.class",
+          "org.example.FairScheduler"
+        ),
+        ["yarn%-site.xml:3: Illegal capacity sum of 0 .* a 0 must total 100"] = property(
+          QUEUE .. "queues",
+          "a"
+        ),
       }) do
         write("yarn-site.xml", "", line)
         local result = check()
@@ -128,8 +165,14 @@ describe("a configuration directory", function()
       )
       local result = check()
       assert.equal(0, result.status)
-      assert.matches(":4: .*maximum%-capcity is not a setting; did you mean [%w.]*root.etl.maximum%-capacity%?", result.stderr)
-      assert.matches(":5: .* queue elt that root.queues does not declare; did you mean etl%?", result.stderr)
+      assert.matches(
+        ":4: .*maximum%-capcity is not a setting; did you mean [%w.]*root.etl.maximum%-capacity%?",
+        result.stderr
+      )
+      assert.matches(
+        ":5: .* queue elt that root.queues does not declare; did you mean etl%?",
+        result.stderr
+      )
       assert.matches(":6: .*reservable is not supported", result.stderr)
       assert.matches(":7: .* did you mean yarn.scheduler.minimum%-allocation%-mb%?", result.stderr)
       assert.matches(":8: .*ha.enabled is not supported", result.stderr)
@@ -148,7 +191,8 @@ describe("a real capacity-scheduler.xml", function()
 
   for name, verdict in pairs(json.decode(files.read(CONFIGS .. "/VERDICTS.json", 1))) do
     it("is read as YARN read it: " .. name, function()
-      local options = { conf = CONFIGS .. "/" .. name, nodes = { count = 10, memory = 102400, vcores = 100 } }
+      local options =
+        { conf = CONFIGS .. "/" .. name, nodes = { count = 10, memory = 102400, vcores = 100 } }
       if verdict.refused then
         assert.matches("capacity%-scheduler.xml:%d+: ", virtual.refusal(options))
         return

@@ -10,7 +10,11 @@ describe("a large ask behind a stream of small containers", function()
 
   -- Fills four nodes with containers that end one a second, and are replaced.
   local function crowded(settings)
-    local cluster = virtual.cluster({ queues = QUEUES, settings = settings, nodes = { count = 4, memory = 8192 } })
+    local cluster = virtual.cluster({
+      queues = QUEUES,
+      settings = settings,
+      nodes = { count = 4, memory = 8192 },
+    })
     local small = cluster:submit({ queue = "small" })
     for second = 1, 32 do
       small:ask({ seconds = second })
@@ -49,7 +53,8 @@ describe("a large ask behind a stream of small containers", function()
 
   it("does not starve when it insists on one host", function()
     local cluster = crowded()
-    local large = cluster:submit({ queue = "large" }):ask({ memory = 8192, hosts = { "node3" }, strict = true })
+    local large =
+      cluster:submit({ queue = "large" }):ask({ memory = 8192, hosts = { "node3" }, strict = true })
     cluster:advance(40)
     assert.equal("node3", large:containers()[1].host)
   end)

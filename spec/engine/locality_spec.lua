@@ -7,7 +7,10 @@ describe("locality", function()
   before_each(function()
     cluster = virtual.cluster({
       queues = { ["rack-locality-additional-delay"] = 40 },
-      nodes = { { count = 2, rack = "/near", memory = 1024 }, { count = 98, rack = "/far", memory = 1024 } },
+      nodes = {
+        { count = 2, rack = "/near", memory = 1024 },
+        { count = 98, rack = "/far", memory = 1024 },
+      },
     })
     hog = cluster:submit():ask({ hosts = { "node1" }, strict = true })
   end)
@@ -57,7 +60,11 @@ describe("locality", function()
   end)
 
   it("outranks penalties", function()
-    cluster:reload({ policies = { ["shun.lua"] = [[return { weigh = function(node) return node.host == "node9" and 100 or 0 end }]] } })
+    cluster:reload({
+      policies = {
+        ["shun.lua"] = [[return { weigh = function(node) return node.host == "node9" and 100 or 0 end }]],
+      },
+    })
     assert.equal("node9", host_of(cluster:submit():ask({ hosts = { "node9" } })))
   end)
 

@@ -1,6 +1,7 @@
 local virtual = require("spec.support.virtual")
 
-local DOMINANT = { ["resource-calculator"] = "org.apache.hadoop.yarn.util.resource.DominantResourceCalculator" }
+local DOMINANT =
+  { ["resource-calculator"] = "org.apache.hadoop.yarn.util.resource.DominantResourceCalculator" }
 
 local function hosts(app)
   return { unpack(app:containers():map("host")) }
@@ -28,7 +29,10 @@ describe("placement", function()
   it("counts only memory by default, and vcores too with the dominant calculator", function()
     local nodes = { memory = 8192, vcores = 2 }
     assert.equal(8, virtual.busy(virtual.cluster({ nodes = nodes })).facts.containers)
-    assert.equal(2, virtual.busy(virtual.cluster({ nodes = nodes, queues = DOMINANT })).facts.containers)
+    assert.equal(
+      2,
+      virtual.busy(virtual.cluster({ nodes = nodes, queues = DOMINANT })).facts.containers
+    )
   end)
 
   it("puts GPU asks only where there are GPUs", function()
@@ -50,8 +54,12 @@ describe("placement", function()
   end)
 
   it("lets an application's other asks pass one that fits no node", function()
-    local cluster = virtual.cluster({ queues = DOMINANT, nodes = { { memory = 8192, vcores = 1 }, { memory = 1024, vcores = 4 } } })
-    local app = cluster:submit():ask({ memory = 4096, vcores = 4, priority = 1 }):ask({ priority = 2 })
+    local cluster = virtual.cluster({
+      queues = DOMINANT,
+      nodes = { { memory = 8192, vcores = 1 }, { memory = 1024, vcores = 4 } },
+    })
+    local app =
+      cluster:submit():ask({ memory = 4096, vcores = 4, priority = 1 }):ask({ priority = 2 })
     assert.equal(1, app.facts.containers)
     assert.matches("fits no node even when empty", app:why())
     cluster:add_nodes({ memory = 8192, vcores = 8 })
@@ -76,10 +84,15 @@ describe("placement", function()
 
   it("keeps each partition's nodes for the asks with its label", function()
     local cluster = virtual.cluster({
-      policies = { ["capacity.lua"] = require("heddle.util.files").read("examples/policies/fifo.lua", 1) },
+      policies = {
+        ["capacity.lua"] = require("heddle.util.files").read("examples/policies/fifo.lua", 1),
+      },
       nodes = { { host = "plain", memory = 2048 }, { host = "ssd1", label = "ssd", memory = 3072 } },
     })
-    assert.same({ "ssd1", "ssd1", "ssd1" }, hosts(cluster:submit():ask({ count = 9, label = "ssd" })))
+    assert.same(
+      { "ssd1", "ssd1", "ssd1" },
+      hosts(cluster:submit():ask({ count = 9, label = "ssd" }))
+    )
     assert.same({ "plain", "plain" }, hosts(cluster:submit():ask({ count = 9 })))
   end)
 

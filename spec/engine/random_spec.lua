@@ -45,7 +45,12 @@ local steps = {}
 
 function steps.add_node(cluster)
   local gpus = { gpu = pick({ 0, 0, 2 }) }
-  cluster:add_nodes({ rack = pick({ "/r1", "/r2" }), memory = pick({ 8192, 16384 }), vcores = pick({ 4, 8 }), resources = gpus })
+  cluster:add_nodes({
+    rack = pick({ "/r1", "/r2" }),
+    memory = pick({ 8192, 16384 }),
+    vcores = pick({ 4, 8 }),
+    resources = gpus,
+  })
 end
 
 function steps.trouble_node(cluster)
@@ -56,12 +61,16 @@ function steps.trouble_node(cluster)
   elseif trouble == 2 then
     cluster:drain(node.host, node.state == "RUNNING")
   elseif trouble then
-    cluster:report(node.host, { healthy = math.random() < 0.7, attributes = { temperature = pick({ 80, "cool" }) } })
+    cluster:report(
+      node.host,
+      { healthy = math.random() < 0.7, attributes = { temperature = pick({ 80, "cool" }) } }
+    )
   end
 end
 
 function steps.submit(cluster, apps)
-  local options = { user = pick({ "ann", "bob", "cy" }), queue = pick(LEAVES), priority = math.random(3) }
+  local options =
+    { user = pick({ "ann", "bob", "cy" }), queue = pick(LEAVES), priority = math.random(3) }
   options.master = math.random() < 0.3 and { memory = 2048 } or nil
   apps[#apps + 1] = cluster:submit(options)
 end
@@ -102,7 +111,12 @@ function steps.wait(cluster)
 end
 
 function steps.reload(cluster)
-  assert(cluster:reload({ queues = random_queues(), policies = { ["own.lua"] = math.random() < 0.5 and SCRIPT } }))
+  assert(
+    cluster:reload({
+      queues = random_queues(),
+      policies = { ["own.lua"] = math.random() < 0.5 and SCRIPT },
+    })
+  )
 end
 
 local DECK = require("heddle.util.text").split(
@@ -129,7 +143,11 @@ describe("a random run", function()
       queues["resource-calculator"] = seed % 2 == 0 and "DominantResourceCalculator" or nil
       local cluster = virtual.cluster({
         queues = queues,
-        settings = { ["yarn.resource-types"] = "gpu", ["heddle.yarn-exact"] = seed % 3 == 0 or nil, ["heddle.placement.held-nodes-share"] = 0.3 },
+        settings = {
+          ["yarn.resource-types"] = "gpu",
+          ["heddle.yarn-exact"] = seed % 3 == 0 or nil,
+          ["heddle.placement.held-nodes-share"] = 0.3,
+        },
         nodes = { count = 4, rack = "/r1" },
       })
       for number = 1, STEPS do

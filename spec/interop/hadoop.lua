@@ -56,11 +56,17 @@ end
 -- Starts a command such as "yarn node". `arguments.user` is who runs it.
 function hadoop.start(cluster, command, arguments)
   local argv = require("heddle.util.text").split("java " .. JVM_OPTIONS, " ")
-  local main = { "-Duser.home=" .. cluster.conf.path, "-cp", ("%s:%s/*"):format(cluster.conf.path, JARS), "org.apache.hadoop." .. MAIN_CLASSES[command] }
+  local main = {
+    "-Duser.home=" .. cluster.conf.path,
+    "-cp",
+    ("%s:%s/*"):format(cluster.conf.path, JARS),
+    "org.apache.hadoop." .. MAIN_CLASSES[command],
+  }
   main[#main + 1] = command == "yarn application" and "application" or nil
   table.move(main, 1, #main, #argv + 1, argv)
   table.move(arguments, 1, #arguments, #argv + 1, argv)
-  local child = process.start(argv, { cwd = cluster.conf.path, env = { HADOOP_USER_NAME = arguments.user } })
+  local child =
+    process.start(argv, { cwd = cluster.conf.path, env = { HADOOP_USER_NAME = arguments.user } })
   table.insert(cluster.processes, child)
   return child
 end

@@ -8,9 +8,15 @@ local LEAGUE = "../shared/data/league/capacity-scheduler.xml"
 -- Reads `mapred queue -list` into lines of indentation, name, state and capacity.
 local function listed_queues(cluster)
   local queues = {}
-  local pattern = "( *)Queue Name : (%S+)%s+Queue State : (%S+)%s+Scheduling Info : Capacity: ([%d.]+)"
-  for indent, name, state, capacity in hadoop.run(cluster, "mapred queue", { "-list" }):gmatch(pattern) do
-    table.insert(queues, ("%s%s %s %.0f"):format(indent == "" and "" or "  ", name:match("[^.]*$"), state, capacity))
+  local pattern =
+    "( *)Queue Name : (%S+)%s+Queue State : (%S+)%s+Scheduling Info : Capacity: ([%d.]+)"
+  for indent, name, state, capacity in
+    hadoop.run(cluster, "mapred queue", { "-list" }):gmatch(pattern)
+  do
+    table.insert(
+      queues,
+      ("%s%s %s %.0f"):format(indent == "" and "" or "  ", name:match("[^.]*$"), state, capacity)
+    )
   end
   return queues
 end
@@ -58,7 +64,10 @@ describe("Hadoop's own tools", function()
 
   it("list, move and kill a job #full", function()
     local id = cluster:detach({ "--queue", "render", "--", "sleep", "600", user = "rosa" })
-    assert.matches(id .. "%s+sleep%s+HEDDLE%s+rosa", hadoop.run(cluster, "yarn application", { "-list" }))
+    assert.matches(
+      id .. "%s+sleep%s+HEDDLE%s+rosa",
+      hadoop.run(cluster, "yarn application", { "-list" })
+    )
     hadoop.run(cluster, "yarn application", { "-movetoqueue", id, "-queue", "simulate" })
     assert.equal("root.production.simulate", cluster:app(id).queue)
     hadoop.run(cluster, "yarn application", { "-kill", id })
@@ -72,7 +81,10 @@ describe("Hadoop's own tools", function()
     assert.not_equal(0, refused.status)
     assert.matches("Failed to re%-init queues : .*Illegal capacity sum of 1.1", refused:output())
 
-    cluster.conf:write("capacity-scheduler.xml", (original:gsub(">60<", ">70<"):gsub(">40<", ">30<")))
+    cluster.conf:write(
+      "capacity-scheduler.xml",
+      (original:gsub(">60<", ">70<"):gsub(">40<", ">30<"))
+    )
     hadoop.run(cluster, "yarn rmadmin", { "-refreshQueues" })
     assert.equal(70, cluster:eval("cluster.queues.production.capacity"))
   end)

@@ -5,7 +5,8 @@ local process = require("spec.support.process")
 
 local live = {}
 
-local ADDRESSES = { "address", "scheduler.address", "resource-tracker.address", "admin.address", "webapp.address" }
+local ADDRESSES =
+  { "address", "scheduler.address", "resource-tracker.address", "admin.address", "webapp.address" }
 
 local Live = {}
 Live.__index = Live
@@ -29,7 +30,10 @@ end
 -- Returns the output of a command that must succeed.
 function Live:heddle(arguments)
   local result = self:try(arguments)
-  assert(result.status == 0, ("heddle %s exited with %d:\n%s"):format(arguments[1], result.status, result:output()))
+  assert(
+    result.status == 0,
+    ("heddle %s exited with %d:\n%s"):format(arguments[1], result.status, result:output())
+  )
   return result.stdout
 end
 
@@ -108,7 +112,10 @@ function Live:stop()
   end
   self.conf:remove()
   for _, child in ipairs(self.processes) do
-    assert(not child.stderr:find("Sanitizer") and not child.stderr:find("runtime error"), child.stderr)
+    assert(
+      not child.stderr:find("Sanitizer") and not child.stderr:find("runtime error"),
+      child.stderr
+    )
   end
   if self.manager then
     assert(self.manager.status == 0, self.manager.stderr)
@@ -124,7 +131,16 @@ end
 
 -- Writes a configuration, and starts nothing. Options: site, queues, queue_file, files.
 function live.configure(options)
-  local self = setmetatable({ conf = process.directory(), executable = process.HEDDLE, processes = {}, agents = {}, ports = {} }, Live)
+  local self = setmetatable(
+    {
+      conf = process.directory(),
+      executable = process.HEDDLE,
+      processes = {},
+      agents = {},
+      ports = {},
+    },
+    Live
+  )
   self.site = {
     ["heddle.state-dir"] = "state",
     ["yarn.nodemanager.resource.memory-mb"] = 10240,

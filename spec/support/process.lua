@@ -47,7 +47,8 @@ end
 -- Returns what the pattern captures, once the output has it.
 function Process:wait_for(pattern, seconds)
   return process.wait_until(function()
-    return self:output():match(pattern) or self.status and self.open_pipes == 0 and error("it ended:\n" .. self:output())
+    return self:output():match(pattern)
+      or self.status and self.open_pipes == 0 and error("it ended:\n" .. self:output())
   end, function()
     return ("%s in:\n%s"):format(pattern, self:output())
   end, seconds)
@@ -79,7 +80,8 @@ end
 -- Options: env, cwd, uid, input (then closed), interactive (input stays open).
 function process.start(argv, options)
   options = options or {}
-  local child = setmetatable({ stdout = "", stderr = "", open_pipes = 2, stdin = uv.new_pipe() }, Process)
+  local child =
+    setmetatable({ stdout = "", stderr = "", open_pipes = 2, stdin = uv.new_pipe() }, Process)
   local pipes = { stdout = uv.new_pipe(), stderr = uv.new_pipe() }
   child.handle, child.pid = assert(uv.spawn(argv[1], {
     args = { unpack(argv, 2) },

@@ -23,7 +23,10 @@ local function new(http, base, where, user)
   local escaped = (user or ""):gsub("%W", function(byte)
     return ("%%%02X"):format(byte:byte())
   end)
-  return setmetatable({ http = http, base = base .. "/heddle/v1/", query = "?user.name=" .. escaped, where = where }, Client)
+  return setmetatable(
+    { http = http, base = base .. "/heddle/v1/", query = "?user.name=" .. escaped, where = where },
+    Client
+  )
 end
 
 --- On its own machine the manager knows who is calling; from another it has to be told.
@@ -45,7 +48,11 @@ function Client.connect_locally(state_directory)
   if path == nil then
     refusal.raise("cannot reach the manager at %s. Is it running?", native.failure())
   end
-  return new(C.http_client_create(native.take(path)), "http://localhost", state_directory .. "/repl.sock")
+  return new(
+    C.http_client_create(native.take(path)),
+    "http://localhost",
+    state_directory .. "/repl.sock"
+  )
 end
 
 --- Returns nil and the cause if there is no answer.
@@ -66,12 +73,22 @@ end
 ---@param parameters? table
 ---@return string
 function Client:call_raw(route, parameters)
-  local body, status = self:fetch(self.base .. route .. self.query, json.encode(json.object(parameters or {})))
+  local body, status =
+    self:fetch(self.base .. route .. self.query, json.encode(json.object(parameters or {})))
   if not body then
-    refusal.raise_as("unreachable", "cannot reach the manager at %s: %s. Is it running?", self.where, status)
+    refusal.raise_as(
+      "unreachable",
+      "cannot reach the manager at %s: %s. Is it running?",
+      self.where,
+      status
+    )
   elseif status ~= 200 then
     local answer = json.decode(body)
-    refusal.raise("%s", type(answer) == "table" and answer.error or ("%s says %d: %s"):format(self.where, status, body:sub(1, 200)))
+    refusal.raise(
+      "%s",
+      type(answer) == "table" and answer.error
+        or ("%s says %d: %s"):format(self.where, status, body:sub(1, 200))
+    )
   end
   return body --[[@as string]]
 end

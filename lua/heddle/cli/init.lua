@@ -20,8 +20,14 @@ local function make_parser()
     :command_target("command")
     :help_max_width(100)
     :epilog("Every command takes --conf, -D and --json after its name. Try: heddle run --help")
-  parser:option("--conf", "The configuration directory; else $HEDDLE_CONF_DIR, else $HADOOP_CONF_DIR."):argname("DIR")
-  parser:option("-D", "Sets a configuration key."):argname("KEY=VALUE"):count("*"):target("definitions")
+  parser
+    :option("--conf", "The configuration directory; else $HEDDLE_CONF_DIR, else $HADOOP_CONF_DIR.")
+    :argname("DIR")
+  parser
+    :option("-D", "Sets a configuration key.")
+    :argname("KEY=VALUE")
+    :count("*")
+    :target("definitions")
   parser:flag("--json", "Reports as JSON.")
   for _, name in ipairs(COMMAND_FILES) do
     require("heddle.cli." .. name)(parser, commands)
@@ -49,8 +55,11 @@ local function run(options)
     end
     overrides[key] = value
   end
-  local directory = options.conf or from_environment("HEDDLE_CONF_DIR") or from_environment("HADOOP_CONF_DIR")
-  local command = commands[options.subcommand and options.command .. " " .. options.subcommand or options.command]
+  local directory = options.conf
+    or from_environment("HEDDLE_CONF_DIR")
+    or from_environment("HADOOP_CONF_DIR")
+  local command =
+    commands[options.subcommand and options.command .. " " .. options.subcommand or options.command]
   return command(options, Config.load(directory, overrides))
 end
 

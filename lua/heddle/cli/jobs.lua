@@ -27,7 +27,8 @@ local function resources_of(options)
   local resources = { memory = options.memory, vcores = options.vcores }
   for _, definition in ipairs(options.resource) do
     local name, amount = definition:match("^(.+)=(.*)$")
-    resources[name or ""] = refusal.check(whole_number(amount or ""), "--resource takes NAME=COUNT, not " .. definition)
+    resources[name or ""] =
+      refusal.check(whole_number(amount or ""), "--resource takes NAME=COUNT, not " .. definition)
   end
   return resources
 end
@@ -97,7 +98,8 @@ local function run(options, config)
 
   app = follow(client, app.id, options.count > 1)
   -- A lone task's own failure speaks for itself, as it would in a shell.
-  local plain_failure = options.count == 1 and app.diagnostics:find("^task 1 exited with status %d+$")
+  local plain_failure = options.count == 1
+    and app.diagnostics:find("^task 1 exited with status %d+$")
   if app.diagnostics ~= "" and not plain_failure then
     output.remark("heddle: %s", app.diagnostics)
   end
@@ -108,7 +110,9 @@ end
 local function logs(options, config)
   local client, places, all_read = Client.connect(config), {}, true
   local app = options.subject:match("^container.*_(%d+_%d+)_%d+_%d+$")
-  for _, place in ipairs(client:call("containers", { app = app and "application_" .. app or options.subject })) do
+  for _, place in
+    ipairs(client:call("containers", { app = app and "application_" .. app or options.subject }))
+  do
     places[#places + 1] = (not app or place.container == options.subject) and place or nil
   end
   if #places == 0 then
@@ -121,7 +125,8 @@ local function logs(options, config)
     if #places > 1 and not options.json then
       print(("==> %s on %s <=="):format(place.container, place.host))
     end
-    all_read = LogTail.new(client, place, #places > 1, options.json and keep or nil):copy(true) and all_read
+    all_read = LogTail.new(client, place, #places > 1, options.json and keep or nil):copy(true)
+      and all_read
   end
   if options.json then
     print(json.encode(places, true))
@@ -134,10 +139,15 @@ end
 return function(parser, commands)
   local command = parser:command("run", "Run a job, stream its output, and exit with its status.")
   command:option("--queue", "Its queue.", "default")
-  command:option("--memory", "Megabytes for each task; by default the minimum allocation."):argname("MB"):convert(whole_number)
+  command
+    :option("--memory", "Megabytes for each task; by default the minimum allocation.")
+    :argname("MB")
+    :convert(whole_number)
   command:option("--vcores", "Virtual cores for each task."):argname("N"):convert(whole_number)
   command:option("--resource", "A custom resource for each task."):argname("NAME=COUNT"):count("*")
-  command:option("-n --count", "How many tasks; each finds its number in $HEDDLE_TASK.", "1"):convert(whole_number)
+  command
+    :option("-n --count", "How many tasks; each finds its number in $HEDDLE_TASK.", "1")
+    :convert(whole_number)
   command:option("--name", "Its name; by default the program's.")
   command:option("--priority", "Higher goes first in its queue.", "0"):convert(whole_number)
   command:option("--tag", "A tag, for policies to read."):count("*")
@@ -145,6 +155,9 @@ return function(parser, commands)
   command:argument("argv", "The program and its arguments, after --."):argname("CMD"):args("+")
   commands.run = run
 
-  parser:command("logs", "Print the output of an application or a container."):argument("subject"):argname("ID")
+  parser
+    :command("logs", "Print the output of an application or a container.")
+    :argument("subject")
+    :argname("ID")
   commands.logs = logs
 end

@@ -47,7 +47,9 @@ end
 ---@return string
 function LogTail:read_from_nodemanager(name)
   local body, status = self.client:fetch(self.url .. name)
-  local length, start = (status == 200 and body or ""):match("LogLength:%s*(%d+)%s+LogContents:\n()")
+  local length, start = (status == 200 and body or ""):match(
+    "LogLength:%s*(%d+)%s+LogContents:\n()"
+  )
   if not length then
     refusal.raise("cannot read %s%s: %s", self.url, name, status)
   end
@@ -59,9 +61,13 @@ end
 function LogTail:copy_stream(name, final)
   repeat
     local request = { container = self.container, name = name, offset = self.offsets[name] }
-    local text = self.url and self:read_from_nodemanager(name) or self.client:call_raw("log", request)
+    local text = self.url and self:read_from_nodemanager(name)
+      or self.client:call_raw("log", request)
     local pending = self.held[name] .. text
-    local ready = self.whole_lines and #pending < LONGEST_HELD_LINE and (pending:match("^.*\n") or "") or pending
+    local ready = self.whole_lines
+        and #pending < LONGEST_HELD_LINE
+        and (pending:match("^.*\n") or "")
+      or pending
     self.offsets[name], self.held[name] = self.offsets[name] + #text, pending:sub(#ready + 1)
     self.write(name, ready)
   until text == "" or self.url or not final

@@ -9,7 +9,10 @@ local refusal = require("heddle.util.refusal")
 local function print_generation(options, report)
   output.report(options, report, function()
     output.warnings(report.warnings)
-    local headline = ("generation %d rules%s"):format(report.generation, report.changes[1] and ":" or "; nothing has changed")
+    local headline = ("generation %d rules%s"):format(
+      report.generation,
+      report.changes[1] and ":" or "; nothing has changed"
+    )
     return output.indented({ headline, table.concat(report.changes, "\n") }):gsub("%s+$", "")
   end)
 end
@@ -22,7 +25,10 @@ local function reload(options, config)
   end
   local ok, report = refusal.catch(client.call, client, "reload")
   if not ok then
-    refusal.raise(report.kind == "unreachable" and "%s" or "%s\nThe reload is refused, and nothing has changed.", report.message)
+    refusal.raise(
+      report.kind == "unreachable" and "%s" or "%s\nThe reload is refused, and nothing has changed.",
+      report.message
+    )
   end
   print_generation(options, report)
 end
@@ -36,7 +42,8 @@ end
 ---@param config heddle.Config
 ---@return table
 local function examine(config)
-  local ok, cluster = pcall(require("heddle.sim").cluster, { conf = config.directory, settings = config.overrides })
+  local ok, cluster =
+    pcall(require("heddle.sim").cluster, { conf = config.directory, settings = config.overrides })
   if not ok then
     return { ok = false, errors = { tostring(cluster) }, warnings = {} }
   end
@@ -45,7 +52,13 @@ local function examine(config)
   if not would_start then
     table.insert(cluster.warnings, "a manager would not start on this machine: " .. problem.message)
   end
-  return { ok = true, errors = {}, warnings = cluster.warnings, queues = cluster:queues(), policies = cluster:policies():map("file") }
+  return {
+    ok = true,
+    errors = {},
+    warnings = cluster.warnings,
+    queues = cluster:queues(),
+    policies = cluster:policies():map("file"),
+  }
 end
 
 ---@type heddle.Command
@@ -57,7 +70,12 @@ local function check(options, config)
   output.report(options, result, function()
     output.warnings(result.warnings)
     local summary = "%s: good, with %d queues, %d scripts and %d warnings"
-    return summary:format(config.directory or "the built-in defaults", #result.queues, #result.policies, #result.warnings)
+    return summary:format(
+      config.directory or "the built-in defaults",
+      #result.queues,
+      #result.policies,
+      #result.warnings
+    )
   end)
   return result.ok and 0 or 1
 end

@@ -59,7 +59,10 @@ local function repl(options, config)
   local client, interactive = connect(config), not options.eval and C.isatty(0) == 1
   local function evaluate(source)
     local rows = interactive and ROWS_ON_A_TERMINAL or nil
-    return client:call("evaluate", { source = source, write = options.write == true, json = options.json == true, rows = rows })
+    return client:call(
+      "evaluate",
+      { source = source, write = options.write == true, json = options.json == true, rows = rows }
+    )
   end
   if options.eval then
     return print_answer(evaluate(options.eval)) and 0 or 1
@@ -68,7 +71,11 @@ local function repl(options, config)
   local read_line, all_well, pending = io.lines(), true, nil
   if interactive then
     evaluate("")
-    print(("This REPL %s. help() says more, and Ctrl-D leaves."):format(options.write and "may act on the cluster" or "only reads"))
+    print(
+      ("This REPL %s. help() says more, and Ctrl-D leaves."):format(
+        options.write and "may act on the cluster" or "only reads"
+      )
+    )
     read_line = open_terminal(client)
   end
   local function next_line()

@@ -35,16 +35,29 @@ local TIMES = { submitted = true, launched = true, finished = true }
 local function describe_app(app)
   local lines = { app.id }
   for field in APP_FIELDS:gmatch("%S+") do
-    local value = app[field] and TIMES[field] and os.date("%Y-%m-%d %H:%M:%S", math.floor(app[field] / 1000)) or app[field]
+    local value = app[field]
+        and TIMES[field]
+        and os.date("%Y-%m-%d %H:%M:%S", math.floor(app[field] / 1000))
+      or app[field]
     lines[#lines + 1] = value and value ~= "" and ("%-15s %s"):format(field, value) or nil
   end
   return output.indented(lines)
 end
 
-local describe_nodes = output.table({ "NODE", "RACK", "STATE", "CONTAINERS", "MEMORY", "VCORES" }, function(node)
-  local memory = ("%d/%d"):format(node.used.memory, node.total.memory)
-  return { node.id, node.rack, node.state, node.containers, memory, ("%d/%d"):format(node.used.vcores, node.total.vcores) }
-end)
+local describe_nodes = output.table(
+  { "NODE", "RACK", "STATE", "CONTAINERS", "MEMORY", "VCORES" },
+  function(node)
+    local memory = ("%d/%d"):format(node.used.memory, node.total.memory)
+    return {
+      node.id,
+      node.rack,
+      node.state,
+      node.containers,
+      memory,
+      ("%d/%d"):format(node.used.vcores, node.total.vcores),
+    }
+  end
+)
 
 ---@param number number
 ---@return string
@@ -55,7 +68,8 @@ end
 ---@param queues heddle.Queue[]
 ---@return string
 local function describe_queues(queues)
-  local headings, rows = { "QUEUE", "STATE", "CAPACITY", "OF CLUSTER", "MAXIMUM", "USED", "MEMORY", "APPS" }, {}
+  local headings, rows =
+    { "QUEUE", "STATE", "CAPACITY", "OF CLUSTER", "MAXIMUM", "USED", "MEMORY", "APPS" }, {}
   for index, queue in ipairs(queues) do
     headings[9] = headings[9] or queue.overridden and "OVERRIDE"
     rows[index] = {
@@ -100,7 +114,9 @@ end
 ---@param commands table<string, heddle.Command>
 return function(parser, commands)
   local app = family(parser, "app", "List, inspect, kill or move applications.")
-  app:command("list", "List those that run or wait, and the latest to end."):flag("--all", "Every one that is remembered.")
+  app
+    :command("list", "List those that run or wait, and the latest to end.")
+    :flag("--all", "Every one that is remembered.")
   app:command("status", "Describe one."):argument("app")
   app:command("kill", "Kill one."):argument("app")
   local move = app:command("move", "Move one to another queue.")
@@ -129,8 +145,11 @@ return function(parser, commands)
   commands["queue list"] = ask("queues", {}, describe_queues)
   commands["queue acls"] = ask("acls", {}, describe_acls)
 
-  commands.app, commands.node, commands.queue = commands["app list"], commands["node list"], commands["queue list"]
+  commands.app, commands.node, commands.queue =
+    commands["app list"], commands["node list"], commands["queue list"]
 
-  parser:command("why", "Explain why an application waits, a node is idle or a container ended."):argument("subject")
+  parser
+    :command("why", "Explain why an application waits, a node is idle or a container ended.")
+    :argument("subject")
   commands.why = ask("why", { "subject" }, output.indented)
 end

@@ -58,7 +58,12 @@ local function find(directory, ending)
     for _, name in ipairs(files.list(directory .. "/" .. prefix)) do
       visited = visited + 1
       if visited > MAX_FILES or depth > MAX_DEPTH then
-        refusal.raise("%s: may hold at most %d files, %d folders deep", directory, MAX_FILES, MAX_DEPTH)
+        refusal.raise(
+          "%s: may hold at most %d files, %d folders deep",
+          directory,
+          MAX_FILES,
+          MAX_DEPTH
+        )
       elseif files.is_directory(directory .. "/" .. prefix .. name) then
         walk(prefix .. name .. "/", depth + 1)
       elseif name:sub(-#ending) == ending then

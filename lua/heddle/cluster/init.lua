@@ -18,7 +18,8 @@ Cluster.__index = Cluster
 ---@param silent boolean
 ---@return heddle.Cluster
 function Cluster.new(engine, silent)
-  local cluster = { engine = engine, facts = make_facts(engine), policies = Policies.new(engine, silent) }
+  local cluster =
+    { engine = engine, facts = make_facts(engine), policies = Policies.new(engine, silent) }
   return setmetatable(cluster, Cluster)
 end
 
@@ -93,7 +94,8 @@ end
 ---@param priority integer
 ---@return heddle.Admission
 function Cluster:admit(app, queue, priority)
-  local decision = self.policies:ask("admit", { app = app.number, queue = queue, priority = priority })
+  local decision =
+    self.policies:ask("admit", { app = app.number, queue = queue, priority = priority })
   if not decision then
     local failure = self.policies.vm and self.policies.vm:failure() or self.policies.last_failure
     return { refused = "no policy can admit applications: " .. failure }
@@ -170,7 +172,9 @@ end
 ---@return {path: string, rights: string[]}[]
 function Cluster:queue_rights(caller)
   local listed = {}
-  for index, queue in ipairs(self.policies:ask("describe", { user = caller.user, groups = caller.groups }) or {}) do
+  for index, queue in
+    ipairs(self.policies:ask("describe", { user = caller.user, groups = caller.groups }) or {})
+  do
     local rights = { queue.administer and "ADMINISTER_QUEUE" or nil }
     rights[#rights + 1] = queue.submit and "SUBMIT_APPLICATIONS" or nil
     listed[index] = { path = queue.path, rights = rights }
@@ -194,7 +198,11 @@ function Cluster:explain_app(app)
   local lines = {}
   local explained = self.policies:ask("explain_app", app.number) or { asks = {}, more = 0 }
   for _, ask in ipairs(explained.asks) do
-    local size = ("%d MB, %d vcore%s"):format(ask.size.memory, ask.size.vcores, ask.size.vcores == 1 and "" or "s")
+    local size = ("%d MB, %d vcore%s"):format(
+      ask.size.memory,
+      ask.size.vcores,
+      ask.size.vcores == 1 and "" or "s"
+    )
     for _, name in ipairs({ unpack(self.facts.resource_names, 3) }) do
       size = ask.size[name] > 0 and ("%s, %d %s"):format(size, ask.size[name], name) or size
     end
@@ -219,15 +227,32 @@ function Cluster:explain_node(node)
   local handle = self.facts.node.wrap(node)
   local explained = self.policies:ask("explain_node", node.pooled.slot) or { obstacles = {} }
   local summary = "%s is %s, with %d containers and %d of %d MB free"
-  local lines = { summary:format(handle.id, handle.state, handle.containers, handle.free.memory, handle.total.memory) }
+  local lines = {
+    summary:format(
+      handle.id,
+      handle.state,
+      handle.containers,
+      handle.free.memory,
+      handle.total.memory
+    ),
+  }
   if handle.held_for then
-    table.insert(lines, ("it is held until it has room for an ask of %s"):format(handle.held_for.id))
+    table.insert(
+      lines,
+      ("it is held until it has room for an ask of %s"):format(handle.held_for.id)
+    )
   end
   if handle.share < 1 then
-    table.insert(lines, ("only %g%% of it may be used (%s)"):format(handle.share * 100, explained.limited_by))
+    table.insert(
+      lines,
+      ("only %g%% of it may be used (%s)"):format(handle.share * 100, explained.limited_by)
+    )
   end
   if handle.penalty > 0 then
-    table.insert(lines, ("scripts give it a penalty of %g, so other nodes are used first"):format(handle.penalty))
+    table.insert(
+      lines,
+      ("scripts give it a penalty of %g, so other nodes are used first"):format(handle.penalty)
+    )
   end
   for _, obstacle in ipairs(text.sorted_keys(explained.obstacles)) do
     table.insert(lines, ("%d waiting asks: %s"):format(explained.obstacles[obstacle], obstacle))

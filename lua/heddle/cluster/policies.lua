@@ -106,7 +106,8 @@ function Policies:build(bundle, previous)
   for path, override in pairs(self.overrides) do
     bundle.overrides[path] = override.changes
   end
-  local request = { bundle = bundle, states = self.states, disabled = self.disabled, silent = self.silent }
+  local request =
+    { bundle = bundle, states = self.states, disabled = self.disabled, silent = self.silent }
   return PolicyVm.build(self.engine, request, previous)
 end
 
@@ -130,7 +131,9 @@ function Policies:queues()
       for index, key in ipairs(text.sorted_keys(override.changes)) do
         parts[index] = ("%s=%s"):format(key, override.changes[key])
       end
-      local expiry = override.expires and os.date(" until %Y-%m-%d %H:%M:%S", math.floor(override.expires)) or ""
+      local expiry = override.expires
+          and os.date(" until %Y-%m-%d %H:%M:%S", math.floor(override.expires))
+        or ""
       queue.overridden = ("%s by %s%s"):format(table.concat(parts, " "), override.by, expiry)
     end
   end
@@ -190,7 +193,11 @@ function Policies:rollback()
   end
   self:restore(earlier)
   table.remove(self.generations)
-  return { generation = earlier.number, changes = bundles.changes(abandoned.bundle, earlier.bundle), warnings = {} }
+  return {
+    generation = earlier.number,
+    changes = bundles.changes(abandoned.bundle, earlier.bundle),
+    warnings = {},
+  }
 end
 
 --- If the VM has ended, lets the last good generation take over. Returns what happened.
@@ -207,7 +214,11 @@ function Policies:recover()
   end
   local outcome = self.vm and ("generation %d has taken over"):format(self:current().number)
     or "no generation is left, so submissions are refused until a reload succeeds"
-  self.last_failure = ("generation %d was stopped, and %s: %s"):format(failed.number, outcome, failure)
+  self.last_failure = ("generation %d was stopped, and %s: %s"):format(
+    failed.number,
+    outcome,
+    failure
+  )
   return self.last_failure
 end
 

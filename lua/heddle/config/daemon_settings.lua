@@ -138,7 +138,10 @@ function settings.manager(config)
   local manager = native.new("struct manager_settings", {
     engine = engine_settings(config),
     master_expiry_ms = keys.read(config, "yarn.am.liveness-monitor.expiry-interval-ms"),
-    launch_expiry_ms = keys.read(config, "yarn.resourcemanager.rm.container-allocation.expiry-interval-ms"),
+    launch_expiry_ms = keys.read(
+      config,
+      "yarn.resourcemanager.rm.container-allocation.expiry-interval-ms"
+    ),
   })
   read_trust(config, manager.trust)
   for _, listener in ipairs(MANAGER_PORTS) do
@@ -153,7 +156,8 @@ local function read_node_size(config, agent)
   local machine = C.agent_machine_size()
   local memory = keys.read(config, "yarn.nodemanager.resource.memory-mb")
   local vcores = keys.read(config, "yarn.nodemanager.resource.cpu-vcores")
-  agent.total.of[C.MEMORY] = memory >= 0 and memory or math.floor(tonumber(machine.of[C.MEMORY]) * MEMORY_SHARE)
+  agent.total.of[C.MEMORY] = memory >= 0 and memory
+    or math.floor(tonumber(machine.of[C.MEMORY]) * MEMORY_SHARE)
   agent.total.of[C.VCORES] = vcores >= 0 and vcores or machine.of[C.VCORES]
   for kind = C.VCORES + 1, agent.cluster.kinds - 1 do
     local key = "yarn.nodemanager.resource-type." .. ffi.string(agent.cluster.kind[kind].name)
@@ -167,7 +171,8 @@ end
 ---@return string
 local function first_directory(config, key, default)
   local first = text.split(keys.read(config, key) or "", ",")[1]
-  return first and settings.path(config, first) or settings.state_directory(config) .. "/" .. default
+  return first and settings.path(config, first)
+    or settings.state_directory(config) .. "/" .. default
 end
 
 ---@return string

@@ -22,7 +22,11 @@ local function is_memory_only(config)
   local class = keys.read(config, CALCULATOR)
   local name = class:match("[^.]*$")
   if name ~= "DefaultResourceCalculator" and name ~= "DominantResourceCalculator" then
-    config:refuse(CALCULATOR, "must name DefaultResourceCalculator or DominantResourceCalculator, not %s", class)
+    config:refuse(
+      CALCULATOR,
+      "must name DefaultResourceCalculator or DominantResourceCalculator, not %s",
+      class
+    )
   end
   return name == "DefaultResourceCalculator"
 end
@@ -33,12 +37,20 @@ end
 ---@param suffix string # Of the scheduler's own keys for this resource.
 local function add_standard_kind(config, settings, name, suffix)
   local kind, prefix = settings.kinds, "yarn.resource-types." .. name
-  local minimum_key, maximum_key = "yarn.scheduler.minimum-allocation-" .. suffix, "yarn.scheduler.maximum-allocation-" .. suffix
-  local minimum = keys.amount(config, prefix .. ".minimum-allocation", keys.read(config, minimum_key))
-  local maximum = keys.amount(config, prefix .. ".maximum-allocation", keys.read(config, maximum_key))
+  local minimum_key, maximum_key =
+    "yarn.scheduler.minimum-allocation-" .. suffix, "yarn.scheduler.maximum-allocation-" .. suffix
+  local minimum =
+    keys.amount(config, prefix .. ".minimum-allocation", keys.read(config, minimum_key))
+  local maximum =
+    keys.amount(config, prefix .. ".maximum-allocation", keys.read(config, maximum_key))
   if minimum > maximum then
     local key = config.origins[minimum_key] and minimum_key or maximum_key
-    config:refuse(key, "leaves a minimum allocation of %d above the maximum of %d", minimum, maximum)
+    config:refuse(
+      key,
+      "leaves a minimum allocation of %d above the maximum of %d",
+      minimum,
+      maximum
+    )
   end
   settings.kind[kind].name = name
   settings.kind[kind].units = suffix == "mb" and "Mi" or ""
@@ -75,8 +87,14 @@ return function(config)
     packing = keys.read(config, "heddle.placement.packing-factor"),
     heartbeat_ms = keys.read(config, "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms"),
     node_expiry_ms = keys.read(config, "yarn.nm.liveness-monitor.expiry-interval-ms"),
-    node_locality_delay = math.max(0, keys.read(config, "yarn.scheduler.capacity.node-locality-delay")),
-    rack_locality_additional_delay = keys.read(config, "yarn.scheduler.capacity.rack-locality-additional-delay"),
+    node_locality_delay = math.max(
+      0,
+      keys.read(config, "yarn.scheduler.capacity.node-locality-delay")
+    ),
+    rack_locality_additional_delay = keys.read(
+      config,
+      "yarn.scheduler.capacity.rack-locality-additional-delay"
+    ),
     held_nodes_share = keys.read(config, "heddle.placement.held-nodes-share"),
     hold_patience_ms = keys.read(config, "heddle.placement.hold-patience-ms"),
   })

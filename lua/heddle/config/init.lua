@@ -8,7 +8,14 @@ local text = require("heddle.util.text")
 
 local C = native.C
 
-local FILES = { "core-site.xml", "hdfs-site.xml", "yarn-site.xml", "resource-types.xml", "node-resources.xml", "capacity-scheduler.xml" }
+local FILES = {
+  "core-site.xml",
+  "hdfs-site.xml",
+  "yarn-site.xml",
+  "resource-types.xml",
+  "node-resources.xml",
+  "capacity-scheduler.xml",
+}
 local MAX_SUBSTITUTIONS = 20
 local MAX_VALUE_MB = 4
 
@@ -60,7 +67,11 @@ function Config:get(key, default)
       self:refuse(key, "grows beyond %d MB as its variables are expanded", MAX_VALUE_MB)
     end
   end
-  self:refuse(key, "needs %d or more substitutions; do its variables refer to each other?", MAX_SUBSTITUTIONS)
+  self:refuse(
+    key,
+    "needs %d or more substitutions; do its variables refer to each other?",
+    MAX_SUBSTITUTIONS
+  )
 end
 
 --- A message about a key that starts with where it is set.

@@ -133,7 +133,9 @@ end
 ---@return number
 function keys.number(config, name, value, key)
   local parsed = tonumber(value) or 0 / 0
-  if not (parsed >= key.low and parsed <= key.high and (key.type == "number" or parsed % 1 == 0)) then
+  if
+    not (parsed >= key.low and parsed <= key.high and (key.type == "number" or parsed % 1 == 0))
+  then
     local what = key.type == "integer" and "a whole number" or "a number"
     config:refuse(name, "must be %s from %d to %d, not '%s'", what, key.low, key.high, value)
   end
@@ -152,10 +154,12 @@ end
 
 --- Keys here are for the manager, so one that is not known is not honoured. Other keys may well be
 --- meant for HDFS, MapReduce or a stock NodeManager.
-local OURS = { "^yarn%.resourcemanager%.", "^yarn%.scheduler%.", "^yarn%.node%-labels%.", "^heddle%." }
+local OURS =
+  { "^yarn%.resourcemanager%.", "^yarn%.scheduler%.", "^yarn%.node%-labels%.", "^heddle%." }
 
 --- Keys that somebody else checks: the capacity policy, resource types, and users' own scripts.
-local ELSEWHERE = { "^yarn%.scheduler%.capacity%.", "^yarn%.resource%-types%.", "^heddle%.script%." }
+local ELSEWHERE =
+  { "^yarn%.scheduler%.capacity%.", "^yarn%.resource%-types%.", "^heddle%.script%." }
 
 ---@param name string
 ---@param patterns string[]
@@ -178,7 +182,8 @@ function keys.check(config)
       keys.read(config, name)
     elseif not matches_any(name, ELSEWHERE) then
       local nearest = text.nearest(name, names)
-      local prefix = text.nearest(name:match("^[^.]*%.[^.]*%.[^.]*") or "", { "yarn.scheduler.capacity" })
+      local prefix =
+        text.nearest(name:match("^[^.]*%.[^.]*%.[^.]*") or "", { "yarn.scheduler.capacity" })
       if nearest or prefix then
         local spelling = nearest or name:gsub("^[^.]*%.[^.]*%.[^.]*", prefix --[[@as string]])
         config:warn(name, "is not a setting; did you mean %s?", spelling)

@@ -3,9 +3,8 @@ local text = require("heddle.util.text")
 
 local list = {}
 
----@class heddle.List
----@field [integer] any
----@field [string] any
+--- lua/heddle/api/library.lua documents them.
+---@type table<string, function>
 local methods = {}
 
 local List = {}
@@ -34,7 +33,9 @@ list.read = read
 ---@return boolean
 local function is_called(item, name)
   if type(item) == "table" then
-    return rawget(item, "id") == name or rawget(item, "path") == name or rawget(item, "name") == name
+    return rawget(item, "id") == name
+      or rawget(item, "path") == name
+      or rawget(item, "name") == name
   end
   if type(item) ~= "cdata" then
     return false

@@ -28,7 +28,10 @@ local function look_up(what, key)
   if not entry or entry.expires < server.now() then
     local found = fibers.look_up(what, key)
     local lifetime = keys.read(server.config, "hadoop.security.groups.cache.secs") * 1000
-    entry = { found = found, expires = server.now() + (found and lifetime or math.min(lifetime, MISSES_CACHED_MS)) }
+    entry = {
+      found = found,
+      expires = server.now() + (found and lifetime or math.min(lifetime, MISSES_CACHED_MS)),
+    }
     if cached >= MAX_CACHED then
       accounts.forget()
     end
@@ -67,16 +70,24 @@ end
 ---@return heddle.Account
 function accounts.identify(peer, claimed)
   local uid, privileged = tonumber(peer.uid), C.peer_is_privileged(peer)
-  local actual = uid ~= C.PEER_ELSEWHERE and (look_up(C.LOOKUP_USER, ("%d"):format(uid)) or ("uid%d"):format(uid))
+  local actual = uid ~= C.PEER_ELSEWHERE
+    and (look_up(C.LOOKUP_USER, ("%d"):format(uid)) or ("uid%d"):format(uid))
   local user = claimed ~= "" and claimed or actual
   if not user then
     refusal.raise_as("denied", "a caller from another machine has to give a user name")
   elseif user ~= actual and not privileged then
-    local complaint = "%s may not act as %s: only root and the manager's own user may use another name"
+    local complaint =
+      "%s may not act as %s: only root and the manager's own user may use another name"
     refusal.raise_as("denied", complaint, actual, user)
   end
   check_name(user)
-  return { user = user, groups = accounts.groups(user), privileged = privileged, own_name = user == actual, uid = uid }
+  return {
+    user = user,
+    groups = accounts.groups(user),
+    privileged = privileged,
+    own_name = user == actual,
+    uid = uid,
+  }
 end
 
 ---@param account heddle.Account

@@ -99,7 +99,11 @@ function apps.finish(record, state, final_status, diagnostics)
     local app = server.cluster.facts.app.wrap(record.object)
     record.memory_seconds, record.vcore_seconds = app.memory_seconds, app.vcore_seconds
     apps.stop_runs(record)
-    C.manager_remove_app(server.manager, record.object, diagnostics ~= "" and diagnostics or "its application finished")
+    C.manager_remove_app(
+      server.manager,
+      record.object,
+      diagnostics ~= "" and diagnostics or "its application finished"
+    )
     record.object = nil
   end
   log.info("%s %s %s", record.id, final_status, text.printable(diagnostics))
@@ -107,7 +111,10 @@ function apps.finish(record, state, final_status, diagnostics)
 
   table.insert(ended, record.number)
   -- Whoever is waiting for this one has to be able to see how it ended.
-  while #ended > math.max(1, keys.read(server.config, "yarn.resourcemanager.max-completed-applications")) do
+  while
+    #ended
+    > math.max(1, keys.read(server.config, "yarn.resourcemanager.max-completed-applications"))
+  do
     records[table.remove(ended, 1)] = nil
   end
 end
@@ -121,7 +128,10 @@ local function check_texts(spec)
   end
   for _, value in ipairs({ spec.name, spec.type, spec.queue, unpack(spec.tags) }) do
     if #value > MAX_TEXT then
-      refusal.raise("an application's name, type, queue and tags may have at most %d bytes each", MAX_TEXT)
+      refusal.raise(
+        "an application's name, type, queue and tags may have at most %d bytes each",
+        MAX_TEXT
+      )
     end
   end
 end
@@ -136,7 +146,8 @@ function apps.submit(account, spec)
   end
   check_texts(spec)
   spec.user, spec.groups = account.user, account.groups
-  spec.priority = math.min(spec.priority, keys.read(server.config, "yarn.cluster.max-application-priority"))
+  spec.priority =
+    math.min(spec.priority, keys.read(server.config, "yarn.cluster.max-application-priority"))
 
   local object, decision = server.cluster:submit(spec)
   if decision.denied then
@@ -179,7 +190,12 @@ end
 ---@param why? string
 function apps.kill(record, by, why)
   local diagnostics = ("Application %s was killed by %s"):format(record.id, by)
-  apps.finish(record, "KILLED", "KILLED", why and why ~= "" and diagnostics .. ": " .. why:sub(1, MAX_TEXT) or diagnostics)
+  apps.finish(
+    record,
+    "KILLED",
+    "KILLED",
+    why and why ~= "" and diagnostics .. ": " .. why:sub(1, MAX_TEXT) or diagnostics
+  )
 end
 
 ---@param record heddle.Record
@@ -227,7 +243,8 @@ end
 ---@return table
 function apps.report(record)
   local app = record.object and server.cluster.facts.app.wrap(record.object)
-  local progress = record.job and record.job.done / #record.job.tasks or app and C.manager_progress(record.object)
+  local progress = record.job and record.job.done / #record.job.tasks
+    or app and C.manager_progress(record.object)
   return {
     id = record.id,
     name = record.name,

@@ -51,7 +51,11 @@ local function read_parameters(body, parameters)
   end
   for name in pairs(values) do
     if not parameters[name] then
-      refusal.raise("there is no parameter '%s'; %s", name, text.suggest(name, text.sorted_keys(parameters)))
+      refusal.raise(
+        "there is no parameter '%s'; %s",
+        name,
+        text.suggest(name, text.sorted_keys(parameters))
+      )
     end
   end
   for name, wanted in pairs(parameters) do
@@ -74,7 +78,10 @@ end
 ---@param request any
 local function refuse_browsers(request)
   local host = (optional(C.http_header(request, "Host")) or "localhost"):gsub(":%d*$", "")
-  local configured = (server.config:get("yarn.resourcemanager.webapp.address") or ""):gsub(":%d*%s*$", "")
+  local configured = (server.config:get("yarn.resourcemanager.webapp.address") or ""):gsub(
+    ":%d*%s*$",
+    ""
+  )
   local known = host:find("^[%d.]+$")
     or host == "localhost"
     or host == text.trim(configured)

@@ -20,7 +20,9 @@ function inquiries.runs(record)
       found[run.id] = run
     end
   end
-  for _, container in ipairs(record.object and facts:containers_of(facts.app.wrap(record.object)) or {}) do
+  for _, container in
+    ipairs(record.object and facts:containers_of(facts.app.wrap(record.object)) or {})
+  do
     found[container.id] = runs.of(record, facts.container.resolve(container))
   end
   for id, run in pairs(record.runs) do
@@ -46,14 +48,23 @@ local function why_container(id)
   for past in history.entries(C.manager_history(server.manager)) do
     local ended = past.app == record.number and history.describe(past, server.timestamp)
     if ended and ended.id == id then
-      local how = ended.exit_code < 0 and "was stopped" or ("exited with status %d"):format(ended.exit_code)
+      local how = ended.exit_code < 0 and "was stopped"
+        or ("exited with status %d"):format(ended.exit_code)
       local when = os.date("%Y-%m-%d %H:%M:%S", math.floor(ended.ended))
-      return { ("%s %s on %s at %s"):format(id, how, ended.host, when), ended.why ~= "" and ended.why or nil }
+      return {
+        ("%s %s on %s at %s"):format(id, how, ended.host, when),
+        ended.why ~= "" and ended.why or nil,
+      }
     end
   end
   local run = inquiries.runs(record)[id]
   if not run or record.finished then
-    refusal.raise_as("unknown", "%s is neither running nor among the last %d to end", id, C.HISTORY_LENGTH)
+    refusal.raise_as(
+      "unknown",
+      "%s is neither running nor among the last %d to end",
+      id,
+      C.HISTORY_LENGTH
+    )
   end
   return { ("%s is running on %s:%d"):format(id, run.host, run.port) }
 end
@@ -62,7 +73,10 @@ end
 ---@return string[]
 local function why_app(record)
   if not record.object then
-    return { ("%s has ended: %s"):format(record.id, record.final_status), record.diagnostics ~= "" and record.diagnostics or nil }
+    return {
+      ("%s has ended: %s"):format(record.id, record.final_status),
+      record.diagnostics ~= "" and record.diagnostics or nil,
+    }
   end
   local app, lines = apps.report(record), server.cluster:explain_app(record.object)
   local summary = "%s of %s in %s has %d containers, and waits for %d"

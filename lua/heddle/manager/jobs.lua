@@ -46,7 +46,9 @@ local function command_for_nodemanager(argv)
   local escaped = ("exec " .. text.shell_words(argv)):gsub("[^%w ]", function(byte)
     return ("\\%03o"):format(byte:byte())
   end)
-  return ("printf '%s' >.heddle-task && exec /bin/sh .heddle-task 1><LOG_DIR>/stdout 2><LOG_DIR>/stderr"):format(escaped)
+  return ("printf '%s' >.heddle-task && exec /bin/sh .heddle-task 1><LOG_DIR>/stdout 2><LOG_DIR>/stderr"):format(
+    escaped
+  )
 end
 
 ---@param record heddle.Record
@@ -60,7 +62,10 @@ function jobs.placed(record, number, run)
     return
   end
   record.state = "RUNNING"
-  announce(record, { task = task.index, container = run.id, number = number, host = run.host, url = run.url })
+  announce(
+    record,
+    { task = task.index, container = run.id, number = number, host = run.host, url = run.url }
+  )
   runs.start(run, {
     argv = not run.url and job.argv or nil,
     command = run.url and { command_for_nodemanager(job.argv) },
@@ -81,7 +86,11 @@ local function conclude(record)
       local own_failure = task.exit_code > 0 and task.exit_code < 256
       job.exit_code = own_failure and task.exit_code or 1
       local how = own_failure and ("exited with status %d"):format(task.exit_code) or "failed"
-      local diagnostics = ("task %d %s%s"):format(task.index, how, task.why ~= "" and ": " .. task.why or "")
+      local diagnostics = ("task %d %s%s"):format(
+        task.index,
+        how,
+        task.why ~= "" and ": " .. task.why or ""
+      )
       return apps.finish(record, "FINISHED", "FAILED", diagnostics)
     end
   end
@@ -99,7 +108,10 @@ function jobs.ended(record, number, exit_code, why)
   local again = exit_code == C.EXIT_ABORTED and task.tries < MAX_TRIES
   job.by_container[number] = nil
   why = text.trim(why)
-  announce(record, { task = task.index, number = number, exit_code = exit_code, why = why, again = again })
+  announce(
+    record,
+    { task = task.index, number = number, exit_code = exit_code, why = why, again = again }
+  )
   if again then
     table.insert(job.waiting, task)
     ask_for(record, 1)
@@ -142,7 +154,15 @@ function jobs.submit(account, request)
     refusal.raise("%s", record.diagnostics)
   end
 
-  local job = { argv = request.argv, size = size, tasks = {}, waiting = {}, by_container = {}, done = 0, events = {} }
+  local job = {
+    argv = request.argv,
+    size = size,
+    tasks = {},
+    waiting = {},
+    by_container = {},
+    done = 0,
+    events = {},
+  }
   for index = 1, request.count do
     job.tasks[index] = { index = index, tries = 0 }
   end

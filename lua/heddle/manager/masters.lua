@@ -30,7 +30,10 @@ local function begin_attempt(record)
   master.host, master.rpc_port, master.tracking_url, master.registered = "N/A", -1, "N/A", false
   record.state = "ACCEPTED"
   if master.context then
-    server.cluster:request(record.object, { size = record.master_size, count = 1, priority = 0, master = true })
+    server.cluster:request(
+      record.object,
+      { size = record.master_size, count = 1, priority = 0, master = true }
+    )
   else
     C.manager_expect_master(server.manager, record.object, false)
   end
@@ -51,7 +54,8 @@ local function master_size(submission)
   end
   local size = request.size or submission.master_size
   if ((submission.label or "") .. (request.label or "")):find("%S") then
-    local complaint = "Invalid resource request, node label not enabled but request contains label expression"
+    local complaint =
+      "Invalid resource request, node label not enabled but request contains label expression"
     refusal.raise_as("InvalidResourceRequestException", complaint)
   elseif submission.unmanaged then
     return server.cluster:normalize(server.cluster:vector({}))
@@ -95,7 +99,9 @@ function masters.submit(account, submission)
   record.master = {
     context = context,
     acls = submission.master and submission.master.acls or {},
-    failures_left = not context and 1 or submission.max_attempts > 0 and math.min(submission.max_attempts, most) or most,
+    failures_left = not context and 1
+      or submission.max_attempts > 0 and math.min(submission.max_attempts, most)
+      or most,
   }
   begin_attempt(record)
 end
@@ -144,7 +150,11 @@ end
 ---@param exit_code integer
 ---@param why string
 function masters.ended(record, _, exit_code, why)
-  end_attempt(record, ("its master exited with exitCode: %d. %s"):format(exit_code, why), exit_code ~= C.EXIT_ABORTED)
+  end_attempt(
+    record,
+    ("its master exited with exitCode: %d. %s"):format(exit_code, why),
+    exit_code ~= C.EXIT_ABORTED
+  )
 end
 
 ---@param record heddle.Record
@@ -177,8 +187,10 @@ function masters.unregister(record, request)
   end
   local final_status = request.final_status ~= "UNKNOWN" and request.final_status or "UNDEFINED"
   master.verdict = { final_status = final_status, diagnostics = request.diagnostics:sub(1, 65536) }
-  master.tracking_url = request.tracking_url ~= "" and request.tracking_url:sub(1, 4096) or master.tracking_url
-  record.state, record.final_status, record.diagnostics = "FINISHED", final_status, master.verdict.diagnostics
+  master.tracking_url = request.tracking_url ~= "" and request.tracking_url:sub(1, 4096)
+    or master.tracking_url
+  record.state, record.final_status, record.diagnostics =
+    "FINISHED", final_status, master.verdict.diagnostics
   if not master.context then
     end_attempt(record, "", false)
   end

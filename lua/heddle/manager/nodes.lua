@@ -29,11 +29,15 @@ end
 ---@param words string[]
 ---@return string?
 local function output_of(words)
-  return fibers.look_up(C.LOOKUP_OUTPUT, ("timeout -s KILL %d %s </dev/null"):format(SCRIPT_SECONDS, text.shell_words(words)))
+  return fibers.look_up(
+    C.LOOKUP_OUTPUT,
+    ("timeout -s KILL %d %s </dev/null"):format(SCRIPT_SECONDS, text.shell_words(words))
+  )
 end
 
 --- Prints the rack on the last line that is for either name. The table may be on a slow disk.
-local TABLE_SEARCH = [[{ sub(/^\357\273\277/, "") } $1 == host || $1 == ip { rack = $2 } END { print rack }]]
+local TABLE_SEARCH =
+  [[{ sub(/^\357\273\277/, "") } $1 == host || $1 == ip { rack = $2 } END { print rack }]]
 
 --- Like Hadoop, this gives the script the host's address. A table may list its name or its address.
 ---@param host string
@@ -47,10 +51,18 @@ local function rack_of(host)
   end
   local ip = fibers.look_up(C.LOOKUP_ADDRESS, host) or host
   local by_table = table_file and (not script or mapping:find("TableMapping$"))
-  local output = output_of(by_table and { "awk", "-v", "host=" .. host, "-v", "ip=" .. ip, TABLE_SEARCH, table_file } or { script, ip })
+  local output = output_of(
+    by_table and { "awk", "-v", "host=" .. host, "-v", "ip=" .. ip, TABLE_SEARCH, table_file }
+      or { script, ip }
+  )
   local rack = output and output:match("%S+")
   if not output then
-    log.warn("%s failed, so %s is in %s", by_table and "reading " .. table_file or script, host, DEFAULT_RACK)
+    log.warn(
+      "%s failed, so %s is in %s",
+      by_table and "reading " .. table_file or script,
+      host,
+      DEFAULT_RACK
+    )
   end
   return rack and (text.starts_with(rack, "/") and rack or "/" .. rack) or DEFAULT_RACK
 end

@@ -60,7 +60,8 @@ end
 function operations.load(config, what)
   warn_of_fixed_settings(config)
   local report = server.cluster.policies:load(bundles.read(config))
-  report.warnings = table.move(report.warnings, 1, #report.warnings, #config.warnings + 1, config.warnings)
+  report.warnings =
+    table.move(report.warnings, 1, #report.warnings, #config.warnings + 1, config.warnings)
   server.config, rolled_back = config, false
   accounts.forget()
   log_report(report, what)
@@ -131,7 +132,11 @@ function verbs.override(action)
   local policies, changes = server.cluster.policies, action.detail
   local expires = changes.ttl and server.now() / 1000 + text.seconds(changes.ttl)
   changes.ttl = nil
-  policies:adjust(policies.overrides, action.target, next(changes) and { changes = changes, expires = expires, by = action.by })
+  policies:adjust(
+    policies.overrides,
+    action.target,
+    next(changes) and { changes = changes, expires = expires, by = action.by }
+  )
 end
 
 --- Takes an action, and logs who asked for it.

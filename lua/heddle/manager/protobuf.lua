@@ -74,7 +74,8 @@ local function read_value(field, value)
   elseif field.type == C.PROTOBUF_C_TYPE_BOOL then
     return value ~= 0
   elseif field.type == C.PROTOBUF_C_TYPE_ENUM then
-    local named = C.protobuf_c_enum_descriptor_get_value(cast(EnumDescriptor, field.descriptor), value)
+    local named =
+      C.protobuf_c_enum_descriptor_get_value(cast(EnumDescriptor, field.descriptor), value)
     return named ~= nil and ffi.string(named.name) or "UNKNOWN"
   end
   return tonumber(value)
@@ -119,7 +120,10 @@ local function write_value(field, slot, value)
   elseif field.type == C.PROTOBUF_C_TYPE_BYTES then
     slot.len, slot.data = #value, cast(Bytes, value)
   elseif field.type == C.PROTOBUF_C_TYPE_ENUM then
-    slot[0] = C.protobuf_c_enum_descriptor_get_value_by_name(cast(EnumDescriptor, field.descriptor), value).value
+    slot[0] = C.protobuf_c_enum_descriptor_get_value_by_name(
+      cast(EnumDescriptor, field.descriptor),
+      value
+    ).value
   else
     slot[0] = value
   end
@@ -189,7 +193,12 @@ end
 ---@return any
 function protobuf.vector(resource, engine)
   local vector = native.new("struct resources")
-  local status = C.protobuf_read_resource(vector, build_message(descriptor_of("resource"), resource), engine, native.err)
+  local status = C.protobuf_read_resource(
+    vector,
+    build_message(descriptor_of("resource"), resource),
+    engine,
+    native.err
+  )
   anchors = {}
   if status < 0 then
     refusal.raise_as("InvalidResourceRequestException", "%s", native.failure())

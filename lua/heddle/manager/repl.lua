@@ -28,8 +28,12 @@ end
 ---@param account heddle.Account
 ---@return ffi.cdata*
 local function sandbox_of(account)
-  if not account.privileged and not accounts.is_in(account, keys.read(server.config, "heddle.repl.group")) then
-    local complaint = "User %s may not use the REPL: it is for root, the manager's user and heddle.repl.group"
+  if
+    not account.privileged
+    and not accounts.is_in(account, keys.read(server.config, "heddle.repl.group"))
+  then
+    local complaint =
+      "User %s may not use the REPL: it is for root, the manager's user and heddle.repl.group"
     refusal.raise_as("denied", complaint, account.user)
   elseif not sandboxes[account.connection] then
     if count == MAX_SANDBOXES then
@@ -42,7 +46,11 @@ local function sandbox_of(account)
     local sandbox = server.cluster.check(C.sandbox_create("heddle.repl", nil, limits, native.err))
     sandboxes[account.connection], count = sandbox, count + 1
     local history = C.manager_history(server.manager)
-    message.ask(sandbox, "open", { engine = native.address(server.engine), history = native.address(history) })
+    message.ask(
+      sandbox,
+      "open",
+      { engine = native.address(server.engine), history = native.address(history) }
+    )
   end
   return sandboxes[account.connection]
 end
@@ -66,7 +74,11 @@ local function converse(account, method, request)
     answer = message.ask(sandbox, "resume", supply(answer.need))
   end
   if not answer then
-    answer = { problem = ("the line %s; it was stopped, and your variables are gone"):format(message.failure(sandbox)) }
+    answer = {
+      problem = ("the line %s; it was stopped, and your variables are gone"):format(
+        message.failure(sandbox)
+      ),
+    }
     repl.close(account.connection)
   end
   return answer

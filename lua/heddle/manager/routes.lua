@@ -92,15 +92,22 @@ question("why", { subject = "string" }, function(request)
 end)
 
 --- A job's starts and ends after those already seen. If there are none, it waits for one.
-question("follow", { app = "string", seen = "integer", wait_ms = "integer" }, function(request, account)
-  local record = require_owner(account, apps.find(request.app))
-  local events, seen = record.job and record.job.events or {}, math.max(request.seen, 0)
-  if #events <= seen and not record.finished then
-    fibers.watch(record.watchers, math.min(math.max(request.wait_ms, 0), LONGEST_WAIT_MS))
+question(
+  "follow",
+  { app = "string", seen = "integer", wait_ms = "integer" },
+  function(request, account)
+    local record = require_owner(account, apps.find(request.app))
+    local events, seen = record.job and record.job.events or {}, math.max(request.seen, 0)
+    if #events <= seen and not record.finished then
+      fibers.watch(record.watchers, math.min(math.max(request.wait_ms, 0), LONGEST_WAIT_MS))
+    end
+    local last = math.min(#events, seen + EVENTS_PER_REPLY)
+    return {
+      events = table.move(events, seen + 1, last, 1, {}),
+      ended = record.finished and last == #events and apps.report(record) or nil,
+    }
   end
-  local last = math.min(#events, seen + EVENTS_PER_REPLY)
-  return { events = table.move(events, seen + 1, last, 1, {}), ended = record.finished and last == #events and apps.report(record) or nil }
-end)
+)
 
 question("containers", { app = "string" }, function(request, account)
   local by_id = inquiries.runs(require_owner(account, apps.find(request.app)))
@@ -111,14 +118,18 @@ question("containers", { app = "string" }, function(request, account)
   return listed
 end)
 
-question("log", { container = "string", name = "string", offset = "integer" }, function(request, account)
-  local record = require_owner(account, inquiries.owner(request.container))
-  local run = record.runs[request.container] or inquiries.runs(record)[request.container]
-  if not run then
-    refusal.raise_as("unknown", "the manager does not know where %s ran", request.container)
+question(
+  "log",
+  { container = "string", name = "string", offset = "integer" },
+  function(request, account)
+    local record = require_owner(account, inquiries.owner(request.container))
+    local run = record.runs[request.container] or inquiries.runs(record)[request.container]
+    if not run then
+      refusal.raise_as("unknown", "the manager does not know where %s ran", request.container)
+    end
+    return runs.read_log(run, request.name, request.offset)
   end
-  return runs.read_log(run, request.name, request.offset)
-end)
+)
 
 --- In LuaJIT's serialization, which is quick enough not to hold up the loop. Settings and scripts
 --- may hold secrets.

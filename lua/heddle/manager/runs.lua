@@ -51,7 +51,13 @@ end
 ---@return heddle.Run
 function runs.of(record, container)
   local node = container.node
-  return runs.describe(record, container.stake.app.attempt, container.number, node.host.name, node.port)
+  return runs.describe(
+    record,
+    container.stake.app.attempt,
+    container.number,
+    node.host.name,
+    node.port
+  )
 end
 
 ---@param run heddle.Run
@@ -84,7 +90,8 @@ end
 ---@return any
 local function container_of(run)
   local app = C.engine_find_app(server.engine, run.app)
-  return app ~= nil and app.attempt == run.attempt and C.engine_find_container(app, run.number) or nil
+  return app ~= nil and app.attempt == run.attempt and C.engine_find_container(app, run.number)
+    or nil
 end
 
 --- The exit code of a container that its node would not start.
@@ -96,7 +103,10 @@ runs.EXIT_REFUSED = -1000
 ---@param context table
 function runs.start(run, context)
   local token = protobuf.take("token", C.manager_container_token(server.manager, container_of(run)))
-  local request = protobuf.encode("start_containers_request", { containers = { { context = context, token = token } } })
+  local request = protobuf.encode(
+    "start_containers_request",
+    { containers = { { context = context, token = token } } }
+  )
   local reply, problem = call_node(run, "startContainers", request)
   local failure = reply and protobuf.decode("start_containers_reply", reply).failed[1]
   local container = container_of(run)
@@ -107,7 +117,12 @@ function runs.start(run, context)
     C.engine_end_container(server.engine, container, runs.EXIT_REFUSED, why)
   elseif problem then
     C.engine_doubt_node(server.engine, container.node)
-    C.engine_end_container(server.engine, container, C.EXIT_ABORTED, "cannot start it on " .. problem)
+    C.engine_end_container(
+      server.engine,
+      container,
+      C.EXIT_ABORTED,
+      "cannot start it on " .. problem
+    )
   end
 end
 
@@ -121,7 +136,12 @@ function runs.stop(stopping)
     table.insert(by_node[address].ids, wire_id(run))
   end
   for _, batch in pairs(by_node) do
-    fibers.spawn(call_node, batch.run, "stopContainers", protobuf.encode("containers_request", batch))
+    fibers.spawn(
+      call_node,
+      batch.run,
+      "stopContainers",
+      protobuf.encode("containers_request", batch)
+    )
   end
 end
 
@@ -131,7 +151,8 @@ end
 ---@param offset integer
 ---@return string
 function runs.read_log(run, name, offset)
-  local request = protobuf.encode("read_log_request", { id = wire_id(run), name = name, offset = offset })
+  local request =
+    protobuf.encode("read_log_request", { id = wire_id(run), name = name, offset = offset })
   local reply, problem = call_node(run, "readLog", request)
   if not reply then
     refusal.raise("cannot read the logs of %s from %s", run.id, problem)

@@ -14,7 +14,12 @@ local reports = require("heddle.manager.yarn_reports")
 local server = require("heddle.manager.server")
 
 local YARN_EXCEPTIONS = "org.apache.hadoop.yarn.exceptions."
-local EXCEPTIONS = { invalid = "YarnException", fault = "YarnException", denied = "YarnException", unknown = "ApplicationNotFoundException" }
+local EXCEPTIONS = {
+  invalid = "YarnException",
+  fault = "YarnException",
+  denied = "YarnException",
+  unknown = "ApplicationNotFoundException",
+}
 
 --- By protocol, then by name.
 local methods = { clients = {}, masters = {}, admin = {} }
@@ -55,16 +60,25 @@ local function passes(filter, ...)
 end
 
 define(methods.clients, "getNewApplication", "empty", "new_application_reply", function()
-  return { id = { number = apps.new_number(), cluster_timestamp = server.timestamp }, largest = largest_container() }
+  return {
+    id = { number = apps.new_number(), cluster_timestamp = server.timestamp },
+    largest = largest_container(),
+  }
 end)
 
 define(methods.clients, "submitApplication", "submit_request", "empty", function(request, account)
   masters.submit(account, request.submission)
 end)
 
-define(methods.clients, "getApplicationReport", "app_request", "app_report_reply", function(request, account)
-  return { report = reports.app(find_app(request.id), account) }
-end)
+define(
+  methods.clients,
+  "getApplicationReport",
+  "app_request",
+  "app_report_reply",
+  function(request, account)
+    return { report = reports.app(find_app(request.id), account) }
+  end
+)
 
 define(methods.clients, "getApplications", "apps_request", "apps_reply", function(request, account)
   local found = {}
@@ -82,18 +96,30 @@ define(methods.clients, "getApplications", "apps_request", "apps_reply", functio
   return { reports = found }
 end)
 
-define(methods.clients, "forceKillApplication", "app_request", "kill_reply", function(request, account)
-  local record = find_app(request.id)
-  apps.require_control(account, record, "kill")
-  apps.kill(record, account.user, request.diagnostics)
-  return { completed = true }
-end)
+define(
+  methods.clients,
+  "forceKillApplication",
+  "app_request",
+  "kill_reply",
+  function(request, account)
+    local record = find_app(request.id)
+    apps.require_control(account, record, "kill")
+    apps.kill(record, account.user, request.diagnostics)
+    return { completed = true }
+  end
+)
 
-define(methods.clients, "moveApplicationAcrossQueues", "move_request", "empty", function(request, account)
-  local record = find_app(request.id)
-  apps.require_control(account, record, "move")
-  apps.move(record, request.queue)
-end)
+define(
+  methods.clients,
+  "moveApplicationAcrossQueues",
+  "move_request",
+  "empty",
+  function(request, account)
+    local record = find_app(request.id)
+    apps.require_control(account, record, "move")
+    apps.move(record, request.queue)
+  end
+)
 
 define(methods.clients, "getClusterMetrics", "empty", "cluster_metrics_reply", function()
   local counts = { RUNNING = 0, DRAINING = 0, UNHEALTHY = 0, LOST = 0, SHUTDOWN = 0, REBOOTED = 0 }
@@ -144,32 +170,50 @@ define(methods.admin, "refreshQueues", "empty", "empty", function(_, account)
   end
 end)
 
-define(methods.masters, "registerApplicationMaster", "register_master_request", "register_master_reply", function(request, record)
-  masters.register(record, request)
-  return {
-    largest = largest_container(),
-    acls = record.master.acls,
-    queue = record.queue,
-    counted = server.engine.settings.memory_only and { "MEMORY" } or { "MEMORY", "CPU" },
-    resource_types = reports.resource_types(),
-  }
-end)
-
-define(methods.masters, "finishApplicationMaster", "finish_master_request", "finish_master_reply", function(request, record)
-  if not record.finished then
-    masters.unregister(record, request)
+define(
+  methods.masters,
+  "registerApplicationMaster",
+  "register_master_request",
+  "register_master_reply",
+  function(request, record)
+    masters.register(record, request)
+    return {
+      largest = largest_container(),
+      acls = record.master.acls,
+      queue = record.queue,
+      counted = server.engine.settings.memory_only and { "MEMORY" } or { "MEMORY", "CPU" },
+      resource_types = reports.resource_types(),
+    }
   end
-  return { unregistered = true }
-end)
+)
+
+define(
+  methods.masters,
+  "finishApplicationMaster",
+  "finish_master_request",
+  "finish_master_reply",
+  function(request, record)
+    if not record.finished then
+      masters.unregister(record, request)
+    end
+    return { unregistered = true }
+  end
+)
 
 --- The application whose master holds this token.
 ---@param call any
 ---@param method string
 ---@return heddle.Record
 local function identify_master(call, method)
-  local token = protobuf.decode("master_token_identifier", ffi.string(call.caller.token.data, call.caller.token.len))
+  local token = protobuf.decode(
+    "master_token_identifier",
+    ffi.string(call.caller.token.data, call.caller.token.len)
+  )
   local record = find_app(token.attempt.app)
-  if record.attempt ~= token.attempt.attempt or (record.finished and method ~= "finishApplicationMaster") then
+  if
+    record.attempt ~= token.attempt.attempt
+    or (record.finished and method ~= "finishApplicationMaster")
+  then
     refusal.raise_as("ApplicationAttemptNotFoundException", "this attempt of %s is over", record.id)
   end
   return record
@@ -195,7 +239,10 @@ local function answer(call)
   local method = protocol and protocol.methods[name]
   if method then
     local caller = protocol.identify(call, name)
-    local reply = protobuf.encode(method.reply, method.handle(protobuf.decode(method.request, body), caller) or {})
+    local reply = protobuf.encode(
+      method.reply,
+      method.handle(protobuf.decode(method.request, body), caller) or {}
+    )
     C.rpc_reply_packed(call, reply, #reply)
   elseif not protocol and name == "registerNodeManager" then
     nodes.register(call, protobuf.decode("register_node_request", body))
@@ -212,6 +259,12 @@ return function(call)
   elseif problem.kind == "fault" then
     log.warn("%s", problem.message)
   end
-  local prefix = problem.kind == "denied" and "org.apache.hadoop.security.AccessControlException: " or ""
-  C.rpc_fail(call, YARN_EXCEPTIONS .. (EXCEPTIONS[problem.kind] or problem.kind), "%s", prefix .. problem.message)
+  local prefix = problem.kind == "denied" and "org.apache.hadoop.security.AccessControlException: "
+    or ""
+  C.rpc_fail(
+    call,
+    YARN_EXCEPTIONS .. (EXCEPTIONS[problem.kind] or problem.kind),
+    "%s",
+    prefix .. problem.message
+  )
 end

@@ -12,7 +12,8 @@ local NOTHING = { memory = 0, vcores = 0 }
 function reports.resource_types()
   local types, settings = {}, server.engine.settings
   for kind = 0, settings.kinds - 1 do
-    types[kind + 1] = { name = ffi.string(settings.kind[kind].name), units = ffi.string(settings.kind[kind].units) }
+    types[kind + 1] =
+      { name = ffi.string(settings.kind[kind].name), units = ffi.string(settings.kind[kind].units) }
   end
   return types
 end
@@ -21,7 +22,9 @@ end
 ---@return table
 function reports.resource(amounts)
   local resource = { memory = amounts.memory, vcores = amounts.vcores, amounts = {} }
-  for _, custom in ipairs(server.engine.settings.kinds > 2 and { unpack(reports.resource_types(), 3) } or {}) do
+  for _, custom in
+    ipairs(server.engine.settings.kinds > 2 and { unpack(reports.resource_types(), 3) } or {})
+  do
     custom.value = amounts[custom.name]
     table.insert(resource.amounts, custom)
   end
@@ -58,7 +61,9 @@ function reports.app(record, account)
     launched = app.launched,
     finished = app.finished,
     unmanaged = unmanaged,
-    master_token = unmanaged and record.object and account.user == record.user and masters.token(record) or nil,
+    master_token = unmanaged and record.object and account.user == record.user and masters.token(
+      record
+    ) or nil,
     usage = {
       containers = app.containers,
       used = used,
@@ -123,7 +128,11 @@ function reports.queue(request, account)
       children = {},
       apps = {},
     }
-    if queue.parent and request.with_children and (request.recursive or queue.parent == wanted.path) then
+    if
+      queue.parent
+      and request.with_children
+      and (request.recursive or queue.parent == wanted.path)
+    then
       table.insert(infos[queue.parent].children, infos[queue.path])
     end
   end

@@ -56,7 +56,10 @@ local function obstacle(ask, node)
   elseif short_of then
     return "lack " .. short_of
   elseif beyond_share then
-    return credit("are limited to a share of their size", select(3, hooks.weigh(facts.node.wrap(node))))
+    return credit(
+      "are limited to a share of their size",
+      select(3, hooks.weigh(facts.node.wrap(node)))
+    )
   elseif node.held_for ~= nil and node.held_for ~= ask then
     return "are held for a larger ask"
   end
@@ -146,7 +149,8 @@ function explain.node(node, asks)
   local counts, facts = {}, runtime.facts
   for _, ask in ipairs(asks) do
     local _, gist = objection(ask)
-    local found = gist or "nodes like it " .. obstacle(facts.ask.resolve(ask), facts.node.resolve(node))
+    local found = gist
+      or "nodes like it " .. obstacle(facts.ask.resolve(ask), facts.node.resolve(node))
     counts[found] = (counts[found] or 0) + 1
   end
   return counts

@@ -33,7 +33,7 @@ local change = {}
 
 ---@type heddle.Facts
 local facts
----@type heddle.Policy
+---@type heddle.Scheduler
 local scheduler
 
 ---@param partition any
@@ -106,7 +106,8 @@ end
 
 function entries.headroom(address)
   if scheduler.headroom then
-    local _, memory, vcores = hooks.call(runtime.scheduler, "headroom", facts.app.wrap(cast(App, address)))
+    local _, memory, vcores =
+      hooks.call(runtime.scheduler, "headroom", facts.app.wrap(cast(App, address)))
     return memory, vcores
   end
   local partition = facts.engine.partitions[0]

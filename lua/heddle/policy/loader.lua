@@ -53,7 +53,10 @@ local function make_require(script, bundle, cluster)
     if loaded[name] == nil then
       local chunk, problem = load(source.text, "@" .. source.file, "t", globals)
       if not chunk then
-        error(text.starts_with(problem or "", source.file) and problem or source.file .. ": " .. problem, 0)
+        error(
+          text.starts_with(problem or "", source.file) and problem or source.file .. ": " .. problem,
+          0
+        )
       end
       loading[name] = true
       loaded[name] = chunk() or false

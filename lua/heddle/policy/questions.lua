@@ -161,7 +161,8 @@ end)
 
 questions.explain_node = quietly(function(slot)
   local facts = runtime.facts
-  local node = facts.node.wrap(native.cast("struct node *", native.C.pool_at(facts.engine.node_pool, slot)))
+  local node =
+    facts.node.wrap(native.cast("struct node *", native.C.pool_at(facts.engine.node_pool, slot)))
   local asks = runtime.cluster.asks:first(MAX_ASKS_PER_NODE)
   return { obstacles = explain.node(node, asks), limited_by = select(3, hooks.weigh(node)) }
 end)

@@ -4,7 +4,7 @@
 ---@field index integer
 ---@field name string
 ---@field file string
----@field policy heddle.Policy
+---@field policy heddle.Scheduler
 ---@field state table
 ---@field uses_state? boolean
 ---@field metrics table<string, number>

@@ -131,7 +131,8 @@ end
 function methods.resume(supplied)
   local ok, answer = coroutine.resume(line.fiber, supplied)
   if not ok then
-    local problem = type(answer) == "string" and answer:gsub("^lua/heddle/[^:]*:%d+: ", "") or "raised a " .. type(answer)
+    local problem = type(answer) == "string" and answer:gsub("^lua/heddle/[^:]*:%d+: ", "")
+      or "raised a " .. type(answer)
     answer = { problem = problem }
   end
   if not answer.need then
@@ -156,7 +157,10 @@ end
 local function print_results(request, ...)
   for index = 1, select("#", ...) do
     local value = select(index, ...)
-    table.insert(line.printed, request.json and show.json(value) or show.text(value, request.rows or math.huge))
+    table.insert(
+      line.printed,
+      request.json and show.json(value) or show.text(value, request.rows or math.huge)
+    )
   end
 end
 
@@ -189,11 +193,13 @@ local function members(value, separator)
   elseif getmetatable(value) == "cluster" then
     return list_names
   elseif separator == ":" then
-    return list.is(value) and list.method_names or text.sorted_keys(METHODS_OF[getmetatable(value)] or {})
+    return list.is(value) and list.method_names
+      or text.sorted_keys(METHODS_OF[getmetatable(value)] or {})
   end
   local names = {}
   for key, item in pairs(type(value) == "table" and value or {}) do
-    local name = list.is(value) and (show.kind_of(item) and item.id:match("^[^:]*") or item.name) or key
+    local name = list.is(value) and (show.kind_of(item) and item.id:match("^[^:]*") or item.name)
+      or key
     names[#names + 1] = type(name) == "string" and name:match("^[%a_][%w_]*$") or nil
   end
   return names

@@ -48,7 +48,8 @@ function show.plain(value, depth, within_handle)
     return copy
   elseif type(value) == "table" and depth < MAX_DEPTH then
     for key, inner in pairs(value) do
-      copy[type(key) == "number" and key or tostring(key)] = show.plain(inner, depth + 1, within_handle)
+      copy[type(key) == "number" and key or tostring(key)] =
+        show.plain(inner, depth + 1, within_handle)
     end
     return copy
   elseif value == nil or type(value) == "number" or type(value) == "boolean" then
@@ -106,7 +107,10 @@ local function show_list(items, most)
   end
   local shown = tabulate(columns or { "value" }, rows)
   if #items > most then
-    return ("%s\n... and %d more; try :where{}, :sort(), :group() or :first()"):format(shown, #items - most)
+    return ("%s\n... and %d more; try :where{}, :sort(), :group() or :first()"):format(
+      shown,
+      #items - most
+    )
   end
   return shown
 end

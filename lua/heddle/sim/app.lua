@@ -29,7 +29,15 @@ SimApp.__index = SimApp
 ---@return heddle.SimApp
 function SimApp.new(sim, object)
   local facts = sim.core.facts.app.wrap(object)
-  local app = { sim = sim, object = object, facts = facts, state = "RUNNING", asks = {}, lost = 0, ending = {} }
+  local app = {
+    sim = sim,
+    object = object,
+    facts = facts,
+    state = "RUNNING",
+    asks = {},
+    lost = 0,
+    ending = {},
+  }
   return setmetatable(app, SimApp)
 end
 
@@ -69,7 +77,8 @@ end
 
 ---@param options table
 function SimApp:place_ask(options)
-  local core, amounts = self.sim.core, { memory = options.memory or 1024, vcores = options.vcores or 1 }
+  local core, amounts =
+    self.sim.core, { memory = options.memory or 1024, vcores = options.vcores or 1 }
   for name, amount in pairs(options.resources or {}) do
     amounts[name] = amount
   end
@@ -140,7 +149,9 @@ end
 ---@param shun? boolean # false takes them off the blacklist.
 function SimApp:blacklist(places, shun)
   for _, place in ipairs(places) do
-    self.sim.core.check(C.engine_blacklist(self.sim.engine, self.object, place, shun ~= false, native.err))
+    self.sim.core.check(
+      C.engine_blacklist(self.sim.engine, self.object, place, shun ~= false, native.err)
+    )
   end
   self.sim:settle()
 end

@@ -28,8 +28,10 @@ local QUEUE_PREFIX = "yarn.scheduler.capacity."
 local STEPS_AT_A_TIME = 1000000
 
 local CLUSTER_OPTIONS = { "conf", "settings", "queues", "policies", "nodes", "start", "log" }
-local NODE_OPTIONS = { "count", "host", "rack", "label", "memory", "vcores", "resources", "attributes" }
-local APP_OPTIONS = { "user", "groups", "queue", "name", "type", "tags", "priority", "master", "unmanaged" }
+local NODE_OPTIONS =
+  { "count", "host", "rack", "label", "memory", "vcores", "resources", "attributes" }
+local APP_OPTIONS =
+  { "user", "groups", "queue", "name", "type", "tags", "priority", "master", "unmanaged" }
 
 ---@class heddle.Sim
 ---@field core heddle.Cluster
@@ -169,7 +171,8 @@ end
 ---@param action fun()
 function Sim:after(delay, action)
   self.scheduled = self.scheduled + 1
-  local due = tonumber(self.engine.now) + math.floor((tonumber(delay) or text.seconds(delay)) * 1000 + 0.5)
+  local due = tonumber(self.engine.now)
+    + math.floor((tonumber(delay) or text.seconds(delay)) * 1000 + 0.5)
   self.agenda:put({ due = due, action = action }, 1, due, self.scheduled)
 end
 
@@ -219,7 +222,10 @@ function Sim:add_nodes(options)
       label = options.label or "",
       total = must(refusal.catch(self.core.vector, self.core, amounts)),
     }
-    self:set_attributes(must(refusal.catch(self.core.add_node, self.core, spec)), options.attributes or {})
+    self:set_attributes(
+      must(refusal.catch(self.core.add_node, self.core, spec)),
+      options.attributes or {}
+    )
   end
   self:settle()
 end
@@ -285,7 +291,9 @@ end
 ---@param groups? string[]
 ---@return heddle.List
 function Sim:queues(user, groups)
-  return list.of(self.core.policies:ask("describe", user and { user = user, groups = groups or {} }) or {})
+  return list.of(
+    self.core.policies:ask("describe", user and { user = user, groups = groups or {} }) or {}
+  )
 end
 
 --- The scripts, with their metrics, objections and errors.

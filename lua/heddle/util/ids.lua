@@ -18,7 +18,13 @@ end
 function ids.container(timestamp, app, attempt, number)
   local epoch = math.floor(number / EPOCH_UNIT)
   local prefix = epoch > 0 and ("e%02d_"):format(epoch) or ""
-  return ("container_%s%d_%04d_%02d_%06d"):format(prefix, timestamp, app, attempt, number % EPOCH_UNIT)
+  return ("container_%s%d_%04d_%02d_%06d"):format(
+    prefix,
+    timestamp,
+    app,
+    attempt,
+    number % EPOCH_UNIT
+  )
 end
 
 --- Reads an application's id, or just its number.

@@ -12,7 +12,8 @@ local function cell(value)
     return value % 1 == 0 and ("%.0f"):format(value) or (("%.2f"):format(value):gsub("%.?0+$", ""))
   end
   local shown = text.printable(tostring(value))
-  return #shown > MAX_CELL and shown:sub(1, MAX_CELL):gsub("[\192-\255][\128-\191]*$", "") .. "..." or shown
+  return #shown > MAX_CELL and shown:sub(1, MAX_CELL):gsub("[\192-\255][\128-\191]*$", "") .. "..."
+    or shown
 end
 
 --- In characters, not bytes.

@@ -1,0 +1,108 @@
+---@meta
+
+--- An application. Like every fact it is read-only and always current, and it may be a table's key.
+--- Once it has ended, reading it raises an error: keep its `id`.
+---@class heddle.App
+---@field id string # Such as `application_1767614400000_0007`.
+---@field number integer # Its place in the order of submission.
+---@field name string # As its submitter gave it.
+---@field type string # `SPARK`, `MAPREDUCE`, `HEDDLE` for `heddle run`, and so on.
+---@field user string # Who submitted it.
+---@field groups string[] # The user's, at submission.
+---@field tags string[] # As its submitter gave them.
+---@field queue string # Its full path. In `admit`, where it is bound; a name that leads nowhere stays as typed.
+---@field priority integer # Higher goes first.
+---@field submitted number # Seconds since 1970.
+---@field attempt integer # From 1.
+---@field containers integer # How many it holds.
+---@field pending integer # How many more it wants.
+---@field memory number # Megabytes held.
+---@field vcores number # Held.
+---@field memory_seconds number # Megabyte-seconds so far.
+---@field vcore_seconds number # So far.
+---@field master heddle.Resources? # The size of its master; `nil` for a job of `heddle run`.
+---@field unmanaged boolean # Its master runs outside the cluster.
+---@field asks heddle.Ask[] # What it wants.
+---@field kill fun(self: heddle.App, why: string?) # An action.
+---@field move fun(self: heddle.App, queue: string) # An action. The application goes through `admit` again.
+
+--- A number of like containers that an application wants.
+---@class heddle.Ask
+---@field id string # Its application's id, its priority and its request id.
+---@field app heddle.App # Whose it is.
+---@field count integer # How many are still wanted.
+---@field memory number # Megabytes each, after rounding.
+---@field vcores number # Each; always 1 with the default calculator.
+---@field resources heddle.Resources # Each.
+---@field priority integer # Within its application, where lower goes first.
+---@field master boolean # It is for the application's master.
+---@field label string # Of the partition it wants; `""` for the default.
+
+--- A machine's agent or NodeManager.
+---@class heddle.Node
+---@field id string # `host:port`.
+---@field host string # As it registered.
+---@field port integer # As it registered.
+---@field rack string # Such as `/r17`.
+---@field label string # Of its partition; `""` for the default.
+---@field state "RUNNING"|"DRAINING"|"UNHEALTHY" # Only a running node gets containers.
+---@field attributes table<string, string> # As a stock NodeManager reports them, without their prefix.
+---@field temperature number? # In °C: the attribute `temperature`.
+---@field total heddle.Resources # Its size.
+---@field used heddle.Resources # By its containers.
+---@field free heddle.Resources # The rest.
+---@field containers integer # How many it runs.
+---@field penalty number # The sum of what `weigh` last said.
+---@field share number # The least that `weigh` last said.
+---@field held_for heddle.App? # Whose large ask it is being emptied for.
+---@field count fun(self: heddle.Node, app: heddle.App): integer # How many of that application's containers it runs.
+---@field drain fun(self: heddle.Node) # An action. It keeps its containers, and gets no more.
+---@field resume fun(self: heddle.Node) # An action, which undoes `drain`.
+
+--- A container. One that has ended can be read only during `finished`.
+---@class heddle.Container
+---@field id string # Such as `container_1767614400000_0007_01_000002`.
+---@field app heddle.App # Whose it is.
+---@field node heddle.Node # Where it is.
+---@field host string # Its node's.
+---@field memory number # Megabytes.
+---@field vcores number # As granted.
+---@field resources heddle.Resources # As granted.
+---@field priority integer # Of its ask.
+---@field master boolean # It is the application's master.
+---@field started number # When it was placed, in seconds since 1970.
+---@field exit_code integer? # Once it has ended. It is negative if it was stopped: released, killed or lost.
+---@field disk nil # Heddle does not choose disks.
+
+--- Amounts by name: a copy. Custom resources are here under their names too.
+---@class heddle.Resources
+---@field memory number # Megabytes.
+---@field vcores number # Virtual cores.
+---@field [string] number
+
+--- A queue, as the scheduler's script describes it: a copy.
+---@class heddle.Queue
+---@field path string # Such as `root.etl`.
+---@field name string # The last part of its path.
+---@field parent string? # Its parent's path.
+---@field leaf boolean # It has no children, and so takes applications.
+---@field configured boolean # False for one that exists only until its applications end.
+---@field state "RUNNING"|"STOPPED"|"DRAINING" # A stopped queue drains while it has applications.
+---@field capacity number # Its guarantee, as a percentage of its parent's.
+---@field maximum number # As a percentage of its parent's maximum.
+---@field absolute_capacity number # As a percentage of the cluster.
+---@field absolute_maximum number # As a percentage of the cluster.
+---@field used_capacity number # What it holds, as a percentage of its guarantee.
+---@field guaranteed_memory number # Megabytes.
+---@field memory number # Megabytes held.
+---@field vcores number # Held.
+---@field apps integer # Running or waiting.
+---@field max_apps integer? # How many a leaf takes.
+---@field submit boolean? # Its ACLs grant the caller this.
+---@field administer boolean? # Its ACLs grant the caller this.
+---@field overridden string? # In the REPL: the override that is in force on it.
+
+--- Somebody who asks for something.
+---@class heddle.Caller
+---@field user string # Their name.
+---@field groups string[] # Their groups.

@@ -1,0 +1,53 @@
+---@meta
+
+--- What a script returns. Every entry is optional, and a misspelt one refuses the reload.
+--- Returning nothing from a hook means no objection, and `nil, reason` refuses as `false, reason`
+--- does. All scripts must agree. Ranks and penalties add, and the smallest share or limit wins.
+---@class heddle.Policy
+---@field queues? string[] # Limits the script to these queues and those beneath them, by path or name. `weigh` and `tick` concern no queue, and are not limited.
+---@field mode? "enforce"|"observe" # `"observe"` counts the script's objections and actions, in `cluster.policies`, without enforcing them.
+---@field on_error? "abstain"|"refuse" # What an error in a hook means for the application or node in hand. The default is to abstain.
+---@field admit? fun(app: heddle.App): boolean|heddle.Changes|nil, string?, string? # On submission or a move. `false, reason` refuses, and a table rewrites. The scheduler's script is asked last, so no rewrite gets past an ACL.
+---@field allow? fun(app: heddle.App, ask: heddle.Ask): boolean?, string? # Before each placement. `false, reason` holds the ask, which is tried again every second.
+---@field rank? fun(app: heddle.App): number? # Added to the application's priority within its queue. Asked on arrival, and every second while it waits.
+---@field weigh? fun(node: heddle.Node): number?, number? # A penalty from 0 to 100, where higher is used later, and a usable share from 0 to 1. Asked when the node's attributes change, and every ten seconds.
+---@field accepts? fun(node: heddle.Node, ask: heddle.Ask): boolean?, string? # For each node with room, best first. `false, reason` skips the node. An ask that every node refuses is tried again every second.
+---@field user_limit? fun(standing: heddle.Standing): number? # How much of a resource one user of weight 1 may hold in a queue. The capacity scheduler asks; unlike `allow`, it is never polled.
+---@field finished? fun(container: heddle.Container) # A container ended. It may act.
+---@field tick? fun(now: number) # Every second. It may act.
+
+--- Exactly one script is the scheduler: the one that defines `next`. These hooks are for it alone.
+--- After a reload it hears of everything that exists, as if that had just arrived. An error in one
+--- of the first six stops the generation, because its books could no longer be trusted.
+---@class heddle.Scheduler: heddle.Policy
+---@field next? fun(room: integer, label: string): heddle.App?, boolean? # Which application gets a container now; nothing if none should. A second result of `false` parks that ask for a second instead.
+---@field waiting? fun(app: heddle.App, needs: integer, label: string, pending: boolean) # What an application waits for has changed. `needs` is 0 if nothing can be placed for it now; `pending` says whether it wants anything at all.
+---@field joined? fun(app: heddle.App) # An application entered a queue.
+---@field left? fun(app: heddle.App) # It ended or is moving. By now it holds and wants nothing.
+---@field charged? fun(app: heddle.App, change: heddle.Resources, label: string, containers: integer) # What it holds changed by this much. The table is reused.
+---@field resized? fun(total: heddle.Resources, label: string) # The nodes in service now come to this.
+---@field route? fun(app: heddle.App): string?, string? # The full path of the queue that `app.queue` names, or `nil, reason`.
+---@field headroom? fun(app: heddle.App): number, number # The memory and vcores that its master is told it could still get.
+---@field may? fun(caller: heddle.Caller, queue: string): boolean, boolean # Whether a user may submit to a queue, and administer it.
+---@field describe? fun(caller: heddle.Caller?): heddle.Queue[] # The queues, parents first, for every report.
+---@field explain? fun(app: heddle.App, ask: heddle.Ask): string?, string?, string? # For `heddle why`: what holds the ask, the same in a word or two, and the script to credit.
+---@field inherit? fun(previous: heddle.Queue[]): boolean?, string? # At the end of a load, with the queues as they were. `false, reason` refuses the reload.
+---@field audit? fun(): boolean?, string? # Compares its books with the facts. `false, reason` is a discrepancy.
+
+--- What `admit` may change.
+---@class heddle.Changes
+---@field queue? string # A path, or a name that only one queue has.
+---@field priority? integer # It may exceed `yarn.cluster.max-application-priority`.
+
+--- How one resource stands in a leaf queue. A busy user has an active application that wants more.
+---@class heddle.Standing
+---@field queue string # Its path.
+---@field resource string # `"memory"`, or with the dominant calculator any other.
+---@field step number # The minimum allocation.
+---@field guarantee number # The queue's.
+---@field maximum number # The queue's.
+---@field used number # By everybody in the queue.
+---@field used_by_busy number # By its busy users.
+---@field busy_weight number # The sum of their weights.
+---@field minimum_percent number # `minimum-user-limit-percent`.
+---@field factor number # `user-limit-factor`.

@@ -1,0 +1,61 @@
+---@meta
+
+--- The global `heddle`. Scripts also have `require`, for modules in folders of `policies/`;
+--- `print`, which logs; and Lua's `string`, `table`, `math`, `bit` and `coroutine`.
+---@class heddle.Library
+---@field state table # The script's own, kept across reloads, rollbacks and failures. It holds up to 4 MB of strings, numbers, booleans and tables of them.
+---@field now fun(): number # Seconds since 1970; virtual in the simulator.
+---@field date fun(time: number?): osdate # The local date now, or then: `year`, `month`, `day`, `hour`, `min`, `sec`, `wday` (1 is Sunday), `yday`.
+---@field setting fun(key: string): string?, string? # A configuration key's value, and the file and line that set it. Keys under `heddle.script.` are free for scripts.
+---@field setting_keys fun(prefix: string): string[] # The keys that are set and start with this.
+---@field data fun(name: string): any # The contents of `data/NAME.json`, as of the last reload.
+---@field log fun(...: any) # Writes a line to the manager's log, at most 20 a second.
+---@field warn fun(warning: string) # While loading, adds to the warnings of `heddle check` and `heddle reload`. Later, it logs.
+---@field gauge fun(name: string, value: number) # Sets a metric, which `cluster.policies` shows. A script may have 1000.
+---@field count fun(name: string, amount: number?) # Adds to a metric; by default, 1.
+---@field resources string[] # The names of the resources: `memory`, `vcores`, and any custom ones.
+---@field minimum_allocation heddle.Resources # What sizes are rounded up to.
+---@field memory_only boolean # The default calculator is in use.
+---@field split fun(text: string, separator: string): string[] # Splits at a character, and trims the parts.
+---@field nearest fun(word: string, names: string[]): string? # The name that a word is probably a misspelling of.
+---@field line fun(): heddle.Line # For a scheduler: a new, empty line.
+---@field next_size fun(app: heddle.App, room: integer, label: string?): heddle.Resources? # For a scheduler: the size that would be placed if `next` chose this application. The table is reused.
+---@field rank fun(app: heddle.App): number # For a scheduler: the sum of the scripts' `rank`.
+---@field user_limit fun(standing: heddle.Standing): number, string? # For a scheduler: the least of the scripts' `user_limit`, and whose it is.
+---@field overrides fun(): table<string, table> # For a scheduler: what operators have overridden, by queue path.
+heddle = {}
+
+--- Things that wait in order. `needs` and `room` are sets of bits, which the core hands to `waiting`
+--- and `next`; pass them on as they are. Each method takes logarithmic time.
+---@class heddle.Line
+---@field put fun(self: heddle.Line, item: any, needs: integer, key: number, tie: number?) # Adds or moves an item; the lowest key comes first. With `needs` of 0, removes it.
+---@field first fun(self: heddle.Line, room: integer?): any # The first item that the room suits; without one, the first of all.
+---@field needs fun(self: heddle.Line): integer # Those of all its items together, for standing in another line.
+
+--- The global `cluster`. Each list is made when it is read, which walks all that is in it: that is
+--- for `tick`, and not for every placement.
+---@class heddle.ClusterLists
+---@field nodes heddle.List # Of heddle.Node.
+---@field apps heddle.List # Of heddle.App.
+---@field asks heddle.List # Of heddle.Ask.
+---@field containers heddle.List # Of heddle.Container.
+---@field queues heddle.List # Of heddle.Queue.
+cluster = {}
+
+--- A Lua array, which an id, a path, a host or a name also indexes. A field may be a path, such as
+--- `"app.user"`, or a function of the item. A list also has its items' actions.
+---@class heddle.List
+---@field where fun(self: heddle.List, condition: table|function): heddle.List # The items whose fields have these values, or pass these functions; or that one function likes.
+---@field since fun(self: heddle.List, duration: string|number): heddle.List # Those that ended, were submitted or started within `"90s"`, `"10m"`, `"2h"` or `"1d"`.
+---@field sort fun(self: heddle.List, field: string|function): heddle.List # Smallest first; with `"-field"`, largest first.
+---@field top fun(self: heddle.List, count: integer, field: string): heddle.List # The largest few.
+---@field first fun(self: heddle.List, count: integer): heddle.List # The first few.
+---@field group fun(self: heddle.List, field: string|function, ...: string): heddle.List # A row for each value, with its `name`, a `count`, and the sums of any further fields; largest first.
+---@field map fun(self: heddle.List, field: string|function): heddle.List # That field of each.
+---@field sum fun(self: heddle.List, field: string|function): number # Of that field.
+---@field count fun(self: heddle.List): integer # How many.
+---@field drain fun(self: heddle.List) # Of nodes.
+---@field resume fun(self: heddle.List) # Of nodes.
+---@field kill fun(self: heddle.List, why: string?) # Of applications.
+---@field move fun(self: heddle.List, queue: string) # Of applications.
+---@field [integer|string] any

@@ -1,0 +1,27 @@
+#!/bin/sh
+# Checks that includes run downward through the layers of docs/architecture.md, and that the shipped
+# policies require nothing but each other.
+set -eu
+
+status=0
+
+# forbid PATTERN DIRECTORY...
+forbid() {
+    pattern=$1
+    shift
+    if grep -rnE "$pattern" "$@"; then
+        echo "^ this reaches upward, or sideways, from $*"
+        status=1
+    fi
+}
+
+include='#include ["<]'
+forbid "$include(engine|net|rpc|http|bindings|manager|agent)/|\.pb-c\.h" core/base
+forbid "$include((net|rpc|http|bindings|manager|agent)/|uv\.h|lua|base/(log|clock|files))|\.pb-c\.h" core/engine
+forbid "$include(engine|rpc|http|bindings|manager|agent)/" core/net
+forbid "$include(bindings|manager|agent)/" core/rpc core/http
+forbid "$include(manager|agent)/" bindings
+forbid "$include(agent)/" core/manager
+forbid "$include((manager|bindings)/|lua)" core/agent
+forbid 'require\("(heddle|ffi)' policies examples/policies
+exit $status
