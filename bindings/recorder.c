@@ -13,7 +13,6 @@ static void record(struct engine_listener *self, struct container *container)
     }
     recorder->entries[recorder->count++] = (struct recorded){
         .app = container->stake->app->number,
-        .exit_code = container->exit_code,
         .container = container->number,
         .request_id = container->key.request_id,
         .ended = container->ended,

@@ -5,7 +5,6 @@
 
 struct recorded {
     int32_t app;
-    int32_t exit_code;
     int64_t container;
     int64_t request_id;
     bool ended;

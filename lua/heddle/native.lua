@@ -1,5 +1,6 @@
 --- The C side, as trusted Lua sees it. core/exports.h says what is there.
 local ffi = require("ffi")
+local refusal = require("heddle.util.refusal")
 
 ffi.cdef(require("heddle.declarations"))
 
@@ -24,8 +25,19 @@ function native.failure()
   return ffi.string(native.err.text)
 end
 
+--- Returns a call's result, or raises its failure if that is NULL or -1.
+---@param result any
+---@param kind? string # Of the refusal.
+---@return any
+function native.check(result, kind)
+  if result == nil or (type(result) == "number" and result < 0) then
+    refusal.raise_as(kind or "invalid", "%s", native.failure())
+  end
+  return result
+end
+
 --- Copies a string that C allocated, and frees it.
----@param text ffi.cdata*
+---@param text any
 ---@param size? integer
 ---@return string
 function native.take(text, size)
@@ -35,7 +47,7 @@ function native.take(text, size)
 end
 
 --- An address as a number, which can cross into another VM.
----@param pointer ffi.cdata*
+---@param pointer any
 ---@return number
 function native.address(pointer)
   return tonumber(ffi.cast("uintptr_t", pointer)) --[[@as number]]

@@ -32,8 +32,8 @@ local shares = require("capacity.shares")
 ---@field line heddle.Line # Of its children; in a leaf, of its users.
 ---@field in_line boolean
 ---@field full boolean # Its next container would exceed its maximum.
----@field users? capacity.Users
----@field masters? capacity.Masters
+---@field users capacity.Users # In a leaf.
+---@field masters capacity.Masters # In a leaf.
 
 local tree = {
   ---@type capacity.Queue[] # Parents before children.

@@ -112,7 +112,7 @@ end
 ---@param resource string
 ---@return number
 local function ask_for_limit(queue, resource)
-  local all = queue.users --[[@as capacity.Users]]
+  local all = queue.users
   standing.queue = queue.path
   standing.resource = resource
   standing.step = amounts.step(resource)

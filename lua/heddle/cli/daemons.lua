@@ -7,16 +7,6 @@ local refusal = require("heddle.util.refusal")
 
 local C = native.C
 
----@param settings any
----@return any
-local function start_agent(settings)
-  local agent = C.agent_start(settings, native.err)
-  if agent == nil then
-    refusal.raise("%s", native.failure())
-  end
-  return agent
-end
-
 --- Waits for its containers to end, and raises why it stopped if that was not by request.
 ---@param agent any
 ---@param take_turn fun()
@@ -39,7 +29,7 @@ local function run_agent(_, config)
   keys.check(config)
   local settings = daemon_settings.agent(config)
   C.loop_prepare()
-  local agent = start_agent(settings)
+  local agent = native.check(C.agent_start(settings, native.err))
   repeat
     turn_loop()
   until C.loop_take_signal() == C.LOOP_STOP or C.agent_has_stopped(agent)
@@ -63,7 +53,7 @@ local function run_both(_, config)
   local settings = daemon_settings.agent(config)
   C.loop_prepare()
   manager.start(config)
-  local agent = start_agent(settings)
+  local agent = native.check(C.agent_start(settings, native.err))
   repeat
     local going_on = manager.handle_event()
   until not going_on or C.agent_has_stopped(agent)

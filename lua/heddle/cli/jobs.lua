@@ -16,7 +16,7 @@ local EXIT_INTERRUPTED, EXIT_KILLED = 130, 137
 ---@return string?
 local function whole_number(word)
   if word:find("^%-?%d+$") and #word < 10 then
-    return tonumber(word) --[[@as integer]]
+    return tonumber(word, 10), nil
   end
   return nil, ("'%s' is not a whole number"):format(word)
 end

@@ -13,7 +13,7 @@ local function print_generation(options, report)
       report.generation,
       report.changes[1] and ":" or "; nothing has changed"
     )
-    return output.indented({ headline, table.concat(report.changes, "\n") }):gsub("%s+$", "")
+    return output.indented(table.move(report.changes, 1, #report.changes, 2, { headline }))
   end)
 end
 

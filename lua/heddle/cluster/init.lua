@@ -5,7 +5,7 @@ local Policies = require("heddle.cluster.policies")
 local refusal = require("heddle.util.refusal")
 local text = require("heddle.util.text")
 
-local C = native.C
+local C, check = native.C, native.check
 
 ---@class heddle.Cluster
 ---@field engine any
@@ -22,18 +22,6 @@ function Cluster.new(engine, silent)
     { engine = engine, facts = make_facts(engine), policies = Policies.new(engine, silent) }
   return setmetatable(cluster, Cluster)
 end
-
---- Raises the failure of an engine call that returned NULL or -1.
----@param result any
----@param kind? string
----@return any
-local function check(result, kind)
-  if result == nil or (type(result) == "number" and result < 0) then
-    refusal.raise_as(kind or "invalid", "%s", native.failure())
-  end
-  return result
-end
-Cluster.check = check
 
 --- Amounts by name, as a C resource vector.
 ---@param amounts table<string, number>

@@ -17,7 +17,7 @@ PolicyVm.__index = PolicyVm
 function PolicyVm:failure()
   local failure = message.failure(self.shared.sandbox)
   local name = failure and self.bundle.scripts[self.shared.running_script]
-  if not name then
+  if not failure or not name then
     return failure
   end
   local file = self.bundle.modules[name].file
@@ -59,9 +59,7 @@ end
 function PolicyVm.build(engine, request, previous)
   local limits = native.new("struct sandbox_limits", request.bundle.limits)
   local shared = C.script_policy_create(engine, limits, native.err)
-  if shared == nil then
-    refusal.raise("%s", native.failure())
-  end
+  native.check(shared)
   local vm = setmetatable({ shared = shared, bundle = request.bundle }, PolicyVm)
   request.shared = native.address(shared)
 

@@ -121,9 +121,7 @@ end
 ---@param path string
 function Config:read(path)
   local properties = native.new("struct property *[1]")
-  if C.config_file_read(path, properties, native.err) < 0 then
-    refusal.raise("%s", native.failure())
-  end
+  native.check(C.config_file_read(path, properties, native.err))
   local property = properties[0]
   while property ~= nil do
     self:define(property)

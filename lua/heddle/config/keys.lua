@@ -132,7 +132,7 @@ end
 ---@param key heddle.Key
 ---@return number
 function keys.number(config, name, value, key)
-  local parsed = tonumber(value) or 0 / 0
+  local parsed = tonumber(value) or math.huge
   if
     not (parsed >= key.low and parsed <= key.high and (key.type == "number" or parsed % 1 == 0))
   then

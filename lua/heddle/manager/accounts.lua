@@ -80,6 +80,7 @@ function accounts.identify(peer, claimed)
       "%s may not act as %s: only root and the manager's own user may use another name"
     refusal.raise_as("denied", complaint, actual, user)
   end
+  ---@cast user string
   check_name(user)
   return {
     user = user,

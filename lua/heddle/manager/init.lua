@@ -76,7 +76,7 @@ function manager.start(config)
   operations.watch_files()
 
   files.make_directory(server.state_directory)
-  Cluster.check(C.manager_listen(server.manager, server.state_directory, native.err))
+  native.check(C.manager_listen(server.manager, server.state_directory, native.err))
   local web = server.settings.web
   log.info("the manager is listening; its web address is %s:%d", ffi.string(web.ip), web.port)
 end

@@ -112,7 +112,7 @@ function masters.placed(record, _, run)
   if not run then
     return
   end
-  local submitted, context = record.master.context, {}
+  local submitted, context = assert(record.master.context), {}
   for field, value in pairs(submitted) do
     context[field] = value
   end

@@ -43,7 +43,7 @@ local function sandbox_of(account)
       memory_mb = keys.read(server.config, "heddle.policy.memory-limit-mb"),
       call_ms = keys.read(server.config, "heddle.policy.call-limit-ms"),
     })
-    local sandbox = server.cluster.check(C.sandbox_create("heddle.repl", nil, limits, native.err))
+    local sandbox = native.check(C.sandbox_create("heddle.repl", nil, limits, native.err))
     sandboxes[account.connection], count = sandbox, count + 1
     local history = C.manager_history(server.manager)
     message.ask(

@@ -58,10 +58,10 @@ end
 local call = hooks.call
 
 ---@param script heddle.Script
----@param app heddle.App
+---@param subject heddle.App|heddle.Standing
 ---@return boolean
-local function covers(script, app)
-  return not script.covers or script.covers[app.queue]
+local function covers(script, subject)
+  return not script.covers or script.covers[subject.queue]
 end
 
 --- Counts an objection, and says whether to enforce it.

@@ -101,7 +101,7 @@ function entries.next(partition, room)
   elseif not facts.app.is(app) or not facts.app.is_live(app) then
     error(runtime.scheduler.file .. ": next must return a current application, or nothing", 0)
   end
-  return app.slot, verdict == false and 1 or 0
+  return facts.app.resolve(app).pooled.slot, verdict == false and 1 or 0
 end
 
 function entries.headroom(address)

@@ -5,10 +5,11 @@ local native = require("heddle.native")
 
 local C, cast = native.C, native.cast
 local ANY_ROOM = -1
+local LINE_SIZE = assert(ffi.sizeof("struct line"))
 
 local Waiter, LinePointer = ffi.typeof("struct waiter"), ffi.typeof("struct line *")
-local Line = ffi.typeof(("struct { %s }"):format(("int :32;"):rep(ffi.sizeof("struct line") / 4)))
-assert(ffi.sizeof(Line) == ffi.sizeof("struct line"))
+local Line = ffi.typeof(("struct { %s }"):format(("int :32;"):rep(LINE_SIZE / 4)))
+assert(ffi.sizeof(Line) == LINE_SIZE)
 
 --- Each line's waiters, by item.
 local waiters_of = setmetatable({}, { __mode = "k" })
@@ -77,7 +78,7 @@ ffi.metatype(Line, { __index = methods })
 ---@return heddle.Line
 return function()
   local line = native.new(Line)
-  ffi.fill(line, ffi.sizeof(Line)) -- Compiled code zeroes only fields that have names.
+  ffi.fill(line, LINE_SIZE) -- Compiled code zeroes only fields that have names.
   waiters_of[line] = {}
   return line
 end

@@ -41,7 +41,7 @@ function SimApp.new(sim, object)
   return setmetatable(app, SimApp)
 end
 
----@param number number
+---@param number any
 ---@param exit_code integer
 function SimApp:end_container(number, exit_code)
   local container = self.object and C.engine_find_container(self.object, number)
@@ -149,7 +149,7 @@ end
 ---@param shun? boolean # false takes them off the blacklist.
 function SimApp:blacklist(places, shun)
   for _, place in ipairs(places) do
-    self.sim.core.check(
+    native.check(
       C.engine_blacklist(self.sim.engine, self.object, place, shun ~= false, native.err)
     )
   end

@@ -114,10 +114,11 @@ function Sim:deliver()
   while index < recorder.count do
     local entry = recorder.entries[index]
     local app = self.apps[entry.app]
+    local number = tonumber(entry.container) --[[@as number]]
     if app and entry.ended then
-      app:note_end(tonumber(entry.container), entry.exit_code)
+      app:note_end(number)
     elseif app then
-      app:note_start(tonumber(entry.container), tonumber(entry.request_id))
+      app:note_start(number, tonumber(entry.request_id) --[[@as integer]])
     end
     index = index + 1
   end
@@ -216,7 +217,7 @@ function Sim:add_nodes(options)
   for _ = 1, options.count or 1 do
     self.nodes_ever = self.nodes_ever + 1
     local spec = {
-      host = options.host or "node" .. self.nodes_ever,
+      host = options.host or ("node" .. self.nodes_ever),
       port = self.nodes_ever,
       rack = options.rack or "/default-rack",
       label = options.label or "",
@@ -313,7 +314,7 @@ function Sim:submit(options)
   self.apps_ever = self.apps_ever + 1
   local spec = {
     number = self.apps_ever,
-    name = options.name or "app" .. self.apps_ever,
+    name = options.name or ("app" .. self.apps_ever),
     type = options.type or "HEDDLE",
     user = options.user or "user",
     groups = options.groups or {},

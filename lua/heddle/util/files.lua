@@ -53,10 +53,7 @@ end
 ---@param directory string
 ---@return string[]
 function files.list(directory)
-  local listing = C.file_list(directory, native.err)
-  if listing == nil then
-    refusal.raise("%s", native.failure())
-  end
+  local listing = native.check(C.file_list(directory, native.err))
   local names = {}
   for name in native.take(listing):gmatch("[^/]+") do
     if not name:find("^%.") then
@@ -69,9 +66,7 @@ end
 
 ---@param path string
 function files.make_directory(path)
-  if C.file_make_directory(path, native.err) < 0 then
-    refusal.raise("%s", native.failure())
-  end
+  native.check(C.file_make_directory(path, native.err))
 end
 
 --- The absolute path of something that exists.
