@@ -29,30 +29,50 @@ static void charge(struct engine *engine, const struct container *container, int
         engine->policy->charged(engine->policy, stake, &change, sign);
 }
 
-/* The caller has checked that the node and the pool have room. */
-void container_start(struct engine *engine, struct ask *ask, struct node *node)
+/* Takes over a reference to the shape. */
+static struct container *create(struct engine *engine, struct app *app, struct node *node, struct shape *shape)
 {
     struct container *container = pool_take(&engine->container_pool);
-    struct app *app = ask->stake->app;
 
     container->number = ((int64_t)engine->settings.epoch << EPOCH_SHIFT) + ++app->containers_ever;
-    container->stake = ask->stake;
+    container->stake = app_stake(app, shape->partition);
     container->node = node;
-    container->shape = ask->shape;
-    container->shape->references++;
-    container->key = ask->key;
-    container->master = ask->master;
+    container->shape = shape;
     container->started = engine->now;
     numbered_add(&app->by_number, container->number, container);
     DL_APPEND2(app->containers, container, older, newer);
     DL_APPEND(node->containers, container);
-    engine->placements++;
-
     charge(engine, container, 1);
     node_reindex(engine, node);
+    return container;
+}
+
+/* The caller has checked that the node and the pool have room. */
+void container_start(struct engine *engine, struct ask *ask, struct node *node)
+{
+    struct container *container = create(engine, ask->stake->app, node, ask->shape);
+
+    container->shape->references++;
+    container->key = ask->key;
+    container->master = ask->master;
+    engine->placements++;
     ask_count_down(engine, ask, node);
     if (engine->listener)
         engine->listener->placed(engine->listener, container);
+}
+
+struct container *engine_restore_container(struct engine *engine, struct app *app, struct node *node,
+                                           const struct resources *size, struct error *err)
+{
+    struct shape *shape = shape_acquire(engine, node->partition, size, err);
+
+    if (!shape)
+        return NULL;
+    if (node_has_room(node, shape) && engine->container_pool.count < MAX_CONTAINERS)
+        return create(engine, app, node, shape);
+    shape_release(shape);
+    error_set(err, "%s has no room for a container that is said to run there", node->address);
+    return NULL;
 }
 
 struct container *engine_find_container(const struct app *app, int64_t number)

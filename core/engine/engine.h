@@ -177,6 +177,11 @@ bool engine_would_go(const struct engine *engine, const struct ask *ask, const s
 
 struct container *engine_find_container(const struct app *app, int64_t number);
 
+/* Enters a container that runs already; the listener does not hear of it. Returns NULL with err
+ * set. */
+struct container *engine_restore_container(struct engine *engine, struct app *app, struct node *node,
+                                           const struct resources *size, struct error *err);
+
 /* Its room is free at once. */
 void engine_end_container(struct engine *engine, struct container *container, int32_t exit_code,
                           const char *why);

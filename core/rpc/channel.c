@@ -88,7 +88,7 @@ static size_t deliver(struct channel *channel, const uint8_t *bytes, size_t size
 
 static void keep_unread(struct channel *channel, const uint8_t *bytes, size_t size)
 {
-    if (channel->unread_size + size > channel->unread_capacity) {
+    if (!channel->unread || channel->unread_size + size > channel->unread_capacity) {
         channel->unread_capacity = 2 * (channel->unread_size + size);
         channel->unread = memory_resize(channel->unread, channel->unread_capacity);
     }

@@ -185,9 +185,14 @@ for app = 1, scale.apps do
   waiting = waiting + (pending[app] > 0 and 1 or 0)
 end
 local peak_kb = assert(io.open("/proc/self/status")):read("*a"):match("VmHWM:%s*(%d+)")
-local reload_started = os.clock()
-assert(cluster:reload())
-local reload_ms = (os.clock() - reload_started) * 1000
+
+-- A manager goes on scheduling between the two halves of a reload.
+local policies, pauses, resumed = cluster.core.policies, {}, os.clock()
+local function note_pause()
+  pauses[#pauses + 1], resumed = (os.clock() - resumed) * 1000, os.clock()
+end
+policies:load(policies:current().bundle, note_pause)
+note_pause()
 cluster:check_books()
 
 print(
@@ -208,4 +213,5 @@ print(
 local speed =
   "%.0f placements a second in waves of up to %d (median; from %.0f to %.0f); the books balance"
 print(speed:format(rates[math.ceil(#rates / 2)], scale.wave, rates[1], rates[#rates]))
-print(("%.0f MB of memory at the peak; a reload takes %.0f ms"):format(peak_kb / 1024, reload_ms))
+print(("%.0f MB of memory at the peak"):format(peak_kb / 1024))
+print(("a reload pauses scheduling for %.0f ms, and then for %.0f ms"):format(unpack(pauses)))

@@ -11,7 +11,7 @@ local text = require("heddle.util.text")
 ---@class heddle.Bundle
 ---@field settings table<string, string>
 ---@field origins table<string, string>
----@field modules table<string, {file: string, text: string}> # By the name that `require` takes.
+---@field modules table<string, {file: string, text: string, shipped: boolean?}> # By the name that `require` takes.
 ---@field scripts string[] # The modules that are policies, in order.
 ---@field data table<string, string> # JSON, by the file's name without its ending.
 ---@field limits {memory_mb: integer, call_ms: integer}
@@ -26,14 +26,15 @@ local MAX_SCRIPT_MB, MAX_DATA_MB, MAX_FILES, MAX_DEPTH = 1, 8, 1000, 8
 ---@param into heddle.Bundle
 ---@param path string # Within policies/.
 ---@param source string
-local function add_module(into, path, source)
+---@param shipped? boolean
+local function add_module(into, path, source, shipped)
   local name = path:gsub("%.lua$", ""):gsub("/init$", "")
   local is_script = not name:find("/")
   name = name:gsub("/", ".")
   if is_script and not into.modules[name] then
     table.insert(into.scripts, name)
   end
-  into.modules[name] = { file = path, text = source }
+  into.modules[name] = { file = path, text = source, shipped = shipped }
 end
 
 ---@param into heddle.Bundle
@@ -42,7 +43,7 @@ local function add_shipped(into)
   while file.path ~= nil do
     local path = ffi.string(file.path):match("^policies/(.*)")
     if path then
-      add_module(into, path, ffi.string(file.text, file.size))
+      add_module(into, path, ffi.string(file.text, file.size), true)
     end
     file = file + 1
   end

@@ -105,11 +105,10 @@ end
 ---@field master_kind integer
 ---@field master_size? any
 
---- Returns the application, or nil and the refusal.
+--- Policies do not hear of it until it is accepted.
 ---@param spec heddle.AppSpec
 ---@return any app
----@return heddle.Admission
-function Cluster:submit(spec)
+function Cluster:add_app(spec)
   local groups, tags = table.concat(spec.groups, "\n"), table.concat(spec.tags, "\n")
   local c_spec = native.new("struct app_spec", {
     number = spec.number,
@@ -123,7 +122,15 @@ function Cluster:submit(spec)
     master_kind = spec.master_kind,
     master_size = spec.master_size,
   })
-  local app = check(C.engine_add_app(self.engine, c_spec, native.err))
+  return check(C.engine_add_app(self.engine, c_spec, native.err))
+end
+
+--- Returns the application, or nil and the refusal.
+---@param spec heddle.AppSpec
+---@return any app
+---@return heddle.Admission
+function Cluster:submit(spec)
+  local app = self:add_app(spec)
   local decision = self:admit(app, spec.queue, spec.priority)
   if decision.refused then
     C.engine_remove_app(self.engine, app, "")

@@ -24,6 +24,7 @@ local STATE_SHARE_OF_TIME = 0.02
 ---@field vm? heddle.PolicyVm # nil when no generation is left that works.
 ---@field generations heddle.Generation[] # The last one rules.
 ---@field loads integer
+---@field version integer # Changes with anything that a new VM is built from.
 ---@field states table<string, string> # Each script's committed state.
 ---@field disabled table<string, boolean>
 ---@field overrides table<string, {changes: table, expires: number?, by: string}> # By queue path.
@@ -44,6 +45,7 @@ function Policies.new(engine, silent)
     engine = engine,
     generations = {},
     loads = 0,
+    version = 0,
     states = {},
     disabled = {},
     overrides = {},
@@ -73,6 +75,7 @@ function Policies:collect_news(with_state)
   local started = os.clock()
   local news = self:ask("news", with_state) or { actions = {}, states = {} }
   for name, state in pairs(news.states) do
+    self.version = self.version + (self.states[name] ~= state and 1 or 0)
     self.states[name] = state
   end
   table.move(news.actions, 1, #news.actions, #self.actions + 1, self.actions)
@@ -98,9 +101,8 @@ function Policies:take_news()
 end
 
 ---@param bundle heddle.Bundle
----@param previous? heddle.Queue[]
 ---@return heddle.PolicyVm
-function Policies:build(bundle, previous)
+function Policies:build(bundle)
   self:collect_news(true)
   bundle.overrides = {}
   for path, override in pairs(self.overrides) do
@@ -108,7 +110,7 @@ function Policies:build(bundle, previous)
   end
   local request =
     { bundle = bundle, states = self.states, disabled = self.disabled, silent = self.silent }
-  return PolicyVm.build(self.engine, request, previous)
+  return PolicyVm.load(self.engine, request)
 end
 
 ---@param vm? heddle.PolicyVm
@@ -117,7 +119,7 @@ function Policies:swap(vm)
   if self.vm then
     self.vm:destroy()
   end
-  self.vm = vm
+  self.vm, self.version = vm, self.version + 1
 end
 
 --- The queues, each with any override that is in force on it.
@@ -155,14 +157,24 @@ end
 
 --- Makes a bundle the next generation, or raises a refusal and changes nothing.
 ---@param bundle heddle.Bundle
+---@param breathe? fun() # Lets the cluster go on for a moment, between loading and briefing.
 ---@return {generation: integer, changes: string[], warnings: string[]}
-function Policies:load(bundle)
+function Policies:load(bundle, breathe)
+  local vm = self:build(bundle)
+  if breathe then
+    local version = self.version
+    breathe()
+    self:collect_news(true)
+    if self.version ~= version then
+      vm:destroy()
+      vm = self:build(bundle)
+    end
+  end
   local before = self:current()
-  local vm = self:build(bundle, self:queues_before())
-  local generation = { number = self.loads + 1, bundle = bundle, stopped = {} }
-  for _, queue in ipairs(vm:ask("describe") or {}) do
-    local overridden = self.overrides[queue.path] and self.overrides[queue.path].changes.state
-    generation.stopped[queue.path] = queue.state ~= "RUNNING" and not overridden or nil
+  vm:brief(self:queues_before())
+  local generation = { number = self.loads + 1, bundle = bundle, stopped = vm.stopped }
+  for path, override in pairs(self.overrides) do
+    generation.stopped[path] = not override.changes.state and generation.stopped[path] or nil
   end
   self:swap(vm)
   self.loads, self.last_failure = generation.number, nil
@@ -181,7 +193,9 @@ function Policies:restore(generation)
   for path in pairs(generation.stopped) do
     table.insert(previous, { path = path, state = "STOPPED", apps = 0 })
   end
-  self:swap(self:build(generation.bundle, previous))
+  local vm = self:build(generation.bundle)
+  vm:brief(previous)
+  self:swap(vm)
 end
 
 --- Goes back to the generation before this one.

@@ -9,6 +9,7 @@ local C = native.C
 ---@field shared any # The struct script_policy.
 ---@field bundle heddle.Bundle
 ---@field warnings string[]
+---@field stopped table<string, boolean> # The queues that were stopped when it was briefed.
 local PolicyVm = {}
 PolicyVm.__index = PolicyVm
 
@@ -51,24 +52,28 @@ function PolicyVm:insist(question, argument)
   return answer
 end
 
---- Builds a VM and tells it the engine's facts. The engine does not use it yet.
+--- Builds a VM and runs its scripts. It knows nothing of the cluster yet.
 ---@param engine any
 ---@param request {bundle: heddle.Bundle, states: table, disabled: table, silent: boolean, shared: number?}
----@param previous? heddle.Queue[] # The queues that it must be a lawful successor to.
 ---@return heddle.PolicyVm
-function PolicyVm.build(engine, request, previous)
+function PolicyVm.load(engine, request)
   local limits = native.new("struct sandbox_limits", request.bundle.limits)
-  local shared = C.script_policy_create(engine, limits, native.err)
-  native.check(shared)
+  local shared = native.check(C.script_policy_create(engine, limits, native.err))
   local vm = setmetatable({ shared = shared, bundle = request.bundle }, PolicyVm)
   request.shared = native.address(shared)
 
   local hooks = vm:insist("load", request).hooks
   local optional = { hooks.allow, hooks.accepts, hooks.weigh, hooks.finished }
   C.script_policy_enable(shared, native.new("struct optional_hooks", optional))
-  C.engine_brief_policy(engine, shared.policy)
-  vm.warnings = vm:insist("inherit", previous).warnings
   return vm
+end
+
+--- Tells it the engine's facts. It has to take over, or be destroyed, before they change.
+---@param previous heddle.Queue[] # The queues that it must be a lawful successor to.
+function PolicyVm:brief(previous)
+  C.engine_brief_policy(self.shared.engine, self.shared.policy)
+  local answer = self:insist("inherit", previous)
+  self.warnings, self.stopped = answer.warnings, answer.stopped
 end
 
 return PolicyVm

@@ -5,6 +5,7 @@ local bundles = require("heddle.cluster.bundle")
 local C = require("heddle.native").C
 local engine_settings = require("heddle.config.engine_settings")
 local ffi = require("ffi")
+local fibers = require("heddle.manager.fibers")
 local keys = require("heddle.config.keys")
 local log = require("heddle.util.log")
 local refusal = require("heddle.util.refusal")
@@ -56,10 +57,11 @@ end
 --- Puts a configuration's queues and scripts in charge, or raises a refusal and changes nothing.
 ---@param config heddle.Config
 ---@param what string
+---@param breathe? fun()
 ---@return table report
-function operations.load(config, what)
+function operations.load(config, what, breathe)
   warn_of_fixed_settings(config)
-  local report = server.cluster.policies:load(bundles.read(config))
+  local report = server.cluster.policies:load(bundles.read(config), breathe)
   report.warnings =
     table.move(report.warnings, 1, #report.warnings, #config.warnings + 1, config.warnings)
   server.config, rolled_back = config, false
@@ -68,12 +70,16 @@ function operations.load(config, what)
   return report
 end
 
+local function breathe_once()
+  fibers.watch({}, 1)
+end
+
 ---@param by string
 ---@return table report
 function operations.reload(by)
   files_loaded = look_at_files()
   local ok, report = refusal.catch(function()
-    return operations.load(server.config:reread(), "reloaded by " .. by)
+    return operations.load(server.config:reread(), "reloaded by " .. by, breathe_once)
   end)
   if not ok then
     log.warn("the reload by %s is refused: %s", by, report.message)

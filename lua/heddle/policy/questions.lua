@@ -66,7 +66,7 @@ function questions.describe(caller)
 end
 
 ---@param previous? heddle.Queue[]
----@return {refused: string?, warnings: string[]}
+---@return {refused: string?, warnings: string[], stopped: table?}
 function questions.inherit(previous)
   local verdict, reason = ask_scheduler("inherit", previous or {})
   local warnings = runtime.warnings
@@ -74,7 +74,12 @@ function questions.inherit(previous)
   if verdict == false or (verdict == nil and reason) then
     return { refused = tostring(reason), warnings = warnings }
   end
-  return { warnings = warnings }
+  local stopped = {}
+  for _, queue in ipairs(questions.describe()) do
+    stopped[queue.path] = queue.state ~= "RUNNING" or nil
+  end
+  collectgarbage("restart")
+  return { warnings = warnings, stopped = stopped }
 end
 
 ---@return {problem: string?}

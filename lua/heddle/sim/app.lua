@@ -19,8 +19,8 @@ local ASK_OPTIONS = text.split(
 ---@field asks table[] # The options of each, by its request id.
 ---@field lost integer # Containers that ended without the application's doing.
 ---@field ending table<number, boolean>
----@field on_start? fun(container: heddle.Container)
----@field on_end? fun()
+---@field default_seconds? number # For containers whose ask gives none.
+---@field on_change? fun() # A container started or ended, or the application stopped.
 local SimApp = {}
 SimApp.__index = SimApp
 
@@ -51,18 +51,26 @@ function SimApp:end_container(number, exit_code)
   end
 end
 
+---@param number any
+---@param seconds number
+---@param exit_code integer
+function SimApp:end_after(number, seconds, exit_code)
+  self.sim:after(seconds, function()
+    self:end_container(number, exit_code)
+  end)
+end
+
 ---@param number number
 ---@param request_id integer
 function SimApp:note_start(number, request_id)
-  local ask = self.asks[request_id]
-  if ask and ask.seconds then
-    self.sim:after(ask.seconds, function()
-      self:end_container(number, ask.exit_code or 0)
-    end)
+  local ask = self.asks[request_id] or {}
+  local is_master = number == 1 and self.object.master_kind == C.MASTER_IN_CONTAINER
+  local seconds = not is_master and (ask.seconds or self.default_seconds)
+  if seconds then
+    self:end_after(number, seconds, ask.exit_code or 0)
   end
-  local container = self.on_start and C.engine_find_container(self.object, number)
-  if container ~= nil then
-    self.on_start(self.sim.core.facts.container.wrap(container))
+  if self.on_change then
+    self.on_change()
   end
 end
 
@@ -70,15 +78,15 @@ end
 function SimApp:note_end(number)
   self.lost = self.lost + (self.ending[number] and 0 or 1)
   self.ending[number] = nil
-  if self.on_end then
-    self.on_end()
+  if self.on_change then
+    self.on_change()
   end
 end
 
 ---@param options table
 function SimApp:place_ask(options)
   local core, amounts =
-    self.sim.core, { memory = options.memory or 1024, vcores = options.vcores or 1 }
+    self.sim.core, { memory = options.memory, vcores = options.vcores }
   for name, amount in pairs(options.resources or {}) do
     amounts[name] = amount
   end
@@ -177,6 +185,9 @@ function SimApp:stop(state)
     self.sim.apps[self.object.number] = nil
     C.engine_remove_app(self.sim.engine, self.object, "")
     self.object, self.state = nil, state
+    if self.on_change then
+      self.on_change()
+    end
   end
 end
 

@@ -25,6 +25,7 @@ local sim = {}
 
 local DEFAULT_START = 1767614400 -- Noon UTC on a Monday.
 local QUEUE_PREFIX = "yarn.scheduler.capacity."
+local MAX_ROUNDS_OF_ACTIONS = 1000
 local STEPS_AT_A_TIME = 1000000
 
 local CLUSTER_OPTIONS = { "conf", "settings", "queues", "policies", "nodes", "start", "log" }
@@ -45,15 +46,16 @@ local APP_OPTIONS =
 ---@field scheduled integer
 ---@field warnings string[]
 ---@field paused boolean
+---@field on_action fun(action: heddle.Action)
 ---@field owner? ffi.cdata* # Frees the C side when it is collected.
 ---@field dispose fun()
 local Sim = {}
 Sim.__index = Sim
 
---- Raises a refusal as a plain message, at the caller's line.
+--- Raises a refusal as a plain message.
 local function must(ok, ...)
   if not ok then
-    error((...).message, 3)
+    error((...).message, 0)
   end
   return ...
 end
@@ -111,6 +113,7 @@ end
 ---@return boolean any
 function Sim:deliver()
   local recorder, index = self.recorder, 0
+  self.paused = true -- Applications may answer with asks of their own.
   while index < recorder.count do
     local entry = recorder.entries[index]
     local app = self.apps[entry.app]
@@ -122,7 +125,7 @@ function Sim:deliver()
     end
     index = index + 1
   end
-  recorder.count = 0
+  recorder.count, self.paused = 0, false
   return index > 0
 end
 
@@ -145,13 +148,15 @@ end
 --- Places all that can be placed, and takes the actions that scripts propose.
 function Sim:settle()
   local policies = self.core.policies
-  local again = not self.paused
+  local again, rounds = not self.paused, 0
   while again do
+    rounds = rounds + 1
     again = C.engine_schedule(self.engine, STEPS_AT_A_TIME)
     again = self:deliver() or again
     again = policies:recover() ~= nil or again
-    for _, action in ipairs(policies:take_news() or {}) do
+    for _, action in ipairs(rounds < MAX_ROUNDS_OF_ACTIONS and policies:take_news() or {}) do
       refusal.catch(self.act, self, action)
+      self.on_action(action)
       again = true
     end
   end
@@ -355,17 +360,14 @@ function Sim:close()
   end
 end
 
---- Raises an error, with the file and line, if the configuration is refused.
----@param options? table
+--- A cluster that has no policy yet.
+---@param settings any # A struct engine_settings.
+---@param options table
 ---@return heddle.Sim
-function sim.cluster(options)
-  options = options or {}
-  text.check_options(options, CLUSTER_OPTIONS, "cluster")
-  local settings = must(refusal.catch(function()
-    return engine_settings(configure(options))
-  end))
-  local start = (options.start or DEFAULT_START) * 1000
-  settings.cluster_timestamp, settings.node_expiry_ms = start, 0
+function sim.open(settings, options)
+  local start = math.floor((options.start or DEFAULT_START) * 1000)
+  settings.cluster_timestamp = settings.cluster_timestamp > 0 and settings.cluster_timestamp or start
+  settings.node_expiry_ms = 0
 
   local engine = C.engine_create(settings, start)
   local core, recorder = Cluster.new(engine, not options.log), C.recorder_create(engine)
@@ -380,6 +382,7 @@ function sim.cluster(options)
     agenda = line(),
     scheduled = 0,
     paused = false,
+    on_action = function() end,
   }, Sim)
   function cluster.dispose()
     core.policies:swap(nil)
@@ -387,7 +390,18 @@ function sim.cluster(options)
     C.recorder_destroy(recorder)
   end
   cluster.owner = ffi.gc(native.new("char[1]"), cluster.dispose)
+  return cluster
+end
 
+--- Raises an error, with the file and line, if the configuration is refused.
+---@param options? table
+---@return heddle.Sim
+function sim.cluster(options)
+  options = options or {}
+  text.check_options(options, CLUSTER_OPTIONS, "cluster")
+  local cluster = must(refusal.catch(function()
+    return sim.open(engine_settings(configure(options)), options)
+  end))
   local loaded, reason = cluster:reload()
   if not loaded then
     cluster:close()

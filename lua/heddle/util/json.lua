@@ -12,16 +12,27 @@ function json.encode(value, indent)
   return dkjson.encode(value, { indent = indent }) --[[@as string]]
 end
 
+--- Returns the value that starts at `start` and where it ends, or nil and the cause, with its line.
+---@param source string
+---@param start integer
+---@return any value
+---@return any position
+function json.decode_next(source, start)
+  local ok, value, position, problem = pcall(dkjson.decode, source, start, nil, nil, nil)
+  if not ok or problem then
+    return nil, ok and problem or "nested too deeply"
+  end
+  return value, position
+end
+
 --- Returns nil and the cause, with its line, if the text is not one JSON value.
 ---@param source string
 ---@return any value
 ---@return string? problem
 function json.decode(source)
-  local ok, value, position, problem = pcall(dkjson.decode, source, 1, nil, nil, nil)
-  if not ok then
-    return nil, "nested too deeply"
-  elseif problem then
-    return nil, problem
+  local value, position = json.decode_next(source, 1)
+  if type(position) == "string" then
+    return nil, position
   elseif source:find("%S", position) then
     local _, newlines = source:sub(1, (source:find("%S", position))):gsub("\n", "")
     return nil, ("more text after the value at line %d"):format(newlines + 1)

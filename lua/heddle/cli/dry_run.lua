@@ -1,0 +1,119 @@
+--- `heddle reload --dry-run`: runs a snapshot for a moment under the present policy and under the
+--- candidate, here and not in the manager, and reports the differences.
+local buffer = require("string.buffer")
+local native = require("heddle.native")
+local output = require("heddle.cli.output")
+local refusal = require("heddle.util.refusal")
+local restore = require("heddle.sim.restore")
+local tabulate = require("heddle.util.tabulate")
+local text = require("heddle.util.text")
+
+--- Long enough for a tick, and for locality to give way.
+local SECONDS = 2
+local ROWS_SHOWN = 50
+
+--- Why each application waits, in a few words, by its number.
+---@param cluster heddle.Sim
+---@return table<integer, string>
+local function holds(cluster)
+  local held = {}
+  for slot, gist in pairs(cluster.core.policies:ask("gists") or {}) do
+    local ask = native.cast("struct ask *", native.C.pool_at(cluster.engine.ask_pool, slot))
+    local number = ask.stake.app.number
+    held[number] = held[number] and held[number] < gist and held[number] or gist
+  end
+  return held
+end
+
+---@param snapshot table
+---@param candidate? heddle.Bundle
+---@return table
+local function try(snapshot, candidate)
+  local cluster, outcome = restore(snapshot), { apps = {}, actions = {}, errors = {} }
+  local policies = cluster.core.policies
+  outcome.report = candidate and policies:load(candidate)
+  function cluster.on_action(action)
+    outcome.actions[("%s %s (%s)"):format(action.verb, action.target, action.by)] = true
+  end
+  cluster.paused = false
+  cluster:settle()
+  cluster:advance(SECONDS)
+  if policies.last_failure then
+    refusal.raise("in the dry run, %s", policies.last_failure)
+  end
+
+  local held = holds(cluster)
+  for _, before in ipairs(snapshot.apps) do
+    local app = cluster.apps[before.number]
+    local started = app and app.facts.containers - #before.containers / 2 or 0
+    outcome.apps[before.number] = { id = app and app.facts.id, started = started, held = app and held[before.number] or not app and "killed" or nil }
+  end
+  for _, script in ipairs(cluster:policies()) do
+    outcome.errors[#outcome.errors + 1] = script.last_error and ("%s: %s"):format(script.file, script.last_error)
+  end
+  cluster:close()
+  return outcome
+end
+
+---@param snapshot table
+---@param present table
+---@param candidate table
+---@return table[]
+local function differences(snapshot, present, candidate)
+  local found = {}
+  for _, app in ipairs(snapshot.apps) do
+    local now, after = present.apps[app.number], candidate.apps[app.number]
+    if now.started ~= after.started or now.held ~= after.held then
+      table.insert(found, {
+        app = now.id or after.id,
+        user = app.user,
+        queue = app.queue,
+        starts_now = now.started,
+        would_start = after.started,
+        held_now = now.held,
+        would_be_held = after.held,
+      })
+    end
+  end
+  return found
+end
+
+---@param report table
+---@return string
+local function describe(report)
+  output.warnings(report.warnings)
+  local headline = report.changes[1] and "The reload would be accepted:" or "The reload would be accepted, and no file has changed."
+  local parts, rows = { output.indented(table.move(report.changes, 1, #report.changes, 2, { headline })) }, {}
+  for index = 1, math.min(#report.apps, ROWS_SHOWN) do
+    local app = report.apps[index]
+    rows[index] = { app.app, app.user, app.queue, app.would_start - app.starts_now, app.held_now, app.would_be_held }
+  end
+  local headings = { "APPLICATION", "USER", "QUEUE", "WOULD START", "HELD NOW BY", "WOULD BE HELD BY" }
+  table.insert(parts, rows[1] and tabulate(headings, rows) or "No application would start or be held differently.")
+  parts[#parts + 1] = #report.apps > ROWS_SHOWN and ("... and %d more; --json has all"):format(#report.apps - ROWS_SHOWN) or nil
+  for _, action in ipairs(report.actions) do
+    table.insert(parts, "would " .. text.printable(action))
+  end
+  for _, problem in ipairs(report.errors) do
+    table.insert(parts, output.indented({ "would fail: " .. problem }))
+  end
+  return table.concat(parts, "\n")
+end
+
+---@param options table
+---@param client heddle.Client
+return function(options, client)
+  local taken = buffer.decode(client:call_raw("snapshot", { with_candidate = true })) --[[@as table]]
+  local candidate, present = try(taken.snapshot, taken.candidate), try(taken.snapshot)
+  local warnings = candidate.report.warnings
+  for action in pairs(present.actions) do
+    candidate.actions[action] = nil
+  end
+  output.report(options, {
+    changes = candidate.report.changes,
+    warnings = table.move(warnings, 1, #warnings, #taken.warnings + 1, taken.warnings),
+    apps = differences(taken.snapshot, present, candidate),
+    actions = text.sorted_keys(candidate.actions),
+    errors = candidate.errors,
+  }, describe)
+end

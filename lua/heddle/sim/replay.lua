@@ -1,0 +1,206 @@
+--- Plays jobs through a simulated cluster, and notes what becomes of each.
+--- Time jumps from one event to the next, so idle time costs nothing.
+local C = require("heddle.native").C
+local refusal = require("heddle.util.refusal")
+local text = require("heddle.util.text")
+
+---@class heddle.Outcome
+---@field user string
+---@field queue string
+---@field submitted number # Seconds from the start, like the other times.
+---@field ideal number # How long it would take on an empty cluster.
+---@field started? number
+---@field finished? number
+---@field refused? string
+---@field killed? boolean
+---@field stuck? string
+---@field memory_seconds number
+
+---@class heddle.Replay
+---@field cluster heddle.Sim
+---@field start number
+---@field outcomes heddle.Outcome[]
+---@field usage table<string, number[]> # By queue: a time, a change of memory, a time, and so on.
+---@field backlog number[] # The same, for jobs that wait to start.
+---@field live table<heddle.SimApp, heddle.Outcome>
+---@field done integer
+---@field last_change number
+local Replay = {}
+Replay.__index = Replay
+
+--- Scripts may wait for the first of the month. Nothing waits longer than this.
+local LONGEST_STANDSTILL = 32 * 86400
+
+--- A waiting application is looked at again this soon, as the scheduler's own tick would.
+local SECONDS_TO_SETTLE = 1
+
+local CLOCK_HOOKS = { tick = true, allow = true, accepts = true, rank = true, weigh = true, user_limit = true }
+
+---@param cluster heddle.Sim
+---@return heddle.Replay
+function Replay.new(cluster)
+  local replay = { cluster = cluster, start = cluster:now(), outcomes = {}, usage = {}, backlog = {}, live = {}, done = 0, last_change = 0 }
+  return setmetatable(replay, Replay)
+end
+
+---@return number
+function Replay:elapsed()
+  return self.cluster:now() - self.start
+end
+
+---@param changes number[]
+---@param time number
+---@param change number
+local function note(changes, time, change)
+  local count = #changes
+  if changes[count - 1] == time then
+    changes[count] = changes[count] + change
+  else
+    changes[count + 1], changes[count + 2] = time, change
+  end
+end
+
+--- Follows an application to its end. `advance` gives it more to do when only its master is left,
+--- and returns false when there is no more.
+---@param app heddle.SimApp
+---@param outcome heddle.Outcome
+---@param advance fun(): boolean
+function Replay:follow(app, outcome, advance)
+  local facts, held = self.cluster.core.facts, 0
+  local masters = app.object.master_kind == C.MASTER_IN_CONTAINER and 1 or 0
+  self.usage[outcome.queue], self.live[app] = self.usage[outcome.queue] or {}, outcome
+  note(self.backlog, self:elapsed(), 1)
+
+  function app.on_change()
+    local object, now, fields = app.object, self:elapsed(), facts.app.fields
+    local memory, containers = object and fields.memory(object) or 0, object and fields.containers(object) or 0
+    note(self.usage[outcome.queue], now, memory - held)
+    held, self.last_change = memory, now
+    if not outcome.started and (containers > masters or not object) then
+      outcome.started = now
+      note(self.backlog, now, -1)
+    end
+    if not object then
+      outcome.finished, outcome.killed = now, app.state == "KILLED"
+      self.live[app], self.done = nil, self.done + 1
+      return
+    end
+    outcome.memory_seconds = fields.memory_seconds(object)
+    if containers <= masters and fields.pending(object) == 0 and not advance() then
+      app:stop("FINISHED")
+    end
+  end
+  app.on_change()
+end
+
+--- A job's tasks by stage, and how long they would take on an empty cluster.
+---@param job table
+---@return table[][]
+---@return number
+local function stages_of(job)
+  local by_stage, stages, ideal = {}, {}, 0
+  for _, task in ipairs(job.tasks or {}) do
+    local ask = {}
+    for key, value in pairs(task) do
+      ask[key] = key ~= "stage" and value or nil
+    end
+    ask.seconds = text.seconds(task.seconds or refusal.raise("every task needs its seconds"))
+    by_stage[task.stage or 1] = by_stage[task.stage or 1] or { longest = 0 }
+    local stage = by_stage[task.stage or 1]
+    stage[#stage + 1], stage.longest = ask, math.max(stage.longest, ask.seconds)
+  end
+  for index, number in ipairs(text.sorted_keys(by_stage)) do
+    stages[index], ideal = by_stage[number], ideal + by_stage[number].longest
+  end
+  return stages, ideal
+end
+
+---@param job table
+---@param queue? string
+function Replay:submit(job, queue)
+  local options, stages, ideal = {}, stages_of(job)
+  for key, value in pairs(job) do
+    options[key] = key ~= "at" and key ~= "tasks" and value or nil
+  end
+  options.queue = queue
+  local app, reason = self.cluster:submit(options)
+  local outcome = {
+    user = job.user or "user",
+    queue = app and app.facts.queue or queue or "default",
+    submitted = self:elapsed(),
+    ideal = ideal,
+    refused = reason,
+    memory_seconds = 0,
+  }
+  table.insert(self.outcomes, outcome)
+  if not app then
+    self.done = self.done + 1
+    return
+  end
+  self:follow(app, outcome, function()
+    local stage = table.remove(stages, 1)
+    for _, ask in ipairs(stage or {}) do
+      outcome.refused = outcome.refused or select(2, app:ask(ask))
+    end
+    return stage ~= nil and not outcome.refused and app.facts.pending > 0
+  end)
+end
+
+--- Takes on the applications of a snapshot. It does not say how long their tasks take.
+---@param seconds number
+function Replay:adopt_running(seconds)
+  for _, number in ipairs(text.sorted_keys(self.cluster.apps)) do
+    local app = self.cluster.apps[number]
+    local outcome = { user = app.facts.user, queue = app.facts.queue, submitted = 0, ideal = seconds, memory_seconds = 0 }
+    local containers, masters = app:containers(), app.object.master_kind == C.MASTER_IN_CONTAINER and 1 or 0
+    app.default_seconds = seconds
+    app.object.memory_ms = 0
+    for index = 1 + masters, #containers do
+      local container = tonumber(self.cluster.core.facts.container.resolve(containers[index]).number)
+      app:end_after(container, seconds * (index - masters) / (#containers - masters), 0)
+    end
+    table.insert(self.outcomes, outcome)
+    self:follow(app, outcome, function()
+      return false
+    end)
+  end
+end
+
+--- Whether any script beyond the shipped ones could act on the time alone.
+---@return boolean
+function Replay:scripts_watch_clock()
+  local generation = self.cluster.core.policies:current()
+  for _, script in ipairs(generation and self.cluster:policies() or {}) do
+    for _, hook in ipairs(generation.bundle.modules[script.name].shipped and {} or script.hooks) do
+      if CLOCK_HOOKS[hook] then
+        return true
+      end
+    end
+  end
+  return false
+end
+
+--- Runs until every job has ended, or nothing more can happen.
+---@param tick_seconds number # How often scripts that watch the clock are run between events.
+---@param progress fun()
+function Replay:run(tick_seconds, progress)
+  local cluster, engine = self.cluster, self.cluster.engine
+  local clock_step = self:scripts_watch_clock() and tick_seconds or math.huge
+  cluster:settle()
+  while cluster.agenda:first() or next(self.live) do
+    local item, still_for = cluster.agenda:first(), self:elapsed() - self.last_change
+    local now, due = tonumber(engine.now), item and item.due or math.huge
+    if not item and still_for > SECONDS_TO_SETTLE and (clock_step == math.huge or still_for > LONGEST_STANDSTILL) then
+      break
+    elseif engine.ask_pool.count > 0 and (still_for <= SECONDS_TO_SETTLE or engine.locality_timers.root ~= nil) then
+      due = math.min(due, tonumber(C.engine_next_deadline(engine)) --[[@as number]])
+    end
+    cluster:step_to(math.min(due, now + math.min(clock_step, LONGEST_STANDSTILL) * 1000))
+    progress()
+  end
+  for app, outcome in pairs(self.live) do
+    outcome.stuck = app:why():match("^[^\n]*")
+  end
+end
+
+return Replay

@@ -1,0 +1,73 @@
+--- Makes a simulated cluster of a snapshot, with the policy that ruled when it was taken.
+--- The cluster is paused: nothing is placed until `paused` is cleared.
+local ffi = require("ffi")
+local native = require("heddle.native")
+local refusal = require("heddle.util.refusal")
+local sim = require("heddle.sim")
+local SimApp = require("heddle.sim.app")
+local snapshots = require("heddle.cluster.snapshot")
+
+local C = native.C
+
+---@param cluster heddle.Sim
+---@param described table
+---@param nodes table<integer, any>
+---@param sizes table<number, any>
+local function restore_app(cluster, described, nodes, sizes)
+  local core, engine = cluster.core, cluster.engine
+  described.master_size = core:vector(described.master or {})
+  local object = core:add_app(described)
+  described.master_size = nil
+  object.submitted = described.submitted * 1000
+  object.memory_ms, object.vcore_ms = described.memory_seconds * 1000, described.vcore_seconds * 1000
+  C.engine_accept_app(engine, object, described.queue, described.priority)
+
+  local containers = described.containers
+  for index = 1, #containers, 2 do
+    local node, size = nodes[containers[index]], sizes[containers[index + 1]]
+    native.check(C.engine_restore_container(engine, object, node, size, native.err))
+  end
+  for _, row in ipairs(described.requests) do
+    core:request(object, setmetatable({ size = core:vector(row.size) }, { __index = row }))
+  end
+  local app = SimApp.new(cluster, object)
+  app:blacklist(described.blacklist)
+  cluster.apps[described.number], cluster.apps_ever = app, described.number
+end
+
+---@param snapshot table
+---@return heddle.Sim
+return function(snapshot)
+  local settings = native.new("struct engine_settings")
+  if snapshot.version ~= snapshots.VERSION or #snapshot.engine_settings ~= ffi.sizeof(settings) then
+    refusal.raise("the manager is of another version than this command")
+  end
+  ffi.copy(settings, snapshot.engine_settings, #snapshot.engine_settings)
+  local cluster = sim.open(settings, { start = snapshot.time })
+  local core, nodes, sizes = cluster.core, {}, {}
+  cluster.paused = true
+
+  for _, node in ipairs(snapshot.nodes) do
+    local spec = { host = node.host, port = node.port, rack = node.rack, label = node.label, total = core:vector(node.total) }
+    nodes[node.slot] = core:add_node(spec)
+    cluster:set_attributes(nodes[node.slot], node.attributes)
+    C.engine_drain_node(cluster.engine, nodes[node.slot], node.state == "DRAINING")
+    C.engine_heartbeat(cluster.engine, nodes[node.slot], node.state ~= "UNHEALTHY")
+  end
+  for key, size in pairs(snapshot.sizes) do
+    sizes[key] = core:vector(size)
+  end
+  for _, app in ipairs(snapshot.apps) do
+    restore_app(cluster, app, nodes, sizes)
+  end
+
+  local policies = core.policies
+  for _, name in ipairs({ "states", "disabled", "overrides" }) do
+    for key, value in pairs(snapshot[name]) do
+      policies[name][key] = value
+    end
+  end
+  policies.generations[1], policies.loads = snapshot.generation, snapshot.generation.number
+  policies:restore(snapshot.generation)
+  return cluster
+end

@@ -1,0 +1,90 @@
+--- Lays the summaries of one or two runs out as tables, side by side, for the terminal and for HTML.
+local tables = {}
+
+local UNITS = { { 86400, "d" }, { 3600, "h" }, { 60, "m" } }
+
+---@param seconds? number
+---@return string?
+function tables.duration(seconds)
+  for _, unit in ipairs(seconds and UNITS or {}) do
+    if seconds >= unit[1] * 2 then
+      return ("%.1f%s"):format(seconds / unit[1], unit[2])
+    end
+  end
+  return seconds and ("%.1fs"):format(seconds)
+end
+
+---@param pattern string
+---@return fun(value: number?): string?
+local function as(pattern)
+  return function(value)
+    return value and pattern:format(value)
+  end
+end
+
+local MEASURES = {
+  { "jobs", "jobs", as("%d"), grouped = true },
+  { "refused", "refused", as("%d") },
+  { "killed", "killed", as("%d") },
+  { "stuck", "never finished", as("%d") },
+  { "span", "all done after", tables.duration },
+  { "utilisation", "utilisation", as("%.1f%%"), grouped = true },
+  { "mean_wait", "mean wait", tables.duration, grouped = true },
+  { "p95_wait", "95% wait under", tables.duration, grouped = true },
+  { "longest_wait", "longest wait", tables.duration },
+  { "slowdown", "slowdown", as("%.2f"), grouped = true },
+  { "queue_fairness", "fairness to queues", as("%.2f") },
+  { "user_fairness", "fairness to users", as("%.2f") },
+}
+
+---@param runs table[]
+---@return {headings: string[], rows: any[][]}
+local function overall(runs)
+  local headings, rows = { "in all" }, {}
+  for index, measure in ipairs(MEASURES) do
+    rows[index] = { measure[2] }
+    for column, run in ipairs(runs) do
+      headings[column + 1], rows[index][column + 1] = run.name, measure[3](run[measure[1]])
+    end
+  end
+  return { headings = headings, rows = rows }
+end
+
+--- With two runs, each cell has both values: "first | second".
+---@param runs table[]
+---@param group "queues"|"users"
+---@param most number
+---@return {headings: string[], rows: any[][], more: integer}
+local function by_group(runs, group, most)
+  local names, found, headings, rows = {}, {}, { group }, {}
+  for number, run in ipairs(runs) do
+    for _, row in ipairs(run[group]) do
+      names[#names + 1] = not found[row.name] and row.name or nil
+      found[row.name] = found[row.name] or {}
+      found[row.name][number] = row
+    end
+  end
+  for index = 1, math.min(#names, most) do
+    rows[index] = { names[index] }
+  end
+  for _, measure in ipairs(MEASURES) do
+    headings[#headings + 1] = measure.grouped and measure[2] or nil
+    for _, row in ipairs(measure.grouped and rows or {}) do
+      local values = {}
+      for number in ipairs(runs) do
+        values[number] = measure[3]((found[row[1]][number] or {})[measure[1]]) or "-"
+      end
+      row[#headings] = table.concat(values, " | ")
+    end
+  end
+  return { headings = headings, rows = rows, more = #names - #rows }
+end
+
+---@param runs table[]
+---@param most_rows number
+---@return table[]
+function tables.of(runs, most_rows)
+  return { overall(runs), by_group(runs, "queues", most_rows), by_group(runs, "users", most_rows) }
+end
+
+return tables
