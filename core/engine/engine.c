@@ -62,9 +62,16 @@ static void ask_policy_again(struct engine *engine)
 
 void engine_use_policy(struct engine *engine, struct policy *policy)
 {
+    bool repack = policy && policy->packing != engine->packing;
+
     engine->policy = policy;
-    for (struct node *node = engine->nodes; node; node = node->hh.next)
+    if (repack)
+        engine->packing = policy->packing;
+    for (struct node *node = engine->nodes; node; node = node->hh.next) {
         node_weigh(engine, node);
+        if (repack)
+            node_reindex(engine, node);
+    }
     ask_policy_again(engine);
 }
 

@@ -31,7 +31,6 @@ struct engine_settings {
     struct resource_kind kind[RESOURCE_KINDS];
     struct resources minimum, maximum; /* of one container */
     bool memory_only;                  /* grant one vcore, and let nodes run out of them */
-    double packing;                    /* negative packs nodes, positive spreads */
     int64_t heartbeat_ms, node_expiry_ms;
     int64_t node_locality_delay, rack_locality_additional_delay; /* in missed offers */
     double held_nodes_share;
@@ -51,6 +50,7 @@ struct engine {
     struct engine_settings settings;
     int64_t now;
     struct policy *policy;
+    double packing; /* the last policy's */
     struct engine_listener *listener; /* may be NULL */
     struct pool node_pool, app_pool, ask_pool, container_pool;
     struct partition *partitions[MAX_PARTITIONS];

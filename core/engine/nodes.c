@@ -27,11 +27,11 @@ void node_reindex(struct engine *engine, struct node *node)
         if (counted && (double)node->used.of[kind] > fullness * total)
             fullness = (double)node->used.of[kind] / total;
     }
-    if (engine->settings.packing > 0 && fullness > NEARLY_FULL)
+    if (engine->packing > 0 && fullness > NEARLY_FULL)
         fullness = NEARLY_FULL;
     node->room = room_of(&room);
     if (node->open && !node->held_for)
-        tree_put(index, &node->link, node->penalty + engine->settings.packing * fullness, 0);
+        tree_put(index, &node->link, node->penalty + engine->packing * fullness, 0);
     else
         tree_remove(index, &node->link);
 }

@@ -4,6 +4,8 @@
 #include "engine/facts.h"
 
 struct policy {
+    double packing; /* negative packs nodes, positive spreads */
+
     /* What happened. A new policy hears the same of everything that already exists. */
     void (*resized)(struct policy *self, const struct partition *partition);
     void (*joined)(struct policy *self, const struct app *app);

@@ -7,6 +7,7 @@
 ---@field queues? string[] # Limits the script to these queues and those beneath them, by path or name. `weigh` and `tick` concern no queue, and are not limited.
 ---@field mode? "enforce"|"observe" # `"observe"` counts the script's objections and actions, in `cluster.policies`, without enforcing them.
 ---@field on_error? "abstain"|"refuse" # What an error in a hook means for the application or node in hand. The default is to abstain.
+---@field packing? number # Replaces `heddle.placement.packing-factor`: nodes are tried in order of their penalty plus this times their fullness, so negative packs and positive spreads. The last script to set it wins.
 ---@field admit? fun(app: heddle.App): boolean|heddle.Changes|nil, string?, string? # On submission or a move. `false, reason` refuses, and a table rewrites. The scheduler's script is asked last, so no rewrite gets past an ACL.
 ---@field allow? fun(app: heddle.App, ask: heddle.Ask): boolean?, string? # Before each placement. `false, reason` holds the ask, which is tried again every second.
 ---@field rank? fun(app: heddle.App): number? # Added to the application's priority within its queue. Asked on arrival, and every second while it waits.

@@ -14,6 +14,7 @@ local text = require("heddle.util.text")
 ---@field modules table<string, {file: string, text: string, shipped: boolean?}> # By the name that `require` takes.
 ---@field scripts string[] # The modules that are policies, in order.
 ---@field data table<string, string> # JSON, by the file's name without its ending.
+---@field packing number
 ---@field limits {memory_mb: integer, call_ms: integer}
 ---@field overrides? table<string, table> # By queue path.
 
@@ -116,6 +117,7 @@ function bundle.read(config, scripts)
     modules = {},
     scripts = {},
     data = {},
+    packing = keys.read(config, "heddle.placement.packing-factor"),
     limits = {
       memory_mb = keys.read(config, "heddle.policy.memory-limit-mb"),
       call_ms = keys.read(config, "heddle.policy.call-limit-ms"),

@@ -84,7 +84,6 @@ return function(config)
   check_scheduler_class(config)
   local settings = native.new("struct engine_settings", {
     memory_only = is_memory_only(config),
-    packing = keys.read(config, "heddle.placement.packing-factor"),
     heartbeat_ms = keys.read(config, "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms"),
     node_expiry_ms = keys.read(config, "yarn.nm.liveness-monitor.expiry-interval-ms"),
     node_locality_delay = math.max(

@@ -48,7 +48,7 @@ local function warn_of_fixed_settings(config)
   local settings = engine_settings(config)
   local size = ffi.sizeof(settings)
   if ffi.string(settings, size) ~= ffi.string(server.settings.engine, size) then
-    local warning = "changes to resources, allocation limits, the calculator, placement and timeouts "
+    local warning = "changes to resources, allocation limits, the calculator, locality and timeouts "
       .. "take effect when the manager restarts"
     table.insert(config.warnings, warning)
   end

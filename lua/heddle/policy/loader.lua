@@ -22,7 +22,7 @@ local OPTIONS = {
 }
 
 --- What each key of a policy is.
-local ROLES = { queues = "option", mode = "option", on_error = "option" }
+local ROLES = { queues = "option", packing = "option", mode = "option", on_error = "option" }
 for _, hook in ipairs(HOOKS) do
   ROLES[hook] = "hook"
 end
@@ -90,11 +90,13 @@ local function check_key(policy, key, value)
     return ("%s must be a function"):format(key)
   elseif role == "scheduler" and not policy.next then
     return ("%s is only for the script that defines next"):format(key)
-  elseif role == "option" and policy.next and key ~= "on_error" then
+  elseif role == "option" and policy.next and (key == "mode" or key == "queues") then
     return ("the script that defines next cannot set %s"):format(key)
   elseif OPTIONS[key] and not OPTIONS[key][value] then
     local choices = text.sorted_keys(OPTIONS[key])
     return ("%s cannot be '%s'; %s"):format(key, value, text.suggest(value, choices))
+  elseif key == "packing" and not (type(value) == "number" and math.abs(value) <= 1000) then
+    return "packing must be a number from -1000 to 1000"
   elseif key == "queues" and (type(value) ~= "table" or type(value[1]) ~= "string") then
     return 'queues must be a list of names, such as { "root.etl" }'
   end
@@ -149,6 +151,7 @@ end
 ---@param cluster table
 function loader.load(request, cluster)
   local bundle = request.bundle
+  runtime.shared.policy.packing = bundle.packing
   for index, name in ipairs(bundle.scripts) do
     local script = {
       index = index,
@@ -170,6 +173,9 @@ function loader.load(request, cluster)
         error(returned:match("^[^\n]*"), 0)
       end
       adopt(script, returned)
+    end
+    if script.policy.packing and not script.observing then
+      runtime.shared.policy.packing = script.policy.packing
     end
     if script.policy.next then
       elect(script)

@@ -6,6 +6,8 @@ local text = require("heddle.util.text")
 
 local C = native.C
 
+local MASTER_REQUEST = -2
+
 local ASK_OPTIONS = text.split(
   "count memory vcores resources priority label hosts racks strict seconds exit_code",
   " "
@@ -19,6 +21,7 @@ local ASK_OPTIONS = text.split(
 ---@field asks table[] # The options of each, by its request id.
 ---@field lost integer # Containers that ended without the application's doing.
 ---@field ending table<number, boolean>
+---@field persistent? boolean # It asks again for what it loses.
 ---@field default_seconds? number # For containers whose ask gives none.
 ---@field on_change? fun() # A container started or ended, or the application stopped.
 local SimApp = {}
@@ -51,6 +54,10 @@ function SimApp:end_container(number, exit_code)
   end
 end
 
+function SimApp:ask_for_master()
+  self.sim.core:request(self.object, { id = MASTER_REQUEST, size = self.object.master_size, count = 1, priority = 0, master = true })
+end
+
 ---@param number any
 ---@param seconds number
 ---@param exit_code integer
@@ -64,8 +71,7 @@ end
 ---@param request_id integer
 function SimApp:note_start(number, request_id)
   local ask = self.asks[request_id] or {}
-  local is_master = number == 1 and self.object.master_kind == C.MASTER_IN_CONTAINER
-  local seconds = not is_master and (ask.seconds or self.default_seconds)
+  local seconds = request_id ~= MASTER_REQUEST and (ask.seconds or self.default_seconds)
   if seconds then
     self:end_after(number, seconds, ask.exit_code or 0)
   end
@@ -75,9 +81,15 @@ function SimApp:note_start(number, request_id)
 end
 
 ---@param number number
-function SimApp:note_end(number)
-  self.lost = self.lost + (self.ending[number] and 0 or 1)
-  self.ending[number] = nil
+---@param request_id integer
+function SimApp:note_end(number, request_id)
+  local lost = not self.ending[number]
+  self.lost, self.ending[number] = self.lost + (lost and 1 or 0), nil
+  if lost and self.persistent and request_id == MASTER_REQUEST then
+    self:ask_for_master()
+  elseif lost and self.persistent and self.asks[request_id] then
+    self:ask(setmetatable({ count = 1 }, { __index = self.asks[request_id] }))
+  end
   if self.on_change then
     self.on_change()
   end

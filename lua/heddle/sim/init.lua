@@ -118,10 +118,11 @@ function Sim:deliver()
     local entry = recorder.entries[index]
     local app = self.apps[entry.app]
     local number = tonumber(entry.container) --[[@as number]]
+    local request_id = tonumber(entry.request_id) --[[@as integer]]
     if app and entry.ended then
-      app:note_end(number)
+      app:note_end(number, request_id)
     elseif app then
-      app:note_start(number, tonumber(entry.request_id) --[[@as integer]])
+      app:note_start(number, request_id)
     end
     index = index + 1
   end
@@ -336,7 +337,7 @@ function Sim:submit(options)
   local app = object and SimApp.new(self, object)
   self.apps[spec.number] = app
   if app and options.master then
-    self.core:request(object, { size = spec.master_size, count = 1, priority = 0, master = true })
+    app:ask_for_master()
   end
   self:settle()
   return app, decision.refused

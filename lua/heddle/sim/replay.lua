@@ -70,6 +70,7 @@ function Replay:follow(app, outcome, advance)
   local masters = app.object.master_kind == C.MASTER_IN_CONTAINER and 1 or 0
   self.usage[outcome.queue], self.live[app] = self.usage[outcome.queue] or {}, outcome
   note(self.backlog, self:elapsed(), 1)
+  app.persistent = true
 
   function app.on_change()
     local object, now, fields = app.object, self:elapsed(), facts.app.fields

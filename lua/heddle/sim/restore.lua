@@ -27,10 +27,14 @@ local function restore_app(cluster, described, nodes, sizes)
     local node, size = nodes[containers[index]], sizes[containers[index + 1]]
     native.check(C.engine_restore_container(engine, object, node, size, native.err))
   end
-  for _, row in ipairs(described.requests) do
-    core:request(object, setmetatable({ size = core:vector(row.size) }, { __index = row }))
-  end
   local app = SimApp.new(cluster, object)
+  for _, row in ipairs(described.requests) do
+    if row.master then
+      app:ask_for_master()
+    else
+      core:request(object, setmetatable({ size = core:vector(row.size) }, { __index = row }))
+    end
+  end
   app:blacklist(described.blacklist)
   cluster.apps[described.number], cluster.apps_ever = app, described.number
 end
