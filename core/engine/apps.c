@@ -36,39 +36,9 @@ struct app *engine_add_app(struct engine *engine, const struct app_spec *spec, s
     app->tags = text_copy(spec->tags);
     app->submitted = engine->now;
     app->metered_at = engine->now;
+    app->briefing = engine->next_to_brief ? 0 : engine->briefing;
     HASH_ADD_INT(engine->apps, number, app);
     return app;
-}
-
-/* Tells a policy of the application and its totals. Its containers are never replayed. */
-void app_brief(const struct app *app, struct policy *policy)
-{
-    const struct stake *stake;
-
-    policy->joined(policy, app);
-    LL_FOREACH (&app->stake, stake) {
-        if (stake->containers > 0)
-            policy->charged(policy, stake, &stake->used, stake->containers);
-        if (stake->pending > 0)
-            policy->waiting(policy, stake);
-    }
-}
-
-/* The reverse, so that `left` always finds an application that holds and wants nothing. */
-static void withdraw(const struct app *app, struct policy *policy)
-{
-    const struct stake *stake;
-
-    LL_FOREACH (&app->stake, stake) {
-        struct stake idle = {.app = stake->app, .partition = stake->partition};
-
-        resources_add(&idle.used, &stake->used, -1);
-        if (stake->pending > 0)
-            policy->waiting(policy, &idle);
-        if (stake->containers > 0)
-            policy->charged(policy, stake, &idle.used, -stake->containers);
-    }
-    policy->left(policy, app);
 }
 
 /* A limit that the application's coming or going lifts may be in any partition. */
@@ -82,14 +52,12 @@ void engine_accept_app(struct engine *engine, struct app *app, const char *queue
 {
     char *name = text_copy(queue);
 
-    if (app->accepted && engine->policy)
-        withdraw(app, engine->policy);
+    tell_left(engine, app);
     free(app->queue);
     app->queue = name;
     app->priority = priority;
     app->accepted = true;
-    if (engine->policy)
-        app_brief(app, engine->policy);
+    tell_joined(engine, app);
     stir_all(engine);
 }
 
@@ -122,9 +90,10 @@ void engine_remove_app(struct engine *engine, struct app *app, const char *why)
     struct stake *stake, *next;
 
     end_attempt(engine, app, why);
-    if (app->accepted && engine->policy)
-        withdraw(app, engine->policy);
+    tell_left(engine, app);
     stir_all(engine);
+    if (engine->next_to_brief == app)
+        engine->next_to_brief = app->hh.next;
     HASH_DEL(engine->apps, app);
     LL_FOREACH_SAFE (app->stake.next, stake, next)
         free(stake);

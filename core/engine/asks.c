@@ -11,8 +11,7 @@ static void tell_policy(struct engine *engine, struct stake *stake)
         return;
     stake->told_needs = stake->ready.needs;
     stake->told_pending = pending;
-    if (engine->policy && stake->app->accepted)
-        engine->policy->waiting(engine->policy, stake);
+    tell_waiting(engine, stake);
 }
 
 static int32_t needs_of(const struct ask *ask)

@@ -25,12 +25,12 @@ static void charge(struct engine *engine, const struct container *container, int
     resources_add(&container->node->used, &change, 1);
     stake->containers += sign;
     container->node->container_count += sign;
-    if (engine->policy)
-        engine->policy->charged(engine->policy, stake, &change, sign);
+    tell_charged(engine, stake, &change, sign);
 }
 
 /* Takes over a reference to the shape. */
-static struct container *create(struct engine *engine, struct app *app, struct node *node, struct shape *shape)
+static struct container *create(struct engine *engine, struct app *app, struct node *node,
+                                struct shape *shape)
 {
     struct container *container = pool_take(&engine->container_pool);
 
@@ -61,8 +61,9 @@ void container_start(struct engine *engine, struct ask *ask, struct node *node)
         engine->listener->placed(engine->listener, container);
 }
 
-struct container *engine_restore_container(struct engine *engine, struct app *app, struct node *node,
-                                           const struct resources *size, struct error *err)
+struct container *engine_restore_container(struct engine *engine, struct app *app,
+                                           struct node *node, const struct resources *size,
+                                           struct error *err)
 {
     struct shape *shape = shape_acquire(engine, node->partition, size, err);
 

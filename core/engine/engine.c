@@ -25,6 +25,7 @@ struct engine *engine_create(const struct engine_settings *settings, int64_t now
 void engine_destroy(struct engine *engine)
 {
     engine->policy = NULL;
+    engine->understudy = NULL;
     engine->listener = NULL;
     while (engine->apps)
         engine_remove_app(engine, engine->apps, "");
@@ -41,16 +42,6 @@ void engine_destroy(struct engine *engine)
     free(engine);
 }
 
-void engine_brief_policy(const struct engine *engine, struct policy *policy)
-{
-    for (uint32_t i = 0; i < engine->partition_count; i++)
-        policy->resized(policy, engine->partitions[i]);
-    for (const struct app *app = engine->apps; app; app = app->hh.next) {
-        if (app->accepted)
-            app_brief(app, policy);
-    }
-}
-
 /* Scripts may answer differently for reasons that the engine cannot see. */
 static void ask_policy_again(struct engine *engine)
 {
@@ -65,6 +56,7 @@ void engine_use_policy(struct engine *engine, struct policy *policy)
     bool repack = policy && policy->packing != engine->packing;
 
     engine->policy = policy;
+    engine_set_understudy(engine, NULL);
     if (repack)
         engine->packing = policy->packing;
     for (struct node *node = engine->nodes; node; node = node->hh.next) {

@@ -50,7 +50,10 @@ struct engine {
     struct engine_settings settings;
     int64_t now;
     struct policy *policy;
-    double packing; /* the last policy's */
+    struct policy *understudy;
+    struct app *next_to_brief;
+    uint32_t briefing;                /* counts understudies */
+    double packing;                   /* the last policy's */
     struct engine_listener *listener; /* may be NULL */
     struct pool node_pool, app_pool, ask_pool, container_pool;
     struct partition *partitions[MAX_PARTITIONS];
@@ -72,10 +75,7 @@ struct engine {
 struct engine *engine_create(const struct engine_settings *settings, int64_t now);
 void engine_destroy(struct engine *engine);
 
-/* Tells a fresh policy every fact. It changes nothing, so the policy may still be thrown away. */
-void engine_brief_policy(const struct engine *engine, struct policy *policy);
-
-/* Takes a policy that has just been briefed, or NULL. The caller still owns it. */
+/* Takes the understudy, once it is fully briefed, or NULL. The caller still owns it. */
 void engine_use_policy(struct engine *engine, struct policy *policy);
 
 /* Moves the clock forward: expires nodes, ends waits, and ticks if a tick is due. */
@@ -83,6 +83,15 @@ void engine_advance(struct engine *engine, int64_t now);
 
 /* When engine_advance next has work to do. */
 int64_t engine_next_deadline(const struct engine *engine);
+
+/* briefing.c */
+
+/* Starts to brief a fresh policy, in place of any other; NULL only stops. This changes nothing
+ * else, so the policy may still be thrown away. */
+void engine_set_understudy(struct engine *engine, struct policy *policy);
+
+/* Tells it of this many more applications. Returns true once it knows of them all. */
+bool engine_brief_understudy(struct engine *engine, int count);
 
 /* placement.c */
 
@@ -179,8 +188,9 @@ struct container *engine_find_container(const struct app *app, int64_t number);
 
 /* Enters a container that runs already; the listener does not hear of it. Returns NULL with err
  * set. */
-struct container *engine_restore_container(struct engine *engine, struct app *app, struct node *node,
-                                           const struct resources *size, struct error *err);
+struct container *engine_restore_container(struct engine *engine, struct app *app,
+                                           struct node *node, const struct resources *size,
+                                           struct error *err);
 
 /* Its room is free at once. */
 void engine_end_container(struct engine *engine, struct container *container, int32_t exit_code,

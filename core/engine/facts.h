@@ -133,6 +133,7 @@ struct app {
     bool accepted;      /* policies know of it */
     struct stake stake; /* in the default partition; those in others follow it */
     void *owner_data;
+    uint32_t briefing; /* the last in which it was told of */
     enum master_kind master_kind;
     struct resources master_size;
     char *name, *type, *user, *queue;

@@ -58,7 +58,14 @@ static inline bool node_has_room(const struct node *node, const struct shape *sh
 struct stake *app_stake(struct app *app, struct partition *partition);
 void app_meter(struct app *app, int64_t now);
 bool app_shuns(const struct app *app, const struct node *node);
-void app_brief(const struct app *app, struct policy *policy);
+
+/* briefing.c */
+void tell_joined(const struct engine *engine, const struct app *app);
+void tell_left(const struct engine *engine, const struct app *app);
+void tell_waiting(const struct engine *engine, const struct stake *stake);
+void tell_charged(const struct engine *engine, const struct stake *stake,
+                  const struct resources *change, int64_t containers);
+void tell_resized(const struct engine *engine, const struct partition *partition);
 
 /* asks.c */
 void ask_line_up(struct engine *engine, struct ask *ask);

@@ -48,8 +48,7 @@ void partition_count_node(struct engine *engine, const struct node *node, int si
     partition->open_nodes += sign;
     partition->stirred = true;
     count_size(partition, &total, sign);
-    if (engine->policy)
-        engine->policy->resized(engine->policy, partition);
+    tell_resized(engine, partition);
 }
 
 /* Whether any open node would have room for the shape if it were empty. */

@@ -44,7 +44,8 @@ local function describe(queue, caller)
     leaf = not queue.children,
     configured = share.mode ~= "none",
     state = not queue.stopped and "RUNNING" or queue.apps > 0 and "DRAINING" or "STOPPED",
-    capacity = share.mode == "percent" and share.value or percent(queue.fraction, assert(parent).fraction),
+    capacity = share.mode == "percent" and share.value
+      or percent(queue.fraction, assert(parent).fraction),
     maximum = maximum,
     absolute_capacity = percent(queue.fraction, 1),
     absolute_maximum = absolute_maximum,

@@ -186,13 +186,17 @@ for app = 1, scale.apps do
 end
 local peak_kb = assert(io.open("/proc/self/status")):read("*a"):match("VmHWM:%s*(%d+)")
 
--- A manager goes on scheduling between the two halves of a reload.
-local policies, pauses, resumed = cluster.core.policies, {}, os.clock()
-local function note_pause()
-  pauses[#pauses + 1], resumed = (os.clock() - resumed) * 1000, os.clock()
+-- As in a manager, scheduling goes on between the slices of a reload.
+local policies, longest_pause, resumed = cluster.core.policies, 0, os.clock()
+local function breathe()
+  longest_pause = math.max(longest_pause, os.clock() - resumed)
+  for _ = 1, 100 do
+    churn()
+  end
+  resumed = os.clock()
 end
-policies:load(policies:current().bundle, note_pause)
-note_pause()
+policies:load(policies:current().bundle, breathe)
+breathe()
 cluster:check_books()
 
 print(
@@ -214,4 +218,4 @@ local speed =
   "%.0f placements a second in waves of up to %d (median; from %.0f to %.0f); the books balance"
 print(speed:format(rates[math.ceil(#rates / 2)], scale.wave, rates[1], rates[#rates]))
 print(("%.0f MB of memory at the peak"):format(peak_kb / 1024))
-print(("a reload pauses scheduling for %.0f ms, and then for %.0f ms"):format(unpack(pauses)))
+print(("a reload pauses scheduling for at most %.0f ms at a time"):format(longest_pause * 1000))

@@ -93,14 +93,12 @@ describe("a user's limit", function()
   it("is gone when user_limit.lua is replaced, and can be tightened by another script", function()
     local cluster = two_queues(20)
     local app = busy(cluster, { queue = "a" })
-    assert(
-      cluster:reload({
-        policies = {
-          ["user_limit.lua"] = "return {}",
-          ["cap.lua"] = "return { user_limit = function() return 30720 end }",
-        },
-      })
-    )
+    assert(cluster:reload({
+      policies = {
+        ["user_limit.lua"] = "return {}",
+        ["cap.lua"] = "return { user_limit = function() return 30720 end }",
+      },
+    }))
     assert.equal(30, app.facts.containers)
     assert.matches(
       "user holds 30720 of a 30720 MB user limit in root.a (cap.lua)",

@@ -69,33 +69,27 @@ describe("the studio's ACLs", function()
   end)
 
   it("let an administrator submit, if the file names them", function()
-    assert(
-      studio({}, { ["root.research.acl_administer_queue"] = "ivy" }):submit({
-        user = "ivy",
-        queue = "scratch",
-      })
-    )
+    assert(studio({}, { ["root.research.acl_administer_queue"] = "ivy" }):submit({
+      user = "ivy",
+      queue = "scratch",
+    }))
   end)
 
   it("let everybody in under heddle.yarn-exact, or when they are switched off", function()
-    assert(
-      studio({ ["heddle.yarn-exact"] = true, ["yarn.acl.enable"] = true }):submit({
-        user = "eve",
-        queue = "render",
-      })
-    )
+    assert(studio({ ["heddle.yarn-exact"] = true, ["yarn.acl.enable"] = true }):submit({
+      user = "eve",
+      queue = "render",
+    }))
     assert(studio({ ["yarn.acl.enable"] = "false" }):submit({ user = "eve", queue = "render" }))
   end)
 
   it("have the last word over a script that rewrites the queue", function()
     local cluster = studio()
-    assert(
-      cluster:reload({
-        policies = {
-          ["detour.lua"] = [[return { admit = function() return { queue = "render" } end }]],
-        },
-      })
-    )
+    assert(cluster:reload({
+      policies = {
+        ["detour.lua"] = [[return { admit = function() return { queue = "render" } end }]],
+      },
+    }))
     assert.matches(
       "User dana cannot submit applications to queue root.production.render",
       refusal_of(cluster, { user = "dana", queue = "scratch" })

@@ -3,7 +3,9 @@ local live = require("spec.support.live")
 local QUEUES = { ["root.queues"] = "a,b", ["root.a.capacity"] = 20, ["root.b.capacity"] = 80 }
 
 local function limit_to(count)
-  return ([[return { allow = function(app) return app.containers < %d, "enough" end }]]):format(count)
+  return ([[return { allow = function(app) return app.containers < %d, "enough" end }]]):format(
+    count
+  )
 end
 
 describe("reloading a live manager", function()
@@ -23,7 +25,10 @@ describe("reloading a live manager", function()
     local first = cluster:eval("cluster.containers[1].id")
     cluster.conf:write("policies/limit.lua", limit_to(2))
     cluster.conf:write("data/teams.json", "{}")
-    assert.equal("generation 2 rules:\n  changed policies/limit.lua\n  added data/teams.json\n", cluster:heddle({ "reload" }))
+    assert.equal(
+      "generation 2 rules:\n  changed policies/limit.lua\n  added data/teams.json\n",
+      cluster:heddle({ "reload" })
+    )
     cluster:wait_for_app(job, { containers = 2 })
 
     cluster.conf:write("policies/limit.lua", limit_to(3))
@@ -40,24 +45,36 @@ describe("reloading a live manager", function()
     cluster.conf:write("policies/limit.lua", limit_to(2):sub(1, 30))
     cluster.manager:wait_for("the watch on the directory is refused: limit.lua:1:")
     cluster.conf:write("policies/.limit.lua.swp", "junk")
-    os.rename(cluster.conf:write("policies/limit.lua~", limit_to(2)), cluster.conf.path .. "/policies/limit.lua")
+    os.rename(
+      cluster.conf:write("policies/limit.lua~", limit_to(2)),
+      cluster.conf.path .. "/policies/limit.lua"
+    )
     cluster:wait_for_app(job, { containers = 2 })
   end)
 
   it("can be rolled back after the files are gone, keeping state and occupied queues", function()
-    local counter = "return { admit = function() heddle.state.n = (heddle.state.n or 0) + %d; heddle.gauge('n', heddle.state.n) end }"
-    start({}, { ["policies/count.lua"] = counter:format(1) })
+    local counter =
+      "return { admit = function() heddle.state.n = (heddle.state.n or 0) + %d; heddle.gauge('n', heddle.state.n) end }"
+    start({}, { ["policies/tally.lua"] = counter:format(1) })
     assert.matches("no earlier generation", cluster:refused({ "rollback" }))
-    cluster.conf:write("policies/count.lua", counter:format(100))
-    cluster:set_queues({ ["root.queues"] = "a,b,new", ["root.a.capacity"] = 10, ["root.b.capacity"] = 80, ["root.new.capacity"] = 10 })
+    cluster.conf:write("policies/tally.lua", counter:format(100))
+    cluster:set_queues({
+      ["root.queues"] = "a,b,new",
+      ["root.a.capacity"] = 10,
+      ["root.b.capacity"] = 80,
+      ["root.new.capacity"] = 10,
+    })
     cluster:heddle({ "reload" })
     local newcomer = cluster:detach({ "--queue", "new", "--", "sleep", "600" })
 
-    assert.matches("generation 1 rules:.*changed policies/count.lua.*root.a.capacity: 10 %-> 20", cluster:heddle({ "rollback" }))
+    assert.matches(
+      "generation 1 rules:.*changed policies/tally.lua.*root.a.capacity: 10 %-> 20",
+      cluster:heddle({ "rollback" })
+    )
     assert.equal("DRAINING", cluster:eval("cluster.queues.new.state"))
     assert.equal(1, cluster:app(newcomer).containers)
     cluster:heddle({ "run", "--queue", "a", "--", "true" })
-    assert.equal(102, cluster:eval("cluster.policies.count.metrics.n"))
+    assert.equal(102, cluster:eval("cluster.policies.tally.metrics.n"))
 
     cluster:heddle({ "reload" })
     assert.equal("RUNNING", cluster:eval("cluster.queues.new.state"))
@@ -65,7 +82,10 @@ describe("reloading a live manager", function()
 
   it("can be tried first, and then changes nothing", function()
     start({}, { ["policies/limit.lua"] = limit_to(1) })
-    cluster.conf:write("policies/limit.lua", "return { tick = function() cluster.nodes:drain() end }")
+    cluster.conf:write(
+      "policies/limit.lua",
+      "return { tick = function() cluster.nodes:drain() end }"
+    )
     local report = cluster:heddle({ "reload", "--dry-run" })
     assert.matches(job .. "%s+%S+%s+root.b%s+7%s+enough %(limit.lua%)%s+no node has room", report)
     assert.matches("would drain localhost:%d+ %(limit.lua%)", report)
@@ -74,13 +94,25 @@ describe("reloading a live manager", function()
     assert.matches("limit.lua ran for more than", cluster:refused({ "reload", "--dry-run" }))
     cluster:set_queues({ ["root.queues"] = "a", ["root.a.capacity"] = 100 })
     assert.matches("root.b cannot be deleted", cluster:refused({ "reload", "--dry-run" }))
-    assert.same({ 1, "RUNNING" }, { cluster:app(job).containers, cluster:json({ "node" })[1].state })
+    assert.same(
+      { 1, "RUNNING" },
+      { cluster:app(job).containers, cluster:json({ "node" })[1].state }
+    )
   end)
 
   it("can be weighed by simulating the cluster as it is", function()
     start({}, { ["policies/limit.lua"] = limit_to(1) })
     cluster.conf:write("policies/limit.lua", limit_to(4))
-    local runs = cluster:json({ "sim", "--live", "--task-time", "1m", "--tick", "1s", "--compare", cluster.conf.path })
+    local runs = cluster:json({
+      "sim",
+      "--live",
+      "--task-time",
+      "1m",
+      "--tick",
+      "1s",
+      "--compare",
+      cluster.conf.path,
+    })
     assert.near(20 * 60, runs[1].span, 21)
     assert.near(5 * 60, runs[2].span, 6)
   end)
@@ -93,7 +125,9 @@ describe("a thousand reloads", function()
       local _, mappings = io.open("/proc/self/maps"):read("*a"):gsub("\n", "")
       return mappings, collectgarbage("count")
     end
-    local cluster = require("spec.support.virtual").cluster({ policies = { ["hot.lua"] = "for _ = 1, 1000 do end return {}" } })
+    local cluster = require("spec.support.virtual").cluster({
+      policies = { ["hot.lua"] = "for _ = 1, 1000 do end return {}" },
+    })
     cluster:submit():ask({ count = 200 })
     local policies = cluster.core.policies
     local function reload(times)

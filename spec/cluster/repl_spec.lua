@@ -10,8 +10,15 @@ describe("the REPL", function()
 
   setup(function()
     cluster = live.cluster({
-      queues = { ["root.queues"] = "etl,other", ["root.etl.capacity"] = 50, ["root.etl.user-limit-factor"] = 2, ["root.other.capacity"] = 50 },
-      files = { ["policies/budget.lua"] = [[return { allow = function(app) return app.user ~= "broke", "over budget" end }]] },
+      queues = {
+        ["root.queues"] = "etl,other",
+        ["root.etl.capacity"] = 50,
+        ["root.etl.user-limit-factor"] = 2,
+        ["root.other.capacity"] = 50,
+      },
+      files = {
+        ["policies/budget.lua"] = [[return { allow = function(app) return app.user ~= "broke", "over budget" end }]],
+      },
     })
     cluster:try({ "run", "--queue", "etl", "-n", "2", "--", "false" })
     cluster:detach({ "--queue", "etl", "--", "sleep", "600", user = "ann" })
@@ -26,10 +33,20 @@ describe("the REPL", function()
   it("answers an incident's questions in a line each", function()
     assert.equal(
       "name  count  memory\nbob       1    2048\nann       1    1024\n",
-      cluster:heddle({ "repl", "-e", 'cluster.apps:where{queue = "root.etl"}:group("user", "memory"):first(2)' })
+      cluster:heddle({
+        "repl",
+        "-e",
+        'cluster.apps:where{queue = "root.etl"}:group("user", "memory"):first(2)',
+      })
     )
-    assert.same({ { name = "over budget (budget.lua)", count = 1 } }, cluster:eval('cluster.asks:group("reason")'))
-    assert.same({ { name = "localhost", count = 2 } }, cluster:eval('cluster.finished:since("10m"):where{failed = true}:group("host")'))
+    assert.same(
+      { { name = "over budget (budget.lua)", count = 1 } },
+      cluster:eval('cluster.asks:group("reason")')
+    )
+    assert.same(
+      { { name = "localhost", count = 2 } },
+      cluster:eval('cluster.finished:since("10m"):where{failed = true}:group("host")')
+    )
     assert.equal("broke", cluster:eval(("cluster.apps[%q]"):format(job)).user)
     assert.equal(7168, cluster:eval("cluster.nodes.localhost.free.memory"))
     assert.matches("1 waiting asks: over budget", cluster:heddle({ "why", "localhost" }))
@@ -58,24 +75,40 @@ describe("the REPL", function()
   it("overrides a queue: listed, through reloads, and until it expires", function()
     write('cluster.queues["root.etl"]:override{maximum = 80, ttl = "2h"}')
     cluster:heddle({ "reload" })
-    assert.matches("root.etl .* 80%% .* maximum=80 by %S+ in the REPL until", cluster:heddle({ "queue", "list" }))
-    assert.matches("'maximun' cannot be overridden", write("cluster.queues.etl:override{maximun = 1}").stderr)
+    assert.matches(
+      "root.etl .* 80%% .* maximum=80 by %S+ in the REPL until",
+      cluster:heddle({ "queue", "list" })
+    )
+    assert.matches(
+      "'maximun' cannot be overridden",
+      write("cluster.queues.etl:override{maximun = 1}").stderr
+    )
 
     write('cluster.queues.etl:override{state = "STOPPED", ttl = 1}')
     cluster:heddle({ "reload" })
     cluster.manager:wait_for("the override of root.etl has expired")
-    assert.same({ 100, "RUNNING" }, cluster:eval("{ cluster.queues.etl.maximum, cluster.queues.etl.state }"))
+    assert.same(
+      { 100, "RUNNING" },
+      cluster:eval("{ cluster.queues.etl.maximum, cluster.queues.etl.state }")
+    )
   end)
 
   it("stops a runaway line, takes none of its actions, and goes on", function()
-    local result = cluster:try({ "repl", "--write", input = "cluster.nodes:drain() while true do end\n#cluster.nodes:where{state = 'RUNNING'}\n" })
+    local result = cluster:try({
+      "repl",
+      "--write",
+      input = "cluster.nodes:drain() while true do end\n#cluster.nodes:where{state = 'RUNNING'}\n",
+    })
     assert.same({ 1, "1\n" }, { result.status, result.stdout })
     assert.matches("the line ran for more than 500 ms", result.stderr)
   end)
 
   it("has editing, history, completion, long lines and its own variables on a terminal", function()
     local command = ("%s repl --conf %s"):format(process.HEDDLE, cluster.conf.path)
-    local terminal = process.start({ "script", "-qefc", command, "/dev/null" }, { interactive = true, env = { HOME = cluster.conf.path, TERM = "xterm" } })
+    local terminal = process.start(
+      { "script", "-qefc", command, "/dev/null" },
+      { interactive = true, env = { HOME = cluster.conf.path, TERM = "xterm" } }
+    )
     table.insert(cluster.processes, terminal)
     local function expect(keys, pattern)
       terminal.stdout = ""
@@ -89,12 +122,18 @@ describe("the REPL", function()
     expect("\27[A\27[A\r", "\n35\r")
     expect("cluster.nod\t.local\t.ra\t\r", "\n/default%-rack\r")
     expect("function many()\r", "%.%.%.")
-    expect("local list = cluster.nodes for i = 2, 99 do list[i] = list[1] end return list end\r", "heddle")
+    expect(
+      "local list = cluster.nodes for i = 2, 99 do list[i] = list[1] end return list end\r",
+      "heddle"
+    )
     expect("many()\r", "id%s+rack%s+state.* and 69 more")
     expect("help()\r", "Queries")
     assert.matches("there is no 'mine' here", cluster:refused({ "repl", "-e", "mine" }))
     terminal:type("\4")
     assert.equal(0, terminal:wait().status)
-    assert.matches("help", require("heddle.util.files").read(cluster.conf.path .. "/.heddle_history", 1))
+    assert.matches(
+      "help",
+      require("heddle.util.files").read(cluster.conf.path .. "/.heddle_history", 1)
+    )
   end)
 end)

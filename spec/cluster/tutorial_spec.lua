@@ -14,7 +14,9 @@ end
 
 -- Looking changes nothing, so a reader would look again until the cluster has caught up.
 local function only_looks(command)
-  return command:find("^heddle %a+ list") or command:find("^heddle why") or command:find("^heddle repl")
+  return command:find("^heddle %a+ list")
+    or command:find("^heddle why")
+    or command:find("^heddle repl")
 end
 
 describe("the tutorial", function()
@@ -22,7 +24,10 @@ describe("the tutorial", function()
     local home, ports = process.directory(), live.configure({})
     home:write("conf/yarn-site.xml", files.read(ports.conf.path .. "/yarn-site.xml", 1))
     local path = process.HEDDLE:match("^(.*)/") .. ":" .. os.getenv("PATH")
-    local shell = process.start({ "bash" }, { cwd = home.path, interactive = true, env = { PATH = path } })
+    local shell = process.start(
+      { "bash" },
+      { cwd = home.path, interactive = true, env = { PATH = path } }
+    )
     finally(function()
       shell:type("kill $(jobs -p); wait; exit\n")
       shell:wait()
@@ -41,7 +46,11 @@ describe("the tutorial", function()
       if language == "lua" then
         home:write(prose:match("Save this as `(.-)`"), block)
       end
-      for command, expected in (language == "console" and block:gsub("%f[^\n%z]%$ ", "\1") or ""):gmatch("\1(.-)\n([^\1]*)") do
+      for command, expected in
+        (language == "console" and block:gsub("%f[^\n%z]%$ ", "\1") or ""):gmatch(
+          "\1(.-)\n([^\1]*)"
+        )
+      do
         process.wait_until(function()
           local good = run(command) and shows(shell.stdout, expected)
           assert(good or only_looks(command), command .. "\n" .. shell:output())

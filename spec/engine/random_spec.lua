@@ -111,16 +111,30 @@ function steps.wait(cluster)
 end
 
 function steps.reload(cluster)
-  assert(
-    cluster:reload({
-      queues = random_queues(),
-      policies = { ["own.lua"] = math.random() < 0.5 and SCRIPT },
-    })
-  )
+  assert(cluster:reload({
+    queues = random_queues(),
+    policies = { ["own.lua"] = math.random() < 0.5 and SCRIPT },
+  }))
+end
+
+-- The cluster changes while the new policy is being briefed.
+function steps.reload_slowly(cluster, apps)
+  local policies, engine = cluster.core.policies, cluster.engine
+  policies:load(policies:current().bundle, function()
+    for _ = 1, 8 do
+      require("heddle.native").C.engine_brief_understudy(engine, 1)
+      local app = pick(apps)
+      steps[app and pick({ "submit", "ask", "release", "move", "finish", "trouble_node" }) or "submit"](
+        cluster,
+        apps,
+        app
+      )
+    end
+  end)
 end
 
 local DECK = require("heddle.util.text").split(
-  "add_node trouble_node submit submit ask ask ask ask ask release release blacklist move finish wait wait reload",
+  "add_node trouble_node submit submit ask ask ask ask ask release release blacklist move finish wait wait reload reload_slowly",
   " "
 )
 

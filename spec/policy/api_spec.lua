@@ -40,7 +40,9 @@ describe("scripts' answers", function()
   end)
 
   it("are asked for again every second when they hold an ask", function()
-    local cluster = with("local opens = heddle.now() + 5; return { allow = function() return heddle.now() >= opens end }")
+    local cluster = with(
+      "local opens = heddle.now() + 5; return { allow = function() return heddle.now() >= opens end }"
+    )
     local app = busy(cluster, {}, 1)
     cluster:advance(4)
     assert.equal(0, app.facts.containers)
@@ -57,13 +59,22 @@ describe("scripts' answers", function()
     }]])
     local app = busy(cluster, {}, 3)
     cluster:advance(1)
-    assert.same({ 3, 0, "RUNNING" }, { app.facts.containers, app.facts.priority, cluster:node("node1").state })
+    assert.same(
+      { 3, 0, "RUNNING" },
+      { app.facts.containers, app.facts.priority, cluster:node("node1").state }
+    )
     assert.same({ allow = 3, admit = 1, drain = 1 }, cluster:policies().own.objections)
   end)
 
   it("are explained by why, node by node", function()
-    local cluster = with([[return { accepts = function(node) return node.host == "node1", "too hot" end }]], { nodes = { count = 3, memory = 1024 } })
-    assert.equal("999 x (1024 MB, 1 vcore): of 3 nodes, 2 are refused: too hot (own.lua) and 1 lack memory", busy(cluster):why())
+    local cluster = with(
+      [[return { accepts = function(node) return node.host == "node1", "too hot" end }]],
+      { nodes = { count = 3, memory = 1024 } }
+    )
+    assert.equal(
+      "999 x (1024 MB, 1 vcore): of 3 nodes, 2 are refused: too hot (own.lua) and 1 lack memory",
+      busy(cluster):why()
+    )
   end)
 end)
 
@@ -71,11 +82,16 @@ describe("a script", function()
   after_each(virtual.close_all)
 
   it("may act from tick and finished, and nowhere else", function()
-    local cluster = with([[return { tick = function()
+    local cluster = with(
+      [[return { tick = function()
       cluster.apps:where({ name = "doomed" }):kill("too old")
       cluster.apps:where({ name = "nomad", queue = "root.a" }):move("b")
-    end }]], { queues = { ["root.queues"] = "a,b", ["root.a.capacity"] = 50, ["root.b.capacity"] = 50 } })
-    local doomed, nomad = busy(cluster, { name = "doomed", queue = "a" }), busy(cluster, { name = "nomad", queue = "a" })
+    end }]],
+      { queues = { ["root.queues"] = "a,b", ["root.a.capacity"] = 50, ["root.b.capacity"] = 50 } }
+    )
+    local doomed, nomad =
+      busy(cluster, { name = "doomed", queue = "a" }),
+      busy(cluster, { name = "nomad", queue = "a" })
     cluster:advance(1)
     assert.same({ "KILLED", "root.b" }, { doomed.state, nomad.facts.queue })
     assert.matches("kill is for finished and tick", failure_of("app:kill()"))
@@ -97,12 +113,25 @@ describe("a script", function()
   end)
 
   it("is told when its state is not plain data", function()
-    assert.matches("heddle.state was not saved: it holds a handle; keep the id", failure_of("heddle.state.last = app"))
+    assert.matches(
+      "heddle.state was not saved: it holds a handle; keep the id",
+      failure_of("heddle.state.last = app")
+    )
   end)
 
   it("hears of a misspelling, with the right spelling", function()
-    assert.matches("own.lua:2: app has no field 'usr'; did you mean 'user'?", failure_of("return app.usr"), 1, true)
-    assert.matches("own.lua:2: heddle has no 'dat'; did you mean 'dat", failure_of("heddle.dat()"), 1, true)
+    assert.matches(
+      "own.lua:2: app has no field 'usr'; did you mean 'user'?",
+      failure_of("return app.usr"),
+      1,
+      true
+    )
+    assert.matches(
+      "own.lua:2: heddle has no 'dat'; did you mean 'dat",
+      failure_of("heddle.dat()"),
+      1,
+      true
+    )
     assert.matches("there is no 'hedle' here; did you mean 'heddle'", failure_of("hedle.now()"))
     for source, complaint in pairs({
       ["local policy = {}\nfunction policy.alow() end\nreturn policy"] = "own.lua:2: there is no hook 'alow'; did you mean 'allow'?",
@@ -117,7 +146,8 @@ describe("a script", function()
   end)
 
   it("abstains when it fails, with a traceback in why, unless it would rather refuse", function()
-    local source = "local function inner() error('oops') end\nreturn { %s allow = function()\n inner() end }"
+    local source =
+      "local function inner() error('oops') end\nreturn { %s allow = function()\n inner() end }"
     local abstaining = busy(with(source:format("")), {}, 1)
     assert.equal(1, abstaining.facts.containers)
     assert.matches("own.lua: allow failed: own.lua:1: oops\n.*own.lua:3:", abstaining:why())
@@ -132,14 +162,29 @@ describe("a script", function()
     assert.matches("expected the app itself", failure_of("cluster.nodes[1]:count(ask)"))
     assert.matches("call it as line:method", failure_of("heddle.line().put(app)"))
 
-    local cluster = with("local kept; return { allow = function(app) kept = kept or app; return kept.user end }")
+    local cluster =
+      with("local kept; return { allow = function(app) kept = kept or app; return kept.user end }")
     busy(cluster, {}, 1):finish()
     busy(cluster, {}, 1)
     assert.matches("this app is gone", cluster:policies().own.last_error)
   end)
 
   it("cannot get out, or into another script", function()
-    for _, name in ipairs({ "io", "os", "debug", "ffi", "jit", "load", "loadstring", "getfenv", "setfenv", "newproxy", "package", "rawset", "_G" }) do
+    for _, name in ipairs({
+      "io",
+      "os",
+      "debug",
+      "ffi",
+      "jit",
+      "load",
+      "loadstring",
+      "getfenv",
+      "setfenv",
+      "newproxy",
+      "package",
+      "rawset",
+      "_G",
+    }) do
       assert.matches("there is no '" .. name .. "' here", failure_of("return " .. name))
       virtual.close_all()
     end
@@ -150,7 +195,8 @@ describe("a script", function()
   end)
 
   it("cannot stall or unbalance the engine by naming the wrong application", function()
-    local stubborn = "local one; return { joined = function(app) one = one or app end, next = function() return one end }"
+    local stubborn =
+      "local one; return { joined = function(app) one = one or app end, next = function() return one end }"
     local cluster = with({ ["capacity.lua"] = stubborn })
     assert.same({ 100, 0 }, virtual.holdings(busy(cluster), busy(cluster)))
   end)
@@ -166,10 +212,20 @@ describe("the reference", function()
         table.insert(documented[class or ""], (line:match("@field ([%w_]+)")))
       end
     end
-    for name, code in pairs({ App = "app", Ask = "ask", Node = "cluster.nodes[1]", Container = "cluster.containers[1]", Library = "heddle" }) do
-      local cluster = with(("return { allow = function(app, ask) return %s.zzzzzzzz end }"):format(code))
+    for name, code in pairs({
+      App = "app",
+      Ask = "ask",
+      Node = "cluster.nodes[1]",
+      Container = "cluster.containers[1]",
+      Library = "heddle",
+    }) do
+      local cluster =
+        with(("return { allow = function(app, ask) return %s.zzzzzzzz end }"):format(code))
       busy(cluster, {}, 2)
-      local actual = require("heddle.util.text").split(cluster:policies().own.last_error:match("there are: ([^\n]*)"), ",")
+      local actual = require("heddle.util.text").split(
+        cluster:policies().own.last_error:match("there are: ([^\n]*)"),
+        ","
+      )
       table.sort(actual)
       table.sort(documented[name])
       assert.same(documented[name], actual)

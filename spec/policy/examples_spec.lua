@@ -7,8 +7,10 @@ local busy, holdings = virtual.busy, virtual.holdings
 -- A cluster with one of examples/policies, which starts at this local time in March 2026.
 local function with(name, options, day, hour, minute)
   options = options or {}
-  options.policies = { [options.as or name .. ".lua"] = files.read("examples/policies/" .. name .. ".lua", 1) }
-  options.as, options.start = nil, os.time({ year = 2026, month = 3, day = day or 2, hour = hour or 12, min = minute or 0 })
+  options.policies =
+    { [options.as or name .. ".lua"] = files.read("examples/policies/" .. name .. ".lua", 1) }
+  options.as, options.start =
+    nil, os.time({ year = 2026, month = 3, day = day or 2, hour = hour or 12, min = minute or 0 })
   return virtual.cluster(options)
 end
 
@@ -23,7 +25,13 @@ describe("the example", function()
   end)
 
   it("drain_at_night drains the rack from two until four, even across a reload", function()
-    local cluster = with("drain_at_night", { nodes = { { count = 2, rack = "/r17" }, { rack = "/r1" } } }, 2, 1, 59)
+    local cluster = with(
+      "drain_at_night",
+      { nodes = { { count = 2, rack = "/r17" }, { rack = "/r1" } } },
+      2,
+      1,
+      59
+    )
     local function draining()
       return #cluster:nodes():where({ state = "DRAINING" })
     end
@@ -52,7 +60,8 @@ describe("the example", function()
     end)
     conf:write("data/budgets.json", '{ "search": 10 }')
     local cluster = with("budget", { conf = conf.path, nodes = { memory = 10240 } }, 31, 22)
-    local app = cluster:submit({ groups = { "staff", "search" } }):ask({ count = 20, seconds = "1h" })
+    local app =
+      cluster:submit({ groups = { "staff", "search" } }):ask({ count = 20, seconds = "1h" })
     cluster:advance("90m")
     assert(cluster:reload())
     assert.matches("search has spent this month's 10 GB%-hours %(budget.lua%)", app:why())
@@ -73,7 +82,10 @@ describe("the example", function()
   end)
 
   it("rewrite_submission reroutes notebooks, even from a queue that does not exist", function()
-    local cluster = with("rewrite_submission", { queues = { ["root.queues"] = "interactive", ["root.interactive.capacity"] = 100 } })
+    local cluster = with(
+      "rewrite_submission",
+      { queues = { ["root.queues"] = "interactive", ["root.interactive.capacity"] = 100 } }
+    )
     local notebook = cluster:submit({ name = "notebook-7" }).facts
     assert.same({ "root.interactive", 5 }, { notebook.queue, notebook.priority })
     assert.matches("unknown queue: default", select(2, cluster:submit({ name = "batch" })))
@@ -82,11 +94,16 @@ describe("the example", function()
   it("failing_node drains a node that fails everybody, but not for one bad job", function()
     local cluster = with("failing_node", { nodes = { count = 2 } })
     local function fail_on(host)
-      cluster:submit():ask({ count = 6, hosts = { host }, strict = true, seconds = 1, exit_code = 1 })
+      cluster
+        :submit()
+        :ask({ count = 6, hosts = { host }, strict = true, seconds = 1, exit_code = 1 })
       cluster:advance(2)
       return cluster:node(host).state
     end
-    assert.same({ "RUNNING", "RUNNING", "DRAINING" }, { fail_on("node1"), fail_on("node2"), fail_on("node1") })
+    assert.same(
+      { "RUNNING", "RUNNING", "DRAINING" },
+      { fail_on("node1"), fail_on("node2"), fail_on("node1") }
+    )
   end)
 
   it("bin_packing leaves whole nodes free", function()
@@ -97,11 +114,18 @@ describe("the example", function()
 
   it("day_shift holds only the render queue", function()
     local cluster = with("day_shift", { conf = "examples/studio" })
-    assert.same({ 2, 9 }, holdings(busy(cluster, { user = "rosa", queue = "render" }), busy(cluster, { user = "rosa", queue = "simulate" }, 9)))
+    assert.same(
+      { 2, 9 },
+      holdings(
+        busy(cluster, { user = "rosa", queue = "render" }),
+        busy(cluster, { user = "rosa", queue = "simulate" }, 9)
+      )
+    )
   end)
 
   it("fifo takes the capacity scheduler's place, and gives it back, under running work", function()
-    local cluster = with("fifo", { as = "capacity.lua", queues = { ["root.default.user-limit-factor"] = 0.1 } })
+    local cluster =
+      with("fifo", { as = "capacity.lua", queues = { ["root.default.user-limit-factor"] = 0.1 } })
     local first, second = busy(cluster, { queue = "anything" }, 120), busy(cluster)
     first:release(30)
     assert.same({ 90, 10 }, holdings(first, second))

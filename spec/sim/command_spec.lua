@@ -41,28 +41,39 @@ describe("heddle sim", function()
   end)
 
   it("replays an SWF log, however it was saved, and skips the idle year", function()
-    for _, saved in ipairs({ SWF, "\239\187\191" .. SWF:gsub("\n", "\r\n"), (SWF:gsub(" ", "\t"):gsub("\n$", "")) }) do
+    for _, saved in ipairs({
+      SWF,
+      "\239\187\191" .. SWF:gsub("\n", "\r\n"),
+      (SWF:gsub(" ", "\t"):gsub("\n$", "")),
+    }) do
       local run = simulate(folder:write("log.swf", saved))
       assert.same({ 3, 2, 100, 31536010 }, { run.jobs, run.nodes, run.longest_wait, run.span })
-      assert.same({ "user2", 100, 2 }, { run.users[2].name, run.users[2].mean_wait, run.users[2].slowdown })
+      assert.same(
+        { "user2", 100, 2 },
+        { run.users[2].name, run.users[2].mean_wait, run.users[2].slowdown }
+      )
       assert.near(0.9, run.user_fairness, 1e-9)
     end
   end)
 
-  it("replays an SLS trace, with reduces after maps, and writes a report that stands alone", function()
-    local run = simulate(folder:write("trace.json", SLS), "--html", folder.path .. "/report.html")
-    assert.same({ 2, 1, 25 }, { run.jobs, run.nodes, run.users[1].slowdown * 25 })
-    local html = files.read(folder.path .. "/report.html", 10)
-    assert.equal(2, select(2, html:gsub("<svg", "")))
-    assert.matches("&#60;b&#62;ann", html)
-    assert.not_matches("<b>ann", html)
-    assert.not_matches("https?:", html)
-  end)
+  it(
+    "replays an SLS trace, with reduces after maps, and writes a report that stands alone",
+    function()
+      local run = simulate(folder:write("trace.json", SLS), "--html", folder.path .. "/report.html")
+      assert.same({ 2, 1, 25 }, { run.jobs, run.nodes, run.users[1].slowdown * 25 })
+      local html = files.read(folder.path .. "/report.html", 10)
+      assert.equal(2, select(2, html:gsub("<svg", "")))
+      assert.matches("&#60;b&#62;ann", html)
+      assert.not_matches("<b>ann", html)
+      assert.not_matches("https?:", html)
+    end
+  )
 
   it("runs a scenario the same every time, beside another directory", function()
     folder:write("capacity-scheduler.xml", files.read("examples/studio/capacity-scheduler.xml", 1))
     folder:write("policies/capacity.lua", files.read("examples/policies/fifo.lua", 1))
-    local arguments = { "examples/rush_hour.lua", "--conf", "examples/studio", "--compare", folder.path }
+    local arguments =
+      { "examples/rush_hour.lua", "--conf", "examples/studio", "--compare", folder.path }
     local capacity, fifo = simulate(unpack(arguments))
     assert.same(capacity, (simulate(unpack(arguments))))
     assert.same({ 20, 0, 20, 0 }, { capacity.jobs, capacity.stuck, fifo.jobs, fifo.stuck })
@@ -72,16 +83,34 @@ describe("heddle sim", function()
 
   it("ends when a job can never finish, and says why", function()
     folder:write("policies/never.lua", "return { allow = function() return false, 'never' end }")
-    local run = simulate(folder:write("log.swf", SWF:gsub("31536000", "9")), "--conf", folder.path, "--tick", "1d")
+    local run = simulate(
+      folder:write("log.swf", SWF:gsub("31536000", "9")),
+      "--conf",
+      folder.path,
+      "--tick",
+      "1d"
+    )
     assert.equal(3, run.stuck)
     assert.matches("never %(never.lua%)", table.concat(run.remarks))
   end)
 
   it("names the file and line of a bad workload", function()
-    assert.matches("log.swf:3: 'x' is not a number", try(folder:write("log.swf", (SWF:gsub("100", "x")))).stderr)
-    assert.matches("log.swf:7: a job has 18 fields, not 2", try(folder:write("log.swf", SWF .. "5 6")).stderr)
-    assert.matches("trace.json:4: .*job.start.ms must be", try(folder:write("trace.json", (SLS:gsub("ms\": 1000, \"job", "ms\": \"soon\", \"job")))).stderr)
-    assert.matches("no option 'job'; did you mean 'jobs'", try(folder:write("plan.lua", "return { job = {} }")).stderr)
+    assert.matches(
+      "log.swf:3: 'x' is not a number",
+      try(folder:write("log.swf", (SWF:gsub("100", "x")))).stderr
+    )
+    assert.matches(
+      "log.swf:7: a job has 18 fields, not 2",
+      try(folder:write("log.swf", SWF .. "5 6")).stderr
+    )
+    assert.matches(
+      "trace.json:4: .*job.start.ms must be",
+      try(folder:write("trace.json", (SLS:gsub('ms": 1000, "job', 'ms": "soon", "job')))).stderr
+    )
+    assert.matches(
+      "no option 'job'; did you mean 'jobs'",
+      try(folder:write("plan.lua", "return { job = {} }")).stderr
+    )
     assert.matches("there is no job in it", try(folder:write("empty.swf", "")).stderr)
   end)
 

@@ -131,16 +131,13 @@ end
 
 -- Writes a configuration, and starts nothing. Options: site, queues, queue_file, files.
 function live.configure(options)
-  local self = setmetatable(
-    {
-      conf = process.directory(),
-      executable = process.HEDDLE,
-      processes = {},
-      agents = {},
-      ports = {},
-    },
-    Live
-  )
+  local self = setmetatable({
+    conf = process.directory(),
+    executable = process.HEDDLE,
+    processes = {},
+    agents = {},
+    ports = {},
+  }, Live)
   self.site = {
     ["heddle.state-dir"] = "state",
     ["yarn.nodemanager.resource.memory-mb"] = 10240,

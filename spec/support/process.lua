@@ -4,7 +4,7 @@ local uv = require("luv")
 
 local process = {}
 
-local PATIENCE_SECONDS = 60
+local PATIENCE_SECONDS = 30
 
 -- The executable that is running the specs.
 process.HEDDLE = uv.exepath()

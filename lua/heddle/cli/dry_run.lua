@@ -46,10 +46,15 @@ local function try(snapshot, candidate)
   for _, before in ipairs(snapshot.apps) do
     local app = cluster.apps[before.number]
     local started = app and app.facts.containers - #before.containers / 2 or 0
-    outcome.apps[before.number] = { id = app and app.facts.id, started = started, held = app and held[before.number] or not app and "killed" or nil }
+    outcome.apps[before.number] = {
+      id = app and app.facts.id,
+      started = started,
+      held = app and held[before.number] or not app and "killed" or nil,
+    }
   end
   for _, script in ipairs(cluster:policies()) do
-    outcome.errors[#outcome.errors + 1] = script.last_error and ("%s: %s"):format(script.file, script.last_error)
+    outcome.errors[#outcome.errors + 1] = script.last_error
+      and ("%s: %s"):format(script.file, script.last_error)
   end
   cluster:close()
   return outcome
@@ -82,15 +87,30 @@ end
 ---@return string
 local function describe(report)
   output.warnings(report.warnings)
-  local headline = report.changes[1] and "The reload would be accepted:" or "The reload would be accepted, and no file has changed."
-  local parts, rows = { output.indented(table.move(report.changes, 1, #report.changes, 2, { headline })) }, {}
+  local headline = report.changes[1] and "The reload would be accepted:"
+    or "The reload would be accepted, and no file has changed."
+  local parts, rows =
+    { output.indented(table.move(report.changes, 1, #report.changes, 2, { headline })) }, {}
   for index = 1, math.min(#report.apps, ROWS_SHOWN) do
     local app = report.apps[index]
-    rows[index] = { app.app, app.user, app.queue, app.would_start - app.starts_now, app.held_now, app.would_be_held }
+    rows[index] = {
+      app.app,
+      app.user,
+      app.queue,
+      app.would_start - app.starts_now,
+      app.held_now,
+      app.would_be_held,
+    }
   end
-  local headings = { "APPLICATION", "USER", "QUEUE", "WOULD START", "HELD NOW BY", "WOULD BE HELD BY" }
-  table.insert(parts, rows[1] and tabulate(headings, rows) or "No application would start or be held differently.")
-  parts[#parts + 1] = #report.apps > ROWS_SHOWN and ("... and %d more; --json has all"):format(#report.apps - ROWS_SHOWN) or nil
+  local headings =
+    { "APPLICATION", "USER", "QUEUE", "WOULD START", "HELD NOW BY", "WOULD BE HELD BY" }
+  table.insert(
+    parts,
+    rows[1] and tabulate(headings, rows) or "No application would start or be held differently."
+  )
+  parts[#parts + 1] = #report.apps > ROWS_SHOWN
+      and ("... and %d more; --json has all"):format(#report.apps - ROWS_SHOWN)
+    or nil
   for _, action in ipairs(report.actions) do
     table.insert(parts, "would " .. text.printable(action))
   end

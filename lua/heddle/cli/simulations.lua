@@ -23,7 +23,8 @@ local function queue_dealer(cluster, remarks)
   return function(name)
     if not dealt[name] and #leaves > 0 and not queues[name] then
       dealt[name], count = leaves[count % #leaves + 1].path, count + 1
-      remarks[1] = remarks[1] or "the trace's queues that are not configured were dealt to the running leaves in turn"
+      remarks[1] = remarks[1]
+        or "the trace's queues that are not configured were dealt to the running leaves in turn"
     end
     dealt[name] = dealt[name] or name
     return dealt[name]
@@ -36,7 +37,8 @@ end
 local function add_nodes(cluster, workload, options)
   local minimum = tonumber(cluster.engine.settings.minimum.of[C.MEMORY])
   for _, group in ipairs(options.nodes and { workload.nodes[1] } or workload.nodes) do
-    local nodes = { count = options.nodes, memory = options.node_memory, vcores = options.node_vcores }
+    local nodes =
+      { count = options.nodes, memory = options.node_memory, vcores = options.node_vcores }
     for key, value in pairs(group) do
       nodes[key] = nodes[key] or value
     end
@@ -55,8 +57,15 @@ end
 ---@return integer jobs
 local function stage_workload(config, options, remarks)
   local workload = require("heddle.sim.workloads").read(options.workload, options.topology)
-  local cluster = require("heddle.sim").cluster({ conf = config.directory, settings = config.overrides, start = workload.start, log = options.log })
-  local replay, deal = require("heddle.sim.replay").new(cluster), workload.foreign_queues and queue_dealer(cluster, remarks)
+  local cluster = require("heddle.sim").cluster({
+    conf = config.directory,
+    settings = config.overrides,
+    start = workload.start,
+    log = options.log,
+  })
+  local replay, deal =
+    require("heddle.sim.replay").new(cluster),
+    workload.foreign_queues and queue_dealer(cluster, remarks)
   add_nodes(cluster, workload, options)
   for _, job in ipairs(workload.jobs) do
     local queue = deal and deal(job.queue) or job.queue
@@ -69,7 +78,9 @@ local function stage_workload(config, options, remarks)
       event.run(cluster)
     end)
   end
-  remarks[#remarks + 1] = (workload.skipped or 0) > 0 and ("%d jobs of the log never ran, and are left out"):format(workload.skipped) or nil
+  remarks[#remarks + 1] = (workload.skipped or 0) > 0
+      and ("%d jobs of the log never ran, and are left out"):format(workload.skipped)
+    or nil
   return replay, #workload.jobs
 end
 
@@ -95,7 +106,8 @@ end
 ---@param options table
 ---@return table
 local function play(name, replay, jobs, options)
-  local memory, next_report = replay.cluster:nodes():sum("total.memory"), C.clock_now() + PROGRESS_MS
+  local memory, next_report =
+    replay.cluster:nodes():sum("total.memory"), C.clock_now() + PROGRESS_MS
   replay:run(math.max(text.seconds(options.tick), 1), function()
     if C.clock_now() >= next_report then
       next_report = C.clock_now() + PROGRESS_MS
@@ -114,7 +126,9 @@ end
 local function describe(runs)
   local parts = {}
   for index, laid_out in ipairs(require("heddle.sim.tables").of(runs, ROWS_SHOWN)) do
-    local more = (laid_out.more or 0) > 0 and ("\n... and %d more, in --html and --json"):format(laid_out.more) or ""
+    local more = (laid_out.more or 0) > 0
+        and ("\n... and %d more, in --html and --json"):format(laid_out.more)
+      or ""
     parts[index] = tabulate(laid_out.headings, laid_out.rows) .. more
   end
   for _, run in ipairs(runs) do
@@ -129,10 +143,18 @@ local function simulate(options, config)
   if (options.workload == nil) == (options.live == nil) then
     refusal.raise("sim needs a workload, or --live, but not both")
   end
-  local snapshot = options.live and (buffer.decode(Client.connect(config):call_raw("snapshot")) --[[@as table]]).snapshot
+  local snapshot = options.live
+    and (buffer.decode(Client.connect(config):call_raw("snapshot")) --[[@as table]]).snapshot
   local runs = {}
-  for index, each in ipairs({ config, options.compare and Config.load(options.compare, config.overrides) }) do
-    local name = index == 2 and options.compare or snapshot and "live" or options.conf or each.directory or "defaults"
+  for index, each in ipairs({
+    config,
+    options.compare and Config.load(options.compare, config.overrides),
+  }) do
+    local name = index == 2 and options.compare
+      or snapshot and "live"
+      or options.conf
+      or each.directory
+      or "defaults"
     local remarks = {}
     local ok, summary = refusal.catch(function()
       if snapshot then
@@ -143,13 +165,19 @@ local function simulate(options, config)
       return play(name, replay, jobs, options)
     end)
     if not ok then
-      refusal.raise("%s", (summary.message:match("^[^\n]*"):gsub("^lua/heddle/[^:]*:%d+", options.workload or "sim")))
+      refusal.raise(
+        "%s",
+        (summary.message:match("^[^\n]*"):gsub("^lua/heddle/[^:]*:%d+", options.workload or "sim"))
+      )
     end
     summary.remarks = table.move(summary.remarks, 1, #summary.remarks, #remarks + 1, remarks)
     runs[index] = summary
   end
   if options.html then
-    files.write(options.html, require("heddle.sim.html")(options.workload or "The live cluster", runs))
+    files.write(
+      options.html,
+      require("heddle.sim.html")(options.workload or "The live cluster", runs)
+    )
   end
   output.report(options, runs, describe)
 end
@@ -158,14 +186,17 @@ end
 ---@return integer?
 ---@return string?
 local function positive(word)
-  return word:find("^[1-9]%d*$") and #word < 10 and tonumber(word, 10) or nil, ("'%s' is not a positive number"):format(word)
+  return word:find("^[1-9]%d*$") and #word < 10 and tonumber(word, 10) or nil,
+    ("'%s' is not a positive number"):format(word)
 end
 
 ---@param parser table
 ---@param commands table<string, heddle.Command>
 return function(parser, commands)
   local command = parser:command("sim", "Run the queues and scripts of --conf in virtual time.")
-  command:argument("workload", "A scenario (.lua), an SWF log (.swf) or an SLS trace (.json)."):args("?")
+  command
+    :argument("workload", "A scenario (.lua), an SWF log (.swf) or an SLS trace (.json).")
+    :args("?")
   command:flag("--live", "Start from a snapshot of the running cluster instead.")
   command:option("--compare", "Run another configuration directory beside it."):argname("DIR")
   command:option("--html", "Also write a report with plots."):argname("FILE")
@@ -173,7 +204,9 @@ return function(parser, commands)
   command:option("--node-memory", "Of each node."):argname("MB"):convert(positive)
   command:option("--node-vcores", "Of each node."):argname("N"):convert(positive)
   command:option("--topology", "An SLS file of racks and nodes."):argname("FILE")
-  command:option("--task-time", "With --live, how long every task is taken to run.", "5m"):argname("TIME")
+  command
+    :option("--task-time", "With --live, how long every task is taken to run.", "5m")
+    :argname("TIME")
   command:option("--tick", "How often scripts see the clock between events.", "1m"):argname("TIME")
   command:flag("--log", "Show what scripts log.")
   commands.sim = simulate

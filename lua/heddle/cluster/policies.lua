@@ -10,6 +10,7 @@ local text = require("heddle.util.text")
 local C = native.C
 
 local GENERATIONS_KEPT = 20
+local APPS_PER_SLICE = 1000
 
 --- State is committed after every turn, unless that would take more than this share of the time.
 local STATE_SHARE_OF_TIME = 0.02
@@ -113,6 +114,29 @@ function Policies:build(bundle)
   return PolicyVm.load(self.engine, request)
 end
 
+--- Builds a VM and briefs it, calling `breathe` between slices of the work. If a script's state
+--- changes meanwhile, or another VM comes between, it starts again and does not stop to breathe.
+---@param bundle heddle.Bundle
+---@param breathe? fun() # Lets the cluster go on for a moment.
+---@return heddle.PolicyVm
+function Policies:prepare(bundle, breathe)
+  local vm = self:build(bundle)
+  C.engine_set_understudy(self.engine, vm.shared.policy)
+  self.version = self.version + 1
+  local version = self.version
+  repeat
+    if breathe then
+      breathe()
+      self:collect_news(true)
+    end
+    if self.version ~= version then
+      vm:destroy()
+      return self:prepare(bundle)
+    end
+  until C.engine_brief_understudy(self.engine, APPS_PER_SLICE)
+  return vm
+end
+
 ---@param vm? heddle.PolicyVm
 function Policies:swap(vm)
   C.engine_use_policy(self.engine, vm and vm.shared.policy or nil)
@@ -157,21 +181,12 @@ end
 
 --- Makes a bundle the next generation, or raises a refusal and changes nothing.
 ---@param bundle heddle.Bundle
----@param breathe? fun() # Lets the cluster go on for a moment, between loading and briefing.
+---@param breathe? fun()
 ---@return {generation: integer, changes: string[], warnings: string[]}
 function Policies:load(bundle, breathe)
-  local vm = self:build(bundle)
-  if breathe then
-    local version = self.version
-    breathe()
-    self:collect_news(true)
-    if self.version ~= version then
-      vm:destroy()
-      vm = self:build(bundle)
-    end
-  end
+  local vm = self:prepare(bundle, breathe)
   local before = self:current()
-  vm:brief(self:queues_before())
+  vm:inherit(self:queues_before())
   local generation = { number = self.loads + 1, bundle = bundle, stopped = vm.stopped }
   for path, override in pairs(self.overrides) do
     generation.stopped[path] = not override.changes.state and generation.stopped[path] or nil
@@ -193,8 +208,8 @@ function Policies:restore(generation)
   for path in pairs(generation.stopped) do
     table.insert(previous, { path = path, state = "STOPPED", apps = 0 })
   end
-  local vm = self:build(generation.bundle)
-  vm:brief(previous)
+  local vm = self:prepare(generation.bundle)
+  vm:inherit(previous)
   self:swap(vm)
 end
 

@@ -6,6 +6,7 @@ local refusal = require("heddle.util.refusal")
 local C = native.C
 
 ---@class heddle.PolicyVm
+---@field engine any
 ---@field shared any # The struct script_policy.
 ---@field bundle heddle.Bundle
 ---@field warnings string[]
@@ -34,6 +35,9 @@ function PolicyVm:ask(question, argument)
 end
 
 function PolicyVm:destroy()
+  if self.engine.understudy == self.shared.policy then
+    C.engine_set_understudy(self.engine, nil)
+  end
   C.script_policy_destroy(self.shared)
   self.shared = nil
 end
@@ -59,7 +63,7 @@ end
 function PolicyVm.load(engine, request)
   local limits = native.new("struct sandbox_limits", request.bundle.limits)
   local shared = native.check(C.script_policy_create(engine, limits, native.err))
-  local vm = setmetatable({ shared = shared, bundle = request.bundle }, PolicyVm)
+  local vm = setmetatable({ engine = engine, shared = shared, bundle = request.bundle }, PolicyVm)
   request.shared = native.address(shared)
 
   local hooks = vm:insist("load", request).hooks
@@ -68,10 +72,9 @@ function PolicyVm.load(engine, request)
   return vm
 end
 
---- Tells it the engine's facts. It has to take over, or be destroyed, before they change.
+--- Ends its briefing.
 ---@param previous heddle.Queue[] # The queues that it must be a lawful successor to.
-function PolicyVm:brief(previous)
-  C.engine_brief_policy(self.shared.engine, self.shared.policy)
+function PolicyVm:inherit(previous)
   local answer = self:insist("inherit", previous)
   self.warnings, self.stopped = answer.warnings, answer.stopped
 end

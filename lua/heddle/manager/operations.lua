@@ -61,7 +61,11 @@ end
 ---@return table report
 function operations.load(config, what, breathe)
   warn_of_fixed_settings(config)
-  local report = server.cluster.policies:load(bundles.read(config), breathe)
+  local bundle = bundles.read(config)
+  if breathe then
+    breathe()
+  end
+  local report = server.cluster.policies:load(bundle, breathe)
   report.warnings =
     table.move(report.warnings, 1, #report.warnings, #config.warnings + 1, config.warnings)
   server.config, rolled_back = config, false

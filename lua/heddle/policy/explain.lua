@@ -149,7 +149,8 @@ function explain.node(node, asks)
   local counts, facts = {}, runtime.facts
   for _, ask in ipairs(asks) do
     local _, gist = objection(ask)
-    local found = gist or ("nodes like it " .. obstacle(facts.ask.resolve(ask), facts.node.resolve(node)))
+    local found = gist
+      or ("nodes like it " .. obstacle(facts.ask.resolve(ask), facts.node.resolve(node)))
     counts[found] = (counts[found] or 0) + 1
   end
   return counts

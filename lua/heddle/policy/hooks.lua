@@ -21,11 +21,26 @@ function hooks.traceback(raised)
   return table.concat(lines, "\n"):sub(1, 4000)
 end
 
+--- Where a script defines a value, as nearly as can be told.
+---@param script heddle.Script
+---@param value any
+---@return string
+function hooks.place_of(script, value)
+  local info = type(value) == "function" and debug.getinfo(value, "S")
+  if info and info.what == "Lua" and not info.short_src:find("^lua/heddle") then
+    return ("%s:%d"):format(info.source:sub(2), info.linedefined)
+  end
+  return script.file
+end
+
 --- Each place that fails is logged once.
 ---@param script heddle.Script
 ---@param hook string
 ---@param problem string
 function hooks.note_error(script, hook, problem)
+  if script.policy[hook] and not problem:find("^[^\n]-:%d+:") then
+    problem = ("%s: %s"):format(hooks.place_of(script, script.policy[hook]), problem)
+  end
   local place = hook .. (problem:match("^[^\n]-:%d+:") or "")
   script.last_error = ("%s failed: %s"):format(hook, problem)
   script.errors = script.errors + 1

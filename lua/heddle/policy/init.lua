@@ -194,7 +194,7 @@ function questions.load(request)
   for hook, scripts in pairs(runtime.by_hook) do
     defined[hook] = #scripts > 0
   end
-  -- Nearly all that the briefing makes is kept, and scheduling waits for it. `inherit` ends it.
+  -- Nearly all that the briefing makes is kept, so collecting would be in vain. `inherit` ends it.
   collectgarbage("collect")
   collectgarbage("stop")
   return { hooks = defined }

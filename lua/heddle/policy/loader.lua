@@ -67,17 +67,6 @@ local function make_require(script, bundle, cluster)
   return globals.require
 end
 
----@param script heddle.Script
----@param value any
----@return string
-local function place_of(script, value)
-  local info = type(value) == "function" and debug.getinfo(value, "S")
-  if info and info.what == "Lua" and not text.starts_with(info.short_src, "lua/heddle") then
-    return ("%s:%d"):format(info.source:sub(2), info.linedefined)
-  end
-  return script.file
-end
-
 ---@param policy table
 ---@param key any
 ---@param value any
@@ -128,7 +117,7 @@ local function adopt(script, returned)
   for key, value in pairs(returned) do
     local problem = check_key(returned, key, value)
     if problem then
-      error(("%s: %s"):format(place_of(script, value), problem), 0)
+      error(("%s: %s"):format(hooks.place_of(script, value), problem), 0)
     end
     script.policy[key] = value
   end

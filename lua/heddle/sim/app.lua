@@ -55,7 +55,10 @@ function SimApp:end_container(number, exit_code)
 end
 
 function SimApp:ask_for_master()
-  self.sim.core:request(self.object, { id = MASTER_REQUEST, size = self.object.master_size, count = 1, priority = 0, master = true })
+  self.sim.core:request(
+    self.object,
+    { id = MASTER_REQUEST, size = self.object.master_size, count = 1, priority = 0, master = true }
+  )
 end
 
 ---@param number any
@@ -97,8 +100,7 @@ end
 
 ---@param options table
 function SimApp:place_ask(options)
-  local core, amounts =
-    self.sim.core, { memory = options.memory, vcores = options.vcores }
+  local core, amounts = self.sim.core, { memory = options.memory, vcores = options.vcores or 1 }
   for name, amount in pairs(options.resources or {}) do
     amounts[name] = amount
   end
@@ -169,9 +171,7 @@ end
 ---@param shun? boolean # false takes them off the blacklist.
 function SimApp:blacklist(places, shun)
   for _, place in ipairs(places) do
-    native.check(
-      C.engine_blacklist(self.sim.engine, self.object, place, shun ~= false, native.err)
-    )
+    native.check(C.engine_blacklist(self.sim.engine, self.object, place, shun ~= false, native.err))
   end
   self.sim:settle()
 end

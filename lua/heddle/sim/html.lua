@@ -19,9 +19,11 @@ i { display: inline-block; width: .8em; height: .8em; margin: 0 .3em 0 .8em }
 ---@param value any
 ---@return string
 local function escape(value)
-  return (tostring(value):gsub("[&<>\"']", function(character)
-    return ("&#%d;"):format(character:byte())
-  end))
+  return (
+    tostring(value):gsub("[&<>\"']", function(character)
+      return ("&#%d;"):format(character:byte())
+    end)
+  )
 end
 
 --- Stacked areas. Both runs share their scales, so that they can be compared by eye.
@@ -35,20 +37,45 @@ local function plot(caption, layers, scale)
   for quarter = 0, 4 do
     local x, y = LEFT + width * quarter / 4, TOP + height * (1 - quarter / 4)
     table.insert(parts, ('<path d="M%d %.1fh%d" stroke="#ddd"/>'):format(LEFT, y, width))
-    table.insert(parts, ('<text x="%d" y="%.1f" text-anchor="end">%g%s</text>'):format(LEFT - 6, y + 4, scale.top * quarter / 4, scale.unit))
-    table.insert(parts, ('<text x="%.1f" y="%d" text-anchor="middle">%s</text>'):format(x, HEIGHT - 6, tables.duration(scale.longest * quarter / 4)))
+    table.insert(
+      parts,
+      ('<text x="%d" y="%.1f" text-anchor="end">%g%s</text>'):format(
+        LEFT - 6,
+        y + 4,
+        scale.top * quarter / 4,
+        scale.unit
+      )
+    )
+    table.insert(
+      parts,
+      ('<text x="%.1f" y="%d" text-anchor="middle">%s</text>'):format(
+        x,
+        HEIGHT - 6,
+        tables.duration(scale.longest * quarter / 4)
+      )
+    )
   end
   local first_area = #parts + 1
   for _, layer in ipairs(layers) do
-    local path, step = { ("M%d %d"):format(LEFT, TOP + height) }, width * scale.span / scale.longest / #layer.values
+    local path, step =
+      { ("M%d %d"):format(LEFT, TOP + height) }, width * scale.span / scale.longest / #layer.values
     for point, value in ipairs(layer.values) do
       heights[point] = (heights[point] or 0) + value
-      path[point + 1] = ("V%.1fH%.1f"):format(TOP + height * (1 - math.min(heights[point] / scale.top, 1)), LEFT + step * point)
+      path[point + 1] = ("V%.1fH%.1f"):format(
+        TOP + height * (1 - math.min(heights[point] / scale.top, 1)),
+        LEFT + step * point
+      )
     end
-    table.insert(parts, first_area, ('<path d="%sV%dZ" fill="%s"/>'):format(table.concat(path), TOP + height, layer.colour))
-    legend[#legend + 1] = layer.name and ('<i style="background:%s"></i>%s'):format(layer.colour, escape(layer.name))
+    table.insert(
+      parts,
+      first_area,
+      ('<path d="%sV%dZ" fill="%s"/>'):format(table.concat(path), TOP + height, layer.colour)
+    )
+    legend[#legend + 1] = layer.name
+      and ('<i style="background:%s"></i>%s'):format(layer.colour, escape(layer.name))
   end
-  local figure = '<figure><figcaption><b>%s</b>%s</figcaption><svg viewBox="0 0 %d %d" role="img" aria-label="%s">%s</svg></figure>'
+  local figure =
+    '<figure><figcaption><b>%s</b>%s</figcaption><svg viewBox="0 0 %d %d" role="img" aria-label="%s">%s</svg></figure>'
   return figure:format(caption, table.concat(legend), WIDTH, HEIGHT, caption, table.concat(parts))
 end
 
@@ -60,7 +87,12 @@ local function usage_layers(run, colours)
   local by_colour, layers = {}, {}
   for _, queue in ipairs(run.queues) do
     local colour = colours[queue.name] or #COLOURS
-    local layer = by_colour[colour] or { name = colours[queue.name] and queue.name or "others", values = {}, colour = COLOURS[colour] }
+    local layer = by_colour[colour]
+      or {
+        name = colours[queue.name] and queue.name or "others",
+        values = {},
+        colour = COLOURS[colour],
+      }
     by_colour[colour] = layer
     for point, memory in ipairs(queue.memory_over_time) do
       layer.values[point] = (layer.values[point] or 0) + memory / math.max(run.memory, 1) * 100
@@ -95,7 +127,8 @@ end
 return function(title, runs)
   local longest, most_waiting, colours, coloured = 0, 1, {}, 0
   for _, run in ipairs(runs) do
-    longest, most_waiting = math.max(longest, run.span), math.max(most_waiting, unpack(run.waiting_over_time))
+    longest, most_waiting =
+      math.max(longest, run.span), math.max(most_waiting, unpack(run.waiting_over_time))
     for _, queue in ipairs(run.queues) do
       if not colours[queue.name] and coloured < #COLOURS - 1 then
         coloured = coloured + 1
@@ -103,13 +136,28 @@ return function(title, runs)
       end
     end
   end
-  local head = '<!DOCTYPE html>\n<html lang="en"><meta charset="utf-8"><title>%s</title><style>\n%s</style><h1>%s</h1><div class="runs">'
+  local head =
+    '<!DOCTYPE html>\n<html lang="en"><meta charset="utf-8"><title>%s</title><style>\n%s</style><h1>%s</h1><div class="runs">'
   local parts = { head:format(escape(title), STYLE, escape(title)) }
   for _, run in ipairs(runs) do
     local waiting = { { values = run.waiting_over_time, colour = COLOURS[1] } }
     table.insert(parts, ("<div><h2>%s</h2>"):format(escape(run.name)))
-    table.insert(parts, plot("Memory in use", usage_layers(run, colours), { top = 100, unit = "%", span = run.span, longest = longest }))
-    table.insert(parts, plot("Jobs waiting to start", waiting, { top = math.ceil(most_waiting / 4) * 4, unit = "", span = run.span, longest = longest }))
+    table.insert(
+      parts,
+      plot(
+        "Memory in use",
+        usage_layers(run, colours),
+        { top = 100, unit = "%", span = run.span, longest = longest }
+      )
+    )
+    table.insert(
+      parts,
+      plot(
+        "Jobs waiting to start",
+        waiting,
+        { top = math.ceil(most_waiting / 4) * 4, unit = "", span = run.span, longest = longest }
+      )
+    )
     for _, remark in ipairs(run.remarks) do
       table.insert(parts, ("<p>%s</p>"):format(escape(remark)))
     end

@@ -367,7 +367,8 @@ end
 ---@return heddle.Sim
 function sim.open(settings, options)
   local start = math.floor((options.start or DEFAULT_START) * 1000)
-  settings.cluster_timestamp = settings.cluster_timestamp > 0 and settings.cluster_timestamp or start
+  settings.cluster_timestamp = settings.cluster_timestamp > 0 and settings.cluster_timestamp
+    or start
   settings.node_expiry_ms = 0
 
   local engine = C.engine_create(settings, start)

@@ -34,12 +34,22 @@ local LONGEST_STANDSTILL = 32 * 86400
 --- A waiting application is looked at again this soon, as the scheduler's own tick would.
 local SECONDS_TO_SETTLE = 1
 
-local CLOCK_HOOKS = { tick = true, allow = true, accepts = true, rank = true, weigh = true, user_limit = true }
+local CLOCK_HOOKS =
+  { tick = true, allow = true, accepts = true, rank = true, weigh = true, user_limit = true }
 
 ---@param cluster heddle.Sim
 ---@return heddle.Replay
 function Replay.new(cluster)
-  local replay = { cluster = cluster, start = cluster:now(), outcomes = {}, usage = {}, backlog = {}, live = {}, done = 0, last_change = 0 }
+  local replay = {
+    cluster = cluster,
+    start = cluster:now(),
+    outcomes = {},
+    usage = {},
+    backlog = {},
+    live = {},
+    done = 0,
+    last_change = 0,
+  }
   return setmetatable(replay, Replay)
 end
 
@@ -74,7 +84,8 @@ function Replay:follow(app, outcome, advance)
 
   function app.on_change()
     local object, now, fields = app.object, self:elapsed(), facts.app.fields
-    local memory, containers = object and fields.memory(object) or 0, object and fields.containers(object) or 0
+    local memory, containers =
+      object and fields.memory(object) or 0, object and fields.containers(object) or 0
     note(self.usage[outcome.queue], now, memory - held)
     held, self.last_change = memory, now
     if not outcome.started and (containers > masters or not object) then
@@ -152,12 +163,20 @@ end
 function Replay:adopt_running(seconds)
   for _, number in ipairs(text.sorted_keys(self.cluster.apps)) do
     local app = self.cluster.apps[number]
-    local outcome = { user = app.facts.user, queue = app.facts.queue, submitted = 0, ideal = seconds, memory_seconds = 0 }
-    local containers, masters = app:containers(), app.object.master_kind == C.MASTER_IN_CONTAINER and 1 or 0
+    local outcome = {
+      user = app.facts.user,
+      queue = app.facts.queue,
+      submitted = 0,
+      ideal = seconds,
+      memory_seconds = 0,
+    }
+    local containers, masters =
+      app:containers(), app.object.master_kind == C.MASTER_IN_CONTAINER and 1 or 0
     app.default_seconds = seconds
     app.object.memory_ms = 0
     for index = 1 + masters, #containers do
-      local container = tonumber(self.cluster.core.facts.container.resolve(containers[index]).number)
+      local container =
+        tonumber(self.cluster.core.facts.container.resolve(containers[index]).number)
       app:end_after(container, seconds * (index - masters) / (#containers - masters), 0)
     end
     table.insert(self.outcomes, outcome)
@@ -191,9 +210,16 @@ function Replay:run(tick_seconds, progress)
   while cluster.agenda:first() or next(self.live) do
     local item, still_for = cluster.agenda:first(), self:elapsed() - self.last_change
     local now, due = tonumber(engine.now), item and item.due or math.huge
-    if not item and still_for > SECONDS_TO_SETTLE and (clock_step == math.huge or still_for > LONGEST_STANDSTILL) then
+    if
+      not item
+      and still_for > SECONDS_TO_SETTLE
+      and (clock_step == math.huge or still_for > LONGEST_STANDSTILL)
+    then
       break
-    elseif engine.ask_pool.count > 0 and (still_for <= SECONDS_TO_SETTLE or engine.locality_timers.root ~= nil) then
+    elseif
+      engine.ask_pool.count > 0
+      and (still_for <= SECONDS_TO_SETTLE or engine.locality_timers.root ~= nil)
+    then
       due = math.min(due, tonumber(C.engine_next_deadline(engine)) --[[@as number]])
     end
     cluster:step_to(math.min(due, now + math.min(clock_step, LONGEST_STANDSTILL) * 1000))

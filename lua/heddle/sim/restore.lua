@@ -19,7 +19,8 @@ local function restore_app(cluster, described, nodes, sizes)
   local object = core:add_app(described)
   described.master_size = nil
   object.submitted = described.submitted * 1000
-  object.memory_ms, object.vcore_ms = described.memory_seconds * 1000, described.vcore_seconds * 1000
+  object.memory_ms, object.vcore_ms =
+    described.memory_seconds * 1000, described.vcore_seconds * 1000
   C.engine_accept_app(engine, object, described.queue, described.priority)
 
   local containers = described.containers
@@ -52,7 +53,13 @@ return function(snapshot)
   cluster.paused = true
 
   for _, node in ipairs(snapshot.nodes) do
-    local spec = { host = node.host, port = node.port, rack = node.rack, label = node.label, total = core:vector(node.total) }
+    local spec = {
+      host = node.host,
+      port = node.port,
+      rack = node.rack,
+      label = node.label,
+      total = core:vector(node.total),
+    }
     nodes[node.slot] = core:add_node(spec)
     cluster:set_attributes(nodes[node.slot], node.attributes)
     C.engine_drain_node(cluster.engine, nodes[node.slot], node.state == "DRAINING")

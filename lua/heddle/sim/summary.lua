@@ -19,14 +19,17 @@ local function tally(outcomes, capacity)
       row[trouble] = row[trouble] + 1
     else
       ended = ended + 1
-      waits[ended], total_wait = job.started - job.submitted, total_wait + job.started - job.submitted
-      slowdown = slowdown + math.max(1, (job.finished - job.submitted) / math.max(job.ideal, SHORTEST_JOB))
+      waits[ended], total_wait =
+        job.started - job.submitted, total_wait + job.started - job.submitted
+      slowdown = slowdown
+        + math.max(1, (job.finished - job.submitted) / math.max(job.ideal, SHORTEST_JOB))
     end
   end
   table.sort(waits)
   row.utilisation = capacity > 0 and used / capacity * 100 or 0
   if ended > 0 then
-    row.mean_wait, row.p95_wait, row.longest_wait = total_wait / ended, waits[math.ceil(ended * 0.95)], waits[ended]
+    row.mean_wait, row.p95_wait, row.longest_wait =
+      total_wait / ended, waits[math.ceil(ended * 0.95)], waits[ended]
     row.slowdown = slowdown / ended
   end
   return row
@@ -83,7 +86,8 @@ local function remarks(replay)
   for _, job in ipairs(replay.outcomes) do
     for _, trouble in ipairs({ "refused", "stuck" }) do
       if job[trouble] and not seen[trouble] then
-        seen[trouble], found[#found + 1] = true, ("the first job to be %s: %s"):format(trouble, job[trouble])
+        seen[trouble], found[#found + 1] =
+          true, ("the first job to be %s: %s"):format(trouble, job[trouble])
       end
     end
   end

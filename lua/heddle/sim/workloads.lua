@@ -18,7 +18,16 @@ local workloads = {}
 local MAX_FILE_MB = 1024
 local MAX_TASKS_PER_JOB = 10000000
 
-local SWF = { submit = 2, run_time = 4, processors = 5, requested_processors = 8, user = 12, group = 13, queue = 15, fields = 18 }
+local SWF = {
+  submit = 2,
+  run_time = 4,
+  processors = 5,
+  requested_processors = 8,
+  user = 12,
+  group = 13,
+  queue = 15,
+  fields = 18,
+}
 
 --- A log with no size in its header gets a cluster that its jobs would keep this busy.
 local ASSUMED_LOAD, ASSUMED_PROCESSORS_PER_NODE = 0.8, 16
@@ -34,13 +43,15 @@ local function read_swf_job(line, origin)
   for word in line:gmatch("%S+") do
     if #fields < SWF.fields then
       local number = tonumber(word)
-      fields[#fields + 1] = number and math.abs(number) < 2 ^ 53 and number or refusal.raise("%s: '%s' is not a number", origin, word:sub(1, 40))
+      fields[#fields + 1] = number and math.abs(number) < 2 ^ 53 and number
+        or refusal.raise("%s: '%s' is not a number", origin, word:sub(1, 40))
     end
   end
   if #fields < SWF.fields then
     refusal.raise("%s: a job has %d fields, not %d", origin, SWF.fields, #fields)
   end
-  local count = fields[SWF.processors] > 0 and fields[SWF.processors] or fields[SWF.requested_processors]
+  local count = fields[SWF.processors] > 0 and fields[SWF.processors]
+    or fields[SWF.requested_processors]
   if count > MAX_TASKS_PER_JOB then
     refusal.raise("%s: a job may have at most %d processors", origin, MAX_TASKS_PER_JOB)
   elseif count < 1 or fields[SWF.run_time] < 0 or fields[SWF.submit] < 0 then
@@ -63,15 +74,20 @@ end
 local function swf_nodes(header, jobs, span)
   local processors = header.MaxProcs or header.MaxNodes
   if processors then
-    local count = math.min(header.MaxNodes or math.ceil(processors / ASSUMED_PROCESSORS_PER_NODE), processors)
+    local count =
+      math.min(header.MaxNodes or math.ceil(processors / ASSUMED_PROCESSORS_PER_NODE), processors)
     return { count = count, processors = math.ceil(processors / count) }
   end
   local work, longest = 0, 1
   for _, job in ipairs(jobs) do
-    work, longest = work + job.tasks[1].count * job.tasks[1].seconds, math.max(longest, job.tasks[1].seconds)
+    work, longest =
+      work + job.tasks[1].count * job.tasks[1].seconds, math.max(longest, job.tasks[1].seconds)
   end
   local needed = work / math.max(span, longest) / ASSUMED_LOAD
-  return { count = math.max(1, math.ceil(needed / ASSUMED_PROCESSORS_PER_NODE)), processors = ASSUMED_PROCESSORS_PER_NODE }
+  return {
+    count = math.max(1, math.ceil(needed / ASSUMED_PROCESSORS_PER_NODE)),
+    processors = ASSUMED_PROCESSORS_PER_NODE,
+  }
 end
 
 ---@param source string
@@ -94,8 +110,16 @@ local function read_swf(source, path)
     job.at = job.at - first
   end
   local dated = first > SECONDS_IN_TWENTY_YEARS and first < math.huge
-  local start = dated and first or header.UnixStartTime and jobs[1] and header.UnixStartTime + first or nil
-  return { start = start, nodes = { swf_nodes(header, jobs, last - first) }, jobs = jobs, skipped = skipped, foreign_queues = true }
+  local start = dated and first
+    or header.UnixStartTime and jobs[1] and header.UnixStartTime + first
+    or nil
+  return {
+    start = start,
+    nodes = { swf_nodes(header, jobs, last - first) },
+    jobs = jobs,
+    skipped = skipped,
+    foreign_queues = true,
+  }
 end
 
 --- The size that YARN's simulator gives a node.
@@ -118,7 +142,8 @@ end
 ---@return table
 local function read_sls_task(task, add_node)
   local rack, host = tostring(task["container.host"]):match("^(/.+)/([^/]+)$")
-  local duration = task["container.duration.ms"] or sls_number(task, "container.end.ms") - sls_number(task, "container.start.ms")
+  local duration = task["container.duration.ms"]
+    or sls_number(task, "container.end.ms") - sls_number(task, "container.start.ms")
   if host then
     add_node(rack, host)
   end
@@ -144,7 +169,10 @@ local function read_sls_object(object, workload, add_node)
     add_node("/rack" .. index % math.max(sls_number(object, "num.racks", 1), 1), "node" .. index)
   end
   if type(object["job.tasks"]) ~= "table" then
-    return refusal.check(object.rack or object["num.nodes"], "this is neither a job with job.tasks nor a list of nodes")
+    return refusal.check(
+      object.rack or object["num.nodes"],
+      "this is neither a job with job.tasks nor a list of nodes"
+    )
   end
   local tasks = {}
   for index, task in ipairs(object["job.tasks"]) do
@@ -171,7 +199,10 @@ local function read_sls(paths)
   local function add_node(rack, host)
     if not known[host] then
       known[host] = true
-      table.insert(workload.nodes, { host = host, rack = rack, memory = SLS_NODE.memory, vcores = SLS_NODE.vcores })
+      table.insert(
+        workload.nodes,
+        { host = host, rack = rack, memory = SLS_NODE.memory, vcores = SLS_NODE.vcores }
+      )
     end
   end
   for _, path in ipairs(paths) do
@@ -181,15 +212,24 @@ local function read_sls(paths)
       local ok, problem = refusal.catch(function()
         local object
         object, position = json.decode_next(source, position)
-        read_sls_object(refusal.check(type(object) == "table" and object, object and "expected an object" or position), workload, add_node)
+        read_sls_object(
+          refusal.check(
+            type(object) == "table" and object,
+            object and "expected an object" or position
+          ),
+          workload,
+          add_node
+        )
       end)
       if not ok then
-        local line = problem.message:match("line (%d+)") or select(2, source:sub(1, start):gsub("\n", "")) + 1
+        local line = problem.message:match("line (%d+)")
+          or select(2, source:sub(1, start):gsub("\n", "")) + 1
         refusal.raise("%s:%s: %s", path, line, problem.message:match("^[^\n]*"))
       end
     end
   end
-  workload.nodes[1] = workload.nodes[1] or { count = 10, memory = SLS_NODE.memory, vcores = SLS_NODE.vcores }
+  workload.nodes[1] = workload.nodes[1]
+    or { count = 10, memory = SLS_NODE.memory, vcores = SLS_NODE.vcores }
   return workload
 end
 
@@ -201,7 +241,14 @@ local function read_scenario(source, path)
   math.randomseed(1)
   local ok, scenario = pcall(refusal.check(load(source, "@" .. path, "t")))
   refusal.check(ok, scenario)
-  refusal.check(pcall(text.check_options, scenario, { "start", "nodes", "jobs", "events" }, path .. ": the scenario"))
+  refusal.check(
+    pcall(
+      text.check_options,
+      scenario,
+      { "start", "nodes", "jobs", "events" },
+      path .. ": the scenario"
+    )
+  )
   local nodes = scenario.nodes or { count = 10 }
   scenario.nodes, scenario.jobs = nodes[1] and nodes or { nodes }, scenario.jobs or {}
   return scenario
@@ -218,7 +265,10 @@ function workloads.read(path, topology)
   elseif ending == "swf" or ending == "lua" then
     workload = (ending == "swf" and read_swf or read_scenario)(files.read(path, MAX_FILE_MB), path)
   else
-    refusal.raise("%s: a workload is a scenario (.lua), an SWF log (.swf) or an SLS trace (.json)", path)
+    refusal.raise(
+      "%s: a workload is a scenario (.lua), an SWF log (.swf) or an SLS trace (.json)",
+      path
+    )
   end
   if #workload.jobs == 0 then
     refusal.raise("%s: there is no job in it", path)

@@ -1,0 +1,115 @@
+/* Telling policies what happens. While a reload is under way there are two: the one that rules,
+ * and an understudy, which is briefed a few applications at a time and from then on hears all that
+ * happens to those. So scheduling goes on while it learns its part. */
+#include "engine/internal.h"
+
+enum {
+    MOST_LISTENERS = 2
+};
+
+/* Returns how many policies know of the application. */
+static int listeners_of(const struct engine *engine, const struct app *app,
+                        struct policy *listeners[MOST_LISTENERS])
+{
+    int count = 0;
+
+    if (engine->policy && app->accepted)
+        listeners[count++] = engine->policy;
+    if (engine->understudy && app->accepted && app->briefing == engine->briefing)
+        listeners[count++] = engine->understudy;
+    return count;
+}
+
+/* Gives the application's totals. Its containers are never replayed. */
+static void introduce(const struct app *app, struct policy *policy)
+{
+    const struct stake *stake;
+
+    policy->joined(policy, app);
+    LL_FOREACH (&app->stake, stake) {
+        if (stake->containers > 0)
+            policy->charged(policy, stake, &stake->used, stake->containers);
+        if (stake->pending > 0)
+            policy->waiting(policy, stake);
+    }
+}
+
+/* The reverse, so that `left` always finds an application that holds and wants nothing. */
+static void withdraw(const struct app *app, struct policy *policy)
+{
+    const struct stake *stake;
+
+    LL_FOREACH (&app->stake, stake) {
+        struct stake idle = {.app = stake->app, .partition = stake->partition};
+
+        resources_add(&idle.used, &stake->used, -1);
+        if (stake->pending > 0)
+            policy->waiting(policy, &idle);
+        if (stake->containers > 0)
+            policy->charged(policy, stake, &idle.used, -stake->containers);
+    }
+    policy->left(policy, app);
+}
+
+void tell_joined(const struct engine *engine, const struct app *app)
+{
+    struct policy *listeners[MOST_LISTENERS];
+
+    for (int i = listeners_of(engine, app, listeners); i-- > 0;)
+        introduce(app, listeners[i]);
+}
+
+void tell_left(const struct engine *engine, const struct app *app)
+{
+    struct policy *listeners[MOST_LISTENERS];
+
+    for (int i = listeners_of(engine, app, listeners); i-- > 0;)
+        withdraw(app, listeners[i]);
+}
+
+void tell_waiting(const struct engine *engine, const struct stake *stake)
+{
+    struct policy *listeners[MOST_LISTENERS];
+
+    for (int i = listeners_of(engine, stake->app, listeners); i-- > 0;)
+        listeners[i]->waiting(listeners[i], stake);
+}
+
+void tell_charged(const struct engine *engine, const struct stake *stake,
+                  const struct resources *change, int64_t containers)
+{
+    struct policy *listeners[MOST_LISTENERS];
+
+    for (int i = listeners_of(engine, stake->app, listeners); i-- > 0;)
+        listeners[i]->charged(listeners[i], stake, change, containers);
+}
+
+void tell_resized(const struct engine *engine, const struct partition *partition)
+{
+    if (engine->policy)
+        engine->policy->resized(engine->policy, partition);
+    if (engine->understudy)
+        engine->understudy->resized(engine->understudy, partition);
+}
+
+void engine_set_understudy(struct engine *engine, struct policy *policy)
+{
+    engine->understudy = policy;
+    engine->briefing++;
+    engine->next_to_brief = policy ? engine->apps : NULL;
+    for (uint32_t i = 0; policy && i < engine->partition_count; i++)
+        policy->resized(policy, engine->partitions[i]);
+}
+
+bool engine_brief_understudy(struct engine *engine, int count)
+{
+    for (; engine->next_to_brief && count > 0; count--) {
+        struct app *app = engine->next_to_brief;
+
+        engine->next_to_brief = app->hh.next;
+        app->briefing = engine->briefing;
+        if (app->accepted)
+            introduce(app, engine->understudy);
+    }
+    return !engine->next_to_brief;
+}
