@@ -17,6 +17,19 @@ static void *allocate(void *unused, void *block, size_t old_size, size_t new_siz
     return NULL;
 }
 
+#ifdef __SANITIZE_ADDRESS__
+/* LuaJIT's compiler keeps only an offset pointer to one of its buffers, which looks like a leak. */
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:lj_mem_realloc";
+}
+
+const char *__lsan_default_options(void)
+{
+    return "print_suppressions=0";
+}
+#endif
+
 int host_run(int argc, char **argv)
 {
     static lua_State *L; /* never closed: the process ends with it */

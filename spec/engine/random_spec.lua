@@ -138,13 +138,19 @@ local DECK = require("heddle.util.text").split(
   " "
 )
 
--- An ask that nothing holds back, and for which a node has room, has been forgotten. Limits that
--- move with other queues are caught up with at a tick, and locality has run out after two.
+-- An ask that nothing holds back, and for which a node has room, has been forgotten. An ask that a
+-- script refused is tried again only at a tick, so containers must stand still for one.
 local function check_nothing_is_forgotten(cluster, apps)
+  local agenda = cluster.agenda
+  cluster.agenda = require("heddle.policy.line")()
   cluster:advance(2)
+  while cluster.agenda:first() do
+    cluster:advance(2)
+  end
   for _, app in ipairs(apps) do
     assert.not_matches("%d+ have room", app:why())
   end
+  cluster.agenda = agenda
 end
 
 describe("a random run", function()

@@ -102,17 +102,20 @@ end
 ---@return string? reason
 ---@return string? gist # The same without its numbers, for grouping.
 local function objection(ask)
-  local scheduler = runtime.scheduler
+  local scheduler, reasons, gist = runtime.scheduler, {}, nil
+  local script, refusal = hooks.objector("allow", ask.app, ask.app, ask)
+  if script then
+    gist = credit(refusal, script.file)
+    reasons[1] = gist
+  end
   if scheduler.policy.explain then
-    local ok, reason, gist, file = hooks.call(scheduler, "explain", ask.app, ask)
+    local ok, reason, in_short, file = hooks.call(scheduler, "explain", ask.app, ask)
     if ok and reason then
-      return credit(reason, file or scheduler.file), credit(gist or reason, file or scheduler.file)
+      gist = gist or credit(in_short or reason, file or scheduler.file)
+      table.insert(reasons, credit(reason, file or scheduler.file))
     end
   end
-  local script, reason = hooks.objector("allow", ask.app, ask.app, ask)
-  if script then
-    return credit(reason, script.file), credit(reason, script.file)
-  end
+  return gist and table.concat(reasons, "; also, "), gist
 end
 
 local GISTS = {
