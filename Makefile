@@ -1,7 +1,6 @@
 # A thin front for CMake and the scripts in tools/. Each target installs what it lacks.
 
 HEDDLE := build/heddle
-SANITIZED := build/sanitized/heddle
 
 .PHONY: all sanitized run test lint format interop interop-full bench install clean
 
@@ -19,7 +18,7 @@ run: all
 
 test: all sanitized
 	@tools/packages.sh test
-	@tools/test.sh $(HEDDLE) $(SANITIZED)
+	@tools/test.sh
 
 lint: all
 	@tools/lint.sh

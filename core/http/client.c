@@ -34,6 +34,13 @@ struct http_client *http_client_create(const char *unix_socket)
     return client;
 }
 
+void http_client_destroy(struct http_client *client)
+{
+    curl_easy_cleanup(client->curl);
+    curl_slist_free_all(client->headers);
+    free(client);
+}
+
 int http_fetch(struct http_client *client, const char *url, const char *json,
                struct http_reply *reply, struct error *err)
 {

@@ -12,8 +12,9 @@ struct http_reply {
     size_t size;
 };
 
-/* With a path, every request goes to that Unix socket. It lasts as long as the process. */
+/* With a path, every request goes to that Unix socket. */
 struct http_client *http_client_create(const char *unix_socket);
+void http_client_destroy(struct http_client *client);
 
 /* POSTs JSON, or GETs if it is NULL. Returns 0 for any status, or -1 with err set. */
 int http_fetch(struct http_client *client, const char *url, const char *json,

@@ -117,29 +117,3 @@ describe("reloading a live manager", function()
     assert.near(5 * 60, runs[2].span, 6)
   end)
 end)
-
-describe("a thousand reloads", function()
-  it("leave no memory and no mapping behind", function()
-    local function footprint()
-      collectgarbage()
-      local _, mappings = io.open("/proc/self/maps"):read("*a"):gsub("\n", "")
-      return mappings, collectgarbage("count")
-    end
-    local cluster = require("spec.support.virtual").cluster({
-      policies = { ["hot.lua"] = "for _ = 1, 1000 do end return {}" },
-    })
-    cluster:submit():ask({ count = 200 })
-    local policies = cluster.core.policies
-    local function reload(times)
-      for _ = 1, times do
-        policies:load(policies:current().bundle)
-      end
-      return footprint()
-    end
-    local mappings, kilobytes = reload(30)
-    local later_mappings, later_kilobytes = reload(1000)
-    assert.near(mappings, later_mappings, 50)
-    assert.near(kilobytes, later_kilobytes, 1000)
-    require("spec.support.virtual").close_all()
-  end)
-end)

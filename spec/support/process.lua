@@ -120,11 +120,13 @@ function process.is_alive(pid)
 end
 
 -- Ports below the kernel's own range, so that no outgoing connection takes one meanwhile.
-local next_port = 10000 + uv.os_getpid() % 20 * 1000
+-- Each process has a range of its own, since a port is not taken until its daemon starts.
+local first_port, ports_given = 10000 + uv.os_getpid() % 200 * 100, 0
 
 function process.free_port()
+  local next_port
   repeat
-    next_port = next_port % 30000 + 1
+    next_port, ports_given = first_port + ports_given % 100, ports_given + 1
     local socket = uv.new_tcp()
     local free = socket:bind("127.0.0.1", next_port) and socket:listen(1, function() end)
     socket:close()

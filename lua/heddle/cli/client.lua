@@ -1,5 +1,6 @@
 --- The command line's end of the manager's HTTP routes.
 local daemon_settings = require("heddle.config.daemon_settings")
+local ffi = require("ffi")
 local json = require("heddle.util.json")
 local native = require("heddle.native")
 local refusal = require("heddle.util.refusal")
@@ -24,7 +25,7 @@ local function new(http, base, where, user)
     return ("%%%02X"):format(byte:byte())
   end)
   return setmetatable(
-    { http = http, base = base .. "/heddle/v1/", query = "?user.name=" .. escaped, where = where },
+    { http = ffi.gc(http, C.http_client_destroy), base = base .. "/heddle/v1/", query = "?user.name=" .. escaped, where = where },
     Client
   )
 end
