@@ -4,7 +4,6 @@
 #include "manager/internal.h"
 
 enum {
-    STEPS_PER_CALL = 5000,
     MAX_GRANTS_PER_REPLY = 5000, /* the rest come with the next */
 };
 
@@ -233,7 +232,7 @@ static int process(struct manager *manager, struct master *master,
     take_releases(engine, master->app, request);
     if (request->progress >= 0 && request->progress <= 1)
         master->progress = request->progress;
-    engine_schedule(engine, STEPS_PER_CALL);
+    manager_schedule(manager);
     compose_reply(manager, master);
     return 0;
 }

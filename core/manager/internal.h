@@ -76,6 +76,9 @@ static inline int32_t following(int32_t response_id)
 
 /* manager.c */
 void manager_post(struct manager *manager, struct event event, const void *text, size_t size);
+
+/* Returns true if it stopped with work left. */
+bool manager_schedule(struct manager *manager);
 void manager_post_call(void *manager, struct rpc_call *call);
 
 /* tracker.c */

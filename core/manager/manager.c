@@ -5,7 +5,8 @@
 #include "net/loop.h"
 
 enum {
-    STEPS_PER_TURN = 2000, /* a few milliseconds, after which the network gets its turn */
+    SCHEDULING_SLICE_MS = 10, /* after which the network gets its turn, however slow the scripts */
+    STEPS_BETWEEN_CLOCK_READINGS = 4,
     WEB_IDLE_SECONDS = 120,
 };
 
@@ -143,10 +144,21 @@ static bool policy_needs_attention(const struct engine *engine)
     return scripts && (scripts->has_news || sandbox_failure(scripts->sandbox));
 }
 
+bool manager_schedule(struct manager *manager)
+{
+    int64_t deadline = clock_now() + SCHEDULING_SLICE_MS;
+
+    while (engine_schedule(manager->engine, STEPS_BETWEEN_CLOCK_READINGS)) {
+        if (clock_now() >= deadline)
+            return true;
+    }
+    return false;
+}
+
 static void take_turn(struct manager *manager)
 {
     struct engine *engine = manager->engine;
-    bool unfinished = engine_schedule(engine, STEPS_PER_TURN);
+    bool unfinished = manager_schedule(manager);
 
     if (policy_needs_attention(engine))
         post_kind(manager, EVENT_POLICY, NULL);

@@ -183,6 +183,25 @@ describe("among several users", function()
     assert.equal("games\n", cluster:heddle({ "run", "--", "id", "-un", uid = GAMES }))
   end)
 
+  it(
+    "another machine is served only if it is trusted, and this one's users cannot pass for it",
+    function()
+      cluster = live.configure({ site = { ["heddle.trusted-networks"] = "10.99.0.0/30" } })
+      cluster:share_executable()
+      local result = process.run({
+        "unshare",
+        "--net",
+        "sh",
+        "spec/support/two_machines.sh",
+        cluster.executable,
+        cluster.conf.path,
+      })
+      assert.matches("trusted: RIGHTS OF tim", result:output())
+      assert.matches("untrusted: .*10.99.0.9 is not in heddle.trusted%-networks", result:output())
+      assert.matches("local: .*games may not act as tim", result:output())
+    end
+  )
+
   it("an agent that is not root does not lend its account to other users", function()
     start({}, DAEMON)
     cluster:start_agent()

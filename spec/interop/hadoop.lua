@@ -53,14 +53,15 @@ function hadoop.configure(cluster)
   })
 end
 
--- Starts a command such as "yarn node". `arguments.user` is who runs it.
+-- Starts a command such as "yarn node", or a Java source file. `arguments.user` is who runs it.
 function hadoop.start(cluster, command, arguments)
   local argv = require("heddle.util.text").split("java " .. JVM_OPTIONS, " ")
   local main = {
     "-Duser.home=" .. cluster.conf.path,
     "-cp",
     ("%s:%s/*"):format(cluster.conf.path, JARS),
-    "org.apache.hadoop." .. MAIN_CLASSES[command],
+    MAIN_CLASSES[command] and "org.apache.hadoop." .. MAIN_CLASSES[command]
+      or require("luv").cwd() .. "/" .. command,
   }
   main[#main + 1] = command == "yarn application" and "application" or nil
   table.move(main, 1, #main, #argv + 1, argv)

@@ -78,6 +78,23 @@ describe("scripts' answers", function()
   end)
 end)
 
+describe("why", function()
+  after_each(virtual.close_all)
+
+  it("stops short of the time limit when a script is slow over many nodes", function()
+    local slow =
+      "return { accepts = function() for _ = 1, 3e4 do tostring({}) end return false end }"
+    local cluster =
+      with(slow, { nodes = { count = 300 }, settings = { ["heddle.policy.call-limit-ms"] = 200 } })
+    cluster:at_once(function()
+      local app = busy(cluster, {}, 1)
+      assert.matches("of the first %d+ nodes?, %d+ are refused", app:why())
+      assert.is_nil(cluster.core.policies.vm:failure())
+      app:finish()
+    end)
+  end)
+end)
+
 describe("a script", function()
   after_each(virtual.close_all)
 

@@ -12,7 +12,8 @@ describe("a thousand reloads #unsanitized", function()
   after_each(virtual.close_all)
 
   it("leave no memory and no mapping behind", function()
-    local cluster = virtual.cluster({ policies = { ["compiled.lua"] = "for _ = 1, 1000 do end return {}" } })
+    local cluster =
+      virtual.cluster({ policies = { ["compiled.lua"] = "for _ = 1, 1000 do end return {}" } })
     local policies = cluster.core.policies
     virtual.busy(cluster)
 

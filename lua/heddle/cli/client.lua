@@ -25,7 +25,12 @@ local function new(http, base, where, user)
     return ("%%%02X"):format(byte:byte())
   end)
   return setmetatable(
-    { http = ffi.gc(http, C.http_client_destroy), base = base .. "/heddle/v1/", query = "?user.name=" .. escaped, where = where },
+    {
+      http = ffi.gc(http, C.http_client_destroy),
+      base = base .. "/heddle/v1/",
+      query = "?user.name=" .. escaped,
+      where = where,
+    },
     Client
   )
 end

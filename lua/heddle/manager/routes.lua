@@ -64,11 +64,14 @@ end)
 
 question("apps", { all = "boolean?" }, function(request)
   local records, listed, ended = apps.all(), {}, 0
-  for index = #records, 1, -1 do
-    ended = ended + (records[index].finished and 1 or 0)
-    if request.all or not records[index].finished or ended <= RECENT_APPS then
-      table.insert(listed, 1, apps.report(records[index]))
+  for _, record in ipairs(records) do
+    ended = ended + (record.finished and 1 or 0)
+  end
+  for _, record in ipairs(records) do
+    if request.all or not record.finished or ended <= RECENT_APPS then
+      table.insert(listed, apps.report(record))
     end
+    ended = ended - (record.finished and 1 or 0)
   end
   return listed
 end)

@@ -10,6 +10,20 @@ local C = native.C
 local explain = {}
 
 local MAX_OBSTACLES_SHOWN = 6
+local UNEXAMINED = "not looked at, for lack of time"
+
+--- An explanation must not run into the time limit, or asking would cost the cluster its policy.
+local SHARE_OF_TIME_LIMIT = 0.2
+local deadline = 0
+
+function explain.start_clock()
+  deadline = os.clock() + runtime.call_ms / 1000 * SHARE_OF_TIME_LIMIT
+end
+
+---@return boolean
+function explain.has_time()
+  return os.clock() < deadline
+end
 
 ---@param reason any
 ---@param file? string
@@ -72,9 +86,12 @@ end
 ---@param nodes any[]
 ---@return string
 local function census(ask, nodes)
-  local counts, total, possible = {}, 0, 0
+  local counts, total, possible, cut_short = {}, 0, 0, false
   for _, node in ipairs(nodes) do
-    if node.partition == ask.stake.partition then
+    if total > 0 and not explain.has_time() then
+      cut_short = true
+      break
+    elseif node.partition == ask.stake.partition then
       local found, too_small = obstacle(ask, node)
       counts[found] = (counts[found] or 0) + 1
       total, possible = total + 1, possible + (too_small and 0 or 1)
@@ -82,7 +99,7 @@ local function census(ask, nodes)
   end
   if total == 0 then
     return "the cluster has no nodes"
-  elseif possible == 0 then
+  elseif possible == 0 and not cut_short then
     return "fits no node even when empty"
   end
   local obstacles, parts = text.sorted_keys(counts), {}
@@ -94,7 +111,12 @@ local function census(ask, nodes)
   end
   local last = table.remove(parts)
   local listed = #parts > 0 and table.concat(parts, ", ") .. " and " .. last or last
-  return ("of %d node%s, %s"):format(total, total == 1 and "" or "s", listed)
+  return ("of %s%d node%s, %s"):format(
+    cut_short and "the first " or "",
+    total,
+    total == 1 and "" or "s",
+    listed
+  )
 end
 
 --- What the scripts have against an ask, wherever it might go.
@@ -128,6 +150,9 @@ local GISTS = {
 ---@param ask heddle.Ask
 ---@return string
 function explain.gist(ask)
+  if not explain.has_time() then
+    return UNEXAMINED
+  end
   local _, gist = objection(ask)
   return gist or GISTS[tonumber(runtime.facts.ask.resolve(ask).state)] or "no node has room"
 end
@@ -146,14 +171,16 @@ end
 
 --- What stands between a node and the asks that wait.
 ---@param node heddle.Node
----@param asks heddle.Ask[]
 ---@return table<string, integer> # How many asks, by obstacle.
-function explain.node(node, asks)
-  local counts, facts = {}, runtime.facts
-  for _, ask in ipairs(asks) do
-    local _, gist = objection(ask)
-    local found = gist
-      or ("nodes like it " .. obstacle(facts.ask.resolve(ask), facts.node.resolve(node)))
+function explain.node(node)
+  local counts, facts, asks = {}, runtime.facts, runtime.facts.ask.all()
+  for index, object in ipairs(asks) do
+    if not explain.has_time() then
+      counts[UNEXAMINED] = #asks - index + 1
+      break
+    end
+    local _, gist = objection(facts.ask.wrap(object))
+    local found = gist or ("nodes like it " .. obstacle(object, facts.node.resolve(node)))
     counts[found] = (counts[found] or 0) + 1
   end
   return counts

@@ -182,10 +182,11 @@ function questions.load(request)
   runtime.silent = request.silent
   facts = make_facts(runtime.shared.engine)
   runtime.facts = facts
-  runtime.cluster = make_view(facts, { queues = questions.describe })
+  runtime.call_ms = request.bundle.limits.call_ms
+  local cluster = make_view(facts, { queues = questions.describe })
   add_actions(facts, propose)
 
-  local ok, problem = pcall(loader.load, request, runtime.cluster)
+  local ok, problem = pcall(loader.load, request, cluster)
   if not ok then
     return { refused = tostring(problem) }
   end

@@ -11,7 +11,6 @@ local questions = {}
 
 local MAX_STATE_MB = 4
 local MAX_ASKS_EXPLAINED = 20
-local MAX_ASKS_PER_NODE = 10000
 
 ---@param number integer
 ---@return heddle.App
@@ -38,6 +37,7 @@ end
 local function quietly(answer)
   return function(argument)
     runtime.quiet = true
+    explain.start_clock()
     local result = answer(argument)
     runtime.quiet = false
     return result
@@ -159,6 +159,9 @@ questions.explain_app = quietly(function(number)
   local asks = app.asks
   for index = 1, math.min(#asks, MAX_ASKS_EXPLAINED) do
     local ask = asks[index]
+    if index > 1 and not explain.has_time() then
+      break
+    end
     explained[index] = { count = ask.count, size = ask.resources, reason = explain.ask(ask) }
   end
   return { asks = explained, more = #asks - #explained }
@@ -168,8 +171,7 @@ questions.explain_node = quietly(function(slot)
   local facts = runtime.facts
   local node =
     facts.node.wrap(native.cast("struct node *", native.C.pool_at(facts.engine.node_pool, slot)))
-  local asks = runtime.cluster.asks:first(MAX_ASKS_PER_NODE)
-  return { obstacles = explain.node(node, asks), limited_by = select(3, hooks.weigh(node)) }
+  return { obstacles = explain.node(node), limited_by = select(3, hooks.weigh(node)) }
 end)
 
 --- The short reason of every ask, by its slot.

@@ -25,7 +25,7 @@
 ---@field ranks table<heddle.App, number>
 ---@field actions heddle.Action[]
 ---@field warnings? string[] # Collected until the VM takes over.
----@field cluster table
+---@field call_ms integer # The time limit of one call.
 ---@field partition_numbers table<string, integer> # By label.
 ---@field may_act boolean
 ---@field quiet boolean # A question is being answered, so that nothing should be counted.
