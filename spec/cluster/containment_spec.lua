@@ -88,6 +88,47 @@ describe("a manager with a running job", function()
     assert.matches("wild.lua: allow failed: wild.lua:1:", cluster:heddle({ "why", job }))
   end)
 
+  for code, complaint in pairs({
+    ["io.open('/etc/passwd')"] = "there is no 'io' here",
+    ["os.exit()"] = "there is no 'os' here",
+    ["require('ffi')"] = "there is no module 'ffi'",
+    ["debug.sethook()"] = "there is no 'debug' here",
+    ["load('')"] = "there is no 'load' here",
+    ["app.user = 'root'"] = "app.user is a fact",
+  }) do
+    it("lets a script refuse, if it asks to, when it fails at " .. code, function()
+      load_script(("return { on_error = 'refuse', admit = function(app) %s end }"):format(code))
+      assert.matches(
+        "admit failed: wild.lua:1: " .. complaint,
+        cluster:refused({ "run", "--", "true" })
+      )
+      assert.equal(1, cluster:app(job).containers)
+    end)
+  end
+
+  it("raises an error for a handle that outlives its application", function()
+    load_script(
+      "local first; return { admit = function(app) first = first or app; return first.id ~= nil end }"
+    )
+    assert_unharmed()
+    assert_unharmed()
+    cluster.manager:wait_for("wild.lua:1: this app is gone")
+  end)
+
+  it(
+    "keeps what a script committed to its state, and not what it was doing when stopped",
+    function()
+      local script =
+        "return { admit = function() heddle.state.n = (heddle.state.n or 0) + 1; heddle.gauge('n', heddle.state.n); %s end }"
+      load_script(script:format(""))
+      assert_unharmed()
+      load_script(script:format("while true do end"))
+      cluster:refused({ "run", "--", "true" })
+      assert_unharmed()
+      assert.equal(2, cluster:eval("cluster.policies.wild.metrics.n"))
+    end
+  )
+
   it("refuses the submission that sets a script off, and takes the next", function()
     load_script("return { admit = function() while true do end end }")
     assert.matches(

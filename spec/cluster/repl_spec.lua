@@ -49,7 +49,7 @@ describe("the REPL", function()
     )
     assert.equal("broke", cluster:eval(("cluster.apps[%q]"):format(job)).user)
     assert.equal(7168, cluster:eval("cluster.nodes.localhost.free.memory"))
-    assert.matches("1 waiting asks: over budget", cluster:heddle({ "why", "localhost" }))
+    assert.matches("1 waiting ask: over budget", cluster:heddle({ "why", "localhost" }))
   end)
 
   it("only reads, unless it is started with --write, and then logs who acted", function()
@@ -84,9 +84,9 @@ describe("the REPL", function()
       write("cluster.queues.etl:override{maximun = 1}").stderr
     )
 
-    write('cluster.queues.etl:override{state = "STOPPED", ttl = 1}')
+    write('cluster.queues.etl:override{} cluster.queues.root:override{state = "STOPPED", ttl = 2}')
     cluster:heddle({ "reload" })
-    cluster.manager:wait_for("the override of root.etl has expired")
+    cluster.manager:wait_for("the override of root has expired")
     assert.same(
       { 100, "RUNNING" },
       cluster:eval("{ cluster.queues.etl.maximum, cluster.queues.etl.state }")

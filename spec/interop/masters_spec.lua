@@ -29,7 +29,8 @@ describe("an application written with Hadoop's libraries, on Heddle's agent", fu
   end)
 
   it("has its master launched with a token, and once more if that fails", function()
-    local output = submit("managed", "grep -q YARN_AM_RM_TOKEN container_tokens && echo token; exit 9")
+    local output =
+      submit("managed", "grep -q YARN_AM_RM_TOKEN container_tokens && echo token; exit 9")
     assert.matches("FAILED after 2 attempts: .*exitCode: 9", output)
     local logs = cluster:json({ "logs", output:match("application_[%d_]+") })
     assert.same({ 2, "token\n", "token\n" }, { #logs, logs[1].stdout, logs[2].stdout })

@@ -24,15 +24,12 @@ local function new(http, base, where, user)
   local escaped = (user or ""):gsub("%W", function(byte)
     return ("%%%02X"):format(byte:byte())
   end)
-  return setmetatable(
-    {
-      http = ffi.gc(http, C.http_client_destroy),
-      base = base .. "/heddle/v1/",
-      query = "?user.name=" .. escaped,
-      where = where,
-    },
-    Client
-  )
+  return setmetatable({
+    http = ffi.gc(http, C.http_client_destroy),
+    base = base .. "/heddle/v1/",
+    query = "?user.name=" .. escaped,
+    where = where,
+  }, Client)
 end
 
 --- On its own machine the manager knows who is calling; from another it has to be told.

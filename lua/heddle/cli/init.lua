@@ -1,6 +1,7 @@
 --- The command line. Each file of commands adds its own to the parser.
 local argparse = require("argparse")
 local Config = require("heddle.config")
+local json = require("heddle.util.json")
 local refusal = require("heddle.util.refusal")
 
 local cli = {}
@@ -67,11 +68,10 @@ end
 ---@return integer status
 function cli.main(arguments)
   local direct = require("heddle.cli.scripts")[arguments[1]]
-  local ok, result
-  if direct then
-    ok, result = refusal.catch(direct, { unpack(arguments, 2) })
-  else
-    ok, result = refusal.catch(run, make_parser():parse({ unpack(arguments) }))
+  local options = not direct and make_parser():parse({ unpack(arguments) })
+  local ok, result = refusal.catch(direct or run, options or { unpack(arguments, 2) })
+  if not ok and options and options.json then
+    print(json.encode({ ok = false, error = result.message }, true))
   end
   io.stdout:flush()
   if not ok then

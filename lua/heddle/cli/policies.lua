@@ -3,6 +3,7 @@ local Client = require("heddle.cli.client")
 local daemon_settings = require("heddle.config.daemon_settings")
 local output = require("heddle.cli.output")
 local refusal = require("heddle.util.refusal")
+local text = require("heddle.util.text")
 
 ---@param options table
 ---@param report table
@@ -39,45 +40,34 @@ local function rollback(options, config)
 end
 
 --- Loads the configuration as a manager would, into a cluster that has no nodes.
----@param config heddle.Config
----@return table
-local function examine(config)
-  local ok, cluster =
+---@type heddle.Command
+local function check(options, config)
+  local loaded, cluster =
     pcall(require("heddle.sim").cluster, { conf = config.directory, settings = config.overrides })
-  if not ok then
-    return { ok = false, errors = { tostring(cluster) }, warnings = {} }
-  end
+  refusal.check(loaded, cluster)
   -- Whether an address can be listened on depends on the machine, which may not be this one.
   local would_start, problem = refusal.catch(daemon_settings.manager, config)
   if not would_start then
     table.insert(cluster.warnings, "a manager would not start on this machine: " .. problem.message)
   end
-  return {
+  local result = {
     ok = true,
-    errors = {},
     warnings = cluster.warnings,
     queues = cluster:queues(),
     policies = cluster:policies():map("file"),
   }
-end
-
----@type heddle.Command
-local function check(options, config)
-  local result = examine(config)
-  if not result.ok and not options.json then
-    refusal.raise("%s", result.errors[1])
-  end
   output.report(options, result, function()
+    local counts = {
+      text.count(#result.queues, "queue"),
+      text.count(#result.policies, "script"),
+      text.count(#result.warnings, "warning"),
+    }
     output.warnings(result.warnings)
-    local summary = "%s: good, with %d queues, %d scripts and %d warnings"
-    return summary:format(
+    return ("%s: good, with %s, %s and %s"):format(
       config.directory or "the built-in defaults",
-      #result.queues,
-      #result.policies,
-      #result.warnings
+      unpack(counts)
     )
   end)
-  return result.ok and 0 or 1
 end
 
 ---@param parser table

@@ -193,11 +193,7 @@ function Cluster:explain_app(app)
   local lines = {}
   local explained = self.policies:ask("explain_app", app.number) or { asks = {}, more = 0 }
   for _, ask in ipairs(explained.asks) do
-    local size = ("%d MB, %d vcore%s"):format(
-      ask.size.memory,
-      ask.size.vcores,
-      ask.size.vcores == 1 and "" or "s"
-    )
+    local size = ("%d MB, %s"):format(ask.size.memory, text.count(ask.size.vcores, "vcore"))
     for _, name in ipairs({ unpack(self.facts.resource_names, 3) }) do
       size = ask.size[name] > 0 and ("%s, %d %s"):format(size, ask.size[name], name) or size
     end
@@ -250,7 +246,10 @@ function Cluster:explain_node(node)
     )
   end
   for _, obstacle in ipairs(text.sorted_keys(explained.obstacles)) do
-    table.insert(lines, ("%d waiting asks: %s"):format(explained.obstacles[obstacle], obstacle))
+    table.insert(
+      lines,
+      ("%s: %s"):format(text.count(explained.obstacles[obstacle], "waiting ask"), obstacle)
+    )
   end
   if next(explained.obstacles) == nil then
     table.insert(lines, "nothing is waiting")

@@ -179,6 +179,15 @@ function Policies:queues_before()
   return queues
 end
 
+--- Whether an override sets the state of this queue or of one above it.
+---@param path string
+---@return boolean
+function Policies:is_state_overridden(path)
+  local override, parent = self.overrides[path], path:match("^(.*)%.")
+  return override and override.changes.state ~= nil
+    or parent ~= nil and self:is_state_overridden(parent)
+end
+
 --- Makes a bundle the next generation, or raises a refusal and changes nothing.
 ---@param bundle heddle.Bundle
 ---@param breathe? fun()
@@ -188,8 +197,8 @@ function Policies:load(bundle, breathe)
   local before = self:current()
   vm:inherit(self:queues_before())
   local generation = { number = self.loads + 1, bundle = bundle, stopped = vm.stopped }
-  for path, override in pairs(self.overrides) do
-    generation.stopped[path] = not override.changes.state and generation.stopped[path] or nil
+  for path in pairs(generation.stopped) do
+    generation.stopped[path] = not self:is_state_overridden(path) or nil
   end
   self:swap(vm)
   self.loads, self.last_failure = generation.number, nil

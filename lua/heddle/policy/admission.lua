@@ -59,7 +59,7 @@ local function consult(script, app, proposal)
     verdict, reason = script.policy.on_error ~= "refuse" or script.observing, script.last_error
   end
   if not verdict then
-    reason = tostring(reason or "refused")
+    reason = tostring(reason or "refused"):sub(1, hooks.MAX_REASON)
     if script ~= runtime.scheduler then
       reason = ("%s (%s)"):format(reason, script.file)
     end

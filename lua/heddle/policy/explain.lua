@@ -29,7 +29,7 @@ end
 ---@param file? string
 ---@return string
 local function credit(reason, file)
-  return ("%s (%s)"):format(tostring(reason or "refused"), file)
+  return ("%s (%s)"):format(tostring(reason or "no reason given"):sub(1, hooks.MAX_REASON), file)
 end
 
 --- The first resource of which `amounts` has less than the ask needs.
@@ -111,12 +111,7 @@ local function census(ask, nodes)
   end
   local last = table.remove(parts)
   local listed = #parts > 0 and table.concat(parts, ", ") .. " and " .. last or last
-  return ("of %s%d node%s, %s"):format(
-    cut_short and "the first " or "",
-    total,
-    total == 1 and "" or "s",
-    listed
-  )
+  return ("of %s%s, %s"):format(cut_short and "the first " or "", text.count(total, "node"), listed)
 end
 
 --- What the scripts have against an ask, wherever it might go.

@@ -8,6 +8,9 @@ local hooks = {}
 
 local MAX_ERRORS_LOGGED = 100
 
+--- What a script says is cut to this many bytes.
+hooks.MAX_REASON = 4000
+
 --- The error and the script's own frames.
 ---@param raised any
 ---@return string
@@ -18,7 +21,7 @@ function hooks.traceback(raised)
       lines[#lines + 1] = frame
     end
   end
-  return table.concat(lines, "\n"):sub(1, 4000)
+  return table.concat(lines, "\n"):sub(1, hooks.MAX_REASON)
 end
 
 --- Where a script defines a value, as nearly as can be told.

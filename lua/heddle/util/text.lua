@@ -114,6 +114,14 @@ function text.check_options(options, names, what)
   end
 end
 
+--- "1 node", "2 nodes".
+---@param number number
+---@param noun string
+---@return string
+function text.count(number, noun)
+  return ("%d %s%s"):format(number, noun, number == 1 and "" or "s")
+end
+
 --- Words as shell text that stands for exactly those words.
 ---@param words string[]
 ---@return string
