@@ -8,6 +8,8 @@ local amounts = require("capacity.amounts")
 
 local shares = {}
 
+local yarn_exact = heddle.setting("heddle.yarn-exact") == "true"
+
 local TOLERANCE = 0.05
 local MEGABYTES = { [""] = 1, Mi = 1, Gi = 2 ^ 10, Ti = 2 ^ 20, M = 1e6 / 2 ^ 20, G = 1e9 / 2 ^ 20 }
 
@@ -148,6 +150,27 @@ local function rank_children(queue)
   end
 end
 
+--- The nearest number that a 32-bit float can hold.
+---@param number number
+---@return number
+local function single_precision(number)
+  local mantissa, exponent = math.frexp(number)
+  return math.ldexp(math.floor(mantissa * 2 ^ 24 + 0.5), exponent - 24)
+end
+
+--- A part of some amount of the cluster. YARN keeps shares in floats, so that for it 84% of a
+--- hundred containers is 83.
+---@param amount number
+---@param part number
+---@param total number
+---@return number
+local function part_of(amount, part, total)
+  if yarn_exact and total > 0 then
+    return single_precision(amount / total * single_precision(part)) * total
+  end
+  return amount * part
+end
+
 ---@param queue capacity.Queue
 ---@param exact {guarantee: table, maximum: table} # The queue's amounts before rounding.
 ---@param total heddle.Resources
@@ -171,11 +194,14 @@ local function divide(queue, exact, total)
     local own, limit = { guarantee = {}, maximum = {} }, child.share.maximum
     for _, resource in ipairs(heddle.resources) do
       local above = exact.maximum[resource]
-      own.guarantee[resource] = exact.guarantee[resource] * parts[resource][index]
+      local whole, part = exact.guarantee[resource], parts[resource][index]
+      own.guarantee[resource] = child.share.mode == "absolute" and whole * part
+        or part_of(whole, part, total[resource])
       if type(limit) == "table" then
         own.maximum[resource] = math.min(limit[resource] or above, above)
       else
-        own.maximum[resource] = limit == 100 and above or above * limit / 100
+        own.maximum[resource] = limit == 100 and above
+          or part_of(above, limit / 100, total[resource])
       end
     end
     child.fraction = queue.fraction * parts.memory[index]

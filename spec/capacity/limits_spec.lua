@@ -124,6 +124,15 @@ describe("a queue", function()
     assert.same({ 30, 70 }, holdings(borrower, owner))
   end)
 
+  it("loses a container to YARN's rounding only under heddle.yarn-exact", function()
+    local queues = { ["root.a.user-limit-factor"] = 9, ["root.a.maximum-capacity"] = 84 }
+    assert.equal(84, busy(two_queues(30, queues), { queue = "a" }).facts.containers)
+    assert.equal(
+      83,
+      busy(two_queues(30, queues, { ["heddle.yarn-exact"] = true }), { queue = "a" }).facts.containers
+    )
+  end)
+
   it("is not blocked by an ask that is larger than its maximum", function()
     local cluster = two_queues(5, { ["root.a.maximum-capacity"] = 5 })
     local too_large = cluster:submit({ queue = "a" }):ask({ memory = 8192 })
