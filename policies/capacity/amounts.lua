@@ -58,6 +58,19 @@ function amounts.size(amount)
   return size
 end
 
+--- Whether one amount is more than another. Between equal sizes, the lesser resource decides.
+---@param amount heddle.Resources
+---@param other heddle.Resources
+---@return boolean
+function amounts.exceeds(amount, other)
+  local size, other_size = amounts.size(amount), amounts.size(other)
+  if size ~= other_size or memory_only then
+    return size > other_size
+  end
+  return math.min(amount.memory, amount.vcores * worth.vcores)
+    > math.min(other.memory, other.vcores * worth.vcores)
+end
+
 --- The counted resource that gives `amount` its size.
 ---@param amount heddle.Resources
 ---@return string

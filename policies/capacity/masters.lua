@@ -62,7 +62,7 @@ local function exceeds(used, master, limit)
   local after = amounts.zero()
   amounts.add(after, used, 1)
   amounts.add(after, master, 1)
-  return used.memory > 0 and amounts.size(after) > amounts.size(limit)
+  return used.memory > 0 and amounts.exceeds(after, limit)
 end
 
 --- Says whose limit holds the entry back, with what masters hold and may hold there.

@@ -165,8 +165,11 @@ end
 ---@param user capacity.User
 ---@return boolean
 function users.is_at_limit(user)
-  local used, limit = amounts.size(user.used), amounts.size(users.limit(user))
-  return used > limit or (used == limit and not may_exceed(user))
+  local limit = users.limit(user)
+  if may_exceed(user) then
+    return amounts.exceeds(user.used, limit)
+  end
+  return amounts.size(user.used) >= amounts.size(limit)
 end
 
 ---@param user capacity.User

@@ -83,6 +83,15 @@ describe("a user's limit", function()
     )
   end)
 
+  it("is decided by the lesser resource when the dominant one is exactly at it", function()
+    -- Of 35.5%, memory rounds up to 36 containers and vcores down to 35.
+    local queues = { ["resource-calculator"] = "DominantResourceCalculator" }
+    assert.equal(
+      36,
+      busy(two_queues(35.5, queues, { ["heddle.yarn-exact"] = true }), { queue = "a" }).facts.containers
+    )
+  end)
+
   it("grows with the cluster", function()
     local cluster = two_queues(20)
     local app = busy(cluster, { queue = "a" })
