@@ -27,7 +27,9 @@ end
 ---@return number
 local function round_up(amount, resource)
   local step = amounts.step(resource)
-  return math.ceil(math.floor(amount + 0.5) / step) * step
+  -- YARN's two calculators come to a whole amount differently.
+  local whole = heddle.memory_only and math.floor(amount + 0.5) or math.ceil(amount - 1e-6)
+  return math.ceil(whole / step) * step
 end
 
 ---@param queue capacity.Queue

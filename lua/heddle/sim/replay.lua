@@ -116,7 +116,7 @@ local function stages_of(job)
     for key, value in pairs(task) do
       ask[key] = key ~= "stage" and value or nil
     end
-    ask.seconds = text.seconds(task.seconds or refusal.raise("every task needs its seconds"))
+    ask.seconds = text.seconds(refusal.check(task.seconds, "every task needs its seconds"))
     by_stage[task.stage or 1] = by_stage[task.stage or 1] or { longest = 0 }
     local stage = by_stage[task.stage or 1]
     stage[#stage + 1], stage.longest = ask, math.max(stage.longest, ask.seconds)

@@ -52,7 +52,7 @@ end
 
 --- With two runs, each cell has both values: "first | second".
 ---@param runs table[]
----@param group "queues"|"users"
+---@param group string # "queues" or "users".
 ---@param most number
 ---@return {headings: string[], rows: any[][], more: integer}
 local function by_group(runs, group, most)

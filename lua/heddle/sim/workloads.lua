@@ -259,7 +259,9 @@ end
 ---@param topology? string # An SLS file of nodes.
 ---@return heddle.Workload
 function workloads.read(path, topology)
-  local ending, workload = path:lower():match("%.(%a+)$"), nil
+  local ending = path:lower():match("%.(%a+)$")
+  ---@type heddle.Workload
+  local workload
   if ending == "json" then
     workload = read_sls(topology and { topology, path } or { path })
   elseif ending == "swf" or ending == "lua" then
