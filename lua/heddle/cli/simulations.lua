@@ -106,8 +106,8 @@ end
 ---@param options table
 ---@return table
 local function play(name, replay, jobs, options)
-  local memory, next_report =
-    replay.cluster:nodes():sum("total.memory"), C.clock_now() + PROGRESS_MS
+  local nodes, next_report = replay.cluster:nodes(), C.clock_now() + PROGRESS_MS
+  local memory = nodes:sum("total.memory")
   replay:run(math.max(text.seconds(options.tick), 1), function()
     if C.clock_now() >= next_report then
       next_report = C.clock_now() + PROGRESS_MS
@@ -116,7 +116,7 @@ local function play(name, replay, jobs, options)
     end
   end)
   local summary = require("heddle.sim.summary")(replay, memory)
-  summary.name, summary.nodes = name, #replay.cluster:nodes()
+  summary.name, summary.nodes = name, #nodes
   replay.cluster:close()
   return summary
 end
