@@ -13,6 +13,8 @@
 #include "base/memory.h"
 
 enum {
+    /* Not a real-time signal: those queue, and would pile up while the thread waits for a core. */
+    OVERDUE_SIGNAL = SIGVTALRM,
     CHECK_EVERY_US = 50000,
     SIGNAL_EVERY_US = 200, /* a signal that lands in a shared library has to be sent again */
     SIGNAL_STACK_SIZE = 256 * 1024,
@@ -121,11 +123,24 @@ void watchdog_forget(struct watched *watched)
     }
 }
 
+static sigset_t our_signals(void)
+{
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, OVERDUE_SIGNAL);
+    sigaddset(&signals, SIGSEGV);
+    return signals;
+}
+
+/* A handler blocks our signals. Unblocking them here spares every sigsetjmp a system call. */
 void watchdog_escape(enum escape why)
 {
     struct watched *watched = current;
+    sigset_t signals = our_signals();
 
     watchdog_leave();
+    pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
     siglongjmp(watched->exit, (int)why);
 }
 
@@ -185,7 +200,7 @@ static void *watch(void *unused)
             seen_at = processor_ms();
         } else if (call % 2 == 1 && processor_ms() - seen_at >= budget_ms) {
             overdue_call = call;
-            pthread_kill(vm_thread, SIGRTMIN);
+            pthread_kill(vm_thread, OVERDUE_SIGNAL);
             pause_us = SIGNAL_EVERY_US;
         }
         nanosleep(&(struct timespec){.tv_nsec = pause_us * 1000}, NULL);
@@ -196,15 +211,15 @@ static void *watch(void *unused)
 static void start(void)
 {
     static char signal_stack[SIGNAL_STACK_SIZE];
-    /* With SA_NODEFER no signal mask needs restoring, so that sigsetjmp makes no system call. */
-    struct sigaction action = {.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART};
+    struct sigaction action = {.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART,
+                               .sa_mask = our_signals()};
     pthread_t watcher;
 
     vm_thread = pthread_self();
     pthread_getcpuclockid(vm_thread, &vm_clock);
     sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = sizeof signal_stack}, NULL);
     action.sa_sigaction = on_overdue;
-    sigaction(SIGRTMIN, &action, NULL);
+    sigaction(OVERDUE_SIGNAL, &action, NULL);
     action.sa_sigaction = on_fault;
     sigaction(SIGSEGV, &action, &earlier_fault_action);
     if (pthread_create(&watcher, NULL, watch, NULL) != 0)
