@@ -2,6 +2,7 @@
 
 #include <editline/readline.h>
 #include <locale.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +15,7 @@ enum {
 
 static completer *complete_word;
 static char *history_file;
+static sigjmp_buf line_abandoned;
 static volatile sig_atomic_t interrupted;
 
 /* libedit calls this until it returns NULL. */
@@ -21,8 +23,14 @@ static char *next_completion(const char *word, int index)
 {
     static const char *rest;
 
-    if (index == 0)
+    /* Ctrl-C must not jump out of Lua. */
+    if (index == 0) {
+        struct sigaction during_editing;
+
+        sigaction(SIGINT, &(struct sigaction){.sa_handler = SIG_IGN}, &during_editing);
         rest = complete_word(word);
+        sigaction(SIGINT, &during_editing, NULL);
+    }
     if (!*rest)
         return NULL;
 
@@ -56,10 +64,24 @@ void terminal_open(const char *history_path, completer *complete)
     }
 }
 
+static void abandon_line(int number)
+{
+    (void)number;
+    siglongjmp(line_abandoned, 1);
+}
+
 char *terminal_read_line(const char *prompt)
 {
+    if (sigsetjmp(line_abandoned, true)) {
+        signal(SIGINT, SIG_DFL);
+        puts("^C");
+        return text_copy("");
+    }
+    signal(SIGINT, abandon_line);
+
     char *line = readline(prompt);
 
+    signal(SIGINT, SIG_DFL);
     if (line && *line) {
         add_history(line);
         if (history_file)
@@ -71,13 +93,14 @@ char *terminal_read_line(const char *prompt)
 static void on_interrupt(int number)
 {
     interrupted = true;
-    signal(number, SIG_DFL); /* a second one ends the command at once */
+    signal(number, number == SIGPIPE ? SIG_IGN : SIG_DFL); /* a second Ctrl-C ends it at once */
 }
 
 void terminal_catch_interrupts(void)
 {
     signal(SIGINT, on_interrupt);
     signal(SIGTERM, on_interrupt);
+    signal(SIGPIPE, on_interrupt);
 }
 
 bool terminal_was_interrupted(void)

@@ -8,9 +8,9 @@ typedef const char *completer(const char *word);
 /* `history_path` may be NULL. */
 void terminal_open(const char *history_path, completer *complete);
 
-/* Returns NULL at the end of input. The caller frees the line. */
+/* Returns NULL at the end of input, and an empty line after Ctrl-C. The caller frees the line. */
 char *terminal_read_line(const char *prompt);
 
-/* After this, SIGINT and SIGTERM only set a flag. */
+/* After this, SIGINT, SIGTERM and SIGPIPE only set a flag. */
 void terminal_catch_interrupts(void);
 bool terminal_was_interrupted(void);

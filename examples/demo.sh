@@ -68,7 +68,7 @@ cp "$examples/studio/capacity-scheduler.xml" "$HEDDLE_CONF_DIR"
 mkdir "$HEDDLE_CONF_DIR/policies"
 
 say "Starting a manager and an agent, with the queues of examples/studio."
-"$executable" up >"$HEDDLE_CONF_DIR/log" 2>&1 &
+setsid "$executable" up >"$HEDDLE_CONF_DIR/log" 2>&1 &
 daemon=$!
 await "#cluster.nodes == 1"
 show heddle queue list

@@ -99,6 +99,15 @@ describe("heddle run", function()
     assert_all_gone(cluster, run.stdout)
   end)
 
+  it("kills the job when nobody reads its output any more", function()
+    local pipeline =
+      [["$0" run --conf "$1" --name chatty -- sh -c 'while echo y; do sleep 0.05; done' | head -n 1]]
+    local result = process.run({ "sh", "-c", pipeline, process.HEDDLE, cluster.conf.path })
+    assert.equal("y\n", result.stdout)
+    local last = table.remove(cluster:json({ "app", "list" }))
+    assert.same({ "chatty", "KILLED" }, { last.name, last.state })
+  end)
+
   it("can detach, and leave the job to app, logs and why", function()
     local id = cluster:detach({
       "--name",

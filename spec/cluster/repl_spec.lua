@@ -104,7 +104,7 @@ describe("the REPL", function()
   end)
 
   it("has editing, history, completion, long lines and its own variables on a terminal", function()
-    local command = ("%s repl --conf %s"):format(process.HEDDLE, cluster.conf.path)
+    local command = ("exec %s repl --conf %s"):format(process.HEDDLE, cluster.conf.path)
     local terminal = process.start(
       { "script", "-qefc", command, "/dev/null" },
       { interactive = true, env = { HOME = cluster.conf.path, TERM = "xterm" } }
@@ -127,6 +127,9 @@ describe("the REPL", function()
       "heddle"
     )
     expect("many()\r", "id%s+rack%s+state.* and 69 more")
+    expect("1 +\r", "%.%.%.")
+    expect("\3", "%^C.*heddle")
+    expect("mine\r", "\n5\r")
     expect("help()\r", "Queries")
     assert.matches("there is no 'mine' here", cluster:refused({ "repl", "-e", "mine" }))
     terminal:type("\4")

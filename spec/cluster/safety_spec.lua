@@ -183,10 +183,33 @@ describe("among several users", function()
     assert.equal("games\n", cluster:heddle({ "run", "--", "id", "-un", uid = GAMES }))
   end)
 
+  it("an agent that is not root does not lend its account to other users", function()
+    start({}, DAEMON)
+    cluster:start_agent()
+    assert.equal(
+      "daemon\n",
+      cluster:heddle({ "run", "--", "id", "-un", uid = DAEMON, user = "tim" })
+    )
+    assert.matches(
+      "would run games's work under its own account",
+      cluster:refused({ "run", "--", "id", uid = GAMES })
+    )
+  end)
+end)
+
+describe("across machines", function()
+  if not process.IS_ROOT or process.run({ "unshare", "--net", "true" }).status ~= 0 then
+    pending("needs root, and network namespaces")
+    return
+  end
+
   it(
     "another machine is served only if it is trusted, and this one's users cannot pass for it",
     function()
-      cluster = live.configure({ site = { ["heddle.trusted-networks"] = "10.99.0.0/30" } })
+      local cluster = live.configure({ site = { ["heddle.trusted-networks"] = "10.99.0.0/30" } })
+      finally(function()
+        cluster:stop()
+      end)
       cluster:share_executable()
       local result = process.run({
         "unshare",
@@ -201,17 +224,4 @@ describe("among several users", function()
       assert.matches("local: .*games may not act as tim", result:output())
     end
   )
-
-  it("an agent that is not root does not lend its account to other users", function()
-    start({}, DAEMON)
-    cluster:start_agent()
-    assert.equal(
-      "daemon\n",
-      cluster:heddle({ "run", "--", "id", "-un", uid = DAEMON, user = "tim" })
-    )
-    assert.matches(
-      "would run games's work under its own account",
-      cluster:refused({ "run", "--", "id", uid = GAMES })
-    )
-  end)
 end)

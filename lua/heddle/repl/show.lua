@@ -16,7 +16,7 @@ local COLUMNS = {
   ask = "app app.user app.queue count memory vcores reason",
   container = "id app.user app.queue host memory vcores",
   queue = "path state capacity maximum used_capacity memory apps overridden",
-  policy = "name mode hooks objections errors metrics",
+  policy = "name mode objections errors metrics",
   finished = "id user queue host exit_code why",
 }
 
