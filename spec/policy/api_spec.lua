@@ -129,6 +129,25 @@ describe("a script", function()
     assert.same({ total = 21, ticks = 1 }, cluster:policies().own.metrics)
   end)
 
+  it("loses nothing that its predecessor did to the state during the reload", function()
+    local cluster = with([[
+      local state = heddle.state
+      state.loads, state.seen = (state.loads or 0) + 1, state.seen or { ticks = 0 }
+      local seen = state.seen
+      return { tick = function()
+        seen.ticks = seen.ticks + 1
+        heddle.gauge("ticks", seen.ticks)
+        heddle.gauge("loads", state.loads)
+      end }]])
+    local policies = cluster.core.policies
+    cluster:advance(1)
+    policies:load(policies:current().bundle, function()
+      cluster:advance(3)
+    end)
+    cluster:advance(1)
+    assert.same({ ticks = 5, loads = 2 }, cluster:policies().own.metrics)
+  end)
+
   it("is told when its state is not plain data", function()
     assert.matches(
       "heddle.state was not saved: it holds a handle; keep the id",

@@ -25,7 +25,7 @@ local STATE_SHARE_OF_TIME = 0.02
 ---@field vm? heddle.PolicyVm # nil when no generation is left that works.
 ---@field generations heddle.Generation[] # The last one rules.
 ---@field loads integer
----@field version integer # Changes with anything that a new VM is built from.
+---@field version integer # Counts briefings and swaps.
 ---@field states table<string, string> # Each script's committed state.
 ---@field disabled table<string, boolean>
 ---@field overrides table<string, {changes: table, expires: number?, by: string}> # By queue path.
@@ -76,7 +76,6 @@ function Policies:collect_news(with_state)
   local started = os.clock()
   local news = self:ask("news", with_state) or { actions = {}, states = {} }
   for name, state in pairs(news.states) do
-    self.version = self.version + (self.states[name] ~= state and 1 or 0)
     self.states[name] = state
   end
   table.move(news.actions, 1, #news.actions, #self.actions + 1, self.actions)
@@ -114,8 +113,8 @@ function Policies:build(bundle)
   return PolicyVm.load(self.engine, request)
 end
 
---- Builds a VM and briefs it, calling `breathe` between slices of the work. If a script's state
---- changes meanwhile, or another VM comes between, it starts again and does not stop to breathe.
+--- Builds a VM and briefs it, calling `breathe` between slices of the work. If another VM
+--- comes between, it starts again and does not stop to breathe.
 ---@param bundle heddle.Bundle
 ---@param breathe? fun() # Lets the cluster go on for a moment.
 ---@return heddle.PolicyVm
@@ -123,17 +122,23 @@ function Policies:prepare(bundle, breathe)
   local vm = self:build(bundle)
   C.engine_set_understudy(self.engine, vm.shared.policy)
   self.version = self.version + 1
-  local version = self.version
+  local version, loaded = self.version, {}
+  for name, state in pairs(self.states) do
+    loaded[name] = state
+  end
   repeat
     if breathe then
       breathe()
-      self:collect_news(true)
     end
     if self.version ~= version then
       vm:destroy()
       return self:prepare(bundle)
     end
   until C.engine_brief_understudy(self.engine, APPS_PER_SLICE)
+  if breathe then
+    self:collect_news(true)
+    vm:insist("amend", { before = loaded, after = self.states })
+  end
   return vm
 end
 

@@ -1,9 +1,9 @@
 --- Runs each script of a bundle in an environment of its own, and checks what it returns.
-local buffer = require("string.buffer")
 local hooks = require("heddle.policy.hooks")
 local make_api = require("heddle.policy.api")
 local runtime = require("heddle.policy.runtime")
 local sandbox_globals = require("heddle.util.sandbox_globals")
+local state = require("heddle.policy.state")
 local text = require("heddle.util.text")
 
 local loader = {}
@@ -147,7 +147,7 @@ function loader.load(request, cluster)
       name = name,
       file = bundle.modules[name].file,
       policy = {},
-      state = request.states[name] and buffer.decode(request.states[name]) or {},
+      state = state.decode(request.states[name]),
       disabled = request.disabled[name] or false,
       metrics = {},
       objections = {},

@@ -5,11 +5,11 @@ local explain = require("heddle.policy.explain")
 local hooks = require("heddle.policy.hooks")
 local native = require("heddle.native")
 local runtime = require("heddle.policy.runtime")
+local state = require("heddle.policy.state")
 local text = require("heddle.util.text")
 
 local questions = {}
 
-local MAX_STATE_MB = 4
 local MAX_ASKS_EXPLAINED = 20
 
 ---@param number integer
@@ -110,33 +110,17 @@ function questions.scripts()
   return described
 end
 
----@param value any
----@param depth integer
-local function check_plain(value, depth)
-  local kind = type(value)
-  if kind == "table" then
-    assert(depth < 32, "it is nested more than 32 deep, or contains itself")
-    for key, inner in pairs(value) do
-      check_plain(key, depth + 1)
-      check_plain(inner, depth + 1)
+--- Catches up with what the generation before did to the state since this one loaded it.
+---@param states {before: table<string, string>, after: table<string, string>}
+---@return table
+function questions.amend(states)
+  for _, script in ipairs(runtime.scripts) do
+    local before, after = states.before[script.name], states.after[script.name]
+    if before ~= after then
+      state.amend(script.state, state.decode(before), state.decode(after))
     end
-  elseif kind ~= "string" and kind ~= "number" and kind ~= "boolean" then
-    error(kind == "cdata" and "it holds a handle; keep the id instead" or "it holds a " .. kind, 0)
   end
-end
-
----@param script heddle.Script
----@return string?
-local function commit_state(script)
-  local ok, result = pcall(check_plain, script.state, 0)
-  if ok then
-    result = buffer.encode(script.state)
-    if #result <= MAX_STATE_MB * 2 ^ 20 then
-      return result
-    end
-    result = ("it is larger than %d MB"):format(MAX_STATE_MB)
-  end
-  hooks.note_error(script, "state", "heddle.state was not saved: " .. result)
+  return {}
 end
 
 --- Hands over the proposed actions and, if asked, each script's state.
@@ -148,7 +132,7 @@ function questions.news(with_state)
   runtime.shared.has_news = false
   for _, script in ipairs(runtime.scripts) do
     if with_state and script.uses_state then
-      news.states[script.name] = commit_state(script)
+      news.states[script.name] = state.encode(script)
     end
   end
   return news
