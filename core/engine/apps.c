@@ -41,13 +41,6 @@ struct app *engine_add_app(struct engine *engine, const struct app_spec *spec, s
     return app;
 }
 
-/* A limit that the application's coming or going lifts may be in any partition. */
-static void stir_all(struct engine *engine)
-{
-    for (uint32_t i = 0; i < engine->partition_count; i++)
-        engine->partitions[i]->stirred = true;
-}
-
 void engine_accept_app(struct engine *engine, struct app *app, const char *queue, int32_t priority)
 {
     char *name = text_copy(queue);
@@ -58,7 +51,7 @@ void engine_accept_app(struct engine *engine, struct app *app, const char *queue
     app->priority = priority;
     app->accepted = true;
     tell_joined(engine, app);
-    stir_all(engine);
+    partitions_stir(engine);
 }
 
 static void unshun(struct engine *engine, struct app *app, struct shunned *shunned)
@@ -91,7 +84,7 @@ void engine_remove_app(struct engine *engine, struct app *app, const char *why)
 
     end_attempt(engine, app, why);
     tell_left(engine, app);
-    stir_all(engine);
+    partitions_stir(engine);
     if (engine->next_to_brief == app)
         engine->next_to_brief = app->hh.next;
     HASH_DEL(engine->apps, app);

@@ -47,8 +47,7 @@ static void ask_policy_again(struct engine *engine)
 {
     while (engine->polled)
         ask_wake(engine, engine->polled);
-    for (uint32_t i = 0; i < engine->partition_count; i++)
-        engine->partitions[i]->stirred = true;
+    partitions_stir(engine);
 }
 
 void engine_use_policy(struct engine *engine, struct policy *policy)

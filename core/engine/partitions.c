@@ -21,6 +21,13 @@ struct partition *partition_named(struct engine *engine, const char *name, struc
     return partition;
 }
 
+/* For a change that may lift a limit in any partition. */
+void partitions_stir(struct engine *engine)
+{
+    for (uint32_t i = 0; i < engine->partition_count; i++)
+        engine->partitions[i]->stirred = true;
+}
+
 static void count_size(struct partition *partition, const struct room *total, int sign)
 {
     struct node_size *size;

@@ -46,6 +46,17 @@ function native.take(text, size)
   return copy
 end
 
+--- Calls `visit` with each member of a uthash table, in the order of their arrival.
+---@param first any
+---@param visit fun(member: any)
+function native.each(first, visit)
+  local member, pointer_type = first, ffi.typeof(first)
+  while member ~= nil do
+    visit(member)
+    member = ffi.cast(pointer_type, member.hh.next) --[[@as any]]
+  end
+end
+
 --- An address as a number, which can cross into another VM.
 ---@param pointer any
 ---@return number

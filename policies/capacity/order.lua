@@ -31,7 +31,7 @@ local LAST = 1e12
 
 local NOTHING = amounts.zero()
 
--- The walks here are tail calls and not loops, so that LuaJIT compiles each hook as one piece.
+-- The walks here are tail calls and not loops, because LuaJIT compiles short loops badly.
 
 --- Puts one queue in its place among its siblings.
 ---@param queue capacity.Queue

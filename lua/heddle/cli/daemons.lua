@@ -9,19 +9,14 @@ local C = native.C
 
 --- Waits for its containers to end, and raises why it stopped if that was not by request.
 ---@param agent any
----@param take_turn fun()
-local function stop_agent(agent, take_turn)
+local function stop_agent(agent)
   C.agent_stop(agent)
   while not C.agent_has_stopped(agent) do
-    take_turn()
+    C.loop_turn(true)
   end
   if C.agent_failure(agent) ~= nil then
     refusal.raise("%s", ffi.string(C.agent_failure(agent)))
   end
-end
-
-local function turn_loop()
-  C.loop_turn(true)
 end
 
 ---@type heddle.Command
@@ -31,9 +26,9 @@ local function run_agent(_, config)
   C.loop_prepare()
   local agent = native.check(C.agent_start(settings, native.err))
   repeat
-    turn_loop()
+    C.loop_turn(true)
   until C.loop_take_signal() == C.LOOP_STOP or C.agent_has_stopped(agent)
-  stop_agent(agent, turn_loop)
+  stop_agent(agent)
 end
 
 ---@type heddle.Command
@@ -59,7 +54,7 @@ local function run_both(_, config)
   until not going_on or C.agent_has_stopped(agent)
   manager.stop()
   -- The manager's C half answers the agent's farewell by itself.
-  stop_agent(agent, turn_loop)
+  stop_agent(agent)
 end
 
 ---@param parser table

@@ -1,6 +1,7 @@
 --- `heddle run` and `heddle logs`.
 local C = require("heddle.native").C
 local Client = require("heddle.cli.client")
+local ids = require("heddle.util.ids")
 local json = require("heddle.util.json")
 local LogTail = require("heddle.cli.logs")
 local output = require("heddle.cli.output")
@@ -109,10 +110,9 @@ end
 ---@type heddle.Command
 local function logs(options, config)
   local client, places, all_read = Client.connect(config), {}, true
-  local app = options.subject:match("^container.*_(%d+_%d+)_%d+_%d+$")
-  for _, place in
-    ipairs(client:call("containers", { app = app and "application_" .. app or options.subject }))
-  do
+  local app = text.starts_with(options.subject, "container")
+    and ids.app_of_container(options.subject)
+  for _, place in ipairs(client:call("containers", { app = app or options.subject })) do
     places[#places + 1] = (not app or place.container == options.subject) and place or nil
   end
   if #places == 0 then

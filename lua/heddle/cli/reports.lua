@@ -2,6 +2,7 @@
 local Client = require("heddle.cli.client")
 local output = require("heddle.cli.output")
 local tabulate = require("heddle.util.tabulate")
+local text = require("heddle.util.text")
 
 --- Makes a command that calls one route and prints its answer.
 ---@param route string
@@ -35,10 +36,7 @@ local TIMES = { submitted = true, launched = true, finished = true }
 local function describe_app(app)
   local lines = { app.id }
   for field in APP_FIELDS:gmatch("%S+") do
-    local value = app[field]
-        and TIMES[field]
-        and os.date("%Y-%m-%d %H:%M:%S", math.floor(app[field] / 1000))
-      or app[field]
+    local value = app[field] and TIMES[field] and text.timestamp(app[field] / 1000) or app[field]
     lines[#lines + 1] = value and value ~= "" and ("%-15s %s"):format(field, value) or nil
   end
   return output.indented(lines)

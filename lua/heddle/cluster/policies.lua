@@ -25,7 +25,6 @@ local STATE_SHARE_OF_TIME = 0.02
 ---@field vm? heddle.PolicyVm # nil when no generation is left that works.
 ---@field generations heddle.Generation[] # The last one rules.
 ---@field loads integer
----@field version integer # Counts briefings and swaps.
 ---@field states table<string, string> # Each script's committed state.
 ---@field disabled table<string, boolean>
 ---@field overrides table<string, {changes: table, expires: number?, by: string}> # By queue path.
@@ -46,7 +45,6 @@ function Policies.new(engine, silent)
     engine = engine,
     generations = {},
     loads = 0,
-    version = 0,
     states = {},
     disabled = {},
     overrides = {},
@@ -121,8 +119,7 @@ end
 function Policies:prepare(bundle, breathe)
   local vm = self:build(bundle)
   C.engine_set_understudy(self.engine, vm.shared.policy)
-  self.version = self.version + 1
-  local version, loaded = self.version, {}
+  local loaded = {}
   for name, state in pairs(self.states) do
     loaded[name] = state
   end
@@ -130,7 +127,7 @@ function Policies:prepare(bundle, breathe)
     if breathe then
       breathe()
     end
-    if self.version ~= version then
+    if self.engine.understudy ~= vm.shared.policy then
       vm:destroy()
       return self:prepare(bundle)
     end
@@ -148,7 +145,7 @@ function Policies:swap(vm)
   if self.vm then
     self.vm:destroy()
   end
-  self.vm, self.version = vm, self.version + 1
+  self.vm = vm
 end
 
 --- The queues, each with any override that is in force on it.
@@ -162,9 +159,7 @@ function Policies:queues()
       for index, key in ipairs(text.sorted_keys(override.changes)) do
         parts[index] = ("%s=%s"):format(key, override.changes[key])
       end
-      local expiry = override.expires
-          and os.date(" until %Y-%m-%d %H:%M:%S", math.floor(override.expires))
-        or ""
+      local expiry = override.expires and (" until " .. text.timestamp(override.expires)) or ""
       queue.overridden = ("%s by %s%s"):format(table.concat(parts, " "), override.by, expiry)
     end
   end

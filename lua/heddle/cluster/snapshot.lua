@@ -8,24 +8,13 @@ local snapshot = {}
 
 snapshot.VERSION = 1
 
---- Calls `visit` with each member of a uthash table.
----@param first any
----@param visit fun(member: any)
-local function each(first, visit)
-  local member = first
-  while member ~= nil do
-    visit(member)
-    member = native.cast(ffi.typeof(first), member.hh.next)
-  end
-end
-
 --- An application's request table, as heddle.Request rows whose sizes are tables.
 ---@param facts heddle.Facts
 ---@param app any
 ---@return table[]
 local function requests_of(facts, app)
   local rows = {}
-  each(app.asks, function(ask)
+  native.each(app.asks, function(ask)
     local function add(place, count, relax)
       table.insert(rows, {
         place = place,
@@ -38,7 +27,7 @@ local function requests_of(facts, app)
         master = ask.master,
       })
     end
-    each(ask.wishes, function(wish)
+    native.each(ask.wishes, function(wish)
       add(ffi.string(wish.place.name), wish.count, wish.relax)
     end)
     add("*", ask.count, ask.relax)
@@ -68,7 +57,7 @@ end
 ---@return table
 local function describe_app(facts, app, sizes)
   local object, blacklist = facts.app.resolve(app), {}
-  each(object.blacklist, function(shunned)
+  native.each(object.blacklist, function(shunned)
     table.insert(blacklist, ffi.string(shunned.place.name))
   end)
   return {

@@ -66,11 +66,10 @@ end
 ---@param kind heddle.FactKind
 ---@return any[] handles
 local function members(first, kind)
-  local handles, member, pointer_type = {}, first, ffi.typeof(first)
-  while member ~= nil do
+  local handles = {}
+  native.each(first, function(member)
     handles[#handles + 1] = kind.wrap(member)
-    member = native.cast(pointer_type, member.hh.next)
-  end
+  end)
   return handles
 end
 

@@ -2,6 +2,7 @@
 local apps = require("heddle.manager.apps")
 local C = require("heddle.native").C
 local history = require("heddle.facts.history")
+local ids = require("heddle.util.ids")
 local refusal = require("heddle.util.refusal")
 local runs = require("heddle.manager.runs")
 local server = require("heddle.manager.server")
@@ -34,11 +35,11 @@ end
 ---@param id string # A container's.
 ---@return heddle.Record
 function inquiries.owner(id)
-  local app = id:match("_(%d+_%d+)_%d+_%d+$")
+  local app = ids.app_of_container(id)
   if not app then
     refusal.raise_as("unknown", "'%s' is not the id of a container", id)
   end
-  return apps.find("application_" .. app)
+  return apps.find(app --[[@as string]])
 end
 
 ---@param id string
@@ -50,7 +51,7 @@ local function why_container(id)
     if ended and ended.id == id then
       local how = ended.exit_code < 0 and "was stopped"
         or ("exited with status %d"):format(ended.exit_code)
-      local when = os.date("%Y-%m-%d %H:%M:%S", math.floor(ended.ended))
+      local when = text.timestamp(ended.ended)
       return {
         ("%s %s on %s at %s"):format(id, how, ended.host, when),
         ended.why ~= "" and ended.why or nil,

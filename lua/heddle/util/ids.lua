@@ -36,4 +36,12 @@ function ids.parse_app(id)
   return tonumber(number or id:match("^%d+$") or ""), tonumber(timestamp or "")
 end
 
+--- The id of the application that a container's id belongs to.
+---@param id string
+---@return string?
+function ids.app_of_container(id)
+  local app = id:match("_(%d+_%d+)_%d+_%d+$")
+  return app and "application_" .. app
+end
+
 return ids

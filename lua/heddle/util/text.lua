@@ -122,6 +122,13 @@ function text.count(number, noun)
   return ("%d %s%s"):format(number, noun, number == 1 and "" or "s")
 end
 
+--- A time in seconds since 1970, as the local date and time.
+---@param time number
+---@return string
+function text.timestamp(time)
+  return os.date("%Y-%m-%d %H:%M:%S", math.floor(time)) --[[@as string]]
+end
+
 --- Words as shell text that stands for exactly those words.
 ---@param words string[]
 ---@return string
