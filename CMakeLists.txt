@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.18)
 project(heddle C)
 
 option(HEDDLE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(HEDDLE_FUZZ "Build the fuzz targets, which need Clang" OFF)
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
@@ -13,7 +14,7 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-  libuv libxml-2.0 libprotobuf-c libgsasl libcrypto libmicrohttpd libcurl libedit)
+  libuv libxml-2.0 libprotobuf-c libgsasl libcrypto libmicrohttpd libcurl libedit sqlite3)
 pkg_check_modules(LUAJIT REQUIRED luajit)
 find_library(LUAJIT_ARCHIVE libluajit-5.1.a REQUIRED)
 find_program(LUAJIT_PROGRAM luajit REQUIRED)
@@ -45,17 +46,26 @@ add_custom_command(
   DEPENDS tools/embed.lua ${C_HEADERS} ${LUA_SOURCES}
   COMMENT "Embedding the Lua sources")
 
-add_executable(heddle ${C_SOURCES} ${GENERATED}/embedded_files.c)
-target_include_directories(heddle PRIVATE ${ROOT} ${ROOT}/core)
-target_include_directories(heddle SYSTEM PRIVATE ${GENERATED} ${LUAJIT_INCLUDE_DIRS})
-target_compile_options(heddle PRIVATE -Wall -Wextra -Wshadow -Werror -fstack-protector-strong
+# How to compile and link anything that has Heddle's code in it.
+add_library(settings INTERFACE)
+target_include_directories(settings INTERFACE ${ROOT} ${ROOT}/core)
+target_include_directories(settings SYSTEM INTERFACE ${GENERATED} ${LUAJIT_INCLUDE_DIRS})
+target_compile_options(settings INTERFACE -Wall -Wextra -Wshadow -Werror -fstack-protector-strong
   -fno-semantic-interposition)
-target_compile_definitions(heddle PRIVATE _GNU_SOURCE ARCHITECTURE="${CMAKE_LIBRARY_ARCHITECTURE}")
-target_link_libraries(heddle PRIVATE ${LUAJIT_ARCHIVE} PkgConfig::LIBRARIES Threads::Threads m dl)
+target_compile_definitions(settings INTERFACE _GNU_SOURCE
+  ARCHITECTURE="${CMAKE_LIBRARY_ARCHITECTURE}")
+target_link_libraries(settings INTERFACE ${LUAJIT_ARCHIVE} PkgConfig::LIBRARIES Threads::Threads m dl)
 
 # The FFI finds our functions among the exported symbols. For the wraps, see bindings/watchdog.c.
-target_link_options(heddle PRIVATE -Wl,-E
+target_link_options(settings INTERFACE -Wl,-E
   -Wl,--wrap=mmap64,--wrap=munmap,--wrap=__register_frame,--wrap=__deregister_frame)
+
+list(REMOVE_ITEM C_SOURCES ${ROOT}/core/main.c)
+add_library(core OBJECT ${C_SOURCES} ${GENERATED}/embedded_files.c)
+target_link_libraries(core PUBLIC settings)
+
+add_executable(heddle core/main.c)
+target_link_libraries(heddle PRIVATE core)
 
 # The engine's small functions and short loops are the hot path.
 file(GLOB HOT_SOURCES core/engine/*.c core/base/line.c core/base/tree.c)
@@ -65,8 +75,12 @@ endif()
 
 if(HEDDLE_SANITIZE)
   set(SANITIZERS -fsanitize=address,undefined -fno-sanitize-recover=all)
-  target_compile_options(heddle PRIVATE ${SANITIZERS} -O1 -fno-omit-frame-pointer)
-  target_link_options(heddle PRIVATE ${SANITIZERS})
+  target_compile_options(settings INTERFACE ${SANITIZERS} -O1 -fno-omit-frame-pointer)
+  target_link_options(settings INTERFACE ${SANITIZERS})
+endif()
+
+if(HEDDLE_FUZZ)
+  add_subdirectory(spec/fuzz)
 endif()
 
 install(TARGETS heddle)

@@ -2,7 +2,7 @@
 
 HEDDLE := build/heddle
 
-.PHONY: all sanitized run test lint format interop interop-full bench install clean
+.PHONY: all sanitized run test lint format interop interop-full fuzz bench install clean
 
 all:
 	@tools/packages.sh build
@@ -31,6 +31,9 @@ interop: all
 
 interop-full: all
 	@tools/interop.sh
+
+fuzz: all
+	@tools/fuzz.sh
 
 bench: all
 	@$(HEDDLE) lua spec/bench/churn.lua

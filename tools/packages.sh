@@ -1,16 +1,17 @@
 #!/bin/sh
 # Installs the Debian packages that a task needs, if any is missing.
-# Usage: tools/packages.sh build|test|lint|interop
+# Usage: tools/packages.sh build|test|fuzz|lint|interop
 set -eu
 
 case "$1" in
 build)
     wanted="build-essential cmake ninja-build pkg-config luajit libluajit-5.1-dev libuv1-dev
         libxml2-dev libprotobuf-c-dev protobuf-c-compiler libgsasl-dev libssl-dev
-        libmicrohttpd-dev libcurl4-openssl-dev libedit-dev uthash-dev lua-argparse lua-inspect
-        lua-dkjson"
+        libmicrohttpd-dev libcurl4-openssl-dev libedit-dev libsqlite3-dev uthash-dev lua-argparse
+        lua-inspect lua-dkjson"
     ;;
 test) wanted="lua-busted lua-luv curl bsdutils iproute2" ;;
+fuzz) wanted="clang libclang-rt-dev" ;;
 lint) wanted="clang-format clang-tidy lua-check" ;;
 interop) wanted="lua-busted lua-luv iproute2 default-jdk-headless maven" ;;
 esac
