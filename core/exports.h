@@ -15,10 +15,12 @@
 #include "manager/history.h"
 #include "manager/manager.h"
 #include "net/loop.h"
+#include "rpc/message.h"
 
 /* From the C library. */
 void free(void *block);
 int isatty(int fd);
 int gethostname(char *name, size_t size);
 unsigned geteuid(void);
+int usleep(unsigned microseconds);
 char *realpath(const char *path, char *resolved);

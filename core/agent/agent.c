@@ -6,7 +6,6 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "net/loop.h"
-#include "tracker.pb-c.h"
 
 enum {
     RETRY_MS = 250
@@ -35,15 +34,23 @@ static void hang_up(struct agent *agent)
     agent->calling = false;
 }
 
-/* Any local user can listen on the manager's port while it is down, and would then be obeyed. */
+static bool has_key(const struct agent *agent)
+{
+    return agent->settings.cluster_key.size > 0;
+}
+
+/* Any local user can listen on the manager's port while it is down, and would then be obeyed.
+ * With a key, the manager has proved itself in the handshake. */
 static int check_manager(struct agent *agent, struct error *err)
 {
     struct peer peer;
 
-    if (agent->manager_is_known)
+    if (agent->manager_is_known || has_key(agent))
         return 0;
     if (rpc_client_identify(agent->manager, &agent->settings.trust, &peer, err) < 0)
         return -1;
+    if (peer.uid == PEER_STRANGER)
+        return error_set(err, STRANGER_COMPLAINT, peer.ip);
     if (!peer_is_privileged(&peer) && peer.uid != agent->manager_uid)
         return error_set(err,
                          "it runs as uid %ld, which is neither root, the agent's user nor "
@@ -64,7 +71,7 @@ static void *take_reply(struct agent *agent, const struct rpc_result *result,
     if (result->failure)
         error_set(&why, "%s", result->failure);
     else if (check_manager(agent, &why) == 0)
-        reply = protobuf_c_message_unpack(type, NULL, result->reply.len, result->reply.data);
+        reply = message_unpack(type, result->reply.data, result->reply.len);
     if (!reply) {
         if (!agent->complained)
             log_warn("cannot work for the manager at %s:%d: %s; will keep trying",
@@ -77,19 +84,27 @@ static void *take_reply(struct agent *agent, const struct rpc_result *result,
     return reply;
 }
 
+static void dial(struct agent *agent)
+{
+    Wire__Token token = cluster_token(&agent->settings.cluster_key);
+
+    agent->manager = rpc_client_create(&(struct rpc_target){
+        .host = agent->settings.manager_host,
+        .port = agent->settings.manager_port,
+        .protocol = YARN_PROTOCOL("server.api.ResourceTracker"),
+        .user = "heddle-agent",
+        .token = has_key(agent) ? &token : NULL,
+    });
+    token_free(&token);
+}
+
 static void call(struct agent *agent, const char *method, const void *request,
                  rpc_callback *callback)
 {
     ProtobufCBinaryData packed = message_pack(request);
 
-    if (!agent->manager) {
-        agent->manager = rpc_client_create(&(struct rpc_target){
-            .host = agent->settings.manager_host,
-            .port = agent->settings.manager_port,
-            .protocol = YARN_PROTOCOL("server.api.ResourceTracker"),
-            .user = "heddle-agent",
-        });
-    }
+    if (!agent->manager)
+        dial(agent);
     agent->calling = true;
     agent->has_news = false;
     rpc_client_call(agent->manager, method, packed.data, packed.len, callback, agent);
@@ -104,6 +119,15 @@ static void dismiss(struct agent *agent, const char *why)
     agent_stop(agent);
 }
 
+static bool take_key(const struct agent *agent, struct secret *secret, const Wire__MasterKey *wire)
+{
+    if (!secret_from_wire(secret, wire))
+        return false;
+    if (has_key(agent))
+        secret_mask(secret, &agent->settings.cluster_key);
+    return true;
+}
+
 static void on_registered(void *context, const struct rpc_result *result)
 {
     struct agent *agent = context;
@@ -113,11 +137,11 @@ static void on_registered(void *context, const struct rpc_result *result)
     if (!reply)
         return;
     if (reply->action == WIRE__NODE_ACTION__NORMAL &&
-        secret_from_wire(&agent->node_key, reply->node_key) &&
-        secret_from_wire(&agent->container_key, reply->container_key)) {
+        take_key(agent, &agent->node_key, reply->node_key) &&
+        take_key(agent, &agent->container_key, reply->container_key)) {
         agent->registered = true;
         agent->response_id = 0;
-        agent->cluster_timestamp = reply->cluster_timestamp;
+        agent->registration = reply->registration;
         log_info("agent %s is registered", agent->address);
         pulse_after(agent, 0);
     } else {
@@ -126,24 +150,36 @@ static void on_registered(void *context, const struct rpc_result *result)
     message_free(reply);
 }
 
+static size_t count_current(const struct agent *agent)
+{
+    const struct task *task;
+    size_t count;
+
+    DL_COUNT(agent->current, task, count);
+    return count;
+}
+
 static void register_node(struct agent *agent)
 {
     Wire__RegisterNodeRequest request = WIRE__REGISTER_NODE_REQUEST__INIT;
+    size_t count = count_current(agent);
+    Wire__NodeContainer *descriptions = NEW_ARRAY(Wire__NodeContainer, count);
     struct wire_resource total;
+    const struct task *task;
 
     request.node = &agent->id;
     request.total = resource_to_wire(&total, &agent->settings.total, &agent->settings.cluster);
     request.version = "heddle";
-    call(agent, "registerNodeManager", &request, on_registered);
-}
+    request.containers = NEW_ARRAY(Wire__NodeContainer *, count);
+    DL_FOREACH (agent->current, task) {
+        Wire__NodeContainer *description = &descriptions[request.n_containers];
 
-/* The manager has given these containers up, and may have started their work elsewhere. */
-static void abandon_tasks(struct agent *agent)
-{
-    while (agent->current) {
-        task_stop(agent->current, EXIT_ABORTED);
-        task_forget(agent->current);
+        task_describe(description, task);
+        request.containers[request.n_containers++] = description;
     }
+    call(agent, "registerNodeManager", &request, on_registered);
+    free(request.containers);
+    free(descriptions);
 }
 
 static void obey(struct agent *agent, const Wire__HeartbeatReply *reply)
@@ -155,7 +191,7 @@ static void obey(struct agent *agent, const Wire__HeartbeatReply *reply)
             task_stop(task, EXIT_ABORTED);
     }
     for (size_t i = 0; i < reply->n_to_forget; i++) {
-        if ((task = task_find(agent, reply->to_forget[i])) && task->open_handles == 0)
+        if ((task = task_find(agent, reply->to_forget[i])))
             task_forget(task);
     }
     agent->response_id = reply->response_id;
@@ -173,9 +209,7 @@ static void on_heartbeat(void *context, const struct rpc_result *result)
         obey(agent, reply);
         pulse_after(agent, reply->interval_ms > 0 ? reply->interval_ms : RETRY_MS);
     } else if (reply->action == WIRE__NODE_ACTION__RESYNC) {
-        log_warn("the manager does not know agent %s; stopping its containers", agent->address);
         agent->registered = false;
-        abandon_tasks(agent);
         pulse_after(agent, 0);
     } else {
         dismiss(agent, reply->diagnostics);
@@ -183,27 +217,34 @@ static void on_heartbeat(void *context, const struct rpc_result *result)
     message_free(reply);
 }
 
+/* Sets the list, and returns what it points to. The caller frees both. */
+static struct task_status *list_statuses(struct agent *agent, Wire__ContainerStatus ***list,
+                                         size_t *count)
+{
+    struct task *task = agent->current;
+
+    *count = count_current(agent);
+    *list = NEW_ARRAY(Wire__ContainerStatus *, *count);
+
+    struct task_status *statuses = NEW_ARRAY(struct task_status, *count);
+
+    for (size_t i = 0; i < *count; i++, task = task->next)
+        (*list)[i] = task_status(&statuses[i], task);
+    return statuses;
+}
+
 static void send_heartbeat(struct agent *agent)
 {
     Wire__HeartbeatRequest request = WIRE__HEARTBEAT_REQUEST__INIT;
     Wire__NodeStatus status = WIRE__NODE_STATUS__INIT;
     Wire__NodeHealth health = WIRE__NODE_HEALTH__INIT;
-    struct task *task;
-    size_t count;
+    struct task_status *statuses = list_statuses(agent, &status.containers, &status.n_containers);
 
-    DL_COUNT(agent->current, task, count);
-
-    struct task_status *statuses = NEW_ARRAY(struct task_status, count);
-
-    status.containers = NEW_ARRAY(Wire__ContainerStatus *, count);
-    DL_FOREACH (agent->current, task) {
-        status.containers[status.n_containers] = task_status(&statuses[status.n_containers], task);
-        status.n_containers++;
-    }
     status.node = &agent->id;
     status.response_id = agent->response_id;
     status.health = &health;
     request.status = &status;
+    request.registration = agent->registration;
     call(agent, "nodeHeartbeat", &request, on_heartbeat);
     free(status.containers);
     free(statuses);
@@ -216,26 +257,30 @@ static void on_left(void *context, const struct rpc_result *result)
     (void)result;
     hang_up(agent);
     agent->stopped = true;
-    loop_wake();
+    loop_stop();
 }
 
 static void leave(struct agent *agent)
 {
     Wire__UnregisterNodeRequest request = WIRE__UNREGISTER_NODE_REQUEST__INIT;
+    struct task_status *statuses = list_statuses(agent, &request.ended, &request.n_ended);
 
     request.node = &agent->id;
+    request.registration = agent->registration;
     if (agent->registered)
         call(agent, "unRegisterNodeManager", &request, on_left);
     else
         on_left(agent, NULL);
     agent->registered = false;
+    free(request.ended);
+    free(statuses);
 }
 
 static void on_pulse(uv_timer_t *pulse)
 {
     struct agent *agent = OWNER_OF(pulse, struct agent, pulse);
 
-    if (agent->calling)
+    if (agent->calling || agent->stopped)
         return;
     if (agent->stopping && agent->running == 0)
         leave(agent);
@@ -278,21 +323,42 @@ struct resources agent_machine_size(void)
         {[MEMORY] = (int64_t)(memory >> 20), [VCORES] = uv_available_parallelism()}};
 }
 
+/* A node is known by its address. So an agent that may use any port takes the last one's, unless
+ * something else has: then it is a new node, and the old one will be lost. */
+static int start_serving(struct agent *agent, struct error *err)
+{
+    struct endpoint *endpoint = &agent->settings.listen;
+    struct endpoint before = *endpoint;
+    struct rpc_service service = {
+        .protocol = YARN_PROTOCOL("api.ContainerManagementProtocol"),
+        .handle = service_handle,
+        .judge = service_judge,
+        .context = agent,
+        .trust = &agent->settings.trust,
+    };
+
+    before.port = agent->home.last_port;
+    if (endpoint->port == 0 && rpc_serve(&service, &before, err) == 0)
+        *endpoint = before;
+    else if (rpc_serve(&service, endpoint, err) < 0)
+        return -1;
+    return home_note_port(&agent->home, endpoint->port, err);
+}
+
 static int prepare(struct agent *agent, struct error *err)
 {
     struct agent_settings *settings = &agent->settings;
     const struct passwd *account = settings->manager_user ? getpwnam(settings->manager_user) : NULL;
-    struct rpc_service service = {YARN_PROTOCOL("api.ContainerManagementProtocol"), service_handle,
-                                  service_judge, agent, &settings->trust};
 
     if (settings->manager_user && !account)
         return error_set(err, "heddle.agent.manager-user: there is no user %s",
                          settings->manager_user);
     agent->manager_uid = account ? (int64_t)account->pw_uid : PEER_ELSEWHERE;
     if (file_make_directory(settings->work_root, err) < 0 ||
-        file_make_directory(settings->log_root, err) < 0)
+        file_make_directory(settings->log_root, err) < 0 ||
+        home_open(&agent->home, settings, err) < 0 || start_serving(agent, err) < 0)
         return -1;
-    return rpc_serve(&service, &settings->listen, err);
+    return lifelines_adopt(agent, err);
 }
 
 struct agent *agent_start(const struct agent_settings *settings, struct error *err)
@@ -300,15 +366,13 @@ struct agent *agent_start(const struct agent_settings *settings, struct error *e
     struct agent *agent = NEW(struct agent);
 
     agent->settings = *settings;
-    if (prepare(agent, err) < 0) {
-        free(agent);
+    uv_timer_init(uv_default_loop(), &agent->pulse);
+    if (prepare(agent, err) < 0)
         return NULL;
-    }
     wire__node_id__init(&agent->id);
     agent->id.host = (char *)settings->host;
     agent->id.port = agent->settings.listen.port;
     agent->address = text_format("%s:%d", agent->id.host, agent->id.port);
-    uv_timer_init(uv_default_loop(), &agent->pulse);
     pulse_after(agent, 0);
     logs_start_sweeping(agent);
     return agent;

@@ -3,6 +3,7 @@
 #pragma once
 #include "engine/engine.h"
 #include "net/peer.h"
+#include "rpc/secret.h"
 
 struct agent;
 
@@ -16,17 +17,19 @@ struct agent_settings {
     int32_t manager_port;
     const char *manager_user; /* besides root and the agent's own; may be NULL */
     struct trust trust;
-    const char *work_root, *log_root;
+    struct secret cluster_key;
+    const char *state_directory, *work_root, *log_root;
     const char *inherited_variables; /* divided by commas */
     int32_t grace_ms;                /* between SIGTERM and SIGKILL */
     int32_t log_retention_seconds;
     bool allow_root, share_account;
 };
 
-/* Joins the event loop, and lasts as long as the process. Returns NULL with err set. */
+/* Adopts the containers of the last agent at its address, joins the event loop, and lasts as long
+ * as the process. Returns NULL with err set. */
 struct agent *agent_start(const struct agent_settings *settings, struct error *err);
 
-/* Stops every container and then leaves the cluster. */
+/* Stops every container and then leaves the cluster, which stops the event loop. */
 void agent_stop(struct agent *agent);
 bool agent_has_stopped(const struct agent *agent);
 

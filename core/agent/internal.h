@@ -6,14 +6,14 @@
 #include "agent/agent.h"
 #include "base/memory.h"
 #include "node.pb-c.h"
-#include "rpc/channel.h"
 #include "rpc/client.h"
+#include "rpc/message.h"
 #include "rpc/records.h"
 #include "rpc/server.h"
+#include "tracker.pb-c.h"
 
 enum {
-    EXIT_STOPPED_BY_MASTER = -105,
-    MAX_COMPLAINT = 1024
+    EXIT_STOPPED_BY_MASTER = -105
 };
 
 /* A container. After it ends it is remembered until its token expires, so that the token cannot
@@ -21,21 +21,24 @@ enum {
 struct task {
     struct agent *agent;
     struct container_key key;
+    Wire__ContainerTokenIdentifier *granted; /* NULL once the manager needs to hear no more */
     int64_t token_expires;
-    uv_process_t supervisor;
-    uv_pipe_t lifeline; /* closing it, or the agent's death, stops the container */
-    uv_pipe_t complaints;
-    int open_handles; /* 0 once it has ended */
-    bool stopping;
-    bool forgotten; /* the manager needs to hear no more of it */
-    int32_t exit_code, exit_code_if_stopped;
-    char complaint[MAX_COMPLAINT];
+    struct lifeline *lifeline;
+    bool stopping, ended;
+    int32_t exit_code;
+    char *complaint;
     struct task *prev, *next;
     UT_hash_handle hh;
 };
 
+struct home {
+    int directory, port_file;
+    int32_t last_port; /* 0 if there was none */
+};
+
 struct agent {
     struct agent_settings settings;
+    struct home home;
     Wire__NodeId id;
     char *address;
     int64_t manager_uid; /* or PEER_ELSEWHERE */
@@ -44,7 +47,7 @@ struct agent {
     bool manager_is_known;      /* on this connection */
     bool registered, calling, has_news, complained;
     int32_t response_id;
-    int64_t cluster_timestamp;
+    int64_t registration;
     struct secret node_key, container_key;
     uv_timer_t pulse, log_sweep;
 
@@ -58,12 +61,24 @@ struct agent {
 /* agent.c: something changed, and the manager should hear now. */
 void agent_report_soon(struct agent *agent);
 
+/* home.c: both block, and return 0, or -1 with err set. */
+int home_open(struct home *home, const struct agent_settings *settings, struct error *err);
+int home_note_port(const struct home *home, int32_t port, struct error *err);
+
+/* lifelines.c: each task that these start or adopt comes to task_end. */
+void lifeline_start(struct task *task, ProtobufCBinaryData orders);
+void lifeline_stop(struct task *task, int32_t exit_code);
+void lifeline_erase_record(const struct task *task);
+
+/* Blocks. Returns 0, or -1 with err set. */
+int lifelines_adopt(struct agent *agent, struct error *err);
+
 /* service.c */
 void service_handle(void *context, struct rpc_call *call);
 const struct secret *service_judge(void *context, ProtobufCBinaryData identifier);
 
 /* orders.c: returns the packed Orders for a container's supervisor; NULL data with err set. */
-ProtobufCBinaryData orders_compose(const struct agent *agent, const Wire__LaunchContext *context,
+ProtobufCBinaryData orders_compose(const struct agent *agent, const Wire__StartContainer *start,
                                    const Wire__ContainerTokenIdentifier *granted,
                                    struct error *err);
 
@@ -75,12 +90,15 @@ struct task_status {
 
 struct task *task_find(const struct agent *agent, const Wire__ContainerId *id);
 
-/* Takes over the orders. A supervisor that cannot be started is a container that failed. */
-void task_start(struct agent *agent, const Wire__ContainerTokenIdentifier *granted,
-                ProtobufCBinaryData orders);
+/* Takes a container token's identifier. Returns NULL if that is malformed. */
+struct task *task_create(struct agent *agent, ProtobufCBinaryData grant);
 void task_stop(struct task *task, int32_t exit_code);
+void task_end(struct task *task, int32_t exit_code, const char *complaint);
+
+/* Does nothing to a task that has not ended. */
 void task_forget(struct task *task);
 Wire__ContainerStatus *task_status(struct task_status *status, struct task *task);
+void task_describe(Wire__NodeContainer *description, const struct task *task);
 void tasks_purge(struct agent *agent);
 
 /* logs.c */

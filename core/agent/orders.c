@@ -107,9 +107,11 @@ static void orders_free(Wire__Orders *orders)
     free(orders->log_directory);
 }
 
-ProtobufCBinaryData orders_compose(const struct agent *agent, const Wire__LaunchContext *context,
+ProtobufCBinaryData orders_compose(const struct agent *agent, const Wire__StartContainer *start,
                                    const Wire__ContainerTokenIdentifier *granted, struct error *err)
 {
+    const Wire__LaunchContext *context = start->context;
+
     if (context->n_local_resources > 0) {
         error_set(err, "Heddle's agent does not fetch local resources; this application needs a "
                        "stock NodeManager");
@@ -123,6 +125,9 @@ ProtobufCBinaryData orders_compose(const struct agent *agent, const Wire__Launch
 
     orders.work_directory = text_format("%s/%s", agent->settings.work_root, name);
     orders.log_directory = logs_directory(agent, key);
+    orders.container = name;
+    orders.grant = start->token->identifier;
+    orders.patience_ms = (int32_t)agent->settings.cluster.node_expiry_ms;
     orders.user = granted->user;
     orders.allow_root = agent->settings.allow_root;
     orders.grace_ms = agent->settings.grace_ms;

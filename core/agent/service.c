@@ -99,6 +99,8 @@ static int check_grant(const struct batch *batch, const Wire__Token *token,
     if (!token_is_signed_by(token, &agent->container_key) || !is_callers(batch, granted->id) ||
         strcmp(granted->node_address, agent->address) != 0)
         return error_set(err, "Unauthorized request to start container.");
+    if (granted->registration != agent->registration)
+        return error_set(err, "Container rejected as it is allocated by a previous RM");
     if (granted->expires < clock_now())
         return error_set(err,
                          "This token is expired. System times on machines may be out of sync.");
@@ -121,10 +123,11 @@ static void start_one(struct batch *batch, const Wire__StartContainer *start,
     struct error why;
 
     if (check_grant(batch, start->token, granted, &why) == 0)
-        orders = orders_compose(batch->agent, start->context, granted, &why);
+        orders = orders_compose(batch->agent, start, granted, &why);
     batch_record(batch, granted->id, orders.data ? NULL : why.text);
     if (orders.data)
-        task_start(batch->agent, granted, orders);
+        lifeline_start(task_create(batch->agent, start->token->identifier), orders);
+    free(orders.data);
 }
 
 static void start_containers(struct batch *batch, struct rpc_call *call)
@@ -143,7 +146,8 @@ static void start_containers(struct batch *batch, struct rpc_call *call)
     for (size_t i = 0; i < count; i++) {
         ProtobufCBinaryData bytes = request->containers[i]->token->identifier;
 
-        grants[i] = wire__container_token_identifier__unpack(NULL, bytes.len, bytes.data);
+        grants[i] =
+            message_unpack(&wire__container_token_identifier__descriptor, bytes.data, bytes.len);
         readable &= grants[i] != NULL;
     }
     batch_open(batch, count);

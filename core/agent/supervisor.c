@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
-#include <poll.h>
 #include <pwd.h>
 #include <signal.h>
 #include <spawn.h>
@@ -18,15 +17,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/custody.h"
 #include "agent/process_tree.h"
-#include "base/error.h"
 #include "base/memory.h"
-#include "node.pb-c.h"
 
 enum {
-    EXIT_NOT_STARTED = 126,
-    EXIT_NOT_FOUND = 127,
-    EXIT_BY_SIGNAL = 128,
     NOBODY = 65534
 };
 
@@ -41,6 +36,9 @@ struct container {
     struct account account;
     int work, logs; /* directories */
     int output, errors;
+    struct custody custody;
+    Wire__Outcome outcome;
+    struct error complaint;
 };
 
 static Wire__Orders *read_orders(void)
@@ -132,17 +130,17 @@ static _Noreturn void execute(const struct container *container)
     pid_t supervisor = getppid();
     sigset_t no_signals;
 
+    dup2(container->output, STDOUT_FILENO);
+    dup2(container->errors, STDERR_FILENO);
     if (nothing < 0 || fchdir(container->work) < 0 || setsid() < 0 ||
         !become(&container->account)) {
-        perror("cannot take on the container's account");
+        perror("heddle: cannot take on the container's account");
         _exit(EXIT_NOT_STARTED);
     }
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != supervisor)
         _exit(EXIT_NOT_STARTED);
     dup2(nothing, STDIN_FILENO);
-    dup2(container->output, STDOUT_FILENO);
-    dup2(container->errors, STDERR_FILENO);
     closefrom(STDERR_FILENO + 1);
     sigemptyset(&no_signals);
     sigprocmask(SIG_SETMASK, &no_signals, NULL);
@@ -159,25 +157,25 @@ static _Noreturn void execute(const struct container *container)
     _exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_STARTED);
 }
 
-/* Returns the container's exit code once it has ended, or has been told to stop. */
-static int watch(pid_t first, int signals)
+/* Sets the outcome once the container has ended, or has to stop. */
+static void watch(struct container *container, pid_t first, int signals)
 {
-    struct pollfd sources[] = {{.fd = STDIN_FILENO, .events = POLLIN},
-                               {.fd = signals, .events = POLLIN}};
-    struct signalfd_siginfo signal = {.ssi_signo = SIGCHLD};
+    Wire__Outcome *outcome = &container->outcome;
+    struct signalfd_siginfo signal;
     int status;
     pid_t ended;
 
-    while (signal.ssi_signo == SIGCHLD && !sources[0].revents) {
+    outcome->exit_code = EXIT_BY_SIGNAL + SIGTERM;
+    while (custody_wait(&container->custody, signals, outcome) &&
+           read(signals, &signal, sizeof signal) > 0 && signal.ssi_signo == SIGCHLD) {
         while ((ended = waitpid(-1, &status, WNOHANG)) > 0) {
-            if (ended == first)
-                return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_BY_SIGNAL + WTERMSIG(status);
+            if (ended != first)
+                continue;
+            outcome->exit_code =
+                WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_BY_SIGNAL + WTERMSIG(status);
+            return;
         }
-        if (poll(sources, 2, -1) > 0 && sources[1].revents &&
-            read(signals, &signal, sizeof signal) < 0)
-            break;
     }
-    return EXIT_BY_SIGNAL + SIGTERM;
 }
 
 static void run_and_wait(char *const argv[])
@@ -197,7 +195,7 @@ static void remove_directory(char *path)
     run_and_wait((char *[]){"rm", "-rf", "--one-file-system", "--", path, NULL});
 }
 
-static int supervise(const struct container *container)
+static void supervise(struct container *container)
 {
     sigset_t awaited;
 
@@ -214,40 +212,36 @@ static int supervise(const struct container *container)
     if (first == 0)
         execute(container);
     if (first < 0) {
-        perror("cannot start a process");
-        return EXIT_NOT_STARTED;
+        error_set(&container->complaint, "cannot start a process: %s", strerror(errno));
+        return;
     }
-    /* The agent may be gone by the time that there is something to complain of. */
-    signal(SIGPIPE, SIG_IGN);
-
-    int exit_code = watch(first, signals);
-
+    watch(container, first, signals);
     process_tree_end(container->orders->grace_ms);
     futimens(container->logs, NULL);
-    return exit_code;
 }
 
 int supervisor_main(void)
 {
     Wire__Orders *orders = read_orders();
-    int exit_code = EXIT_NOT_STARTED;
-    struct error why;
 
-    if (!orders || orders->n_argv == 0) {
-        fputs("the supervisor got no orders", stderr);
-        return exit_code;
-    }
+    if (!orders || orders->n_argv == 0)
+        return EXIT_FAILURE;
 
-    struct container container = {.orders = orders, .account = choose_account(orders), .work = -1};
+    struct container container = {.orders = orders, .work = -1, .outcome = WIRE__OUTCOME__INIT};
 
     prctl(PR_SET_NAME, "heddle");
-    if (prepare(&container, &why) == 0)
-        exit_code = supervise(&container);
-    else
-        fputs(why.text, stderr);
+    container.outcome.exit_code = EXIT_NOT_STARTED;
+    container.outcome.complaint = container.complaint.text;
+    if (custody_begin(&container.custody, orders, &container.complaint) == 0) {
+        container.account = choose_account(orders);
+        if (prepare(&container, &container.complaint) == 0)
+            supervise(&container);
+    }
     if (container.work >= 0)
         remove_directory(orders->work_directory);
+    container.complaint.text[MAX_COMPLAINT] = '\0';
+    custody_end(&container.custody, &container.outcome);
     free(container.account.name);
     wire__orders__free_unpacked(orders, NULL);
-    return exit_code;
+    return EXIT_SUCCESS;
 }

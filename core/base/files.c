@@ -20,6 +20,7 @@ struct file_status file_status(const char *path)
         result.type = FILE_REGULAR;
     if (S_ISDIR(status.st_mode))
         result.type = FILE_DIRECTORY;
+    result.open_to_all = status.st_mode & (S_IROTH | S_IWOTH);
     result.size = status.st_size;
     result.changed_ns = status.st_ctim.tv_sec * 1000000000 + status.st_ctim.tv_nsec;
     return result;

@@ -1,5 +1,6 @@
 /* files.h - the few things about files that Lua's own library cannot do. */
 #pragma once
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -15,6 +16,7 @@ struct file_status {
     enum file_type type;
     int64_t size;
     int64_t changed_ns;
+    bool open_to_all; /* any user may read it, or write it */
 };
 
 /* Follows symbolic links. */

@@ -62,8 +62,12 @@ void numbered_remove(struct numbered *table, int64_t number)
         }
     }
     table->slots[hole].item = NULL;
-    if (--table->count == 0) {
-        free(table->slots);
-        *table = (struct numbered){0};
-    }
+    if (--table->count == 0)
+        numbered_clear(table);
+}
+
+void numbered_clear(struct numbered *table)
+{
+    free(table->slots);
+    *table = (struct numbered){0};
 }

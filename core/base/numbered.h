@@ -18,6 +18,7 @@ struct numbered {
 
 void numbered_add(struct numbered *table, int64_t number, void *item);
 void numbered_remove(struct numbered *table, int64_t number);
+void numbered_clear(struct numbered *table);
 
 /* Returns NULL if there is none. */
 void *numbered_find(const struct numbered *table, int64_t number);

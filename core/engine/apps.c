@@ -23,7 +23,7 @@ struct app *engine_add_app(struct engine *engine, const struct app_spec *spec, s
         return NULL;
     }
     app->number = spec->number;
-    app->attempt = 1;
+    app->attempt = spec->attempt ? spec->attempt : 1;
     app->stake = (struct stake){.app = app, .partition = engine->partitions[0]};
     app->priority = spec->priority;
     app->master_kind = spec->master_kind;
@@ -34,7 +34,9 @@ struct app *engine_add_app(struct engine *engine, const struct app_spec *spec, s
     app->queue = text_copy(spec->queue);
     app->groups = text_copy(spec->groups);
     app->tags = text_copy(spec->tags);
-    app->submitted = engine->now;
+    app->submitted = spec->submitted ? spec->submitted : engine->now;
+    app->memory_ms = spec->memory_ms;
+    app->vcore_ms = spec->vcore_ms;
     app->metered_at = engine->now;
     app->briefing = engine->next_to_brief ? 0 : engine->briefing;
     HASH_ADD_INT(engine->apps, number, app);

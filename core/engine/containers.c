@@ -28,13 +28,18 @@ static void charge(struct engine *engine, const struct container *container, int
     tell_charged(engine, stake, &change, sign);
 }
 
+static int64_t next_number(const struct engine *engine, struct app *app)
+{
+    return ((int64_t)engine->settings.epoch << EPOCH_SHIFT) + ++app->containers_ever;
+}
+
 /* Takes over a reference to the shape. */
 static struct container *create(struct engine *engine, struct app *app, struct node *node,
-                                struct shape *shape)
+                                struct shape *shape, int64_t number)
 {
     struct container *container = pool_take(&engine->container_pool);
 
-    container->number = ((int64_t)engine->settings.epoch << EPOCH_SHIFT) + ++app->containers_ever;
+    container->number = number;
     container->stake = app_stake(app, shape->partition);
     container->node = node;
     container->shape = shape;
@@ -50,7 +55,8 @@ static struct container *create(struct engine *engine, struct app *app, struct n
 /* The caller has checked that the node and the pool have room. */
 void container_start(struct engine *engine, struct ask *ask, struct node *node)
 {
-    struct container *container = create(engine, ask->stake->app, node, ask->shape);
+    struct app *app = ask->stake->app;
+    struct container *container = create(engine, app, node, ask->shape, next_number(engine, app));
 
     container->shape->references++;
     container->key = ask->key;
@@ -62,18 +68,29 @@ void container_start(struct engine *engine, struct ask *ask, struct node *node)
 }
 
 struct container *engine_restore_container(struct engine *engine, struct app *app,
-                                           struct node *node, const struct resources *size,
+                                           struct node *node, const struct container_spec *spec,
                                            struct error *err)
 {
-    struct shape *shape = shape_acquire(engine, node->partition, size, err);
+    if (!node_could_add(engine, node, &spec->size) ||
+        engine->container_pool.count == MAX_CONTAINERS) {
+        error_set(err, "%s has no room for a container that is said to run there", node->address);
+        return NULL;
+    }
+
+    struct shape *shape = shape_acquire(engine, node->partition, &spec->size, err);
 
     if (!shape)
         return NULL;
-    if (node_has_room(node, shape) && engine->container_pool.count < MAX_CONTAINERS)
-        return create(engine, app, node, shape);
-    shape_release(shape);
-    error_set(err, "%s has no room for a container that is said to run there", node->address);
-    return NULL;
+
+    struct container *container =
+        create(engine, app, node, shape, spec->number ? spec->number : next_number(engine, app));
+
+    container->key = spec->key;
+    container->master = spec->master;
+    container->started = spec->started ? spec->started : engine->now;
+    if (node->held_for)
+        hold_drop(engine, node->held_for);
+    return container;
 }
 
 struct container *engine_find_container(const struct app *app, int64_t number)

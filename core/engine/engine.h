@@ -60,6 +60,7 @@ struct engine {
     uint32_t partition_count;
     struct node *nodes; /* by address */
     struct node *by_silence;
+    uint32_t doubted_nodes;
     struct app *apps; /* by number */
     struct place *places;
     struct ask *polled;
@@ -111,6 +112,11 @@ struct node *engine_add_node(struct engine *engine, const struct node_spec *spec
                              struct error *err);
 struct node *engine_find_node(const struct engine *engine, const char *host, int32_t port);
 
+/* A node is back, perhaps of another size or in another rack. It is doubted until its next
+ * heartbeat, and keeps as many containers as still fit. Returns 0, or -1 with err set. */
+int engine_update_node(struct engine *engine, struct node *node, const struct node_spec *spec,
+                       struct error *err);
+
 /* Ends its containers. */
 void engine_remove_node(struct engine *engine, struct node *node, const char *why);
 
@@ -132,6 +138,11 @@ struct app_spec {
     const char *name, *type, *user, *queue, *groups, *tags;
     enum master_kind master_kind;
     struct resources master_size;
+
+    /* Zero, except for an application that is being restored. */
+    int32_t attempt;
+    int64_t submitted;
+    double memory_ms, vcore_ms;
 };
 
 /* The application only exists, for admission to look at, until it is accepted.
@@ -152,7 +163,7 @@ int engine_blacklist(struct engine *engine, struct app *app, const char *place, 
 
 /* sizes.c */
 
-/* The configured maximum, or the largest node if that is smaller. */
+/* The configured maximum, or the largest node if that is smaller and none is doubted. */
 struct resources engine_largest_container(const struct engine *engine);
 
 /* Rounds a size up to what would be granted. Returns 0, or -1 with err set in YARN's words. */
@@ -186,10 +197,17 @@ bool engine_would_go(const struct engine *engine, const struct ask *ask, const s
 
 struct container *engine_find_container(const struct app *app, int64_t number);
 
+struct container_spec {
+    int64_t number, started; /* 0: the next, and now */
+    struct ask_key key;
+    struct resources size;
+    bool master;
+};
+
 /* Enters a container that runs already; the listener does not hear of it. Returns NULL with err
  * set. */
 struct container *engine_restore_container(struct engine *engine, struct app *app,
-                                           struct node *node, const struct resources *size,
+                                           struct node *node, const struct container_spec *spec,
                                            struct error *err);
 
 /* Its room is free at once. */

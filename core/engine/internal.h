@@ -49,6 +49,8 @@ struct node *node_index_find(const struct tree *index, const struct room *need, 
 void node_reindex(struct engine *engine, struct node *node);
 void node_offer_room(struct engine *engine, struct node *node);
 void node_weigh(struct engine *engine, struct node *node);
+bool node_could_add(const struct engine *engine, const struct node *node,
+                    const struct resources *size);
 
 static inline bool node_has_room(const struct node *node, const struct shape *shape)
 {

@@ -70,6 +70,26 @@ void node_weigh(struct engine *engine, struct node *node)
     node_offer_room(engine, node);
 }
 
+/* Within its size, whatever share of that the policies allow. */
+bool node_could_add(const struct engine *engine, const struct node *node,
+                    const struct resources *size)
+{
+    for (int kind = 0; kind < RESOURCE_KINDS; kind++) {
+        bool counted = kind != VCORES || !engine->settings.memory_only;
+
+        if (size->of[kind] < 0 || size->of[kind] > MAX_AMOUNT ||
+            (counted && node->used.of[kind] + size->of[kind] > node->total.of[kind]))
+            return false;
+    }
+    return true;
+}
+
+static void set_doubted(struct engine *engine, struct node *node, bool doubted)
+{
+    engine->doubted_nodes += doubted - node->doubted;
+    node->doubted = doubted;
+}
+
 static void open_or_close(struct engine *engine, struct node *node)
 {
     bool open = node->healthy && !node->draining && !node->doubted;
@@ -104,6 +124,29 @@ static int check_spec(const struct node_spec *spec, struct error *err)
     return 0;
 }
 
+static void join_rack(struct engine *engine, struct node *node, const char *rack)
+{
+    struct error unused;
+
+    node->rack = place_acquire(engine, rack, &unused);
+    node->rack->node_count++;
+    DL_APPEND2(node->rack->nodes, node, rack_prev, rack_next);
+}
+
+static void leave_rack(struct engine *engine, struct node *node)
+{
+    DL_DELETE2(node->rack->nodes, node, rack_prev, rack_next);
+    node->rack->node_count--;
+    place_release(engine, node->rack);
+}
+
+static void note_heard(struct engine *engine, struct node *node)
+{
+    node->last_heartbeat = engine->now;
+    DL_DELETE(engine->by_silence, node);
+    DL_APPEND(engine->by_silence, node);
+}
+
 struct node *engine_add_node(struct engine *engine, const struct node_spec *spec, struct error *err)
 {
     if (check_spec(spec, err) < 0)
@@ -127,18 +170,33 @@ struct node *engine_add_node(struct engine *engine, const struct node_spec *spec
     node->port = spec->port;
     node->address = text_format("%s:%d", spec->host, spec->port);
     node->host = place_acquire(engine, spec->host, err);
-    node->rack = place_acquire(engine, spec->rack, err);
     node->host->node_count++;
-    node->rack->node_count++;
+    join_rack(engine, node, spec->rack);
     node->last_heartbeat = engine->now;
     DL_APPEND2(node->host->nodes, node, host_prev, host_next);
-    DL_APPEND2(node->rack->nodes, node, rack_prev, rack_next);
     DL_APPEND(engine->by_silence, node);
     HASH_ADD_KEYPTR(hh, engine->nodes, node->address, strlen(node->address), node);
     node->healthy = true;
     open_or_close(engine, node);
     node_weigh(engine, node);
     return node;
+}
+
+int engine_update_node(struct engine *engine, struct node *node, const struct node_spec *spec,
+                       struct error *err)
+{
+    if (check_spec(spec, err) < 0)
+        return -1;
+    engine_doubt_node(engine, node);
+    note_heard(engine, node);
+    leave_rack(engine, node);
+    join_rack(engine, node, spec->rack);
+    node->total = spec->total;
+    while (!node_could_add(engine, node, &(struct resources){0}))
+        engine_end_container(engine, node->containers->prev, EXIT_ABORTED,
+                             "Container released on a node that came back smaller");
+    node_reindex(engine, node);
+    return 0;
 }
 
 struct node *engine_find_node(const struct engine *engine, const char *host, int32_t port)
@@ -168,11 +226,10 @@ void engine_remove_node(struct engine *engine, struct node *node, const char *wh
     HASH_DEL(engine->nodes, node);
     DL_DELETE(engine->by_silence, node);
     DL_DELETE2(node->host->nodes, node, host_prev, host_next);
-    DL_DELETE2(node->rack->nodes, node, rack_prev, rack_next);
     node->host->node_count--;
-    node->rack->node_count--;
     place_release(engine, node->host);
-    place_release(engine, node->rack);
+    leave_rack(engine, node);
+    set_doubted(engine, node, false);
     forget_attributes(node);
     free(node->address);
     pool_give_back(&engine->node_pool, &node->pooled);
@@ -180,11 +237,9 @@ void engine_remove_node(struct engine *engine, struct node *node, const char *wh
 
 void engine_heartbeat(struct engine *engine, struct node *node, bool healthy)
 {
-    node->last_heartbeat = engine->now;
-    DL_DELETE(engine->by_silence, node);
-    DL_APPEND(engine->by_silence, node);
+    note_heard(engine, node);
     node->healthy = healthy;
-    node->doubted = false;
+    set_doubted(engine, node, false);
     if (healthy)
         open_or_close(engine, node);
     else
@@ -199,7 +254,7 @@ void engine_drain_node(struct engine *engine, struct node *node, bool draining)
 
 void engine_doubt_node(struct engine *engine, struct node *node)
 {
-    node->doubted = true;
+    set_doubted(engine, node, true);
     open_or_close(engine, node);
 }
 

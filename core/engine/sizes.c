@@ -13,6 +13,9 @@ struct resources engine_largest_container(const struct engine *engine)
     struct resources largest = engine->settings.maximum;
     struct resources on_nodes = {0};
 
+    /* Those that are about to come back may be the large ones. */
+    if (engine->doubted_nodes > 0)
+        return largest;
     for (uint32_t i = 0; i < engine->partition_count; i++) {
         for (struct node_size *size = engine->partitions[i]->sizes; size; size = size->hh.next) {
             for (int kind = MEMORY; kind <= VCORES; kind++) {

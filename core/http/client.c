@@ -15,17 +15,26 @@ struct http_client {
     struct curl_slist *headers;
 };
 
-struct http_client *http_client_create(const char *unix_socket)
+struct http_client *http_client_create(const struct http_options *options)
 {
     struct http_client *client = NEW(struct http_client);
 
     client->curl = curl_easy_init();
     client->headers = curl_slist_append(NULL, "Content-Type: application/json");
-    curl_easy_setopt(client->curl, CURLOPT_UNIX_SOCKET_PATH, unix_socket);
+    curl_easy_setopt(client->curl, CURLOPT_UNIX_SOCKET_PATH, options->unix_socket);
+    if (options->authorities) {
+        curl_easy_setopt(client->curl, CURLOPT_CAINFO, options->authorities);
+        curl_easy_setopt(client->curl, CURLOPT_CAPATH, NULL);
+    }
+    if (options->token) {
+        curl_easy_setopt(client->curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+        curl_easy_setopt(client->curl, CURLOPT_XOAUTH2_BEARER, options->token);
+        curl_easy_setopt(client->curl, CURLOPT_PROTOCOLS_STR, "https");
+    }
     curl_easy_setopt(client->curl, CURLOPT_HTTPHEADER, client->headers);
     /* Through a proxy, the kernel would name the proxy's user as the caller. */
     curl_easy_setopt(client->curl, CURLOPT_PROXY, "");
-    if (!unix_socket)
+    if (!options->unix_socket)
         curl_easy_setopt(client->curl, CURLOPT_IPRESOLVE, (long)CURL_IPRESOLVE_V4);
     curl_easy_setopt(client->curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
     curl_easy_setopt(client->curl, CURLOPT_LOW_SPEED_TIME, (long)SILENT_SECONDS);
@@ -45,7 +54,7 @@ int http_fetch(struct http_client *client, const char *url, const char *json,
                struct http_reply *reply, struct error *err)
 {
     FILE *body = open_memstream(&reply->body, &reply->size);
-    long status = 0;
+    long status = 0, sent = 0;
 
     curl_easy_setopt(client->curl, CURLOPT_URL, url);
     curl_easy_setopt(client->curl, CURLOPT_WRITEDATA, body);
@@ -57,6 +66,8 @@ int http_fetch(struct http_client *client, const char *url, const char *json,
     CURLcode result = curl_easy_perform(client->curl);
 
     fclose(body);
+    curl_easy_getinfo(client->curl, CURLINFO_REQUEST_SIZE, &sent);
+    reply->sent = sent > 0;
     if (result != CURLE_OK) {
         free(reply->body);
         return error_set(err, "%s", curl_easy_strerror(result));

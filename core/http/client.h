@@ -1,5 +1,6 @@
 /* client.h - the command line's HTTP client. It blocks, and keeps its connection open. */
 #pragma once
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/error.h"
@@ -10,10 +11,17 @@ struct http_reply {
     int status;
     char *body; /* the caller frees it */
     size_t size;
+    bool sent; /* despite a failure, so the server may have acted */
 };
 
-/* With a path, every request goes to that Unix socket. */
-struct http_client *http_client_create(const char *unix_socket);
+/* Each may be NULL. */
+struct http_options {
+    const char *unix_socket; /* takes every request */
+    const char *authorities; /* a PEM file, in place of the system's */
+    const char *token;
+};
+
+struct http_client *http_client_create(const struct http_options *options);
 void http_client_destroy(struct http_client *client);
 
 /* POSTs JSON, or GETs if it is NULL. Returns 0 for any status, or -1 with err set. */

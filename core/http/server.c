@@ -9,7 +9,9 @@
 
 enum {
     MAX_BODY_SIZE = 4 * 1024 * 1024,
-    MAX_CONNECTIONS = 8192
+    MAX_CONNECTIONS = 20000, /* more than callers without privilege may have between them */
+    SMALL_REPLY_SIZE = 32 * 1024,
+    HANDSHAKE_WORK_MS = 1,
 };
 
 struct server {
@@ -22,6 +24,7 @@ struct server {
 
 struct visitor {
     struct peer peer;
+    struct quota *quota; /* NULL if it has been turned away */
     int32_t number;
     char *refusal;
 };
@@ -31,7 +34,7 @@ struct exchange {
     struct server *server;
     struct MHD_Connection *connection;
     char *body;
-    bool too_large;
+    size_t paid_for;
     struct MHD_Response *response;
     unsigned status;
 };
@@ -61,23 +64,50 @@ static void on_ready(uv_poll_t *poll, int status, int events)
     run(OWNER_OF(poll, struct server, poll));
 }
 
+static void prepare_response(struct exchange *exchange, unsigned status, const char *type,
+                             const char *body, size_t size)
+{
+    /* Together these keep a page of another origin from embedding or running a reply. */
+    static const char *const headers[][2] = {
+        {"X-Content-Type-Options", "nosniff"},
+        {"Cross-Origin-Resource-Policy", "same-origin"},
+        {"Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'"},
+        {"Cache-Control", "no-store"},
+    };
+
+    exchange->status = status;
+    exchange->response = MHD_create_response_from_buffer(size, (void *)body, MHD_RESPMEM_MUST_COPY);
+    MHD_add_response_header(exchange->response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
+    for (size_t i = 0; i < COUNT_OF(headers); i++)
+        MHD_add_response_header(exchange->response, headers[i][0], headers[i][1]);
+}
+
+static void refuse(struct exchange *exchange, unsigned status, const char *why)
+{
+    prepare_response(exchange, status, "text/plain", why, strlen(why));
+}
+
+static bool pay_for(struct exchange *exchange, size_t size)
+{
+    bool paid = quota_take_bytes(exchange->request.quota, size);
+
+    exchange->paid_for += paid ? size : 0;
+    return paid;
+}
+
+/* A small reply always goes: it may tell of something that has been done. */
 void http_respond(struct http_request *request, unsigned status, const char *type, const char *body,
                   size_t size)
 {
     struct exchange *exchange = (struct exchange *)request;
 
-    exchange->status = status;
-    exchange->response = MHD_create_response_from_buffer(size, (void *)body, MHD_RESPMEM_MUST_COPY);
-    MHD_add_response_header(exchange->response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
-    MHD_add_response_header(exchange->response, "X-Content-Type-Options", "nosniff");
+    if (size <= SMALL_REPLY_SIZE || pay_for(exchange, size))
+        prepare_response(exchange, status, type, body, size);
+    else
+        refuse(exchange, MHD_HTTP_TOO_MANY_REQUESTS, BYTES_COMPLAINT);
     MHD_resume_connection(exchange->connection);
     /* Nothing wakes the library after a resume, and the request would hang. */
     uv_timer_start(&exchange->server->timer, on_timer, 0, 0);
-}
-
-static void refuse(struct exchange *exchange, unsigned status, const char *why)
-{
-    http_respond(&exchange->request, status, "text/plain", why, strlen(why));
 }
 
 const char *http_header(const struct http_request *request, const char *name)
@@ -94,35 +124,50 @@ const char *http_parameter(const struct http_request *request, const char *name)
     return MHD_lookup_connection_value(exchange->connection, MHD_GET_ARGUMENT_KIND, name);
 }
 
+static const char TOO_LARGE[] = "a request may have at most 4 MB";
+
+/* Once it is refused, the rest of a body is thrown away. */
 static void receive(struct exchange *exchange, const char *bytes, size_t size)
 {
     struct http_request *request = &exchange->request;
 
-    exchange->too_large |= size > MAX_BODY_SIZE - request->body_size;
-    if (exchange->too_large)
+    if (exchange->response)
         return;
-    exchange->body = memory_resize(exchange->body, request->body_size + size);
-    memcpy(exchange->body + request->body_size, bytes, size);
-    request->body = exchange->body;
-    request->body_size += size;
+    if (size > MAX_BODY_SIZE - request->body_size) {
+        refuse(exchange, MHD_HTTP_CONTENT_TOO_LARGE, TOO_LARGE);
+    } else if (!pay_for(exchange, size)) {
+        refuse(exchange, MHD_HTTP_TOO_MANY_REQUESTS, BYTES_COMPLAINT);
+    } else {
+        exchange->body = memory_resize(exchange->body, request->body_size + size);
+        memcpy(exchange->body + request->body_size, bytes, size);
+        request->body = exchange->body;
+        request->body_size += size;
+    }
 }
 
-static void dispatch(struct exchange *exchange)
+static enum MHD_Result begin(struct exchange *exchange)
 {
-    const struct http_service *service = &exchange->server->service;
+    struct http_request *request = &exchange->request;
+    const char *length = http_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
     const struct visitor *visitor =
         MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
             ->socket_context;
 
-    exchange->request.peer = visitor->peer;
-    exchange->request.connection = visitor->number;
-    MHD_suspend_connection(exchange->connection);
+    request->peer = visitor->peer;
+    request->quota = visitor->quota;
+    request->connection = visitor->number;
+    request->secure = exchange->server->service.certificate != NULL;
+    if (!visitor->quota)
+        return MHD_NO;
+    if (length && strtoull(length, NULL, 10) > MAX_BODY_SIZE) {
+        refuse(exchange, MHD_HTTP_CONTENT_TOO_LARGE, TOO_LARGE);
+        return MHD_queue_response(exchange->connection, exchange->status, exchange->response);
+    }
     if (visitor->refusal)
         refuse(exchange, MHD_HTTP_FORBIDDEN, visitor->refusal);
-    else if (exchange->too_large)
-        refuse(exchange, MHD_HTTP_CONTENT_TOO_LARGE, "a request may have at most 4 MB");
-    else
-        service->handle(service->context, &exchange->request);
+    else if (!quota_take_request(visitor->quota))
+        refuse(exchange, MHD_HTTP_TOO_MANY_REQUESTS, RATE_COMPLAINT);
+    return MHD_YES;
 }
 
 /* Called for the headers, for each piece of the body, at its end, and again after a resume. */
@@ -130,6 +175,7 @@ static enum MHD_Result on_request(void *server, struct MHD_Connection *connectio
                                   const char *method, const char *version, const char *upload,
                                   size_t *upload_size, void **state)
 {
+    const struct http_service *service = &((struct server *)server)->service;
     struct exchange *exchange = *state;
 
     (void)version;
@@ -138,13 +184,16 @@ static enum MHD_Result on_request(void *server, struct MHD_Connection *connectio
         exchange->request = (struct http_request){.method = method, .path = path, .body = ""};
         exchange->server = server;
         exchange->connection = connection;
-    } else if (*upload_size > 0) {
+        return begin(exchange);
+    }
+    if (*upload_size > 0) {
         receive(exchange, upload, *upload_size);
         *upload_size = 0;
     } else if (exchange->response) {
         return MHD_queue_response(connection, exchange->status, exchange->response);
     } else {
-        dispatch(exchange);
+        MHD_suspend_connection(connection);
+        service->handle(service->context, &exchange->request);
     }
     return MHD_YES;
 }
@@ -161,9 +210,29 @@ static void on_completed(void *unused, struct MHD_Connection *connection, void *
         return;
     if (exchange->response)
         MHD_destroy_response(exchange->response);
+    quota_give_bytes(exchange->request.quota, exchange->paid_for);
     free(exchange->body);
     free(exchange);
     *state = NULL;
+}
+
+static struct visitor *greet(struct server *server, int fd)
+{
+    const struct trust *trust = server->service.trust;
+    struct visitor *visitor = NEW(struct visitor);
+    struct error why;
+
+    server->connections_ever = server->connections_ever % INT32_MAX + 1;
+    visitor->number = server->connections_ever;
+    if (peer_identify(fd, trust, &visitor->peer, &why) < 0)
+        visitor->refusal = text_copy(why.text);
+    visitor->quota =
+        quota_join(&visitor->peer, quota_standing(&visitor->peer), trust->requests_per_second);
+    if (!visitor->quota)
+        shutdown(fd, SHUT_RDWR);
+    else if (server->service.certificate)
+        quota_note_work(visitor->quota, HANDSHAKE_WORK_MS);
+    return visitor;
 }
 
 static void on_connection(void *context, struct MHD_Connection *connection, void **state,
@@ -171,22 +240,18 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 {
     struct server *server = context;
     struct visitor *visitor = *state;
-    struct error why;
 
     if (event == MHD_CONNECTION_NOTIFY_STARTED) {
-        int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-
-        *state = visitor = NEW(struct visitor);
-        server->connections_ever = server->connections_ever % INT32_MAX + 1;
-        visitor->number = server->connections_ever;
-        if (peer_identify(fd, server->service.trust, &visitor->peer, &why) < 0)
-            visitor->refusal = text_copy(why.text);
-    } else {
-        if (server->service.closed)
-            server->service.closed(server->service.context, visitor->number);
-        free(visitor->refusal);
-        free(visitor);
+        *state = greet(
+            server,
+            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
+        return;
     }
+    if (server->service.closed)
+        server->service.closed(server->service.context, visitor->number);
+    quota_leave(visitor->quota);
+    free(visitor->refusal);
+    free(visitor);
 }
 
 int http_serve(const struct http_service *service, int fd, struct error *err)
@@ -198,16 +263,24 @@ int http_serve(const struct http_service *service, int fd, struct error *err)
         {MHD_OPTION_CONNECTION_TIMEOUT, service->idle_seconds, NULL},
         {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_completed, NULL},
         {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, server},
+        {service->certificate ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0,
+         (void *)service->certificate},
+        {MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)service->key},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"},
         {MHD_OPTION_END, 0, NULL},
     };
+    unsigned flags =
+        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (service->certificate ? MHD_USE_TLS : 0);
 
     server->service = *service;
-    server->daemon =
-        MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request,
-                         server, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+    server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, on_request, server, MHD_OPTION_ARRAY,
+                                      options, MHD_OPTION_END);
     if (!server->daemon) {
         free(server);
-        return error_set(err, "cannot start an HTTP server");
+        return error_set(err, service->certificate
+                                  ? "cannot serve HTTPS: the certificate and its key must be in "
+                                    "PEM, belong together, and have no passphrase"
+                                  : "cannot start an HTTP server");
     }
     uv_timer_init(uv_default_loop(), &server->timer);
     uv_poll_init(uv_default_loop(), &server->poll,

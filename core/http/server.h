@@ -2,13 +2,15 @@
 #pragma once
 #include <stddef.h>
 
-#include "net/peer.h"
+#include "net/quota.h"
 
 struct http_request {
     const char *method, *path;
     const char *body;
     size_t body_size;
-    struct peer peer;
+    struct peer peer; /* it may be a stranger */
+    struct quota *quota;
+    bool secure;
     int32_t connection; /* the same for all requests on one connection */
 };
 
@@ -18,7 +20,8 @@ struct http_service {
     void (*closed)(void *context, int32_t connection); /* may be NULL */
     void *context;
     const struct trust *trust;
-    unsigned idle_seconds; /* 0: for ever */
+    unsigned idle_seconds;         /* 0: for ever */
+    const char *certificate, *key; /* PEM, for HTTPS; they must outlive the server */
 };
 
 /* Copies the service and takes over a listening socket. Returns 0, or -1 with err set. */

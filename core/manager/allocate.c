@@ -16,10 +16,11 @@ static struct app *holder_of(const struct manager *manager, ProtobufCBinaryData 
     if (!identifier)
         return NULL;
 
-    struct app *app = engine_find_app(manager->engine, identifier->attempt->app->number);
+    const Wire__AttemptId *id = identifier->attempt;
+    struct app *app =
+        manager_find_attempt(manager, (struct container_key){id->app->cluster_timestamp,
+                                                             id->app->number, id->attempt, 0});
 
-    if (app && (!app->owner_data || app->attempt != identifier->attempt->attempt))
-        app = NULL;
     message_free(identifier);
     return app;
 }
@@ -28,7 +29,7 @@ const struct secret *allocate_judge(void *context, ProtobufCBinaryData identifie
 {
     struct manager *manager = context;
 
-    return holder_of(manager, identifier) ? &manager->master_key : NULL;
+    return holder_of(manager, identifier) ? &manager->settings.master_key : NULL;
 }
 
 static int read_ask(const struct engine *engine, const Wire__ResourceRequest *ask,
@@ -80,16 +81,14 @@ static int take_blacklist(struct engine *engine, struct app *app, const Wire__Bl
     return result;
 }
 
-static void take_releases(struct engine *engine, struct app *app, const Wire__AllocateRequest *wire)
+static void take_releases(struct manager *manager, struct master *master,
+                          const Wire__AllocateRequest *wire)
 {
     for (size_t i = 0; i < wire->n_releases; i++) {
         struct container_key key = key_from_wire(wire->releases[i]);
-        bool own = key.app == app->number && key.attempt == app->attempt;
-        struct container *container = own ? engine_find_container(app, key.number) : NULL;
 
-        if (container && !container->master)
-            engine_end_container(engine, container, EXIT_ABORTED,
-                                 "Container released by application");
+        if (key.app == master->app->number && key.attempt == master->app->attempt)
+            master_release(manager, master, key.number);
     }
 }
 
@@ -213,6 +212,7 @@ static void compose_reply(struct manager *manager, struct master *master)
         token_free(&deliveries[i].token);
     }
     master_forget_endings(master);
+    master->endings_sent = master->endings_noted;
     free(deliveries);
     free(notices);
     free(reply.granted);
@@ -225,11 +225,13 @@ static int process(struct manager *manager, struct master *master,
 {
     struct engine *engine = manager->engine;
 
+    /* Its response id shows that it got the last reply. */
+    master->endings_heard = master->endings_sent;
     restore_lost_asks(engine, master);
     if (take_asks(engine, master->app, request, err) < 0 ||
         take_blacklist(engine, master->app, request->blacklist, err) < 0)
         return -1;
-    take_releases(engine, master->app, request);
+    take_releases(manager, master, request);
     if (request->progress >= 0 && request->progress <= 1)
         master->progress = request->progress;
     manager_schedule(manager);

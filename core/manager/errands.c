@@ -49,8 +49,10 @@ static void on_node_reply(void *context, const struct rpc_result *result)
     struct errand *errand = context;
 
     rpc_client_destroy(errand->client);
-    if (result->failure)
-        answer(errand, result->answered ? ANSWER_REFUSED : ANSWER_NONE, result->failure,
+    if (result->refused)
+        answer(errand, ANSWER_REFUSED, result->failure, strlen(result->failure));
+    else if (result->failure)
+        answer(errand, result->sent ? ANSWER_FAILED : ANSWER_NONE, result->failure,
                strlen(result->failure));
     else
         answer(errand, ANSWER_GIVEN, result->reply.data, result->reply.len);

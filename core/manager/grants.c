@@ -12,15 +12,16 @@ static Wire__Token sign_container(struct manager *manager, const struct containe
 {
     const struct app *app = container->stake->app;
     const struct master *master = app->owner_data;
+    const struct lease *lease = container->owner_data;
     Wire__ContainerTokenIdentifier identifier = WIRE__CONTAINER_TOKEN_IDENTIFIER__INIT;
 
     identifier.id = message->id;
     identifier.node_address = container->node->address;
     identifier.user = app->user;
     identifier.resource = message->resource;
-    identifier.expires = manager->engine->now + manager->settings.launch_expiry_ms;
-    identifier.key_id = manager->container_key.id;
-    identifier.cluster_timestamp = manager->engine->settings.cluster_timestamp;
+    identifier.expires = container->started + manager->settings.launch_expiry_ms;
+    identifier.key_id = manager->settings.container_key.id;
+    identifier.registration = lease->registration;
     identifier.priority = message->priority;
     identifier.created = container->started;
     identifier.label = container->stake->partition->name;
@@ -29,7 +30,7 @@ static Wire__Token sign_container(struct manager *manager, const struct containe
     identifier.request_id = container->key.request_id;
     identifier.has_submitter_uid = master->submitter_uid != PEER_ELSEWHERE;
     identifier.submitter_uid = master->submitter_uid;
-    return token_sign(&manager->container_key, &identifier, "ContainerToken",
+    return token_sign(&manager->settings.container_key, &identifier, "ContainerToken",
                       container->node->address);
 }
 
@@ -72,8 +73,8 @@ Wire__Token grant_node_token(struct manager *manager, struct container_key key, 
     identifier.attempt = key_to_wire(&id, key)->attempt;
     identifier.node = node;
     identifier.user = (char *)user;
-    identifier.key_id = manager->node_key.id;
-    return token_sign(&manager->node_key, &identifier, "NMToken", service);
+    identifier.key_id = manager->settings.node_key.id;
+    return token_sign(&manager->settings.node_key, &identifier, "NMToken", service);
 }
 
 ProtobufCBinaryData manager_container_token(struct manager *manager,
@@ -81,6 +82,7 @@ ProtobufCBinaryData manager_container_token(struct manager *manager,
 {
     struct grant grant;
 
+    lease_stop_expiring(manager, container->owner_data);
     grant_fill(&grant, manager, container);
 
     ProtobufCBinaryData packed = message_pack(&grant.token);
@@ -95,9 +97,10 @@ ProtobufCBinaryData manager_master_token(struct manager *manager, const struct a
     struct wire_id id;
 
     identifier.attempt = key_to_wire(&id, key_of(manager, app, 0))->attempt;
-    identifier.key_id = manager->master_key.id;
+    identifier.key_id = manager->settings.master_key.id;
 
-    Wire__Token token = token_sign(&manager->master_key, &identifier, "YARN_AM_RM_TOKEN", "");
+    Wire__Token token =
+        token_sign(&manager->settings.master_key, &identifier, "YARN_AM_RM_TOKEN", "");
     ProtobufCBinaryData packed = message_pack(&token);
 
     token_free(&token);

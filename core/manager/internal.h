@@ -7,16 +7,19 @@
 #include "manager/history.h"
 #include "manager/manager.h"
 #include "master.pb-c.h"
-#include "rpc/channel.h"
+#include "rpc/message.h"
 #include "rpc/records.h"
 #include "rpc/server.h"
+#include "tracker.pb-c.h"
 
 struct manager {
     struct engine_listener listener;
     struct manager_settings settings;
     struct engine *engine;
-    struct secret master_key, node_key, container_key;
+    struct journal *journal;
+    int64_t registrations;
     struct event *inbox, *current;
+    int64_t current_since;
     uv_timer_t alarm;
     int64_t next_tick;
     struct master *expected; /* masters that must be heard from, the longest silent first */
@@ -24,12 +27,52 @@ struct manager {
     struct history history;
 };
 
+struct finished_app {
+    int32_t number;
+    int64_t not_before;
+    struct finished_app *prev, *next;
+};
+
+/* A node has reported a container's end, and must remember it until nothing can lose it. */
+struct receipt {
+    struct container_key key;
+    int64_t batch;  /* the journal's, which has to be stored */
+    int64_t ending; /* the number of endings that the master has to have heard */
+    UT_hash_handle hh;
+};
+
+/* A node's owner_data. */
+struct contact {
+    int64_t registration, heartbeats;
+    bool in_doubt; /* it has to register again */
+    bool awaited;  /* it is from the store, and has sent no heartbeat since */
+    int32_t response_id;
+    ProtobufCBinaryData last_reply;
+    int32_t http_port;
+    char *health_report;
+    struct finished_app *finished_apps;
+    struct receipt *receipts;
+};
+
+static inline struct contact *contact_of(const struct node *node)
+{
+    return node->owner_data;
+}
+
+/* A stock NodeManager does not say which registration it is speaking under. */
+static inline bool contact_is_under(const struct contact *contact, int64_t registration)
+{
+    return registration == 0 || registration == contact->registration;
+}
+
 /* A container's owner_data. */
 struct lease {
     struct container *container;
     bool delivered;            /* its master has been told of it */
     bool started;              /* its node has reported it */
-    int32_t reported_in;       /* the response id of that node's last heartbeat to do so */
+    bool expiring;             /* it is in manager->unstarted */
+    int64_t reported_in;       /* that node's last heartbeat to do so */
+    int64_t registration;      /* of its node, when it was granted; 0 if before a restart */
     struct lease *prev, *next; /* in manager->unstarted */
     struct lease *undelivered_prev, *undelivered_next;
 };
@@ -64,6 +107,8 @@ struct master {
     float progress;
     struct lease *undelivered;
     struct ending *endings;
+    int64_t endings_noted, endings_sent, endings_heard; /* counts */
+    struct numbered released_early; /* containers of before a restart that no node has reported */
     struct visit *visits;
     struct master *prev, *next;
 };
@@ -81,17 +126,43 @@ void manager_post(struct manager *manager, struct event event, const void *text,
 bool manager_schedule(struct manager *manager);
 void manager_post_call(void *manager, struct rpc_call *call);
 
+/* contacts.c */
+struct node *manager_add_node(struct manager *manager, const struct node_spec *spec,
+                              int32_t http_port, struct error *err);
+void contact_note_finished_app(struct contact *contact, int32_t app, int64_t not_before);
+struct receipt *contact_find_receipt(const struct contact *contact, struct container_key key);
+void contact_owe_receipt(struct manager *manager, struct contact *contact, const struct app *app,
+                         int64_t number);
+bool receipt_is_due(const struct manager *manager, const struct receipt *receipt);
+void contact_drop_receipt(struct contact *contact, struct receipt *receipt);
+void contacts_node_removed(struct engine_listener *listener, struct node *node, const char *why);
+
+/* registration.c */
+void registration_end(struct manager *manager, struct rpc_call *call);
+
 /* tracker.c */
 void tracker_handle(void *context, struct rpc_call *call);
-void tracker_node_removed(struct engine_listener *listener, struct node *node, const char *why);
-void tracker_note_finished_app(struct node *node, int32_t app, int64_t not_before);
+const struct secret *tracker_judge(void *context, ProtobufCBinaryData identifier);
+void tracker_take_attributes(struct engine *engine, struct node *node,
+                             const Wire__NodeAttributes *wire);
+struct container *tracker_find_container(const struct manager *manager, const struct node *node,
+                                         const Wire__ContainerId *id);
+void tracker_end_container(struct manager *manager, struct container *container, int32_t exit_code,
+                           const char *why);
 
 /* masters.c */
 void masters_placed(struct engine_listener *listener, struct container *container);
 void masters_ended(struct engine_listener *listener, struct container *container, const char *why);
+void lease_stop_expiring(struct manager *manager, struct lease *lease);
 void masters_expire(struct manager *manager);
 struct visit *master_visit(struct master *master, const struct node *node);
 void master_forget_endings(struct master *master);
+void master_note_unseen_end(struct master *master, int64_t number, int32_t exit_code,
+                            const char *why);
+void master_release(struct manager *manager, struct master *master, int64_t number);
+
+/* Returns NULL unless the key is of an application's current attempt. */
+struct app *manager_find_attempt(const struct manager *manager, struct container_key key);
 
 /* allocate.c */
 void allocate_handle(void *context, struct rpc_call *call);

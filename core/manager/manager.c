@@ -21,24 +21,31 @@ void manager_post(struct manager *manager, struct event event, const void *text,
     loop_wake();
 }
 
-static void post_kind(struct manager *manager, enum event_kind kind, void *subject)
+static void post_kind(struct manager *manager, enum event_kind kind)
 {
-    manager_post(manager, (struct event){.kind = kind, .subject = subject}, NULL, 0);
+    manager_post(manager, (struct event){.kind = kind}, NULL, 0);
+}
+
+static void post_request(struct manager *manager, enum event_kind kind, void *request,
+                         struct quota *quota)
+{
+    manager_post(manager, (struct event){.kind = kind, .subject = request, .quota = quota}, NULL,
+                 0);
 }
 
 void manager_post_call(void *manager, struct rpc_call *call)
 {
-    post_kind(manager, EVENT_RPC, call);
+    post_request(manager, EVENT_RPC, call, call->caller->quota);
 }
 
 static void post_web_request(void *manager, struct http_request *request)
 {
-    post_kind(manager, EVENT_HTTP, request);
+    post_request(manager, EVENT_HTTP, request, request->quota);
 }
 
 static void post_repl_request(void *manager, struct http_request *request)
 {
-    post_kind(manager, EVENT_REPL, request);
+    post_request(manager, EVENT_REPL, request, request->quota);
 }
 
 static void post_repl_closed(void *manager, int32_t connection)
@@ -46,19 +53,22 @@ static void post_repl_closed(void *manager, int32_t connection)
     manager_post(manager, (struct event){.kind = EVENT_REPL_CLOSED, .number = connection}, NULL, 0);
 }
 
-struct manager *manager_create(const struct manager_settings *settings)
+static void post_stored(void *manager)
+{
+    post_kind(manager, EVENT_STORED);
+}
+
+struct manager *manager_create(const struct manager_settings *settings, struct journal *journal)
 {
     struct manager *manager = NEW(struct manager);
 
     manager->settings = *settings;
-    manager->settings.engine.cluster_timestamp = clock_now();
+    manager->journal = journal;
     manager->listener =
-        (struct engine_listener){masters_placed, masters_ended, tracker_node_removed};
-    manager->engine = engine_create(&manager->settings.engine, clock_now());
+        (struct engine_listener){masters_placed, masters_ended, contacts_node_removed};
+    manager->engine = engine_create(&settings->engine, clock_now());
     manager->engine->listener = &manager->listener;
-    secret_generate(&manager->master_key);
-    secret_generate(&manager->node_key);
-    secret_generate(&manager->container_key);
+    journal_listen(journal, post_stored, manager);
     uv_timer_init(uv_default_loop(), &manager->alarm);
     return manager;
 }
@@ -85,7 +95,10 @@ static int listen_for_rpc(struct manager *manager, struct error *err)
           .handle = allocate_handle,
           .judge = allocate_judge}},
         {&settings->nodes,
-         {.protocol = YARN_PROTOCOL("server.api.ResourceTracker"), .handle = tracker_handle}},
+         {.protocol = YARN_PROTOCOL("server.api.ResourceTracker"),
+          .handle = tracker_handle,
+          .judge = settings->cluster_key.size > 0 ? tracker_judge : NULL,
+          .token_is_a_rank = true}},
         {&settings->clients,
          {.protocol = YARN_PROTOCOL("api.ApplicationClientProtocol"), .handle = manager_post_call}},
         {&settings->admin,
@@ -104,17 +117,34 @@ static int listen_for_rpc(struct manager *manager, struct error *err)
     return 0;
 }
 
+static int listen_for_web(struct manager *manager, bool secure, struct error *err)
+{
+    struct manager_settings *settings = &manager->settings;
+    struct http_service service = {
+        .handle = post_web_request,
+        .context = manager,
+        .trust = &settings->trust,
+        .idle_seconds = WEB_IDLE_SECONDS,
+        .certificate = secure ? settings->certificate : NULL,
+        .key = settings->key,
+    };
+    int fd = endpoint_listen(secure ? &settings->secure_web : &settings->web, err);
+
+    return fd < 0 ? -1 : http_serve(&service, fd, err);
+}
+
 int manager_listen(struct manager *manager, const char *state_directory, struct error *err)
 {
-    const struct trust *trust = &manager->settings.trust;
-    struct http_service repl = {post_repl_request, post_repl_closed, manager, trust, 0};
-    struct http_service web = {post_web_request, NULL, manager, trust, WEB_IDLE_SECONDS};
+    const struct manager_settings *settings = &manager->settings;
+    struct http_service repl = {.handle = post_repl_request,
+                                .closed = post_repl_closed,
+                                .context = manager,
+                                .trust = &settings->trust};
     int fd = endpoint_listen_locally(state_directory, "repl.sock", err);
 
-    if (fd < 0 || http_serve(&repl, fd, err) < 0)
-        return -1;
-    fd = endpoint_listen(&manager->settings.web, err);
-    if (fd < 0 || http_serve(&web, fd, err) < 0)
+    if (fd < 0 || http_serve(&repl, fd, err) < 0 ||
+        (settings->serves_http && listen_for_web(manager, false, err) < 0) ||
+        (settings->certificate && listen_for_web(manager, true, err) < 0))
         return -1;
     return listen_for_rpc(manager, err);
 }
@@ -133,7 +163,7 @@ static void keep_time(struct manager *manager)
     if (engine->next_tick != manager->next_tick) {
         manager->next_tick = engine->next_tick;
         masters_expire(manager);
-        post_kind(manager, EVENT_TICK, NULL);
+        post_kind(manager, EVENT_TICK);
     }
 }
 
@@ -161,7 +191,7 @@ static void take_turn(struct manager *manager)
     bool unfinished = manager_schedule(manager);
 
     if (policy_needs_attention(engine))
-        post_kind(manager, EVENT_POLICY, NULL);
+        post_kind(manager, EVENT_POLICY);
 
     int64_t idle_ms = engine_next_deadline(engine) - clock_now();
 
@@ -173,17 +203,22 @@ static void take_turn(struct manager *manager)
     enum loop_signal signal = loop_take_signal();
 
     if (signal != LOOP_NO_SIGNAL)
-        post_kind(manager, signal == LOOP_STOP ? EVENT_STOP : EVENT_RELOAD, NULL);
+        post_kind(manager, signal == LOOP_STOP ? EVENT_STOP : EVENT_RELOAD);
 }
 
 const struct event *manager_next_event(struct manager *manager)
 {
-    if (manager->current)
+    if (manager->current) {
+        quota_note_work(manager->current->quota, clock_now() - manager->current_since);
         free(manager->current->text);
+    }
     free(manager->current);
-    while (!manager->inbox)
+    while (!manager->inbox) {
+        journal_flush(manager->journal);
         take_turn(manager);
+    }
     manager->current = manager->inbox;
+    manager->current_since = clock_now();
     DL_DELETE(manager->inbox, manager->current);
     return manager->current;
 }

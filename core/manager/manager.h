@@ -5,15 +5,24 @@
 #include "engine/engine.h"
 #include "http/server.h"
 #include "rpc/call.h"
+#include "rpc/secret.h"
+#include "store/journal.h"
 
 struct manager;
 
 struct manager_settings {
     struct engine_settings engine;
-    struct endpoint clients, masters, nodes, admin, web;
+    struct endpoint clients, masters, nodes, admin, web, secure_web;
+    bool serves_http;
+    const char *certificate, *key; /* PEM; NULL without HTTPS */
     struct trust trust;
     int64_t master_expiry_ms;
     int64_t launch_expiry_ms; /* for a container that is granted but never started */
+    struct secret cluster_key;
+
+    /* From the store, like the engine's cluster_timestamp and epoch. */
+    int64_t starts;
+    struct secret master_key, node_key, container_key;
 };
 
 enum event_kind {
@@ -27,6 +36,7 @@ enum event_kind {
     EVENT_MASTER_SILENT, /* app, attempt */
     EVENT_NODE_REMOVED,  /* text: its address, why, and its rack, one to a line */
     EVENT_POLICY,        /* the policy has news, or has ended */
+    EVENT_STORED,        /* a batch has been stored, or the journal's failure has changed */
     EVENT_TICK,
     EVENT_STOP,
     EVENT_RELOAD,
@@ -34,13 +44,15 @@ enum event_kind {
 
 enum answer {
     ANSWER_GIVEN,
+    ANSWER_FAILED, /* of a call that may have been acted on nonetheless */
     ANSWER_REFUSED,
-    ANSWER_NONE
+    ANSWER_NONE,
 };
 
 struct event {
     enum event_kind kind;
     void *subject;
+    struct quota *quota; /* of the caller, who pays for the time that the event takes */
     int32_t app, attempt, code;
     int64_t number;
     char *text;
@@ -51,19 +63,32 @@ struct event {
 /* manager.c */
 
 /* Opens no port yet, so that a policy can be loaded, and refused, first. */
-struct manager *manager_create(const struct manager_settings *settings);
+struct manager *manager_create(const struct manager_settings *settings, struct journal *journal);
 struct engine *manager_engine(const struct manager *manager);
 
 /* Returns 0, or -1 with err set. */
 int manager_listen(struct manager *manager, const char *state_directory, struct error *err);
 
-/* Serves and schedules until there is an event. The event lasts until the next call. */
+/* Serves and schedules until there is an event. The event lasts until the next call. The journal
+ * is flushed only when no event is waiting, so an event and its handler's changes go together. */
 const struct event *manager_next_event(struct manager *manager);
 
-/* tracker.c */
+/* registration.c */
 
-/* Adds the node that a registerNodeManager call describes, and answers the call. */
-void manager_register_node(struct manager *manager, struct rpc_call *call, const char *rack);
+/* Takes in the node that a registerNodeManager call describes; it opens at its first heartbeat.
+ * Returns the packed reply, which the caller sends and frees. */
+ProtobufCBinaryData manager_register_node(struct manager *manager, const struct rpc_call *call,
+                                          const char *rack);
+
+/* contacts.c */
+
+/* Adds a node from the store. It is closed until it registers again, and expires like any other.
+ * Returns NULL with err set. */
+struct node *manager_await_node(struct manager *manager, const struct node_spec *spec,
+                                int32_t http_port, struct error *err);
+
+/* Nobody knows whether the node has started this container. Has it register again, to find out. */
+void manager_doubt_launch(struct manager *manager, const struct container *container);
 
 /* 0 for Heddle's agent, which has no web server. */
 int32_t manager_node_http_port(const struct node *node);
@@ -77,12 +102,19 @@ void manager_adopt_app(struct app *app, int64_t submitter_uid);
 void manager_remove_app(struct manager *manager, struct app *app, const char *why);
 void manager_next_attempt(struct manager *manager, struct app *app, const char *why);
 
+/* Enters a container that may be running since before a restart; its node's next heartbeat will
+ * say. Returns 0, or -1 with err set. */
+int manager_restore_container(struct manager *manager, struct app *app, struct node *node,
+                              const struct container_spec *spec, struct error *err);
+
 /* From now on the master must be heard from; once registered, it may allocate. */
 void manager_expect_master(struct manager *manager, struct app *app, bool registered);
 float manager_progress(const struct app *app);
 
 /* grants.c: both return packed messages, which the caller frees. */
 
+/* The container no longer expires: once the token is sent, only its node can say that it never
+ * started. */
 ProtobufCBinaryData manager_container_token(struct manager *manager,
                                             const struct container *container);
 ProtobufCBinaryData manager_master_token(struct manager *manager, const struct app *app);

@@ -4,6 +4,7 @@
 
 enum {
     MAX_DIAGNOSTICS = 4096,
+    MAX_EARLY_RELEASES = 100000,
     /* A stock NodeManager serves a job's output only until it hears that the job is over. */
     JOB_LINGER_MS = 10 * 60 * 1000,
 };
@@ -15,6 +16,15 @@ void manager_adopt_app(struct app *app, int64_t submitter_uid)
     master->app = app;
     master->submitter_uid = submitter_uid;
     app->owner_data = master;
+}
+
+struct app *manager_find_attempt(const struct manager *manager, struct container_key key)
+{
+    struct app *app = engine_find_app(manager->engine, key.app);
+    bool current = app && app->owner_data && app->attempt == key.attempt &&
+                   key.cluster_timestamp == manager->engine->settings.cluster_timestamp;
+
+    return current ? app : NULL;
 }
 
 float manager_progress(const struct app *app)
@@ -55,6 +65,8 @@ static void end_attempt(struct manager *manager, struct master *master)
 {
     stop_expecting(manager, master);
     master_forget_endings(master);
+    master->endings_noted = master->endings_sent = master->endings_heard = 0;
+    numbered_clear(&master->released_early);
     free(master->last_reply.data);
     master->last_reply = (ProtobufCBinaryData){0};
     master->registered = false;
@@ -81,7 +93,7 @@ void manager_remove_app(struct manager *manager, struct app *app, const char *wh
         struct visit *next = visit->hh.next;
 
         if (node && manager_node_http_port(node) != 0)
-            tracker_note_finished_app(node, app->number, not_before);
+            contact_note_finished_app(contact_of(node), app->number, not_before);
         free(visit->host);
         free(visit);
         visit = next;
@@ -126,31 +138,93 @@ static void post(struct manager *manager, enum event_kind kind, const struct con
     manager_post(manager, event, why, strnlen(why, MAX_DIAGNOSTICS));
 }
 
+static struct lease *lease_out(struct container *container)
+{
+    struct lease *lease = NEW(struct lease);
+
+    lease->container = container;
+    container->owner_data = lease;
+    master_visit(container->stake->app->owner_data, container->node);
+    return lease;
+}
+
+void lease_stop_expiring(struct manager *manager, struct lease *lease)
+{
+    if (lease->expiring)
+        DL_DELETE(manager->unstarted, lease);
+    lease->expiring = false;
+}
+
 void masters_placed(struct engine_listener *listener, struct container *container)
 {
     struct manager *manager = (struct manager *)listener;
     struct master *master = container->stake->app->owner_data;
-    struct lease *lease = NEW(struct lease);
+    struct lease *lease = lease_out(container);
 
-    lease->container = container;
+    lease->registration = contact_of(container->node)->registration;
     lease->delivered = is_ours_to_start(container);
-    container->owner_data = lease;
+    lease->expiring = true;
     DL_APPEND(manager->unstarted, lease);
-    master_visit(master, container->node);
     if (lease->delivered)
         post(manager, EVENT_PLACED, container, "");
     else
         DL_APPEND2(master->undelivered, lease, undelivered_prev, undelivered_next);
 }
 
+int manager_restore_container(struct manager *manager, struct app *app, struct node *node,
+                              const struct container_spec *spec, struct error *err)
+{
+    struct master *master = app->owner_data;
+    struct container *container = engine_restore_container(manager->engine, app, node, spec, err);
+
+    if (!container)
+        return -1;
+
+    struct lease *lease = lease_out(container);
+
+    lease->delivered = lease->started = true;
+    if (numbered_find(&master->released_early, spec->number))
+        master_release(manager, master, spec->number);
+    return 0;
+}
+
+void master_release(struct manager *manager, struct master *master, int64_t number)
+{
+    struct container *container = engine_find_container(master->app, number);
+    struct numbered *early = &master->released_early;
+
+    if (container && !container->master)
+        engine_end_container(manager->engine, container, EXIT_ABORTED,
+                             "Container released by application");
+    else if (number >> EPOCH_SHIFT != manager->engine->settings.epoch &&
+             early->count < MAX_EARLY_RELEASES && !numbered_find(early, number))
+        numbered_add(early, number, master);
+}
+
+static struct ending *add_ending(struct master *master, int64_t number, int32_t exit_code,
+                                 const char *why)
+{
+    struct ending *ending = NEW(struct ending);
+
+    ending->number = number;
+    ending->exit_code = exit_code;
+    ending->why = memory_copy(why, strnlen(why, MAX_DIAGNOSTICS));
+    master->endings_noted++;
+    DL_APPEND(master->endings, ending);
+    return ending;
+}
+
+void master_note_unseen_end(struct master *master, int64_t number, int32_t exit_code,
+                            const char *why)
+{
+    add_ending(master, number, exit_code, why)->delivered = true;
+}
+
 static void note_ending(struct master *master, const struct lease *lease, const char *why)
 {
     const struct container *container = lease->container;
-    struct ending *ending = NEW(struct ending);
+    struct ending *ending = add_ending(master, container->number, container->exit_code, why);
 
-    ending->number = container->number;
-    ending->exit_code = container->exit_code;
-    ending->why = memory_copy(why, strnlen(why, MAX_DIAGNOSTICS));
     ending->delivered = lease->delivered;
     ending->request = (struct request){
         .key = container->key,
@@ -160,7 +234,6 @@ static void note_ending(struct master *master, const struct lease *lease, const 
         .count = 1,
         .relax = true,
     };
-    DL_APPEND(master->endings, ending);
 }
 
 void masters_ended(struct engine_listener *listener, struct container *container, const char *why)
@@ -174,8 +247,7 @@ void masters_ended(struct engine_listener *listener, struct container *container
         post(manager, EVENT_ENDED, container, why);
     else
         note_ending(master, lease, why);
-    if (!lease->started)
-        DL_DELETE(manager->unstarted, lease);
+    lease_stop_expiring(manager, lease);
     if (!lease->delivered)
         DL_DELETE2(master->undelivered, lease, undelivered_prev, undelivered_next);
     free(lease);

@@ -27,6 +27,12 @@ void loop_wake(void)
     woken = true;
 }
 
+void loop_stop(void)
+{
+    pending = LOOP_STOP;
+    loop_wake();
+}
+
 void loop_prepare(void)
 {
     static const int numbers[] = {SIGTERM, SIGINT, SIGHUP};

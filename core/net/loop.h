@@ -17,5 +17,8 @@ void loop_turn(bool wait);
 /* Keeps the current turn from sleeping. */
 void loop_wake(void);
 
+/* As if SIGTERM had come. */
+void loop_stop(void);
+
 /* Returns each signal once. */
 enum loop_signal loop_take_signal(void);

@@ -111,6 +111,7 @@ int peer_identify(int fd, const struct trust *trust, struct peer *peer, struct e
     struct sockaddr_in ours = {0}, theirs = {0};
     socklen_t our_size = sizeof ours, their_size = sizeof theirs;
 
+    *peer = (struct peer){.uid = PEER_STRANGER};
     if (getsockname(fd, (struct sockaddr *)&ours, &our_size) < 0 ||
         getpeername(fd, (struct sockaddr *)&theirs, &their_size) < 0)
         return error_set(err, "the connection is closed");
@@ -120,11 +121,11 @@ int peer_identify(int fd, const struct trust *trust, struct peer *peer, struct e
     inet_ntop(AF_INET, &theirs.sin_addr, peer->ip, sizeof peer->ip);
     if (find_owner(&theirs, &ours, &peer->uid))
         return 0;
-    peer->uid = PEER_ELSEWHERE;
+    peer->uid = PEER_STRANGER;
     if (is_this_machine(theirs.sin_addr))
         return error_set(err, "the kernel does not say which user is at %s", peer->ip);
-    if (!is_trusted(trust, theirs.sin_addr))
-        return error_set(err, "%s is not in heddle.trusted-networks", peer->ip);
+    if (is_trusted(trust, theirs.sin_addr))
+        peer->uid = PEER_ELSEWHERE;
     return 0;
 }
 

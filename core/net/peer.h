@@ -1,6 +1,6 @@
 /* peer.h - who is at the other end of a connection.
  * On this machine the kernel says which user. Another machine is believed if it is in a trusted
- * network, and is refused otherwise. */
+ * network, and is a stranger otherwise, who has to show a token. */
 #pragma once
 #include <stdbool.h>
 
@@ -8,22 +8,28 @@
 
 enum {
     MAX_TRUSTED_NETWORKS = 256,
-    PEER_ELSEWHERE = -1
+    PEER_ELSEWHERE = -1, /* a trusted machine */
+    PEER_STRANGER = -2,
 };
+
+#define STRANGER_COMPLAINT "%s is not in heddle.trusted-networks"
 
 struct trust {
     struct {
         uint32_t address, mask; /* in host order */
     } networks[MAX_TRUSTED_NETWORKS];
     int count;
+    bool admits_strangers;       /* to RPC ports, with a token: the cluster has a key */
+    int32_t requests_per_second; /* of a caller without privilege */
 };
 
 struct peer {
-    int64_t uid; /* or PEER_ELSEWHERE */
+    int64_t uid; /* or PEER_ELSEWHERE, or PEER_STRANGER */
     char ip[IP_TEXT_SIZE];
 };
 
-/* Ask as soon as the connection is accepted. Returns 0, or -1 with err set. */
+/* Ask as soon as the connection is accepted. Returns 0, or -1 with err set and the peer a
+ * stranger. */
 int peer_identify(int fd, const struct trust *trust, struct peer *peer, struct error *err);
 
 /* Root, this process's own user, and trusted machines: they may act under any name. */

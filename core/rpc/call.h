@@ -3,13 +3,14 @@
 #pragma once
 #include <protobuf-c/protobuf-c.h>
 
-#include "net/peer.h"
+#include "net/quota.h"
 
 #define YARN_EXCEPTION(name) "org.apache.hadoop.yarn.exceptions." name
 #define ACCESS_CONTROL_EXCEPTION "org.apache.hadoop.security.AccessControlException"
 
 struct rpc_caller {
     struct peer peer;
+    struct quota *quota;
     char *claimed_user;        /* only a claim; NULL if it made none */
     ProtobufCBinaryData token; /* the identifier that it proved, on a port that demands one */
 };

@@ -9,7 +9,6 @@ enum {
     LENGTH_SIZE = 4,
     MAX_VARINT_SIZE = 5,
     READ_SIZE = 64 * 1024,
-    MAX_UNSENT = 128 * 1024 * 1024, /* to a peer that has stopped reading */
     KEEPALIVE_SECONDS = 120,
 };
 
@@ -42,21 +41,7 @@ void *frame_unpack(struct frame *frame, const ProtobufCMessageDescriptor *type)
 
     if (!frame_next(frame, &part))
         return NULL;
-    return protobuf_c_message_unpack(type, NULL, part.size, part.bytes);
-}
-
-void message_free(void *message)
-{
-    protobuf_c_message_free_unpacked(message, NULL);
-}
-
-ProtobufCBinaryData message_pack(const void *message)
-{
-    ProtobufCBinaryData packed = {.len = protobuf_c_message_get_packed_size(message)};
-
-    packed.data = memory_resize(NULL, packed.len);
-    protobuf_c_message_pack(message, packed.data);
-    return packed;
+    return message_unpack(type, part.bytes, part.size);
 }
 
 /* Returns how many bytes it used. */
@@ -84,6 +69,36 @@ static size_t deliver(struct channel *channel, const uint8_t *bytes, size_t size
         used += LENGTH_SIZE + length;
     }
     return used;
+}
+
+static const char OVER_QUOTA[] = "too much is waiting in its buffers";
+
+static bool pay_for(struct channel *channel, size_t size)
+{
+    if (!quota_take_bytes(channel->quota, size)) {
+        channel_close(channel, OVER_QUOTA);
+        return false;
+    }
+    channel->buffered += size;
+    return true;
+}
+
+static void refund(struct channel *channel, size_t size)
+{
+    quota_give_bytes(channel->quota, size);
+    channel->buffered -= size;
+}
+
+void channel_change_quota(struct channel *channel, struct quota *quota)
+{
+    if (!quota || !quota_take_bytes(quota, channel->buffered)) {
+        channel_close(channel, OVER_QUOTA);
+        quota_leave(quota);
+        return;
+    }
+    quota_give_bytes(channel->quota, channel->buffered);
+    quota_leave(channel->quota);
+    channel->quota = quota;
 }
 
 static void keep_unread(struct channel *channel, const uint8_t *bytes, size_t size)
@@ -119,6 +134,8 @@ static void on_read(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer)
     size_t size = (size_t)count;
 
     if (channel->unread) {
+        if (!pay_for(channel, size))
+            return;
         keep_unread(channel, bytes, size);
         bytes = channel->unread;
         size = channel->unread_size;
@@ -129,9 +146,10 @@ static void on_read(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer)
 
     if (earlier && used == 0)
         return;
+    refund(channel, channel->unread_size);
     channel->unread = NULL;
     channel->unread_size = channel->unread_capacity = 0;
-    if (used < size)
+    if (used < size && pay_for(channel, size - used))
         keep_unread(channel, bytes + used, size - used);
     free(earlier);
 }
@@ -151,18 +169,20 @@ void channel_start(struct channel *channel)
 
 static void on_written(uv_write_t *request, int status)
 {
+    struct channel *channel = (struct channel *)request->handle;
+    struct outgoing *outgoing = (struct outgoing *)request;
+
     if (status < 0)
-        channel_close((struct channel *)request->handle, uv_strerror(status));
-    free(request);
+        channel_close(channel, uv_strerror(status));
+    refund(channel, sizeof *outgoing + outgoing->size);
+    free(outgoing);
 }
 
 static void transmit(struct channel *channel, struct outgoing *outgoing)
 {
     uv_buf_t buffer = uv_buf_init((char *)outgoing->bytes, (unsigned)outgoing->size);
 
-    if (channel->tcp.write_queue_size > MAX_UNSENT)
-        channel_close(channel, "the other side does not read");
-    if (channel->why_closed ||
+    if (channel->why_closed || !pay_for(channel, sizeof *outgoing + outgoing->size) ||
         uv_write(&outgoing->request, (uv_stream_t *)&channel->tcp, &buffer, 1, on_written) < 0) {
         channel_close(channel, "the connection was closed");
         free(outgoing);
@@ -222,6 +242,7 @@ static void on_closed(uv_handle_t *handle)
 {
     struct channel *channel = (struct channel *)handle;
 
+    refund(channel, channel->buffered);
     free(channel->unread);
     channel->on_closed(channel);
 }

@@ -1,9 +1,11 @@
 /* channel.h - Hadoop RPC's framing on one TCP connection, for servers and clients alike.
  * A frame is a four-byte length and then messages, each preceded by its length as a varint. */
 #pragma once
-#include <protobuf-c/protobuf-c.h>
 #include <stdbool.h>
 #include <uv.h>
+
+#include "net/quota.h"
+#include "rpc/message.h"
 
 enum {
     RPC_VERSION = 9,
@@ -25,26 +27,25 @@ struct frame {
 bool frame_next(struct frame *frame, struct frame *part);
 void *frame_unpack(struct frame *frame, const ProtobufCMessageDescriptor *type);
 
-/* Accepts NULL. */
-void message_free(void *message);
-
-/* The caller frees the bytes. */
-ProtobufCBinaryData message_pack(const void *message);
-
 /* Its owner embeds it and sets the callbacks. */
 struct channel {
     uv_tcp_t tcp;
     void (*on_preamble)(struct channel *channel, const uint8_t *preamble); /* once, unless NULL */
     void (*on_frame)(struct channel *channel, struct frame *frame);
     void (*on_closed)(struct channel *channel); /* the owner may now free it */
+    struct quota *quota;                        /* pays for its buffers; may be NULL */
     size_t frame_limit;
     const char *why_closed; /* NULL while it is open */
     uint8_t *unread;
     size_t unread_size, unread_capacity;
+    size_t buffered; /* what the quota is paying for */
 };
 
 void channel_init(struct channel *channel);
 void channel_start(struct channel *channel);
+
+/* Has another quota pay for its buffers from now on, or closes it if that cannot. */
+void channel_change_quota(struct channel *channel, struct quota *quota);
 
 /* These do nothing once the channel is closing. `method` and `body` may be NULL. */
 void channel_send(struct channel *channel, const void *envelope, const void *method,

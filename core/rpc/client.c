@@ -37,6 +37,7 @@ struct rpc_client {
     int32_t call_id;
     char *method;
     ProtobufCBinaryData request;
+    bool sent;
     rpc_callback *callback; /* NULL when no call is in flight */
     void *context;
 };
@@ -54,10 +55,11 @@ static void release(struct rpc_client *client)
     free(client);
 }
 
-static void conclude(struct rpc_client *client, const struct rpc_result *result)
+static void conclude(struct rpc_client *client, struct rpc_result *result)
 {
     rpc_callback *callback = client->callback;
 
+    result->sent = client->sent;
     client->callback = NULL;
     if (callback) {
         uv_timer_stop(&client->deadline);
@@ -82,6 +84,7 @@ static void send_call(struct rpc_client *client)
 
     method.name = client->method;
     method.protocol = client->protocol;
+    client->sent = true;
     channel_send(&client->channel, &envelope, &method, &client->request);
 }
 
@@ -159,7 +162,7 @@ static void on_frame(struct channel *channel, struct frame *frame)
         const char *message = envelope->message ? envelope->message : "refused";
 
         conclude(client,
-                 &(struct rpc_result){.failure = message, .answered = client->stage == READY});
+                 &(struct rpc_result){.failure = message, .refused = client->stage == READY});
     } else if (envelope && client->stage != READY) {
         on_sasl(client, frame);
     } else if (envelope && envelope->call_id == (uint32_t)client->call_id &&
@@ -259,6 +262,7 @@ void rpc_client_call(struct rpc_client *client, const char *method, const void *
     client->call_id = client->call_id % INT32_MAX + 1;
     client->method = text_copy(method);
     client->request = (ProtobufCBinaryData){size, memory_copy(request, size)};
+    client->sent = false;
     client->callback = callback;
     client->context = context;
     uv_update_time(uv_default_loop());

@@ -15,7 +15,8 @@ struct rpc_target {
 
 struct rpc_result {
     const char *failure; /* NULL on success */
-    bool answered;       /* the failure is the server's answer, and not the connection's fault */
+    bool sent;           /* despite the failure, the server may have acted on the call */
+    bool refused;        /* the failure is the server's answer to the call */
     ProtobufCBinaryData reply;
 };
 

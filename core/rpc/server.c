@@ -11,9 +11,8 @@
 
 enum {
     HANDSHAKE_MS = 10000,
-    MAX_CALLS_IN_HAND = 256, /* for one connection */
-    MAX_CONNECTIONS = 200000,
-    MAX_UNPRIVILEGED_CONNECTIONS = 4096,
+    MAX_CALLS_IN_HAND = 256,      /* for one connection */
+    MAX_REFUSALS_IN_A_ROW = 1000, /* refusing costs nearly as much as serving */
 };
 
 /* Hadoop's RpcErrorCode. */
@@ -25,6 +24,7 @@ enum {
 };
 
 #define RPC_SERVER_EXCEPTION "org.apache.hadoop.ipc.RpcServerException"
+#define RETRIABLE_EXCEPTION "org.apache.hadoop.ipc.RetriableException"
 
 enum stage {
     AWAITING_SASL,
@@ -38,7 +38,6 @@ struct server {
     uv_timer_t sweeper;
     struct rpc_service service;
     struct connection *greeting; /* those still in their handshake, oldest first */
-    int connections, unprivileged_connections;
 };
 
 struct connection {
@@ -48,8 +47,8 @@ struct connection {
     char *refusal; /* what it will be told, once it has said enough to be answered */
     struct sasl *sasl;
     enum stage stage;
-    bool unprivileged;
-    int references; /* the channel's, and one for each call in hand */
+    int refusals_in_a_row; /* of frames, for their rate */
+    int references;        /* the channel's, and one for each call in hand */
     uint64_t accepted_at;
     struct connection *prev, *next;
 };
@@ -59,12 +58,14 @@ struct call_in_hand {
     struct connection *connection;
     Wire__RequestEnvelope *envelope;
     Wire__Method *method;
+    size_t paid_for;
 };
 
 static void release(struct connection *connection)
 {
     if (--connection->references > 0)
         return;
+    quota_leave(connection->channel.quota);
     sasl_destroy(connection->sasl);
     free(connection->caller.claimed_user);
     free(connection->refusal);
@@ -104,6 +105,7 @@ static void finish(struct call_in_hand *held)
     message_free(held->envelope);
     message_free(held->method);
     free(held->call.body.data);
+    quota_give_bytes(held->connection->caller.quota, held->paid_for);
     release(held->connection);
     free(held);
 }
@@ -153,18 +155,40 @@ void rpc_fail_unknown_method(struct rpc_call *call)
 
 void *rpc_unpack(struct rpc_call *call, const ProtobufCMessageDescriptor *type)
 {
-    void *request = protobuf_c_message_unpack(type, NULL, call->body.len, call->body.data);
+    void *request = message_unpack(type, call->body.data, call->body.len);
 
     if (!request)
-        rpc_fail(call, RPC_SERVER_EXCEPTION, "the request of %s is malformed", call->method);
+        rpc_fail(call, RPC_SERVER_EXCEPTION,
+                 "the request of %s is malformed, or has too many parts", call->method);
     return request;
+}
+
+static void serve(struct call_in_hand *held, size_t size)
+{
+    struct connection *connection = held->connection;
+    const struct rpc_service *service = &connection->server->service;
+    struct rpc_call *call = &held->call;
+
+    if (strcmp(call->protocol, service->protocol) != 0) {
+        rpc_fail_unknown_method(call);
+    } else if (connection->references > MAX_CALLS_IN_HAND + 1) {
+        rpc_fail(call, RETRIABLE_EXCEPTION, "a connection may have at most %d calls waiting",
+                 MAX_CALLS_IN_HAND);
+    } else if (connection->refusals_in_a_row > 0) {
+        rpc_fail(call, RETRIABLE_EXCEPTION, RATE_COMPLAINT);
+    } else if (!quota_take_bytes(connection->caller.quota, size)) {
+        rpc_fail(call, RETRIABLE_EXCEPTION, BYTES_COMPLAINT);
+    } else {
+        held->paid_for = size;
+        service->handle(service->context, call);
+    }
 }
 
 /* Takes over the envelope if it returns true. */
 static bool dispatch(struct connection *connection, Wire__RequestEnvelope *envelope,
                      struct frame *frame)
 {
-    const struct rpc_service *service = &connection->server->service;
+    size_t size = frame->size + envelope->client_id.len;
     Wire__Method *method = frame_unpack(frame, &wire__method__descriptor);
     struct frame body;
 
@@ -181,13 +205,7 @@ static bool dispatch(struct connection *connection, Wire__RequestEnvelope *envel
                                    method->name,
                                    {body.size, memory_copy(body.bytes, body.size)}};
     connection->references++;
-    if (strcmp(method->protocol, service->protocol) != 0)
-        rpc_fail_unknown_method(&held->call);
-    else if (connection->references > MAX_CALLS_IN_HAND + 1)
-        rpc_fail(&held->call, "org.apache.hadoop.ipc.RetriableException",
-                 "a connection may have at most %d calls waiting", MAX_CALLS_IN_HAND);
-    else
-        service->handle(service->context, &held->call);
+    serve(held, size);
     return true;
 }
 
@@ -241,6 +259,18 @@ static void on_sasl(struct connection *connection, const Wire__RequestEnvelope *
     message_free(request);
 }
 
+/* A stranger that has proved a token is a node or a master, and needs more room than a stranger. */
+static void promote(struct connection *connection)
+{
+    const struct rpc_service *service = &connection->server->service;
+    const struct peer *peer = &connection->caller.peer;
+    enum standing standing = service->token_is_a_rank ? STANDING_PRIVILEGED : STANDING_ORDINARY;
+
+    if (connection->caller.token.data && standing > quota_standing(peer))
+        channel_change_quota(&connection->channel,
+                             quota_join(peer, standing, service->trust->requests_per_second));
+}
+
 static void on_context(struct connection *connection, struct frame *frame)
 {
     Wire__ConnectionContext *context = frame_unpack(frame, &wire__connection_context__descriptor);
@@ -248,6 +278,8 @@ static void on_context(struct connection *connection, struct frame *frame)
     if (context && context->identity && context->identity->user)
         connection->caller.claimed_user = text_copy(context->identity->user);
     message_free(context);
+    promote(connection);
+    connection->caller.quota = connection->channel.quota;
     connection->stage = SERVING;
     connection->channel.frame_limit = RPC_FRAME_LIMIT;
     DL_DELETE(connection->server->greeting, connection);
@@ -258,8 +290,11 @@ static void on_frame(struct channel *channel, struct frame *frame)
     struct connection *connection = (struct connection *)channel;
     Wire__RequestEnvelope *envelope = frame_unpack(frame, &wire__request_envelope__descriptor);
 
-    if (!envelope) {
-        channel_close(channel, "malformed");
+    connection->refusals_in_a_row =
+        quota_take_request(channel->quota) ? 0 : connection->refusals_in_a_row + 1;
+    if (!envelope || connection->refusals_in_a_row > MAX_REFUSALS_IN_A_ROW) {
+        channel_close(channel, "malformed, or too insistent");
+        message_free(envelope);
         return;
     }
 
@@ -280,6 +315,18 @@ static void on_frame(struct channel *channel, struct frame *frame)
     message_free(envelope);
 }
 
+/* Returns NULL if the caller may go on. */
+static char *refusal_for(const struct rpc_service *service, const struct peer *peer, bool sasl)
+{
+    bool will_show_token = sasl && service->judge;
+
+    if (peer->uid == PEER_STRANGER && !(will_show_token && service->trust->admits_strangers))
+        return text_format(STRANGER_COMPLAINT, peer->ip);
+    if (service->judge && !sasl && !service->token_is_a_rank)
+        return text_copy("SIMPLE authentication is not enabled.  Available:[TOKEN]");
+    return NULL;
+}
+
 static void on_preamble(struct channel *channel, const uint8_t *preamble)
 {
     struct connection *connection = (struct connection *)channel;
@@ -287,8 +334,9 @@ static void on_preamble(struct channel *channel, const uint8_t *preamble)
 
     if (memcmp(preamble, "hrpc", 4) != 0 || preamble[4] != RPC_VERSION)
         channel_close(channel, "not Hadoop RPC");
-    if (!sasl && connection->server->service.judge && !connection->refusal)
-        connection->refusal = text_copy("SIMPLE authentication is not enabled.  Available:[TOKEN]");
+    if (!connection->refusal)
+        connection->refusal =
+            refusal_for(&connection->server->service, &connection->caller.peer, sasl);
     connection->stage = sasl ? AWAITING_SASL : AWAITING_CONTEXT;
 }
 
@@ -298,8 +346,6 @@ static void on_closed(struct channel *channel)
 
     if (connection->stage != SERVING)
         DL_DELETE(connection->server->greeting, connection);
-    connection->server->connections--;
-    connection->server->unprivileged_connections -= connection->unprivileged;
     release(connection);
 }
 
@@ -314,6 +360,8 @@ static void on_connection(uv_stream_t *listener, int status)
 
     struct connection *connection = NEW(struct connection);
     struct channel *channel = &connection->channel;
+    const struct trust *trust = server->service.trust;
+    struct peer *peer = &connection->caller.peer;
 
     *channel =
         (struct channel){.on_preamble = on_preamble, .on_frame = on_frame, .on_closed = on_closed};
@@ -324,19 +372,13 @@ static void on_connection(uv_stream_t *listener, int status)
     channel_init(channel);
     uv_accept(listener, (uv_stream_t *)&channel->tcp);
     uv_fileno((uv_handle_t *)&channel->tcp, &fd);
-    if (peer_identify(fd, server->service.trust, &connection->caller.peer, &why) < 0)
+    if (peer_identify(fd, trust, peer, &why) < 0)
         connection->refusal = text_copy(why.text);
-
-    /* Ordinary users have a limit of their own, so that they cannot crowd out the nodes. */
-    connection->unprivileged = connection->refusal || !peer_is_privileged(&connection->caller.peer);
-    server->connections++;
-    server->unprivileged_connections += connection->unprivileged;
-    if (server->connections > MAX_CONNECTIONS ||
-        (connection->unprivileged &&
-         server->unprivileged_connections > MAX_UNPRIVILEGED_CONNECTIONS))
-        channel_close(channel, "too many connections");
-    else
+    channel->quota = quota_join(peer, quota_standing(peer), trust->requests_per_second);
+    if (channel->quota)
         channel_start(channel);
+    else
+        channel_close(channel, "too many connections");
 }
 
 static void close_slow_handshakes(uv_timer_t *sweeper)

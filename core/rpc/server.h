@@ -8,7 +8,8 @@
 struct rpc_service {
     const char *protocol;
     void (*handle)(void *context, struct rpc_call *call);
-    token_judge *judge; /* if set, every caller must hold a token */
+    token_judge *judge;   /* if set, every caller must hold a token, unless... */
+    bool token_is_a_rank; /* ...it is optional, and whoever holds one is as good as trusted */
     void *context;
     const struct trust *trust;
 };

@@ -1,19 +1,12 @@
 #include "rpc/tokens.h"
 
 #include <openssl/hmac.h>
-#include <openssl/rand.h>
 #include <string.h>
 
 #include "base/memory.h"
-#include "rpc/channel.h"
+#include "rpc/message.h"
 
-void secret_generate(struct secret *secret)
-{
-    secret->size = SECRET_SIZE;
-    if (RAND_bytes(secret->bytes, SECRET_SIZE) != 1 ||
-        RAND_bytes((uint8_t *)&secret->id, sizeof secret->id) != 1)
-        abort();
-}
+static const char CLUSTER_IDENTIFIER[] = "heddle agent";
 
 bool secret_from_wire(struct secret *secret, const Wire__MasterKey *key)
 {
@@ -42,17 +35,23 @@ void token_password(const struct secret *secret, ProtobufCBinaryData identifier,
         abort();
 }
 
-Wire__Token token_sign(const struct secret *secret, const void *identifier, const char *kind,
-                       const char *service)
+static Wire__Token sign_bytes(const struct secret *secret, ProtobufCBinaryData identifier,
+                              const char *kind, const char *service)
 {
     Wire__Token token = WIRE__TOKEN__INIT;
 
-    token.identifier = message_pack(identifier);
+    token.identifier = identifier;
     token.password = (ProtobufCBinaryData){PASSWORD_SIZE, NEW_ARRAY(uint8_t, PASSWORD_SIZE)};
     token.kind = (char *)kind;
     token.service = (char *)service;
     token_password(secret, token.identifier, token.password.data);
     return token;
+}
+
+Wire__Token token_sign(const struct secret *secret, const void *identifier, const char *kind,
+                       const char *service)
+{
+    return sign_bytes(secret, message_pack(identifier), kind, service);
 }
 
 void token_free(Wire__Token *token)
@@ -69,4 +68,18 @@ bool token_is_signed_by(const Wire__Token *token, const struct secret *secret)
         return false;
     token_password(secret, token->identifier, password);
     return CRYPTO_memcmp(password, token->password.data, PASSWORD_SIZE) == 0;
+}
+
+Wire__Token cluster_token(const struct secret *cluster_key)
+{
+    size_t size = strlen(CLUSTER_IDENTIFIER);
+    ProtobufCBinaryData identifier = {size, memory_copy(CLUSTER_IDENTIFIER, size)};
+
+    return sign_bytes(cluster_key, identifier, "HEDDLE_CLUSTER", "");
+}
+
+bool is_cluster_identifier(ProtobufCBinaryData identifier)
+{
+    return identifier.len == strlen(CLUSTER_IDENTIFIER) &&
+           memcmp(identifier.data, CLUSTER_IDENTIFIER, identifier.len) == 0;
 }

@@ -2,20 +2,12 @@
 #pragma once
 #include <stdbool.h>
 
+#include "rpc/secret.h"
 #include "tokens.pb-c.h"
 
 enum {
-    SECRET_SIZE = 32,
     PASSWORD_SIZE = 20
 };
-
-struct secret {
-    int32_t id;
-    uint8_t bytes[SECRET_SIZE];
-    size_t size; /* 0 if there is none yet */
-};
-
-void secret_generate(struct secret *secret);
 
 /* Returns false if the key is missing or too long. */
 bool secret_from_wire(struct secret *secret, const Wire__MasterKey *key);
@@ -32,3 +24,7 @@ Wire__Token token_sign(const struct secret *secret, const void *identifier, cons
 void token_free(Wire__Token *token);
 
 bool token_is_signed_by(const Wire__Token *token, const struct secret *secret);
+
+/* What an agent and its manager prove the cluster key with. Dispose of it with token_free. */
+Wire__Token cluster_token(const struct secret *cluster_key);
+bool is_cluster_identifier(ProtobufCBinaryData identifier);

@@ -34,7 +34,7 @@ describe("a daemon with no set-up", function()
 
   it("refuses to listen beyond loopback until it is told whom to trust", function()
     assert.matches(
-      "bind%-host would listen on 0.0.0.0.* Set heddle.trusted%-networks",
+      "bind%-host would listen on 0.0.0.0.* set heddle.trusted%-networks",
       cluster:refused({ "manager", "-Dyarn.resourcemanager.bind-host=0.0.0.0" })
     )
     assert.matches(

@@ -1,47 +1,89 @@
 --- The command line's end of the manager's HTTP routes.
+local access = require("heddle.config.access")
 local daemon_settings = require("heddle.config.daemon_settings")
 local ffi = require("ffi")
 local json = require("heddle.util.json")
+local keys = require("heddle.config.keys")
 local native = require("heddle.native")
+local output = require("heddle.cli.output")
 local refusal = require("heddle.util.refusal")
+local text = require("heddle.util.text")
 
 local C = native.C
 
+local RETRY_MS = 100
+
+--- After this long, a caller who is over their rate is told so.
+local THROTTLE_PATIENCE_MS = 30000
+local NODE_PATIENCE_MS = 30000
+
+local KINDS = { [429] = "throttled", [503] = "unavailable" }
+
 ---@class heddle.Client
 ---@field http any
+---@field plain_http any # For NodeManagers, which must not see a token.
 ---@field base string
 ---@field query string
 ---@field where string # For messages.
+---@field patience_ms number # For a manager that has gone away.
+---@field has_sent boolean # So there was a manager once.
 local Client = {}
 Client.__index = Client
 
----@param http any
+---@param options table # A struct http_options.
+---@return any
+local function open(options)
+  return ffi.gc(
+    C.http_client_create(native.new("struct http_options", options)),
+    C.http_client_destroy
+  )
+end
+
+---@param options table
 ---@param base string
 ---@param where string
 ---@param user? string
 ---@return heddle.Client
-local function new(http, base, where, user)
+local function new(options, base, where, user)
   local escaped = (user or ""):gsub("%W", function(byte)
     return ("%%%02X"):format(byte:byte())
   end)
   return setmetatable({
-    http = ffi.gc(http, C.http_client_destroy),
+    http = open(options),
     base = base .. "/heddle/v1/",
     query = "?user.name=" .. escaped,
     where = where,
+    patience_ms = 0,
+    has_sent = false,
   }, Client)
+end
+
+---@return string?
+local function own_token()
+  local token = text.trim(os.getenv("HEDDLE_TOKEN") or "")
+  if token ~= "" and not token:find("^heddle_[%x_]+$") then
+    refusal.raise("$HEDDLE_TOKEN is not a token from heddle token create")
+  end
+  return token ~= "" and token or nil
 end
 
 --- On its own machine the manager knows who is calling; from another it has to be told.
 ---@param config heddle.Config
 ---@return heddle.Client
 function Client.connect(config)
-  local host, port = daemon_settings.manager_address(config, "web")
-  local address, user = ("%s:%d"):format(host, port), os.getenv("HADOOP_USER_NAME")
-  if (user or "") == "" and host ~= "localhost" and not host:find("^127%.") then
+  local token, user = own_token(), os.getenv("HADOOP_USER_NAME")
+  local secure = token or access.is_https_only(config)
+  local host, port = daemon_settings.manager_address(config, secure and "secure_web" or "web")
+  local address = ("%s:%d"):format(host, port)
+  if (user or "") == "" and not token and host ~= "localhost" and not host:find("^127%.") then
     user = os.getenv("USER")
   end
-  return new(C.http_client_create(nil), "http://" .. address, address, user)
+  local options =
+    { token = token, authorities = config:locate(keys.read(config, "heddle.https.ca-file")) }
+  local base = (secure and "https://" or "http://") .. address
+  local client = new(options, base, secure and base or address, user)
+  client.patience_ms = keys.read(config, "yarn.resourcemanager.connect.max-wait.ms")
+  return client
 end
 
 ---@param state_directory string
@@ -51,24 +93,71 @@ function Client.connect_locally(state_directory)
   if path == nil then
     refusal.raise("cannot reach the manager at %s. Is it running?", native.failure())
   end
-  return new(
-    C.http_client_create(native.take(path)),
-    "http://localhost",
-    state_directory .. "/repl.sock"
-  )
+  local options = { unix_socket = native.take(path) }
+  return new(options, "http://localhost", state_directory .. "/repl.sock")
 end
 
---- Returns nil and the cause if there is no answer.
+---@param http any
 ---@param url string
 ---@param body? string
 ---@return string? body
----@return integer|string status
-function Client:fetch(url, body)
+---@return integer|string status # Or why there is no answer.
+---@return boolean sent
+local function fetch(http, url, body)
   local reply = native.new("struct http_reply")
-  if C.http_fetch(self.http, url, body, reply, native.err) < 0 then
-    return nil, native.failure()
+  if C.http_fetch(http, url, body, reply, native.err) < 0 then
+    return nil, native.failure(), reply.sent
   end
-  return native.take(reply.body, reply.size), reply.status
+  return native.take(reply.body, reply.size), reply.status, true
+end
+
+--- Gets a page from a server other than the manager.
+---@param url string
+---@return string? body
+---@return integer|string status # Or why there is no answer.
+function Client:fetch(url)
+  self.plain_http = self.plain_http or open({})
+  local body, status = fetch(self.plain_http, url)
+  return body, status
+end
+
+--- Tries an action until it is not refused in a way that may pass, or until Ctrl-C.
+---@generic T
+---@param patience_ms number
+---@param may_pass fun(problem: heddle.Refusal): boolean?
+---@param action fun(): T
+---@return T
+local function persevere(patience_ms, may_pass, action)
+  local deadline
+  while true do
+    local is_last = C.terminal_was_interrupted()
+    local ok, result = refusal.catch(action)
+    deadline = deadline or tonumber(C.clock_now()) + patience_ms
+    if ok then
+      return result
+    elseif is_last or C.clock_now() >= deadline or not may_pass(result) then
+      error(result)
+    end
+    C.usleep(RETRY_MS * 1000)
+  end
+end
+
+---@param route string
+---@param request string
+---@return string
+function Client:call_once(route, request)
+  local body, status, sent = fetch(self.http, self.base .. route .. self.query, request)
+  self.has_sent = self.has_sent or sent
+  if not body then
+    local complaint = "cannot reach the manager at %s: %s. Is it running?"
+    refusal.raise_as("unreachable", complaint, self.where, status)
+  elseif status ~= 200 then
+    local answer = json.decode(body)
+    local complaint = type(answer) == "table" and answer.error
+      or ("%s says %d: %s"):format(self.where, status, body:sub(1, 200))
+    refusal.raise_as(KINDS[status] or "invalid", "%s", complaint)
+  end
+  return body --[[@as string]]
 end
 
 --- Returns a route's answer as it came, or raises the manager's refusal.
@@ -76,24 +165,42 @@ end
 ---@param parameters? table
 ---@return string
 function Client:call_raw(route, parameters)
-  local body, status =
-    self:fetch(self.base .. route .. self.query, json.encode(json.object(parameters or {})))
-  if not body then
-    refusal.raise_as(
-      "unreachable",
-      "cannot reach the manager at %s: %s. Is it running?",
-      self.where,
-      status
-    )
-  elseif status ~= 200 then
-    local answer = json.decode(body)
-    refusal.raise(
-      "%s",
-      type(answer) == "table" and answer.error
-        or ("%s says %d: %s"):format(self.where, status, body:sub(1, 200))
-    )
-  end
-  return body --[[@as string]]
+  local request = json.encode(json.object(parameters or {}))
+  return persevere(THROTTLE_PATIENCE_MS, function(problem)
+    return problem.kind == "throttled"
+  end, function()
+    return self:call_once(route, request)
+  end)
+end
+
+--- Repeats an action, which must be safe to repeat, while the manager is away. A manager that was
+--- never there is not waited for.
+---@generic T
+---@param action fun(): T
+---@param also? string # Another kind of refusal to wait through.
+---@return T
+function Client:insist(action, also)
+  local remarked = false
+  return persevere(self.patience_ms < 0 and math.huge or self.patience_ms, function(problem)
+    local may_pass = problem.kind == also or (problem.kind == "unreachable" and self.has_sent)
+    if may_pass and not remarked then
+      output.remark("heddle: waiting: %s", problem.message)
+      remarked = true
+    end
+    return may_pass
+  end, action)
+end
+
+--- The same for an action that needs a node, which is given less time: it may be gone for good.
+---@generic T
+---@param action fun(): T
+---@return T
+function Client:insist_on_node(action)
+  return persevere(NODE_PATIENCE_MS, function(problem)
+    return problem.kind == "unavailable"
+  end, function()
+    return self:insist(action)
+  end)
 end
 
 ---@param route string

@@ -9,14 +9,19 @@ local C = native.C
 
 --- Waits for its containers to end, and raises why it stopped if that was not by request.
 ---@param agent any
-local function stop_agent(agent)
+---@param turn fun()
+local function stop_agent(agent, turn)
   C.agent_stop(agent)
   while not C.agent_has_stopped(agent) do
-    C.loop_turn(true)
+    turn()
   end
   if C.agent_failure(agent) ~= nil then
     refusal.raise("%s", ffi.string(C.agent_failure(agent)))
   end
+end
+
+local function turn_loop()
+  C.loop_turn(true)
 end
 
 ---@type heddle.Command
@@ -26,9 +31,9 @@ local function run_agent(_, config)
   C.loop_prepare()
   local agent = native.check(C.agent_start(settings, native.err))
   repeat
-    C.loop_turn(true)
-  until C.loop_take_signal() == C.LOOP_STOP or C.agent_has_stopped(agent)
-  stop_agent(agent)
+    turn_loop()
+  until C.loop_take_signal() == C.LOOP_STOP
+  stop_agent(agent, turn_loop)
 end
 
 ---@type heddle.Command
@@ -51,10 +56,12 @@ local function run_both(_, config)
   local agent = native.check(C.agent_start(settings, native.err))
   repeat
     local going_on = manager.handle_event()
-  until not going_on or C.agent_has_stopped(agent)
+  until not going_on
+  local stopped, problem = refusal.catch(stop_agent, agent, manager.handle_event)
   manager.stop()
-  -- The manager's C half answers the agent's farewell by itself.
-  stop_agent(agent)
+  if not stopped then
+    error(problem)
+  end
 end
 
 ---@param parser table

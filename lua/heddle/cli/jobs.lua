@@ -6,6 +6,7 @@ local json = require("heddle.util.json")
 local LogTail = require("heddle.cli.logs")
 local output = require("heddle.cli.output")
 local refusal = require("heddle.util.refusal")
+local secrets = require("heddle.util.secrets")
 local text = require("heddle.util.text")
 
 local POLL_MS = 100
@@ -46,9 +47,19 @@ local function take_event(client, tails, event, several)
   elseif event.again then
     output.remark("heddle: task %d will run again: %s", event.task, event.why)
   elseif tails[event.number] and event.exit_code >= 0 then
-    tails[event.number]:copy(true)
+    tails[event.number]:copy(true, true)
   end
   tails[event.number] = nil
+end
+
+--- If the manager is away, Ctrl-C can only stop the waiting.
+---@param client heddle.Client
+---@param id string
+local function kill(client, id)
+  local ok, problem = refusal.catch(client.call, client, "kill", { app = id })
+  if not ok then
+    refusal.raise("%s\n%s may still be running; see heddle app kill", problem.message, id)
+  end
 end
 
 --- Copies a job's output until it ends, and returns its last report.
@@ -58,11 +69,14 @@ end
 ---@return table
 local function follow(client, id, several)
   local tails, seen, explain_at = {}, 0, C.clock_now() + PATIENCE_MS
-  while true do
+  local function ask_for_news()
     if C.terminal_was_interrupted() then
-      client:call("kill", { app = id })
+      kill(client, id)
     end
-    local news = client:call("follow", { app = id, seen = seen, wait_ms = POLL_MS })
+    return client:call("follow", { app = id, seen = seen, wait_ms = POLL_MS })
+  end
+  while true do
+    local news = client:insist(ask_for_news, "unavailable")
     seen = seen + #news.events
     for _, event in ipairs(news.events) do
       take_event(client, tails, event, several)
@@ -73,7 +87,10 @@ local function follow(client, id, several)
     if news.ended then
       return news.ended
     elseif seen == 0 and explain_at and C.clock_now() > explain_at then
-      output.remark("heddle: %s", table.concat(client:call("why", { subject = id }), "\n"))
+      local reasons = client:insist(function()
+        return client:call("why", { subject = id })
+      end)
+      output.remark("heddle: %s", table.concat(reasons, "\n"))
       explain_at = nil
     end
   end
@@ -83,7 +100,8 @@ end
 local function run(options, config)
   local client = Client.connect(config)
   C.terminal_catch_interrupts()
-  local app = client:call("run", {
+  local request = {
+    key = secrets.random(),
     argv = options.argv,
     count = options.count,
     resources = resources_of(options),
@@ -91,7 +109,10 @@ local function run(options, config)
     name = options.name,
     priority = options.priority,
     tags = options.tag,
-  })
+  }
+  local app = client:insist(function()
+    return client:call("run", request)
+  end)
   if options.detach then
     print(options.json and json.encode(app, true) or app.id)
     return 0

@@ -78,10 +78,19 @@ end
 
 --- Copies what is new. Only the final copy, which goes to the very end, complains of a failure.
 ---@param final boolean
+---@param patient? boolean # It waits for a manager or an agent that is restarting.
 ---@return boolean ok
-function LogTail:copy(final)
+function LogTail:copy(final, patient)
   for _, name in ipairs((final or not self.url) and STREAMS or {}) do
-    local ok, problem = refusal.catch(self.copy_stream, self, name, final)
+    local function copy_stream()
+      self:copy_stream(name, final)
+    end
+    local ok, problem
+    if patient then
+      ok, problem = refusal.catch(self.client.insist_on_node, self.client, copy_stream)
+    else
+      ok, problem = refusal.catch(copy_stream)
+    end
     if not ok then
       if final then
         output.remark("heddle: %s", problem.message)

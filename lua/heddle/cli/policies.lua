@@ -26,10 +26,8 @@ local function reload(options, config)
   end
   local ok, report = refusal.catch(client.call, client, "reload")
   if not ok then
-    refusal.raise(
-      report.kind == "unreachable" and "%s" or "%s\nThe reload is refused, and nothing has changed.",
-      report.message
-    )
+    local verdict = report.kind == "invalid" and "\nThe reload is refused, and nothing has changed."
+    refusal.raise("%s%s", report.message, verdict or "")
   end
   print_generation(options, report)
 end

@@ -1,4 +1,4 @@
---- `heddle app`, `heddle node`, `heddle queue` and `heddle why`.
+--- `heddle app`, `heddle node`, `heddle queue`, `heddle token` and `heddle why`.
 local Client = require("heddle.cli.client")
 local output = require("heddle.cli.output")
 local tabulate = require("heddle.util.tabulate")
@@ -99,6 +99,10 @@ local function describe_deed(answer)
   return "done: " .. answer.done
 end
 
+local describe_tokens = output.table({ "TOKEN", "USER", "NAME", "EXPIRES" }, function(token)
+  return { token.id, token.user, token.name, text.timestamp(token.expires / 1000) }
+end)
+
 --- A command with subcommands, which lists when it is given none.
 ---@param parser table
 ---@param name string
@@ -106,6 +110,24 @@ end
 ---@return table
 local function family(parser, name, summary)
   return parser:command(name, summary):command_target("subcommand"):require_command(false)
+end
+
+---@param parser table
+---@param commands table<string, heddle.Command>
+local function add_token_commands(parser, commands)
+  local token = family(parser, "token", "List, create or revoke tokens, for $HEDDLE_TOKEN.")
+  token:command("list", "List yours; an administrator sees everybody's.")
+  local create = token:command("create", "Print a new token of yours. It is shown only once.")
+  create:option("--name", "What it is for.")
+  create:option("--ttl", "How long it lasts.", "30d")
+  token:command("revoke", "Revoke one."):argument("id")
+  commands["token list"] = ask("tokens", {}, describe_tokens)
+  commands["token create"] = ask("create-token", { "name", "ttl" }, function(created)
+    return created.token
+  end)
+  commands["token revoke"] = ask("revoke-token", { "id" }, function(revoked)
+    return ("token %s of %s is revoked"):format(revoked.id, revoked.user)
+  end)
 end
 
 ---@param parser table
@@ -143,8 +165,10 @@ return function(parser, commands)
   commands["queue list"] = ask("queues", {}, describe_queues)
   commands["queue acls"] = ask("acls", {}, describe_acls)
 
-  commands.app, commands.node, commands.queue =
-    commands["app list"], commands["node list"], commands["queue list"]
+  add_token_commands(parser, commands)
+  for _, name in ipairs({ "app", "node", "queue", "token" }) do
+    commands[name] = commands[name .. " list"]
+  end
 
   parser
     :command("why", "Explain why an application waits, a node is idle or a container ended.")

@@ -6,6 +6,7 @@ local json = require("heddle.util.json")
 local keys = require("heddle.config.keys")
 local native = require("heddle.native")
 local refusal = require("heddle.util.refusal")
+local secrets = require("heddle.util.secrets")
 local text = require("heddle.util.text")
 
 ---@class heddle.Bundle
@@ -21,6 +22,9 @@ local text = require("heddle.util.text")
 local bundle = {}
 
 local MAX_SCRIPT_MB, MAX_DATA_MB, MAX_FILES, MAX_DEPTH = 1, 8, 1000, 8
+
+--- Every generation is kept, in memory and in the store.
+local MAX_TOTAL_MB = 128
 
 --- Adds a file as a module; one at the top of policies/, or the init.lua of a folder there, is
 --- also a script. A script named like an earlier one takes its place.
@@ -79,11 +83,26 @@ local function find(directory, ending)
   return found
 end
 
+--- Reads files as files.read does, up to a total.
+---@return fun(path: string, limit_mb: integer): string
+local function limited_reader()
+  local total = 0
+  return function(path, limit_mb)
+    local content = files.read(path, limit_mb)
+    total = total + #content
+    if total > MAX_TOTAL_MB * 2 ^ 20 then
+      refusal.raise("%s: scripts and data may have at most %d MB in all", path, MAX_TOTAL_MB)
+    end
+    return content
+  end
+end
+
 ---@param into heddle.Bundle
 ---@param directory string
-local function add_data(into, directory)
+---@param read_file fun(path: string, limit_mb: integer): string
+local function add_data(into, directory, read_file)
   for _, path in ipairs(find(directory, ".json")) do
-    local source = files.read(directory .. "/" .. path, MAX_DATA_MB)
+    local source = read_file(directory .. "/" .. path, MAX_DATA_MB)
     local _, problem = json.decode(source)
     if problem then
       refusal.raise("%s/%s:%s: %s", directory, path, problem:match("line (%d+)") or 1, problem)
@@ -130,16 +149,104 @@ function bundle.read(config, scripts)
 
   add_shipped(read)
   if config.directory then
-    local directory = config.directory .. "/policies"
+    local directory, read_file = config.directory .. "/policies", limited_reader()
     for _, path in ipairs(find(directory, ".lua")) do
-      add_module(read, path, files.read(directory .. "/" .. path, MAX_SCRIPT_MB))
+      add_module(read, path, read_file(directory .. "/" .. path, MAX_SCRIPT_MB))
     end
-    add_data(read, config.directory .. "/data")
+    add_data(read, config.directory .. "/data", read_file)
   end
   for _, path in ipairs(text.sorted_keys(scripts or {})) do
     add_module(read, path, (scripts or {})[path])
   end
   return read
+end
+
+---@param original heddle.Bundle
+---@return heddle.Bundle
+local function copy_without_modules(original)
+  return {
+    settings = original.settings,
+    origins = original.origins,
+    data = original.data,
+    packing = original.packing,
+    limits = original.limits,
+    modules = {},
+    scripts = {},
+  }
+end
+
+---@param into heddle.Bundle
+---@param from heddle.Bundle
+local function add_own(into, from)
+  for _, name in ipairs(from.scripts) do
+    if not from.modules[name].shipped and not into.modules[name] then
+      table.insert(into.scripts, name)
+    end
+  end
+  for name, module in pairs(from.modules) do
+    into.modules[name] = not module.shipped and module or into.modules[name]
+  end
+end
+
+--- A bundle as it is stored: a later Heddle brings shipped scripts of its own.
+---@param whole heddle.Bundle
+---@return heddle.Bundle
+function bundle.without_shipped(whole)
+  local own = copy_without_modules(whole)
+  add_own(own, whole)
+  return own
+end
+
+---@param own heddle.Bundle
+---@return heddle.Bundle
+function bundle.with_shipped(own)
+  local whole = copy_without_modules(own)
+  add_shipped(whole)
+  add_own(whole, own)
+  return whole
+end
+
+--- Differs if the operator's settings, scripts or data do.
+---@param whole heddle.Bundle
+---@return string
+function bundle.digest(whole)
+  local sources, parts = {}, {}
+  for _, module in pairs(whole.modules) do
+    sources[module.file] = not module.shipped and module.text or nil
+  end
+  for _, map in ipairs({ whole.settings, sources, whole.data }) do
+    for _, name in ipairs(text.sorted_keys(map)) do
+      table.insert(parts, ("%d:%s%d:%s"):format(#name, name, #map[name], map[name]))
+    end
+    table.insert(parts, "\n")
+  end
+  return secrets.digest(table.concat(parts))
+end
+
+local SECRET_WORDS =
+  { "secret", "password", "passwd", "credential", "token$", "[._-]key$", "%.key%." }
+
+---@param key string
+---@return boolean
+local function may_be_secret(key)
+  for _, word in ipairs(key:find("^yarn%.scheduler%.") and {} or SECRET_WORDS) do
+    if key:lower():find(word) then
+      return true
+    end
+  end
+  return false
+end
+
+--- A bundle that is fit to leave the manager: Hadoop's files hold other services' credentials.
+---@param whole heddle.Bundle
+---@return heddle.Bundle
+function bundle.without_secrets(whole)
+  local shown = copy_without_modules(whole)
+  shown.modules, shown.scripts, shown.settings = whole.modules, whole.scripts, {}
+  for key, value in pairs(whole.settings) do
+    shown.settings[key] = may_be_secret(key) and "(hidden)" or value
+  end
+  return shown
 end
 
 ---@param changes string[]

@@ -43,6 +43,17 @@ function Cluster:vector(amounts)
   return vector
 end
 
+--- A vector as amounts by name, without the resources that it has none of.
+---@param vector any
+---@return table<string, number>
+function Cluster:amounts(vector)
+  local amounts = {}
+  for name, amount in pairs(self.facts:resources(vector)) do
+    amounts[name] = amount ~= 0 and amount or nil
+  end
+  return amounts
+end
+
 --- Rounds a vector up to what would be granted, or refuses it as too large.
 ---@param vector any
 ---@return any
@@ -107,8 +118,9 @@ end
 
 --- Policies do not hear of it until it is accepted.
 ---@param spec heddle.AppSpec
+---@param past? {attempt: integer?, submitted: number, memory_seconds: number, vcore_seconds: number}
 ---@return any app
-function Cluster:add_app(spec)
+function Cluster:add_app(spec, past)
   local groups, tags = table.concat(spec.groups, "\n"), table.concat(spec.tags, "\n")
   local c_spec = native.new("struct app_spec", {
     number = spec.number,
@@ -122,6 +134,10 @@ function Cluster:add_app(spec)
     master_kind = spec.master_kind,
     master_size = spec.master_size,
   })
+  if past then
+    c_spec.attempt, c_spec.submitted = past.attempt or 1, past.submitted
+    c_spec.memory_ms, c_spec.vcore_ms = past.memory_seconds * 1000, past.vcore_seconds * 1000
+  end
   return check(C.engine_add_app(self.engine, c_spec, native.err))
 end
 

@@ -25,6 +25,8 @@ local STATE_SHARE_OF_TIME = 0.02
 ---@field vm? heddle.PolicyVm # nil when no generation is left that works.
 ---@field generations heddle.Generation[] # The last one rules.
 ---@field loads integer
+---@field loaded_digest? string # Of the files, when the manager last loaded them.
+---@field rolled_back? boolean # Since then.
 ---@field states table<string, string> # Each script's committed state.
 ---@field disabled table<string, boolean>
 ---@field overrides table<string, {changes: table, expires: number?, by: string}> # By queue path.
@@ -81,6 +83,13 @@ function Policies:collect_news(with_state)
   if with_state then
     self.next_commit = started + (os.clock() - started) / STATE_SHARE_OF_TIME
     self.committed_at = self.engine.now
+  end
+end
+
+--- Commits their state now, whatever that costs.
+function Policies:commit_state()
+  if self.vm and (self.vm.shared.has_news or self.uncommitted) then
+    self:collect_news(true)
   end
 end
 
@@ -191,11 +200,12 @@ end
 --- Makes a bundle the next generation, or raises a refusal and changes nothing.
 ---@param bundle heddle.Bundle
 ---@param breathe? fun()
+---@param predecessors? heddle.Queue[] # The queues that it has to respect; by default, all.
 ---@return {generation: integer, changes: string[], warnings: string[]}
-function Policies:load(bundle, breathe)
+function Policies:load(bundle, breathe, predecessors)
   local vm = self:prepare(bundle, breathe)
   local before = self:current()
-  vm:inherit(self:queues_before())
+  vm:inherit(predecessors or self:queues_before())
   local generation = { number = self.loads + 1, bundle = bundle, stopped = vm.stopped }
   for path in pairs(generation.stopped) do
     generation.stopped[path] = not self:is_state_overridden(path) or nil
@@ -238,6 +248,13 @@ function Policies:rollback()
   }
 end
 
+--- Builds the latest generation that still works, and drops those after it.
+function Policies:resume()
+  while self:current() and not refusal.catch(self.restore, self, self:current()) do
+    table.remove(self.generations)
+  end
+end
+
 --- If the VM has ended, lets the last good generation take over. Returns what happened.
 ---@return string?
 function Policies:recover()
@@ -247,9 +264,7 @@ function Policies:recover()
   end
   local failed = table.remove(self.generations)
   self:swap(nil)
-  while self:current() and not refusal.catch(self.restore, self, self:current()) do
-    table.remove(self.generations)
-  end
+  self:resume()
   local outcome = self.vm and ("generation %d has taken over"):format(self:current().number)
     or "no generation is left, so submissions are refused until a reload succeeds"
   self.last_failure = ("generation %d was stopped, and %s: %s"):format(

@@ -1,5 +1,6 @@
 --- A cluster at one instant, as plain data. lua/heddle/sim/restore.lua brings one back to life.
 --- It goes from a manager to the command line of the same version, and is never stored.
+local bundles = require("heddle.cluster.bundle")
 local ffi = require("ffi")
 local native = require("heddle.native")
 local refusal = require("heddle.util.refusal")
@@ -88,11 +89,16 @@ function snapshot.take(cluster)
     refusal.raise("no policy is running, so there is nothing to compare with or to simulate")
   end
   policies:collect_news(true)
+  local generation = policies:current()
   local taken = {
     version = snapshot.VERSION,
     time = facts:now(),
     engine_settings = ffi.string(cluster.engine.settings, ffi.sizeof("struct engine_settings")),
-    generation = policies:current(),
+    generation = {
+      number = generation.number,
+      bundle = bundles.without_secrets(generation.bundle),
+      stopped = generation.stopped,
+    },
     states = policies.states,
     disabled = policies.disabled,
     overrides = policies.overrides,

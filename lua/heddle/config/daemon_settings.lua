@@ -1,4 +1,5 @@
---- Where the daemons listen and keep their files, and whom they trust.
+--- Where the daemons listen and keep their files.
+local access = require("heddle.config.access")
 local engine_settings = require("heddle.config.engine_settings")
 local ffi = require("ffi")
 local keys = require("heddle.config.keys")
@@ -9,8 +10,6 @@ local C = native.C
 
 local settings = {}
 
-local TRUSTED = "heddle.trusted-networks"
-
 --- What the agent leaves to the system when it sizes itself, as a NodeManager does.
 local MEMORY_SHARE = 0.8
 
@@ -20,26 +19,18 @@ local MANAGER_PORTS = {
   { name = "nodes", key = "yarn.resourcemanager.resource-tracker.address", port = 8031 },
   { name = "admin", key = "yarn.resourcemanager.admin.address", port = 8033 },
   { name = "web", key = "yarn.resourcemanager.webapp.address", port = 8088 },
+  { name = "secure_web", key = "yarn.resourcemanager.webapp.https.address", port = 8090 },
 }
 
---- A relative path is relative to the configuration, so that it means the same from anywhere.
----@param config heddle.Config
----@param path string
----@return string
-function settings.path(config, path)
-  path = path:gsub("^file:/+", "/")
-  if text.starts_with(path, "/") then
-    return path
-  end
-  return ("%s/%s"):format(config.directory or native.take(C.realpath(".", nil)), path)
-end
+--- The strings that settings point to, which must never be collected.
+local pinned = {}
 
 ---@param config heddle.Config
 ---@return string
 function settings.state_directory(config)
   local configured = keys.read(config, "heddle.state-dir")
   if configured then
-    return settings.path(config, configured)
+    return config:locate(configured) --[[@as string]]
   elseif C.geteuid() == 0 then
     return "/var/lib/heddle"
   end
@@ -63,7 +54,7 @@ end
 
 --- Where to reach one of the manager's ports.
 ---@param config heddle.Config
----@param name "nodes"|"web"
+---@param name "nodes"|"web"|"secure_web"
 ---@return string host
 ---@return integer port
 function settings.manager_address(config, name)
@@ -76,28 +67,7 @@ function settings.manager_address(config, name)
   error("the manager has no port " .. name)
 end
 
----@param config heddle.Config
----@param trust any # A struct trust.
-local function read_trust(config, trust)
-  for _, network in ipairs(text.split(keys.read(config, TRUSTED) or "", ",%s")) do
-    local dotted, bits = network:match("^([%d.]+)/(%d+)$")
-    local octets, number = { (dotted or network):match("^(%d+)%.(%d+)%.(%d+)%.(%d+)$") }, 0
-    bits = tonumber(bits or 32)
-    for _, octet in ipairs(octets) do
-      number = tonumber(octet) <= 255 and number * 256 + tonumber(octet) or math.huge
-    end
-    if #octets ~= 4 or number == math.huge or bits > 32 then
-      config:refuse(TRUSTED, "must list IPv4 networks such as 10.1.0.0/16, not '%s'", network)
-    elseif trust.count == C.MAX_TRUSTED_NETWORKS then
-      config:refuse(TRUSTED, "may list at most %d networks", C.MAX_TRUSTED_NETWORKS)
-    end
-    trust.networks[trust.count].address = number
-    trust.networks[trust.count].mask = 2 ^ 32 - 2 ^ (32 - bits)
-    trust.count = trust.count + 1
-  end
-end
-
---- Resolves where to listen, and refuses anything but loopback while no network is trusted.
+--- Resolves where to listen, and refuses anything but loopback while no other machine could be trusted.
 ---@param config heddle.Config
 ---@param listener {key: string, port: integer}
 ---@param daemon "resourcemanager"|"nodemanager"
@@ -115,26 +85,18 @@ local function listening_endpoint(config, listener, daemon, trust)
     config:refuse(cause, "cannot be listened on: %s", native.failure())
   end
   local ip = ffi.string(endpoint.ip)
-  if not text.starts_with(ip, "127.") and trust.count == 0 then
+  if not text.starts_with(ip, "127.") and trust.count == 0 and not trust.admits_strangers then
     local complaint = "would listen on %s, where whoever can connect could run code as any user. "
-      .. "Set %s to the networks whose machines you trust, such as 10.1.0.0/16, or listen on 127.0.0.1"
-    config:refuse(cause, complaint, ip, TRUSTED)
+      .. "Set heddle.cluster-key-file, or set heddle.trusted-networks to the networks whose "
+      .. "machines you trust, such as 10.1.0.0/16, or listen on 127.0.0.1"
+    config:refuse(cause, complaint, ip)
   end
   return endpoint
 end
 
 ---@param config heddle.Config
-local function check_authentication(config)
-  local key = "hadoop.security.authentication"
-  if keys.read(config, key):lower() ~= "simple" then
-    config:refuse(key, "is %s, but Heddle supports only simple", keys.read(config, key))
-  end
-end
-
----@param config heddle.Config
 ---@return any # A struct manager_settings.
 function settings.manager(config)
-  check_authentication(config)
   local manager = native.new("struct manager_settings", {
     engine = engine_settings(config),
     master_expiry_ms = keys.read(config, "yarn.am.liveness-monitor.expiry-interval-ms"),
@@ -143,9 +105,16 @@ function settings.manager(config)
       "yarn.resourcemanager.rm.container-allocation.expiry-interval-ms"
     ),
   })
-  read_trust(config, manager.trust)
+  access.read(config, manager)
+  local certificate, key = access.https(config)
+  table.insert(pinned, { certificate, key })
+  manager.certificate, manager.key = certificate, key
+  manager.serves_http = not (certificate and access.is_https_only(config))
   for _, listener in ipairs(MANAGER_PORTS) do
-    manager[listener.name] = listening_endpoint(config, listener, "resourcemanager", manager.trust)
+    if certificate or listener.name ~= "secure_web" then
+      manager[listener.name] =
+        listening_endpoint(config, listener, "resourcemanager", manager.trust)
+    end
   end
   return manager
 end
@@ -171,33 +140,29 @@ end
 ---@return string
 local function first_directory(config, key, default)
   local first = text.split(keys.read(config, key) or "", ",")[1]
-  return first and settings.path(config, first)
-    or settings.state_directory(config) .. "/" .. default
+  return config:locate(first) or settings.state_directory(config) .. "/" .. default
 end
 
 ---@return string
-local function machine_name()
+function settings.machine_name()
   local name = native.new("char[256]")
   C.gethostname(name, 255)
   return ffi.string(name)
 end
 
---- The strings that an agent's settings point to, which must never be collected.
-local pinned = {}
-
 ---@param config heddle.Config
 ---@return any # A struct agent_settings.
 function settings.agent(config)
-  check_authentication(config)
   local listener = { key = "yarn.nodemanager.address", port = 0 }
   local host = address(config, listener.key, listener.port)
   local manager_host, manager_port = settings.manager_address(config, "nodes")
   local fields = {
     cluster = engine_settings(config),
-    host = host == "0.0.0.0" and machine_name() or host,
+    host = host == "0.0.0.0" and settings.machine_name() or host,
     manager_host = manager_host,
     manager_port = manager_port,
     manager_user = keys.read(config, "heddle.agent.manager-user"),
+    state_directory = settings.state_directory(config),
     work_root = first_directory(config, "yarn.nodemanager.local-dirs", "work"),
     log_root = first_directory(config, "yarn.nodemanager.log-dirs", "logs"),
     inherited_variables = keys.read(config, "yarn.nodemanager.env-whitelist"),
@@ -208,7 +173,7 @@ function settings.agent(config)
   }
   table.insert(pinned, fields)
   local agent = native.new("struct agent_settings", fields)
-  read_trust(config, agent.trust)
+  access.read(config, agent)
   read_node_size(config, agent)
   agent.listen = listening_endpoint(config, listener, "nodemanager", agent.trust)
   return agent

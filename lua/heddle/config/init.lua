@@ -74,6 +74,17 @@ function Config:get(key, default)
   )
 end
 
+--- A relative path is relative to the configuration, so that it means the same from anywhere.
+---@param path? string
+---@return string?
+function Config:locate(path)
+  path = path and path:gsub("^file:/+", "/")
+  if not path or text.starts_with(path, "/") then
+    return path
+  end
+  return ("%s/%s"):format(self.directory or files.absolute("."), path)
+end
+
 --- A message about a key that starts with where it is set.
 ---@param key string
 ---@param format string

@@ -1,14 +1,16 @@
 --- Who a caller is, which groups they are in, and whether they run the cluster.
 local C = require("heddle.native").C
+local ffi = require("ffi")
 local fibers = require("heddle.manager.fibers")
 local keys = require("heddle.config.keys")
 local refusal = require("heddle.util.refusal")
 local server = require("heddle.manager.server")
 local text = require("heddle.util.text")
 
----@class heddle.Account: heddle.Caller
+---@class heddle.Account: heddle.Caller, heddle.Actor
 ---@field privileged boolean # Root, the manager's own user, or a trusted machine.
 ---@field own_name boolean # It is not acting under another name.
+---@field user string
 ---@field uid number
 ---@field connection? integer # Over HTTP.
 
@@ -65,11 +67,42 @@ local function check_name(name)
   end
 end
 
+--- Where a call comes from, for the audit log.
 ---@param peer any # A struct peer.
+---@return string
+function accounts.origin(peer)
+  return peer.uid >= 0 and ("uid %d"):format(tonumber(peer.uid)) or ffi.string(peer.ip)
+end
+
+--- A token stands for its own user alone.
+---@param peer any
+---@param token heddle.Token
+---@param claimed? string
+---@return heddle.Account
+function accounts.of_token(peer, token, claimed)
+  if (claimed or "") ~= "" and claimed ~= token.user then
+    refusal.raise_as("denied", "the token is %s's, and may not act as %s", token.user, claimed)
+  end
+  return {
+    user = token.user,
+    groups = accounts.groups(token.user),
+    privileged = token.privileged,
+    own_name = true,
+    uid = token.uid,
+    from = accounts.origin(peer),
+    token = token.id,
+  }
+end
+
+---@param peer any
 ---@param claimed? string
 ---@return heddle.Account
 function accounts.identify(peer, claimed)
   local uid, privileged = tonumber(peer.uid), C.peer_is_privileged(peer)
+  if uid == C.PEER_STRANGER then
+    local complaint = "%s is not in heddle.trusted-networks, and has shown no token"
+    refusal.raise_as("denied", complaint, ffi.string(peer.ip))
+  end
   local actual = uid ~= C.PEER_ELSEWHERE
     and (look_up(C.LOOKUP_USER, ("%d"):format(uid)) or ("uid%d"):format(uid))
   local user = claimed ~= "" and claimed or actual
@@ -88,6 +121,7 @@ function accounts.identify(peer, claimed)
     privileged = privileged,
     own_name = user == actual,
     uid = uid,
+    from = accounts.origin(peer),
   }
 end
 

@@ -3,86 +3,39 @@
 local accounts = require("heddle.manager.accounts")
 local C = require("heddle.native").C
 local fibers = require("heddle.manager.fibers")
-local ids = require("heddle.util.ids")
 local keys = require("heddle.config.keys")
 local log = require("heddle.util.log")
+local records = require("heddle.manager.records")
 local refusal = require("heddle.util.refusal")
 local runs = require("heddle.manager.runs")
 local server = require("heddle.manager.server")
+local store = require("heddle.manager.store")
 local text = require("heddle.util.text")
-
----@class heddle.Record: heddle.AppSpec
----@field id string
----@field object? any # The engine's struct app, until it ends.
----@field driver? {placed: function, ended: function}
----@field state "ACCEPTED"|"RUNNING"|"FINISHED"|"FAILED"|"KILLED"
----@field final_status string
----@field diagnostics string
----@field attempt integer
----@field submitted number
----@field launched? number
----@field finished? number
----@field memory_seconds number
----@field vcore_seconds number
----@field running table<number, heddle.Run> # What the manager itself started, by container number.
----@field runs table<string, heddle.Run> # The same, whether running or not, by id.
----@field watchers table<integer, boolean>
----@field job? heddle.Job
----@field master? heddle.Master
 
 local apps = {}
 
 local MAX_TEXT, MAX_TAGS = 4096, 100
 
----@type table<integer, heddle.Record>
-local records = {}
-local numbers_issued = 0
-
---- The numbers of the records that have ended, oldest first.
-local ended = {}
-
----@return integer
-function apps.new_number()
-  numbers_issued = numbers_issued + 1
-  return numbers_issued
-end
-
----@param number integer
----@return heddle.Record?
-function apps.numbered(number)
-  return records[number]
-end
-
----@param id string
----@return heddle.Record
-function apps.find(id)
-  local number, timestamp = ids.parse_app(id)
-  local record = (timestamp or server.timestamp) == server.timestamp and records[number]
-  if not record then
-    refusal.raise_as("unknown", "Application with id '%s' doesn't exist in RM.", id)
-  end
-  return record --[[@as heddle.Record]]
-end
-
---- Oldest first.
----@return heddle.Record[]
-function apps.all()
-  local all = text.sorted_keys(records)
-  for index, number in ipairs(all) do
-    all[index] = records[number]
-  end
-  return all
-end
-
 --- Stops what the manager started for the current attempt.
 ---@param record heddle.Record
 function apps.stop_runs(record)
   local stopping = {}
-  for _, run in pairs(record.running) do
-    table.insert(stopping, run)
+  for index, number in ipairs(text.sorted_keys(record.running)) do
+    stopping[index] = record.running[number]
   end
   record.running = {}
   runs.stop(stopping)
+end
+
+--- If its containers were stopped before its end was stored, a crash would bring the application
+--- back without them, and its tasks would run again.
+---@param record heddle.Record
+---@param object any
+local function dismantle(record, object)
+  store.settle()
+  apps.stop_runs(record)
+  local why = record.diagnostics ~= "" and record.diagnostics or "its application finished"
+  C.manager_remove_app(server.manager, object, why)
 end
 
 ---@param record heddle.Record
@@ -93,30 +46,18 @@ function apps.finish(record, state, final_status, diagnostics)
   if record.finished then
     return
   end
+  local object = record.object
   record.state, record.final_status, record.diagnostics = state, final_status, diagnostics
   record.finished = server.now()
-  if record.object then
-    local app = server.cluster.facts.app.wrap(record.object)
-    record.memory_seconds, record.vcore_seconds = app.memory_seconds, app.vcore_seconds
-    apps.stop_runs(record)
-    C.manager_remove_app(
-      server.manager,
-      record.object,
-      diagnostics ~= "" and diagnostics or "its application finished"
-    )
-    record.object = nil
+  records.save(record)
+  store.erase(records.path(record) .. "/launch")
+  record.object, record.launch = nil, nil
+  if object then
+    fibers.spawn(dismantle, record, object)
   end
   log.info("%s %s %s", record.id, final_status, text.printable(diagnostics))
   fibers.notify(record.watchers)
-
-  table.insert(ended, record.number)
-  -- Whoever is waiting for this one has to be able to see how it ended.
-  while
-    #ended
-    > math.max(1, keys.read(server.config, "yarn.resourcemanager.max-completed-applications"))
-  do
-    records[table.remove(ended, 1)] = nil
-  end
+  records.retire(record)
 end
 
 ---@param spec heddle.AppSpec
@@ -138,10 +79,10 @@ end
 
 --- Want of permission is raised. Any other refusal leaves a record that has FAILED, as in YARN.
 ---@param account heddle.Account
----@param spec table # A heddle.AppSpec without its user.
+---@param spec table # A heddle.Record without its user and its progress.
 ---@return heddle.Record
 function apps.submit(account, spec)
-  if spec.number < 1 or spec.number > numbers_issued or records[spec.number] then
+  if not records.is_free(spec.number) then
     refusal.raise("the application's id was not issued for it by this manager")
   end
   check_texts(spec)
@@ -154,15 +95,17 @@ function apps.submit(account, spec)
     refusal.raise_as("denied", "%s", decision.refused)
   end
   local record = spec --[[@as heddle.Record]]
-  record.id, record.object = ids.app(server.timestamp, spec.number), object
+  record.object = object
+  record.submitter_uid = account.privileged and C.PEER_ELSEWHERE or account.uid
   record.queue, record.priority = decision.queue or spec.queue, decision.priority or spec.priority
   record.state, record.final_status, record.diagnostics = "ACCEPTED", "UNDEFINED", ""
   record.attempt, record.submitted = 1, server.now()
   record.memory_seconds, record.vcore_seconds = 0, 0
-  record.running, record.runs, record.watchers = {}, {}, {}
-  records[record.number] = record
+  records.add(record)
   if object then
-    C.manager_adopt_app(object, account.privileged and C.PEER_ELSEWHERE or account.uid)
+    C.manager_adopt_app(object, record.submitter_uid)
+    records.save(record)
+    store.put(records.path(record) .. "/launch", record.launch)
     log.info("%s from %s is accepted in %s", record.id, record.user, record.queue)
   else
     apps.finish(record, "FAILED", "FAILED", decision.refused)
@@ -170,17 +113,41 @@ function apps.submit(account, spec)
   return record
 end
 
+--- Puts a stored application back in the engine. It is not admitted a second time.
+---@param record heddle.Record
+---@param rows table<string, any>
+function apps.restore(record, rows)
+  record.launch = rows[records.path(record) .. "/launch"]
+  record.master_size = record.master and server.cluster:vector(record.launch.size)
+  record.object = server.cluster:add_app(record, record --[[@as table]])
+  C.manager_adopt_app(record.object, record.submitter_uid)
+  C.engine_accept_app(server.engine, record.object, record.queue, record.priority)
+end
+
 --- An application is in the hands of its owner, its queue's administrators and the cluster's.
+--- The policy is asked about each queue once, so the function must not be kept.
+---@param account heddle.Account
+---@return fun(record: heddle.Record): boolean
+function apps.controlled_by(account)
+  local caller, is_admin =
+    { user = account.user, groups = account.groups }, accounts.is_admin(account)
+  local by_queue = {}
+  return function(record)
+    if is_admin or account.user == record.user then
+      return true
+    elseif not by_queue[record.queue] then
+      local question = { caller = caller, queue = record.queue }
+      by_queue[record.queue] = server.cluster.policies:ask("may", question) or {}
+    end
+    return by_queue[record.queue].administer == true
+  end
+end
+
 ---@param account heddle.Account
 ---@param record heddle.Record
 ---@param deed string
 function apps.require_control(account, record, deed)
-  if account.user == record.user or accounts.is_admin(account) then
-    return
-  end
-  local caller = { user = account.user, groups = account.groups }
-  local rights = server.cluster.policies:ask("may", { caller = caller, queue = record.queue })
-  if not (rights and rights.administer) then
+  if not apps.controlled_by(account)(record) then
     refusal.raise_as("denied", "User %s may not %s %s", account.user, deed, record.id)
   end
 end
@@ -211,6 +178,7 @@ function apps.move(record, queue)
     refusal.raise_as(decision.denied and "denied" or "invalid", "%s", decision.refused)
   end
   record.queue, record.priority = decision.queue, decision.priority
+  records.save(record)
   log.info("%s is moved to %s", record.id, record.queue)
 end
 
@@ -220,11 +188,9 @@ end
 function apps.placed(record, number)
   local container = C.engine_find_container(record.object, number)
   local run = container ~= nil and runs.of(record, container) or nil
-  record.running[number] = run
   if run then
-    record.runs[run.id] = run
+    record.running[number], record.runs[run.id] = run, run
   end
-  record.launched = record.launched or server.now()
   record.driver.placed(record, number, run)
 end
 
@@ -238,12 +204,13 @@ function apps.ended(record, number, exit_code, why)
   record.driver.ended(record, number, exit_code, why)
 end
 
---- The record as plain data.
+--- The record as plain data. Diagnostics may quote an application's output.
 ---@param record heddle.Record
+---@param with_diagnostics boolean
 ---@return table
-function apps.report(record)
+function apps.report(record, with_diagnostics)
   local app = record.object and server.cluster.facts.app.wrap(record.object)
-  local progress = record.job and record.job.done / #record.job.tasks
+  local progress = record.job and record.job.done / record.task_count
     or app and C.manager_progress(record.object)
   return {
     id = record.id,
@@ -255,7 +222,7 @@ function apps.report(record)
     priority = record.priority,
     state = record.state,
     final_status = record.final_status,
-    diagnostics = record.diagnostics,
+    diagnostics = with_diagnostics and record.diagnostics or "",
     attempt = record.attempt,
     progress = record.finished and 1 or progress,
     submitted = record.submitted,
@@ -267,7 +234,7 @@ function apps.report(record)
     vcores = app and app.vcores or 0,
     memory_seconds = math.floor((app or record).memory_seconds),
     vcore_seconds = math.floor((app or record).vcore_seconds),
-    exit_code = record.job and record.job.exit_code,
+    exit_code = record.exit_code,
   }
 end
 

@@ -1,16 +1,19 @@
 --- Turns HTTP requests into calls of routes, and their results or refusals into responses.
 local accounts = require("heddle.manager.accounts")
+local audit = require("heddle.manager.audit")
+local browsers = require("heddle.manager.browsers")
 local C = require("heddle.native").C
 local ffi = require("ffi")
 local json = require("heddle.util.json")
 local log = require("heddle.util.log")
 local refusal = require("heddle.util.refusal")
-local server = require("heddle.manager.server")
+local store = require("heddle.manager.store")
 local text = require("heddle.util.text")
+local tokens = require("heddle.manager.tokens")
 
 local http = {}
 
-local STATUSES = { denied = 403, unknown = 404, method = 405, fault = 500 }
+local STATUSES = { denied = 403, unknown = 404, method = 405, fault = 500, unavailable = 503 }
 
 ---@param value any
 ---@return boolean
@@ -73,54 +76,57 @@ local function optional(pointer)
   return pointer ~= nil and ffi.string(pointer) or nil
 end
 
---- A web page in a local user's browser calls with that user's identity. It cannot hide its origin
---- when it posts, nor the name by which it came when it has had that name point here.
 ---@param request any
-local function refuse_browsers(request)
-  local host = (optional(C.http_header(request, "Host")) or "localhost"):gsub(":%d*$", "")
-  local configured = (server.config:get("yarn.resourcemanager.webapp.address") or ""):gsub(
-    ":%d*%s*$",
-    ""
-  )
-  local known = host:find("^[%d.]+$")
-    or host == "localhost"
-    or host == text.trim(configured)
-    or host == text.trim(server.config:get("yarn.resourcemanager.hostname") or "")
-  if C.http_header(request, "Origin") ~= nil then
-    refusal.raise_as("denied", "web pages may not call the manager")
-  elseif not known and server.settings.trust.count == 0 then
-    refusal.raise_as("denied", "the manager does not go by the name %s", host)
-  end
+---@return heddle.Account
+local function identify(request)
+  local claimed = optional(C.http_parameter(request, "user.name"))
+  local authorization = optional(C.http_header(request, "Authorization")) or ""
+  local secret = authorization:match("^[Bb]earer +(heddle_%S*)")
+  local account = secret
+      and accounts.of_token(request.peer, tokens.check(secret, request.secure), claimed)
+    or accounts.identify(request.peer, claimed)
+  account.connection = request.connection
+  return account
 end
 
 ---@param request any
 ---@param routes table<string, heddle.Route>
+---@param account heddle.Account
 ---@return table|string
-local function call_route(request, routes)
-  refuse_browsers(request)
+local function call_route(request, routes, account)
   local path, method = ffi.string(request.path), ffi.string(request.method)
   local route = routes[path:match("^/heddle/v1/(.*)$")]
+  if not account.token then
+    browsers.refuse(method, function(name)
+      return optional(C.http_header(request, name))
+    end)
+  end
   if not route then
     refusal.raise_as("unknown", "there is nothing at %s; try /heddle/v1/info", path)
   elseif method ~= "POST" and (route.acts or method ~= "GET") then
     refusal.raise_as("method", "%s needs a POST", path)
   end
   local parameters = read_parameters(ffi.string(request.body, request.body_size), route.parameters)
-  local account = accounts.identify(request.peer, optional(C.http_parameter(request, "user.name")))
-  account.connection = request.connection
   return route.handle(parameters, account)
 end
 
+--- An answer waits until what it tells of is stored, so that no crash makes it untrue.
 ---@param request any # A struct http_request.
 ---@param routes table<string, heddle.Route>
 function http.serve(request, routes)
+  local actor = { from = accounts.origin(request.peer) }
   local ok, body, content_type = refusal.catch(function()
-    local result = call_route(request, routes)
+    actor = identify(request)
+    local result = call_route(request, routes, actor)
     if type(result) == "string" then
       return result, "application/octet-stream"
     end
     return json.encode(result)
   end)
+  if not ok and body.kind == "denied" then
+    audit.denied(actor, ffi.string(request.path), body.message)
+  end
+  store.settle()
   local status = ok and 200 or STATUSES[body.kind] or 400
   if not ok then
     if body.kind == "fault" then

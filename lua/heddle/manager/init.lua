@@ -11,11 +11,14 @@ local masters = require("heddle.manager.masters")
 local native = require("heddle.native")
 local nodes = require("heddle.manager.nodes")
 local operations = require("heddle.manager.operations")
-local refusal = require("heddle.util.refusal")
+local records = require("heddle.manager.records")
+local recovery = require("heddle.manager.recovery")
+local reloads = require("heddle.manager.reloads")
 local repl = require("heddle.manager.repl")
 local routes = require("heddle.manager.routes")
-local server = require("heddle.manager.server")
 local serve_rpc = require("heddle.manager.yarn_calls")
+local server = require("heddle.manager.server")
+local store = require("heddle.manager.store")
 
 local C = native.C
 
@@ -26,7 +29,7 @@ local manager = {}
 ---@return fun(event: any, text: string)
 local function of_current_attempt(handle)
   return function(event, text)
-    local record = apps.numbered(event.app)
+    local record = records.numbered(event.app)
     if record and record.object and record.attempt == event.attempt then
       handle(record, tonumber(event.number) --[[@as number]], event.code, text)
     end
@@ -54,31 +57,51 @@ local HANDLERS = {
     nodes.note_removed(text)
   end,
   [C.EVENT_RELOAD] = function()
-    refusal.catch(operations.reload, "SIGHUP")
+    reloads.reload_unasked("SIGHUP")
   end,
   [C.EVENT_PLACED] = of_current_attempt(apps.placed),
   [C.EVENT_ENDED] = of_current_attempt(apps.ended),
   [C.EVENT_MASTER_SILENT] = of_current_attempt(masters.fell_silent),
   [C.EVENT_POLICY] = operations.attend_to_policy,
+  [C.EVENT_STORED] = store.wake,
   [C.EVENT_TICK] = operations.tick,
 }
 
---- Loads the policy, and only if that succeeds opens the ports.
+---@param settings any
+---@return string
+local function web_addresses(settings)
+  local plain = ("%s:%d"):format(ffi.string(settings.web.ip), settings.web.port)
+  if settings.certificate == nil then
+    return plain
+  end
+  local secure = ("https://%s:%d"):format(
+    ffi.string(settings.secure_web.ip),
+    settings.secure_web.port
+  )
+  return settings.serves_http and ("%s, and %s"):format(plain, secure) or secure
+end
+
+--- Opens the ports only once the policy is loaded and this start is stored.
 ---@param config heddle.Config
 function manager.start(config)
-  server.settings = daemon_settings.manager(config)
+  local settings = daemon_settings.manager(config)
+  server.config, server.settings = config, settings
+  server.engine_settings = ffi.string(settings.engine, ffi.sizeof(settings.engine))
   server.state_directory = daemon_settings.state_directory(config)
-  server.manager = C.manager_create(server.settings)
-  server.engine = C.manager_engine(server.manager)
-  server.timestamp = tonumber(server.engine.settings.cluster_timestamp) --[[@as number]]
-  server.cluster = Cluster.new(server.engine, false)
-  operations.load(config, "read from " .. (config.directory or "the built-in defaults"))
-  operations.watch_files()
-
   files.make_directory(server.state_directory)
+
+  local rows = store.open(server.state_directory)
+  recovery.identify(rows, settings)
+  server.manager = C.manager_create(settings, server.journal)
+  server.engine = C.manager_engine(server.manager)
+  server.cluster = Cluster.new(server.engine, false)
+  recovery.restore(rows)
+  reloads.start(config)
+  reloads.watch_files()
+  native.check(C.journal_store_now(server.journal, native.err))
+
   native.check(C.manager_listen(server.manager, server.state_directory, native.err))
-  local web = server.settings.web
-  log.info("the manager is listening; its web address is %s:%d", ffi.string(web.ip), web.port)
+  log.info("the manager is listening; its web address is %s", web_addresses(settings))
 end
 
 --- Handles one event. Returns false if that was the signal to stop.
@@ -92,7 +115,22 @@ function manager.handle_event()
   return true
 end
 
+--- Containers go on running, and the next manager takes them over.
 function manager.stop()
+  local settled = false
+  for _, record in ipairs(records.all()) do
+    if record.object then
+      records.save(record)
+    end
+  end
+  fibers.spawn(function()
+    operations.settle()
+    settled = true
+  end)
+  while not settled do
+    manager.handle_event()
+  end
+  C.journal_close(server.journal)
   os.remove(server.state_directory .. "/repl.sock")
   log.info("the manager has stopped")
 end

@@ -3,9 +3,11 @@ local apps = require("heddle.manager.apps")
 local C = require("heddle.native").C
 local history = require("heddle.facts.history")
 local ids = require("heddle.util.ids")
+local records = require("heddle.manager.records")
 local refusal = require("heddle.util.refusal")
 local runs = require("heddle.manager.runs")
 local server = require("heddle.manager.server")
+local store = require("heddle.manager.store")
 local text = require("heddle.util.text")
 
 local inquiries = {}
@@ -39,12 +41,13 @@ function inquiries.owner(id)
   if not app then
     refusal.raise_as("unknown", "'%s' is not the id of a container", id)
   end
-  return apps.find(app --[[@as string]])
+  return records.find(app --[[@as string]])
 end
 
 ---@param id string
+---@param account heddle.Account
 ---@return string[]
-local function why_container(id)
+local function why_container(id, account)
   local record = inquiries.owner(id)
   for past in history.entries(C.manager_history(server.manager)) do
     local ended = past.app == record.number and history.describe(past, server.timestamp)
@@ -54,7 +57,7 @@ local function why_container(id)
       local when = text.timestamp(ended.ended)
       return {
         ("%s %s on %s at %s"):format(id, how, ended.host, when),
-        ended.why ~= "" and ended.why or nil,
+        ended.why ~= "" and apps.controlled_by(account)(record) and ended.why or nil,
       }
     end
   end
@@ -71,15 +74,18 @@ local function why_container(id)
 end
 
 ---@param record heddle.Record
+---@param account heddle.Account
 ---@return string[]
-local function why_app(record)
+local function why_app(record, account)
+  local app = apps.report(record, apps.controlled_by(account)(record))
   if not record.object then
     return {
-      ("%s has ended: %s"):format(record.id, record.final_status),
-      record.diagnostics ~= "" and record.diagnostics or nil,
+      ("%s has ended: %s"):format(app.id, app.final_status),
+      app.diagnostics ~= "" and app.diagnostics or nil,
     }
   end
-  local app, lines = apps.report(record), server.cluster:explain_app(record.object)
+  local lines = server.cluster:explain_app(record.object)
+  lines[#lines + 1] = store.failure() and store.failure() .. "; nothing starts until it can be"
   local summary = "%s of %s in %s has %d containers, and waits for %d"
   table.insert(lines, 1, summary:format(app.id, app.user, app.queue, app.containers, app.pending))
   return lines
@@ -87,12 +93,13 @@ end
 
 --- A headline, and then reasons.
 ---@param subject string # An application, a container or a node.
+---@param account heddle.Account
 ---@return string[]
-function inquiries.why(subject)
+function inquiries.why(subject, account)
   if text.starts_with(subject, "container_") then
-    return why_container(subject)
+    return why_container(subject, account)
   elseif text.starts_with(subject, "application_") or subject:find("^%d+$") then
-    return why_app(apps.find(subject))
+    return why_app(records.find(subject), account)
   end
   return server.cluster:explain_node(server.cluster:find_nodes(subject)[1])
 end

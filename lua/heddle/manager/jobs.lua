@@ -3,25 +3,43 @@
 local apps = require("heddle.manager.apps")
 local C = require("heddle.native").C
 local fibers = require("heddle.manager.fibers")
+local records = require("heddle.manager.records")
 local refusal = require("heddle.util.refusal")
 local runs = require("heddle.manager.runs")
 local server = require("heddle.manager.server")
+local store = require("heddle.manager.store")
 local text = require("heddle.util.text")
 
----@class heddle.Job
----@field argv string[]
----@field size any
----@field tasks {index: integer, tries: integer, exit_code: integer?, why: string?}[]
----@field waiting table[] # The tasks that have no container, the next one last.
----@field by_container table<number, table>
----@field done integer
----@field events table[] # Each start and end, for the command that follows the job.
+---@class heddle.Task
+---@field index integer
+---@field tries integer # That have ended.
+---@field start? heddle.JobEvent # Of the try that is running.
 ---@field exit_code? integer
+---@field why? string
+
+--- A task's start, which has a run, or its end. All else about a job follows from these, so they
+--- are all that is stored of its progress.
+---@class heddle.JobEvent
+---@field task integer
+---@field number integer # Counts the job's containers.
+---@field run? heddle.Run
+---@field exit_code? integer
+---@field why? string
+---@field again? boolean
+
+---@class heddle.Job
+---@field size? any
+---@field tasks heddle.Task[]
+---@field waiting heddle.Task[] # Those that have no container, the next one last.
+---@field by_container table<number, heddle.Task>
+---@field containers integer
+---@field done integer
+---@field events heddle.JobEvent[]
 
 local jobs = {}
 
 local MAX_TASKS, MAX_TRIES = 100000, 10
-local MAX_COMMAND_KB = 1024
+local MAX_COMMAND_KB, MAX_KEY = 1024, 100
 
 --- Asks for more containers than the job is asking for already.
 ---@param record heddle.Record
@@ -32,9 +50,35 @@ local function ask_for(record, count)
 end
 
 ---@param record heddle.Record
----@param event table
+---@param event heddle.JobEvent
+local function apply(record, event)
+  local job = record.job --[[@as heddle.Job]]
+  local task = job.tasks[event.task]
+  table.insert(job.events, event)
+  job.containers = math.max(job.containers, event.number)
+  task.start = event.run and event or nil
+  if event.run then
+    record.runs[event.run.id] = event.run
+    return
+  end
+  task.tries = task.tries + 1
+  if not event.again then
+    task.exit_code, task.why, job.done = event.exit_code, event.why, job.done + 1
+  end
+end
+
+---@param record heddle.Record
+---@param index integer
+---@return string
+local function event_path(record, index)
+  return ("%s/event/%d"):format(records.path(record), index)
+end
+
+---@param record heddle.Record
+---@param event heddle.JobEvent
 local function announce(record, event)
-  table.insert(record.job.events, event)
+  apply(record, event)
+  store.put(event_path(record, #record.job.events), event)
   fibers.notify(record.watchers)
 end
 
@@ -56,19 +100,18 @@ end
 ---@param run? heddle.Run
 function jobs.placed(record, number, run)
   local job = record.job --[[@as heddle.Job]]
-  local task = table.remove(job.waiting)
-  job.by_container[number], task.tries = task, task.tries + 1
+  local task, argv = table.remove(job.waiting), record.launch.argv
+  job.by_container[number] = task
   if not run then
     return
+  elseif not record.launched then
+    record.state, record.launched = "RUNNING", server.now()
+    records.save(record)
   end
-  record.state = "RUNNING"
-  announce(
-    record,
-    { task = task.index, container = run.id, number = number, host = run.host, url = run.url }
-  )
-  runs.start(run, {
-    argv = not run.url and job.argv or nil,
-    command = run.url and { command_for_nodemanager(job.argv) },
+  announce(record, { task = task.index, number = job.containers + 1, run = run })
+  runs.start(record, run, {
+    argv = not run.url and argv or nil,
+    command = run.url and { command_for_nodemanager(argv) },
     environment = {
       { name = "HEDDLE_APP", value = record.id },
       { name = "HEDDLE_TASK", value = tostring(task.index) },
@@ -84,7 +127,7 @@ local function conclude(record)
   for _, task in ipairs(job.tasks) do
     if task.exit_code ~= 0 then
       local own_failure = task.exit_code > 0 and task.exit_code < 256
-      job.exit_code = own_failure and task.exit_code or 1
+      record.exit_code = own_failure and task.exit_code or 1
       local how = own_failure and ("exited with status %d"):format(task.exit_code) or "failed"
       local diagnostics = ("task %d %s%s"):format(
         task.index,
@@ -94,7 +137,7 @@ local function conclude(record)
       return apps.finish(record, "FINISHED", "FAILED", diagnostics)
     end
   end
-  job.exit_code = 0
+  record.exit_code = 0
   apps.finish(record, "FINISHED", "SUCCEEDED", "")
 end
 
@@ -105,23 +148,84 @@ end
 function jobs.ended(record, number, exit_code, why)
   local job = record.job --[[@as heddle.Job]]
   local task = job.by_container[number]
-  local again = exit_code == C.EXIT_ABORTED and task.tries < MAX_TRIES
+  local event = {
+    task = task.index,
+    number = task.start and task.start.number or job.containers + 1,
+    exit_code = exit_code,
+    why = text.trim(why),
+    again = exit_code == C.EXIT_ABORTED and task.tries + 1 < MAX_TRIES,
+  }
   job.by_container[number] = nil
-  why = text.trim(why)
-  announce(
-    record,
-    { task = task.index, number = number, exit_code = exit_code, why = why, again = again }
-  )
-  if again then
+  announce(record, event)
+  if event.again then
     table.insert(job.waiting, task)
     ask_for(record, 1)
-    return
-  end
-  task.exit_code, task.why = exit_code, why
-  job.done = job.done + 1
-  if job.done == #job.tasks then
+  elseif job.done == #job.tasks then
     conclude(record)
   end
+end
+
+---@param record heddle.Record
+local function lay_out(record)
+  local job = { tasks = {}, waiting = {}, by_container = {}, containers = 0, done = 0, events = {} }
+  for index = 1, record.task_count do
+    job.tasks[index] = { index = index, tries = 0 }
+  end
+  record.job, record.driver = job, jobs
+end
+
+--- Asks for a container for each task that has neither ended nor started.
+---@param record heddle.Record
+local function ask_for_all(record)
+  local job = record.job --[[@as heddle.Job]]
+  for index = #job.tasks, 1, -1 do
+    local task = job.tasks[index]
+    job.waiting[#job.waiting + 1] = not task.exit_code and not task.start and task or nil
+  end
+  job.size = server.cluster:vector(record.launch.size)
+  ask_for(record, #job.waiting)
+end
+
+---@param record heddle.Record
+---@param rows table<string, any>
+function jobs.restore(record, rows)
+  lay_out(record)
+  local job = record.job --[[@as heddle.Job]]
+  while rows[event_path(record, #job.events + 1)] do
+    apply(record, rows[event_path(record, #job.events + 1)])
+  end
+  if record.finished then
+    return
+  end
+  apps.restore(record, rows)
+  ask_for_all(record)
+  for _, task in ipairs(job.tasks) do
+    local run = task.start and task.start.run
+    if run then
+      job.by_container[run.number] = task
+      local problem = runs.restore(record, run, job.size)
+      if problem then
+        jobs.ended(record, run.number, C.EXIT_ABORTED, problem)
+      end
+    end
+  end
+end
+
+--- An event as `heddle run` follows it.
+---@param event heddle.JobEvent
+---@return table
+function jobs.describe(event)
+  local run = event.run or {}
+  return {
+    task = event.task,
+    number = event.number,
+    container = run.id,
+    host = run.host,
+    url = run.url,
+    exit_code = event.exit_code,
+    why = event.why,
+    again = event.again,
+  }
 end
 
 ---@param request table
@@ -132,48 +236,49 @@ local function check(request)
     refusal.raise("a command may have at most %d KB", MAX_COMMAND_KB)
   elseif request.count < 1 or request.count > MAX_TASKS then
     refusal.raise("a job has from 1 to %d tasks", MAX_TASKS)
+  elseif #(request.key or "") > MAX_KEY then
+    refusal.raise("a submission's key may have at most %d bytes", MAX_KEY)
   end
 end
 
 ---@param account heddle.Account
----@param request {argv: string[], count: integer, resources: table, queue: string, name: string?, priority: integer, tags: string[]}
+---@param request table
 ---@return heddle.Record
-function jobs.submit(account, request)
+local function submit(account, request)
   check(request)
+  store.require_working()
   local size = server.cluster:normalize(server.cluster:vector(request.resources))
   local record = apps.submit(account, {
-    number = apps.new_number(),
+    number = records.new_number(),
+    key = request.key,
     name = request.name or request.argv[1]:match("[^/]*$"):sub(1, 100),
     type = "HEDDLE",
     tags = request.tags,
     queue = request.queue,
     priority = request.priority,
     master_kind = C.MASTER_IN_MANAGER,
+    task_count = request.count,
+    launch = { argv = request.argv, size = server.cluster:amounts(size) },
   })
-  if record.finished then
-    refusal.raise("%s", record.diagnostics)
+  if not record.finished then
+    lay_out(record)
+    local ok, problem = refusal.catch(ask_for_all, record)
+    if not ok then
+      apps.finish(record, "FAILED", "FAILED", problem.message)
+    end
   end
+  return record
+end
 
-  local job = {
-    argv = request.argv,
-    size = size,
-    tasks = {},
-    waiting = {},
-    by_container = {},
-    done = 0,
-    events = {},
-  }
-  for index = 1, request.count do
-    job.tasks[index] = { index = index, tries = 0 }
-  end
-  for index = 1, request.count do
-    job.waiting[index] = job.tasks[request.count + 1 - index]
-  end
-  record.job, record.driver = job, jobs
-  local ok, problem = refusal.catch(ask_for, record, request.count)
-  if not ok then
-    apps.finish(record, "FAILED", "FAILED", problem.message)
-    error(problem)
+--- A client that missed the reply submits again with the same key, and gets the same job.
+---@param account heddle.Account
+---@param request {argv: string[], count: integer, resources: table, queue: string, name: string?, priority: integer, tags: string[], key: string?}
+---@return heddle.Record
+function jobs.submit(account, request)
+  local record = request.key and records.keyed(account.user, request.key)
+    or submit(account, request)
+  if record.state == "FAILED" then
+    refusal.raise("%s", record.diagnostics)
   end
   return record
 end

@@ -5,18 +5,20 @@ local credentials = require("heddle.manager.credentials")
 local keys = require("heddle.config.keys")
 local log = require("heddle.util.log")
 local protobuf = require("heddle.manager.protobuf")
+local records = require("heddle.manager.records")
 local refusal = require("heddle.util.refusal")
 local runs = require("heddle.manager.runs")
 local server = require("heddle.manager.server")
+local store = require("heddle.manager.store")
 
+--- It is stored as it is.
 ---@class heddle.Master
----@field context? table # How to launch it; nil if it is unmanaged.
----@field acls string[]
+---@field runs heddle.Run[] # One for each attempt that was launched.
 ---@field failures_left integer
 ---@field host string
 ---@field rpc_port integer
 ---@field tracking_url string
----@field registered boolean
+---@field registered boolean # With this manager.
 ---@field verdict? {final_status: string, diagnostics: string} # What it said as it unregistered.
 
 local masters = {}
@@ -25,18 +27,30 @@ local masters = {}
 local MAX_ATTEMPTS = 100
 
 ---@param record heddle.Record
-local function begin_attempt(record)
-  local master = record.master --[[@as heddle.Master]]
-  master.host, master.rpc_port, master.tracking_url, master.registered = "N/A", -1, "N/A", false
-  record.state = "ACCEPTED"
-  if master.context then
+---@return boolean
+function masters.is_unmanaged(record)
+  return record.master_kind == C.MASTER_UNMANAGED
+end
+
+---@param record heddle.Record
+local function await_master(record)
+  if masters.is_unmanaged(record) then
+    C.manager_expect_master(server.manager, record.object, false)
+  else
     server.cluster:request(
       record.object,
       { size = record.master_size, count = 1, priority = 0, master = true }
     )
-  else
-    C.manager_expect_master(server.manager, record.object, false)
   end
+end
+
+---@param record heddle.Record
+local function begin_attempt(record)
+  local master = record.master --[[@as heddle.Master]]
+  master.host, master.rpc_port, master.tracking_url, master.registered = "N/A", -1, "N/A", false
+  record.state = "ACCEPTED"
+  records.save(record)
+  await_master(record)
 end
 
 ---@param record heddle.Record
@@ -67,12 +81,24 @@ end
 
 ---@param account heddle.Account
 ---@param submission table
+---@return integer
+local function failures_allowed(submission)
+  local most = keys.read(server.config, "yarn.resourcemanager.am.max-attempts")
+  if submission.unmanaged then
+    return 1
+  end
+  return submission.max_attempts > 0 and math.min(submission.max_attempts, most) or most
+end
+
+---@param account heddle.Account
+---@param submission table
+---@return heddle.Record
 function masters.submit(account, submission)
-  local earlier = apps.numbered(submission.id.number)
+  local earlier = records.numbered(submission.id.number)
   if submission.id.cluster_timestamp ~= server.timestamp then
     refusal.raise("the application's id was issued by an earlier manager")
-  elseif earlier and earlier.user == account.user and not earlier.job then
-    return -- Clients submit again when they miss the reply.
+  elseif earlier and earlier.user == account.user and earlier.master then
+    return earlier -- Clients submit again when they miss the reply.
   elseif submission.reservation then
     refusal.raise("Heddle does not support reservations")
   end
@@ -80,6 +106,8 @@ function masters.submit(account, submission)
   if context then
     credentials.check(context.credentials)
   end
+  store.require_working()
+  local size = master_size(submission)
   local record = apps.submit(account, {
     number = submission.id.number,
     name = submission.name,
@@ -88,22 +116,19 @@ function masters.submit(account, submission)
     queue = submission.queue ~= "" and submission.queue or "default",
     priority = submission.priority and submission.priority.value or 0,
     master_kind = submission.unmanaged and C.MASTER_UNMANAGED or C.MASTER_IN_CONTAINER,
-    master_size = master_size(submission),
+    master_size = size,
+    master = { runs = {}, failures_left = failures_allowed(submission) },
+    driver = masters,
+    launch = {
+      context = context,
+      acls = submission.master and submission.master.acls or {},
+      size = server.cluster:amounts(size),
+    },
   })
-  if record.finished then
-    return
+  if not record.finished then
+    begin_attempt(record)
   end
-  local most = keys.read(server.config, "yarn.resourcemanager.am.max-attempts")
-  record.driver = masters
-  ---@diagnostic disable-next-line: missing-fields
-  record.master = {
-    context = context,
-    acls = submission.master and submission.master.acls or {},
-    failures_left = not context and 1
-      or submission.max_attempts > 0 and math.min(submission.max_attempts, most)
-      or most,
-  }
-  begin_attempt(record)
+  return record
 end
 
 ---@param record heddle.Record
@@ -112,7 +137,7 @@ function masters.placed(record, _, run)
   if not run then
     return
   end
-  local submitted, context = assert(record.master.context), {}
+  local submitted, context = record.launch.context, {}
   for field, value in pairs(submitted) do
     context[field] = value
   end
@@ -121,8 +146,11 @@ function masters.placed(record, _, run)
     { name = "APPLICATION_WEB_PROXY_BASE", value = "/proxy/" .. record.id },
     { name = "APP_SUBMIT_TIME_ENV", value = ("%d"):format(record.submitted) },
   })
+  table.insert(record.master.runs, run)
+  record.launched = record.launched or server.now()
+  records.save(record)
   C.manager_expect_master(server.manager, record.object, false)
-  runs.start(run, context)
+  runs.start(record, run, context)
 end
 
 --- The attempt is over. The application ends with it, unless it deserves another.
@@ -157,6 +185,30 @@ function masters.ended(record, _, exit_code, why)
   )
 end
 
+--- A master that was running is told to register again at its next call, as after YARN's restart.
+---@param record heddle.Record
+---@param rows table<string, any>
+function masters.restore(record, rows)
+  local master = record.master --[[@as heddle.Master]]
+  local latest = master.runs[#master.runs]
+  record.driver, master.registered = masters, false
+  for _, run in ipairs(master.runs) do
+    record.runs[run.id] = run
+  end
+  if record.finished then
+    return
+  end
+  apps.restore(record, rows)
+  if not latest or latest.attempt ~= record.attempt then
+    return await_master(record)
+  end
+  C.manager_expect_master(server.manager, record.object, false)
+  local problem = runs.restore(record, latest, record.master_size)
+  if problem then
+    masters.ended(record, latest.number, C.EXIT_ABORTED, problem)
+  end
+end
+
 ---@param record heddle.Record
 function masters.fell_silent(record)
   end_attempt(record, "its master was silent for yarn.am.liveness-monitor.expiry-interval-ms", true)
@@ -166,13 +218,15 @@ end
 ---@param request table
 function masters.register(record, request)
   local master = record.master --[[@as heddle.Master]]
-  if master.registered and master.context then
+  if master.registered and not masters.is_unmanaged(record) then
     local complaint = "Application Master is already registered : %s"
     refusal.raise_as("InvalidApplicationMasterRequestException", complaint, record.id)
   end
   master.registered, master.host, master.rpc_port = true, request.host:sub(1, 255), request.rpc_port
   master.tracking_url = request.tracking_url ~= "" and request.tracking_url:sub(1, 4096) or "N/A"
-  record.state, record.launched = "RUNNING", record.launched or server.now()
+  record.state = master.verdict and record.state or "RUNNING"
+  record.launched = record.launched or server.now()
+  records.save(record)
   C.manager_expect_master(server.manager, record.object, true)
 end
 
@@ -182,7 +236,9 @@ end
 ---@param request table
 function masters.unregister(record, request)
   local master = record.master --[[@as heddle.Master]]
-  if not master.registered then
+  if record.finished or master.verdict then
+    return
+  elseif not master.registered then
     refusal.raise_as("ApplicationMasterNotRegisteredException", "the master has not registered")
   end
   local final_status = request.final_status ~= "UNKNOWN" and request.final_status or "UNDEFINED"
@@ -191,7 +247,8 @@ function masters.unregister(record, request)
     or master.tracking_url
   record.state, record.final_status, record.diagnostics =
     "FINISHED", final_status, master.verdict.diagnostics
-  if not master.context then
+  records.save(record)
+  if masters.is_unmanaged(record) then
     end_attempt(record, "", false)
   end
 end

@@ -1,13 +1,15 @@
 --- Nodes' racks, and reports on them, including those that have gone.
-local C = require("heddle.native").C
-local daemon_settings = require("heddle.config.daemon_settings")
 local ffi = require("ffi")
 local fibers = require("heddle.manager.fibers")
 local keys = require("heddle.config.keys")
 local log = require("heddle.util.log")
+local native = require("heddle.native")
 local refusal = require("heddle.util.refusal")
 local server = require("heddle.manager.server")
+local store = require("heddle.manager.store")
 local text = require("heddle.util.text")
+
+local C = native.C
 
 local nodes = {}
 
@@ -17,13 +19,6 @@ local DEPARTED_KEPT = 1000
 
 --- The reports of nodes that were lost or shut down, oldest first.
 local departed = {}
-
----@param key string
----@return string?
-local function configured_path(key)
-  local path = keys.read(server.config, key)
-  return path and daemon_settings.path(server.config, path)
-end
 
 --- Runs a program on a worker thread, and returns its output if it succeeds.
 ---@param words string[]
@@ -43,8 +38,8 @@ local TABLE_SEARCH =
 ---@param host string
 ---@return string
 local function rack_of(host)
-  local script = configured_path("net.topology.script.file.name")
-  local table_file = configured_path("net.topology.table.file.name")
+  local script = server.config:locate(keys.read(server.config, "net.topology.script.file.name"))
+  local table_file = server.config:locate(keys.read(server.config, "net.topology.table.file.name"))
   local mapping = keys.read(server.config, "net.topology.node.switch.mapping.impl") or ""
   if not script and not table_file then
     return DEFAULT_RACK
@@ -67,6 +62,35 @@ local function rack_of(host)
   return rack and (text.starts_with(rack, "/") and rack or "/" .. rack) or DEFAULT_RACK
 end
 
+---@param node any
+function nodes.save(node)
+  store.put("node/" .. ffi.string(node.address), {
+    host = ffi.string(node.host.name),
+    port = node.port,
+    http_port = C.manager_node_http_port(node),
+    rack = ffi.string(node.rack.name),
+    total = server.cluster:amounts(node.total),
+    draining = node.draining,
+  })
+end
+
+--- Each is closed until it has registered again, and is lost if it does not.
+---@param rows table<string, any>
+function nodes.restore(rows)
+  local stored = store.within(rows, "node")
+  for _, address in ipairs(text.sorted_keys(stored)) do
+    local row, total = stored[address], {}
+    for _, name in ipairs(server.cluster.facts.resource_names) do
+      total[name] = row.total[name]
+    end
+    row.total, row.label = server.cluster:vector(total), ""
+    local spec = native.new("struct node_spec", row)
+    local node = native.check(C.manager_await_node(server.manager, spec, row.http_port, native.err))
+    C.engine_drain_node(server.engine, node, row.draining)
+  end
+end
+
+--- The reply waits for the store: once a node works, the next manager must know to wait for it.
 ---@param call any # The struct rpc_call, which this answers.
 ---@param request table
 function nodes.register(call, request)
@@ -74,7 +98,14 @@ function nodes.register(call, request)
   if #host > C.MAX_PLACE_NAME or not host:find("^%w[%w._-]*$") then
     refusal.raise("a node's name must be a host name or an IPv4 address")
   end
-  C.manager_register_node(server.manager, call, rack_of(host))
+  local packed = C.manager_register_node(server.manager, call, rack_of(host))
+  local reply = native.take(packed.data, packed.len)
+  local node = C.engine_find_node(server.engine, host, request.node.port)
+  if node ~= nil then
+    nodes.save(node)
+  end
+  store.settle()
+  C.rpc_reply_packed(call, reply, #reply)
 end
 
 ---@param notice string # The text of an EVENT_NODE_REMOVED.
@@ -83,6 +114,9 @@ function nodes.note_removed(notice)
   local host, port = id:match("^(.*):(.-)$")
   local nothing = { memory = 0, vcores = 0 }
   log.info("node %s is gone: %s", id, why)
+  if C.engine_find_node(server.engine, host, tonumber(port)) == nil then
+    store.erase("node/" .. id)
+  end
   table.insert(departed, {
     id = id,
     host = host,

@@ -1,140 +1,45 @@
---- What operators and scripts do to a running cluster: reload, roll back, and act.
-local accounts = require("heddle.manager.accounts")
+--- What operators and scripts do to a running cluster, and when it may be said to be done.
 local apps = require("heddle.manager.apps")
-local bundles = require("heddle.cluster.bundle")
+local audit = require("heddle.manager.audit")
 local C = require("heddle.native").C
-local engine_settings = require("heddle.config.engine_settings")
-local ffi = require("ffi")
-local fibers = require("heddle.manager.fibers")
-local keys = require("heddle.config.keys")
 local log = require("heddle.util.log")
+local nodes = require("heddle.manager.nodes")
+local policy_rows = require("heddle.manager.policy_rows")
+local records = require("heddle.manager.records")
 local refusal = require("heddle.util.refusal")
+local reloads = require("heddle.manager.reloads")
 local server = require("heddle.manager.server")
+local store = require("heddle.manager.store")
 local text = require("heddle.util.text")
 
 local operations = {}
 
---- What the watched files looked like when they were last read, and a second ago.
-local files_loaded, files_seen
-
---- A rollback holds until somebody asks for a reload, whatever the files do.
-local rolled_back = false
-
----@return string
-local function look_at_files()
-  local _, paths = refusal.catch(bundles.paths, server.config)
-  local marks = {}
-  for index, path in ipairs(paths) do
-    local status = C.file_status(path)
-    marks[index] = ("%s %s %s"):format(path, status.size, status.changed_ns)
-  end
-  return table.concat(marks, "\n")
-end
-
----@param report table
----@param what string
-local function log_report(report, what)
-  log.info("generation %d rules: %s", report.generation, what)
-  for _, change in ipairs(report.changes) do
-    log.info("  %s", change)
-  end
-  for _, warning in ipairs(report.warnings) do
-    log.warn("%s", warning)
-  end
-end
-
----@param config heddle.Config
-local function warn_of_fixed_settings(config)
-  local settings = engine_settings(config)
-  local size = ffi.sizeof(settings)
-  if ffi.string(settings, size) ~= ffi.string(server.settings.engine, size) then
-    local warning = "changes to resources, allocation limits, the calculator, locality and timeouts "
-      .. "take effect when the manager restarts"
-    table.insert(config.warnings, warning)
-  end
-end
-
---- Puts a configuration's queues and scripts in charge, or raises a refusal and changes nothing.
----@param config heddle.Config
----@param what string
----@param breathe? fun()
----@return table report
-function operations.load(config, what, breathe)
-  warn_of_fixed_settings(config)
-  local bundle = bundles.read(config)
-  if breathe then
-    breathe()
-  end
-  local report = server.cluster.policies:load(bundle, breathe)
-  report.warnings =
-    table.move(report.warnings, 1, #report.warnings, #config.warnings + 1, config.warnings)
-  server.config, rolled_back = config, false
-  accounts.forget()
-  log_report(report, what)
-  return report
-end
-
-local function breathe_once()
-  fibers.watch({}, 1)
-end
-
----@param by string
----@return table report
-function operations.reload(by)
-  files_loaded = look_at_files()
-  local ok, report = refusal.catch(function()
-    return operations.load(server.config:reread(), "reloaded by " .. by, breathe_once)
-  end)
-  if not ok then
-    log.warn("the reload by %s is refused: %s", by, report.message)
-    error(report)
-  end
-  return report
-end
-
----@param by string
----@return table report
-function operations.rollback(by)
-  local report = server.cluster.policies:rollback()
-  rolled_back = true
-  log_report(report, "rolled back by " .. by)
-  return report
-end
-
---- Reloads once the files have changed and then stood still, so as not to catch a save half done.
-function operations.watch_files()
-  if not keys.read(server.config, "heddle.policy.watch") then
-    return
-  end
-  local before = files_seen
-  files_seen = look_at_files()
-  files_loaded = files_loaded or files_seen
-  if files_seen == before and files_seen ~= files_loaded and not rolled_back then
-    refusal.catch(operations.reload, "the watch on the directory")
-  end
-end
-
 local verbs = {}
 
 function verbs.drain(action)
+  action.idle = true
   for _, node in ipairs(server.cluster:find_nodes(action.target)) do
-    action.idle = node.draining == (action.verb == "drain")
-    C.engine_drain_node(server.engine, node, action.verb == "drain")
+    if node.draining ~= (action.verb == "drain") then
+      action.idle = false
+      C.engine_drain_node(server.engine, node, action.verb == "drain")
+      nodes.save(node)
+    end
   end
 end
 verbs.resume = verbs.drain
 
 function verbs.kill(action)
-  apps.kill(apps.find(action.target), action.by, action.detail)
+  apps.kill(records.find(action.target), action.by, action.detail)
 end
 
 function verbs.move(action)
-  apps.move(apps.find(action.target), action.detail)
+  apps.move(records.find(action.target), action.detail)
 end
 
 function verbs.disable(action)
   local policies = server.cluster.policies
   policies:adjust(policies.disabled, action.target, action.verb == "disable" or nil)
+  policy_rows.save()
 end
 verbs.enable = verbs.disable
 
@@ -147,12 +52,14 @@ function verbs.override(action)
     action.target,
     next(changes) and { changes = changes, expires = expires, by = action.by }
   )
+  policy_rows.save()
 end
 
 --- Takes an action, and logs who asked for it.
 ---@param action heddle.Action
+---@param actor heddle.Actor
 ---@return string # What was done.
-function operations.act(action)
+function operations.act(action, actor)
   local deed = ("%s %s"):format(action.verb, action.target)
   if type(action.detail) == "table" then
     for _, key in ipairs(text.sorted_keys(action.detail)) do
@@ -166,31 +73,65 @@ function operations.act(action)
     refusal.raise_as(problem.kind, "cannot %s: %s", deed, problem.message)
   elseif not action.idle then
     log.info("%s: %s", action.by, text.printable(deed))
+    audit.done(actor, action.verb, deed:sub(#action.verb + 2))
   end
   return deed
 end
 
---- Replaces a policy VM that has ended, and takes the actions that scripts have proposed.
+--- Replaces a policy VM that has ended, takes the actions that scripts have proposed, and saves
+--- their state along with those.
 function operations.attend_to_policy()
   local policies = server.cluster.policies
   local failure = policies:recover()
   if failure then
     log.warn("%s", failure)
+    policy_rows.save()
   end
   for _, action in ipairs(policies:take_news() or {}) do
-    local ok, problem = refusal.catch(operations.act, action)
+    local ok, problem = refusal.catch(operations.act, action, { user = action.by })
     if not ok then
       log.warn("%s: %s", action.by, problem.message)
     end
   end
+  policy_rows.save_states()
+end
+
+--- Waits until all that has been done is stored, with the scripts' state as it is now.
+---@return string? failure
+function operations.settle()
+  server.cluster.policies:commit_state()
+  operations.attend_to_policy()
+  return store.settle()
+end
+
+--- Comes before telling anybody that a change has been made.
+function operations.acknowledge()
+  local failure = operations.settle()
+  if failure then
+    local complaint = "%s. The change is in force, but a crash would undo it until it is stored"
+    refusal.raise_as("unavailable", complaint, failure)
+  end
+end
+
+--- The same for a submission, which is withdrawn if it cannot be stored.
+---@param record heddle.Record
+function operations.acknowledge_submission(record)
+  local failure = operations.settle()
+  if failure and not record.acknowledged then
+    apps.finish(record, "FAILED", "FAILED", "it is not accepted, because " .. failure)
+    refusal.raise_as("unavailable", "%s", record.diagnostics)
+  end
+  record.acknowledged = true
 end
 
 function operations.tick()
   operations.attend_to_policy()
   for _, path in ipairs(server.cluster.policies:expire_overrides(server.now() / 1000)) do
     log.info("the override of %s has expired", path)
+    policy_rows.save()
   end
-  operations.watch_files()
+  records.save_meters()
+  reloads.watch_files()
 end
 
 return operations

@@ -170,12 +170,12 @@ end
 ---@param bytes string
 ---@return table
 function protobuf.decode(name, bytes)
-  local message = C.protobuf_c_message_unpack(descriptor_of(name), nil, #bytes, bytes)
+  local message = cast(Message, C.message_unpack(descriptor_of(name), bytes, #bytes))
   if message == nil then
-    refusal.raise("the %s is malformed", (name:gsub("_", " ")))
+    refusal.raise("the %s is malformed, or has too many parts", (name:gsub("_", " ")))
   end
   local values = read_message(message)
-  C.protobuf_c_message_free_unpacked(message, nil)
+  C.message_free(message)
   return values
 end
 

@@ -94,12 +94,15 @@ repl.routes.evaluate = {
     answer.actions, answer.done = nil, {}
     for _, action in ipairs(actions) do
       action.by = account.user .. " in the REPL"
-      local ok, result = refusal.catch(operations.act, action)
+      local ok, result = refusal.catch(operations.act, action, account)
       if not ok then
         answer.problem = result.message
         break
       end
       table.insert(answer.done, result)
+    end
+    if answer.done[1] then
+      operations.acknowledge()
     end
     return answer
   end,

@@ -2,18 +2,23 @@
 --- Each route lists its parameters' types; a question mark makes one optional.
 local accounts = require("heddle.manager.accounts")
 local apps = require("heddle.manager.apps")
-local bundles = require("heddle.cluster.bundle")
+local audit = require("heddle.manager.audit")
 local buffer = require("string.buffer")
+local bundles = require("heddle.cluster.bundle")
 local fibers = require("heddle.manager.fibers")
 local inquiries = require("heddle.manager.inquiries")
 local jobs = require("heddle.manager.jobs")
 local nodes = require("heddle.manager.nodes")
 local operations = require("heddle.manager.operations")
+local records = require("heddle.manager.records")
 local refusal = require("heddle.util.refusal")
+local reloads = require("heddle.manager.reloads")
 local runs = require("heddle.manager.runs")
 local server = require("heddle.manager.server")
 local snapshot = require("heddle.cluster.snapshot")
+local store = require("heddle.manager.store")
 local text = require("heddle.util.text")
+local tokens = require("heddle.manager.tokens")
 
 ---@class heddle.Route
 ---@field parameters table<string, string>
@@ -41,6 +46,21 @@ local function command(name, parameters, handle)
   routes[name] = { parameters = parameters, handle = handle, acts = true }
 end
 
+--- A command that is audited, and is answered only once it is stored.
+---@param name string
+---@param parameters table<string, string>
+---@param handle fun(request: table, account: heddle.Account): table
+local function change(name, parameters, handle)
+  command(name, parameters, function(request, account)
+    local subject = request.app and request.queue and request.app .. " " .. request.queue
+    local result = audit.attempt(account, name, subject or request.app, function()
+      return handle(request, account)
+    end)
+    operations.acknowledge()
+    return result
+  end)
+end
+
 --- Output may hold secrets, and by default everybody administers every queue: so that is not enough.
 ---@param account heddle.Account
 ---@param record heddle.Record
@@ -59,25 +79,27 @@ question("info", {}, function()
     state_directory = server.state_directory,
     generation = policies.vm and policies:current().number,
     policy_failure = policies.last_failure,
+    store_failure = store.failure(),
   }
 end)
 
-question("apps", { all = "boolean?" }, function(request)
-  local records, listed, ended = apps.all(), {}, 0
-  for _, record in ipairs(records) do
+question("apps", { all = "boolean?" }, function(request, account)
+  local all, listed, ended, controls = records.all(), {}, 0, apps.controlled_by(account)
+  for _, record in ipairs(all) do
     ended = ended + (record.finished and 1 or 0)
   end
-  for _, record in ipairs(records) do
+  for _, record in ipairs(all) do
     if request.all or not record.finished or ended <= RECENT_APPS then
-      table.insert(listed, apps.report(record))
+      table.insert(listed, apps.report(record, controls(record)))
     end
     ended = ended - (record.finished and 1 or 0)
   end
   return listed
 end)
 
-question("app", { app = "string" }, function(request)
-  return apps.report(apps.find(request.app))
+question("app", { app = "string" }, function(request, account)
+  local record = records.find(request.app)
+  return apps.report(record, apps.controlled_by(account)(record))
 end)
 
 question("nodes", {}, nodes.reports)
@@ -90,8 +112,8 @@ question("acls", {}, function(_, account)
   return { user = account.user, queues = server.cluster:queue_rights(account) }
 end)
 
-question("why", { subject = "string" }, function(request)
-  return inquiries.why(request.subject)
+question("why", { subject = "string" }, function(request, account)
+  return inquiries.why(request.subject, account)
 end)
 
 --- A job's starts and ends after those already seen. If there are none, it waits for one.
@@ -99,21 +121,27 @@ question(
   "follow",
   { app = "string", seen = "integer", wait_ms = "integer" },
   function(request, account)
-    local record = require_owner(account, apps.find(request.app))
+    local record = require_owner(account, records.find(request.app))
     local events, seen = record.job and record.job.events or {}, math.max(request.seen, 0)
     if #events <= seen and not record.finished then
       fibers.watch(record.watchers, math.min(math.max(request.wait_ms, 0), LONGEST_WAIT_MS))
     end
-    local last = math.min(#events, seen + EVENTS_PER_REPLY)
-    return {
-      events = table.move(events, seen + 1, last, 1, {}),
-      ended = record.finished and last == #events and apps.report(record) or nil,
-    }
+    local last, news = math.min(#events, seen + EVENTS_PER_REPLY), { events = {} }
+    for index = seen + 1, last do
+      news.events[index - seen] = jobs.describe(events[index])
+    end
+    news.ended = record.finished and last == #events and apps.report(record, true) or nil
+    -- A follower counts events, so it must hear of none that a crash could take back.
+    local failure = store.settle()
+    if failure then
+      refusal.raise_as("unavailable", "%s", failure)
+    end
+    return news
   end
 )
 
 question("containers", { app = "string" }, function(request, account)
-  local by_id = inquiries.runs(require_owner(account, apps.find(request.app)))
+  local by_id = inquiries.runs(require_owner(account, records.find(request.app)))
   local listed = {}
   for index, id in ipairs(text.sorted_keys(by_id)) do
     listed[index] = { container = id, host = by_id[id].host, url = by_id[id].url }
@@ -141,7 +169,7 @@ question("snapshot", { with_candidate = "boolean?" }, function(request, account)
   local taken = { snapshot = snapshot.take(server.cluster) }
   if request.with_candidate then
     local config = server.config:reread()
-    taken.candidate, taken.warnings = bundles.read(config), config.warnings
+    taken.candidate, taken.warnings = bundles.without_secrets(bundles.read(config)), config.warnings
   end
   return buffer.encode(taken)
 end)
@@ -154,41 +182,68 @@ local JOB = {
   priority = "integer",
   tags = "strings",
   name = "string?",
+  key = "string?",
 }
 
 command("run", JOB, function(request, account)
-  return apps.report(jobs.submit(account, request))
+  local record = audit.attempt(account, "submit", nil, function()
+    return jobs.submit(account, request)
+  end)
+  local report = apps.report(record, true)
+  operations.acknowledge_submission(record)
+  return report
 end)
 
-command("kill", { app = "string" }, function(request, account)
-  local record = apps.find(request.app)
+change("kill", { app = "string" }, function(request, account)
+  local record = records.find(request.app)
   apps.require_control(account, record, "kill")
   apps.kill(record, account.user)
-  return apps.report(record)
+  return apps.report(record, true)
 end)
 
-command("move", { app = "string", queue = "string" }, function(request, account)
-  local record = apps.find(request.app)
+change("move", { app = "string", queue = "string" }, function(request, account)
+  local record = records.find(request.app)
   apps.require_control(account, record, "move")
   apps.move(record, request.queue)
-  return apps.report(record)
+  return apps.report(record, true)
 end)
 
 for _, verb in ipairs({ "drain", "resume" }) do
   command(verb, { node = "string" }, function(request, account)
     accounts.require_admin(account, verb .. " a node")
-    return { done = operations.act({ verb = verb, target = request.node, by = account.user }) }
+    local done = operations.act({ verb = verb, target = request.node, by = account.user }, account)
+    operations.acknowledge()
+    return { done = done }
   end)
 end
 
-command("reload", {}, function(_, account)
+change("reload", {}, function(_, account)
   accounts.require_admin(account, "reload")
-  return operations.reload(account.user)
+  return reloads.reload(account.user)
 end)
 
-command("rollback", {}, function(_, account)
+change("rollback", {}, function(_, account)
   accounts.require_admin(account, "roll back")
-  return operations.rollback(account.user)
+  return reloads.rollback(account.user)
+end)
+
+--- Administrators deal with everybody's tokens.
+---@param account heddle.Account
+---@return string?
+local function token_owner(account)
+  return not accounts.is_admin(account) and account.user or nil
+end
+
+question("tokens", {}, function(_, account)
+  return tokens.list(token_owner(account))
+end)
+
+change("create-token", { name = "string?", ttl = "string" }, function(request, account)
+  return tokens.create(account, request.name or "", request.ttl)
+end)
+
+change("revoke-token", { id = "string" }, function(request, account)
+  return tokens.revoke(request.id, token_owner(account))
 end)
 
 return routes

@@ -7,6 +7,8 @@ local native = require("heddle.native")
 local protobuf = require("heddle.manager.protobuf")
 local refusal = require("heddle.util.refusal")
 local server = require("heddle.manager.server")
+local store = require("heddle.manager.store")
+local text = require("heddle.util.text")
 
 local C = native.C
 
@@ -18,6 +20,7 @@ local C = native.C
 ---@field user string
 ---@field host string
 ---@field port integer
+---@field started? number
 ---@field url? string # Of its logs, on a stock NodeManager.
 
 local runs = {}
@@ -51,13 +54,31 @@ end
 ---@return heddle.Run
 function runs.of(record, container)
   local node = container.node
-  return runs.describe(
-    record,
-    container.stake.app.attempt,
-    container.number,
-    node.host.name,
-    node.port
-  )
+  local attempt = container.stake.app.attempt
+  local run = runs.describe(record, attempt, container.number, node.host.name, node.port)
+  run.started = tonumber(container.started)
+  return run
+end
+
+--- Enters a stored run in the engine, on the word of the store; its node will say whether it runs.
+---@param record heddle.Record
+---@param run heddle.Run
+---@param size any
+---@return string? problem
+function runs.restore(record, run, size)
+  local node = C.engine_find_node(server.engine, run.host, run.port)
+  local spec = native.new("struct container_spec", {
+    number = run.number,
+    started = run.started,
+    size = size,
+    master = record.master ~= nil,
+  })
+  if node == nil then
+    return "its node is gone"
+  elseif C.manager_restore_container(server.manager, record.object, node, spec, native.err) < 0 then
+    return native.failure()
+  end
+  record.running[run.number] = run
 end
 
 ---@param run heddle.Run
@@ -73,6 +94,7 @@ end
 ---@param request string
 ---@return string?
 ---@return string? problem
+---@return integer? code # An enum answer.
 local function call_node(run, method, request)
   local code, reply = fibers.await(function(ticket)
     local errand = native.new("struct node_errand", run)
@@ -80,7 +102,7 @@ local function call_node(run, method, request)
     C.manager_call_node(server.manager, errand, ticket)
   end)
   if code ~= C.ANSWER_GIVEN then
-    return nil, ("%s:%d: %s"):format(run.host, run.port, reply:match("^[^\n]*"))
+    return nil, ("%s:%d: %s"):format(run.host, run.port, reply:match("^[^\n]*")), code
   end
   return reply
 end
@@ -97,25 +119,35 @@ end
 --- The exit code of a container that its node would not start.
 runs.EXIT_REFUSED = -1000
 
---- Starts a container on its node. If that fails, the container ends: as aborted if the node is not
---- in service, and as refused if the node finds fault with it.
+--- Refusals that are about the node's dealings with the manager, and not about the container.
+---@param message string
+---@return boolean
+local function is_misunderstanding(message)
+  return (message:find("allocated by a previous RM") or message:find("Attempt to relaunch")) ~= nil
+end
+
+--- Starts a container on its node, once the store knows that it may be running there. If that
+--- fails, the container ends: as refused if the node finds fault with it, and as aborted once it
+--- is certain that the node has not started it.
+---@param record heddle.Record
 ---@param run heddle.Run
 ---@param context table
-function runs.start(run, context)
+function runs.start(record, run, context)
+  store.wait()
+  if record.finished or container_of(run) == nil then
+    return
+  end
   local token = protobuf.take("token", C.manager_container_token(server.manager, container_of(run)))
   local request = protobuf.encode(
     "start_containers_request",
     { containers = { { context = context, token = token } } }
   )
-  local reply, problem = call_node(run, "startContainers", request)
+  local reply, problem, code = call_node(run, "startContainers", request)
   local failure = reply and protobuf.decode("start_containers_reply", reply).failed[1]
   local container = container_of(run)
-  if container == nil then
+  if container == nil or (reply and not failure) then
     return
-  elseif failure then
-    local why = ("%s would not start it: %s"):format(run.host, failure.exception.message)
-    C.engine_end_container(server.engine, container, runs.EXIT_REFUSED, why)
-  elseif problem then
+  elseif code == C.ANSWER_NONE then
     C.engine_doubt_node(server.engine, container.node)
     C.engine_end_container(
       server.engine,
@@ -123,6 +155,11 @@ function runs.start(run, context)
       C.EXIT_ABORTED,
       "cannot start it on " .. problem
     )
+  elseif problem or is_misunderstanding(failure.exception.message) then
+    C.manager_doubt_launch(server.manager, container)
+  else
+    local why = ("%s would not start it: %s"):format(run.host, failure.exception.message)
+    C.engine_end_container(server.engine, container, runs.EXIT_REFUSED, why)
   end
 end
 
@@ -135,7 +172,8 @@ function runs.stop(stopping)
     by_node[address] = by_node[address] or { run = run, ids = {} }
     table.insert(by_node[address].ids, wire_id(run))
   end
-  for _, batch in pairs(by_node) do
+  for _, address in ipairs(text.sorted_keys(by_node)) do
+    local batch = by_node[address]
     fibers.spawn(
       call_node,
       batch.run,
@@ -153,9 +191,10 @@ end
 function runs.read_log(run, name, offset)
   local request =
     protobuf.encode("read_log_request", { id = wire_id(run), name = name, offset = offset })
-  local reply, problem = call_node(run, "readLog", request)
+  local reply, problem, code = call_node(run, "readLog", request)
   if not reply then
-    refusal.raise("cannot read the logs of %s from %s", run.id, problem)
+    local kind = code == C.ANSWER_REFUSED and "invalid" or "unavailable"
+    refusal.raise_as(kind, "cannot read the logs of %s from %s", run.id, problem)
   end
   return protobuf.decode("read_log_reply", reply --[[@as string]]).text
 end

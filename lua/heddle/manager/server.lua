@@ -3,9 +3,11 @@
 ---@class heddle.Server
 ---@field manager any # The struct manager.
 ---@field engine any
+---@field journal any
 ---@field cluster heddle.Cluster
 ---@field config heddle.Config # As last loaded.
 ---@field settings any # The struct manager_settings that it started with.
+---@field engine_settings string # Their bytes, as configured.
 ---@field state_directory string
 ---@field timestamp number # The cluster's, which is in every id.
 local server = {}

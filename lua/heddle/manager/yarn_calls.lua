@@ -1,6 +1,7 @@
 --- Hadoop RPC's rarer methods. Each names its request and reply, as core/rpc/proto has them.
 local accounts = require("heddle.manager.accounts")
 local apps = require("heddle.manager.apps")
+local audit = require("heddle.manager.audit")
 local C = require("heddle.native").C
 local ffi = require("ffi")
 local ids = require("heddle.util.ids")
@@ -9,15 +10,19 @@ local masters = require("heddle.manager.masters")
 local nodes = require("heddle.manager.nodes")
 local operations = require("heddle.manager.operations")
 local protobuf = require("heddle.manager.protobuf")
+local records = require("heddle.manager.records")
 local refusal = require("heddle.util.refusal")
+local reloads = require("heddle.manager.reloads")
 local reports = require("heddle.manager.yarn_reports")
 local server = require("heddle.manager.server")
+local store = require("heddle.manager.store")
 
 local YARN_EXCEPTIONS = "org.apache.hadoop.yarn.exceptions."
 local EXCEPTIONS = {
   invalid = "YarnException",
   fault = "YarnException",
   denied = "YarnException",
+  unavailable = "YarnException",
   unknown = "ApplicationNotFoundException",
 }
 
@@ -36,7 +41,7 @@ end
 ---@param id table
 ---@return heddle.Record
 local function find_app(id)
-  return apps.find(ids.app(id.cluster_timestamp, id.number))
+  return records.find(ids.app(id.cluster_timestamp, id.number))
 end
 
 ---@return table
@@ -60,14 +65,17 @@ local function passes(filter, ...)
 end
 
 define(methods.clients, "getNewApplication", "empty", "new_application_reply", function()
-  return {
-    id = { number = apps.new_number(), cluster_timestamp = server.timestamp },
-    largest = largest_container(),
-  }
+  local id = { number = records.new_number(), cluster_timestamp = server.timestamp }
+  if store.settle() then
+    store.require_working()
+  end
+  return { id = id, largest = largest_container() }
 end)
 
 define(methods.clients, "submitApplication", "submit_request", "empty", function(request, account)
-  masters.submit(account, request.submission)
+  operations.acknowledge_submission(audit.attempt(account, "submit", nil, function()
+    return masters.submit(account, request.submission)
+  end))
 end)
 
 define(
@@ -76,13 +84,13 @@ define(
   "app_request",
   "app_report_reply",
   function(request, account)
-    return { report = reports.app(find_app(request.id), account) }
+    return { report = reports.app(find_app(request.id), account, apps.controlled_by(account)) }
   end
 )
 
 define(methods.clients, "getApplications", "apps_request", "apps_reply", function(request, account)
-  local found = {}
-  for _, record in ipairs(apps.all()) do
+  local found, controls = {}, apps.controlled_by(account)
+  for _, record in ipairs(records.all()) do
     local wanted = passes(request.types, record.type)
       and passes(request.states, record.state)
       and passes(request.users, record.user)
@@ -90,7 +98,7 @@ define(methods.clients, "getApplications", "apps_request", "apps_reply", functio
       and passes(request.tags, unpack(record.tags))
       and passes({ request.name }, record.name)
     if wanted and #found < (request.limit or math.huge) then
-      table.insert(found, reports.app(record, account))
+      table.insert(found, reports.app(record, account, controls))
     end
   end
   return { reports = found }
@@ -105,6 +113,8 @@ define(
     local record = find_app(request.id)
     apps.require_control(account, record, "kill")
     apps.kill(record, account.user, request.diagnostics)
+    audit.done(account, "kill", record.id)
+    operations.acknowledge()
     return { completed = true }
   end
 )
@@ -117,7 +127,10 @@ define(
   function(request, account)
     local record = find_app(request.id)
     apps.require_control(account, record, "move")
-    apps.move(record, request.queue)
+    audit.attempt(account, "move", record.id .. " " .. request.queue, function()
+      apps.move(record, request.queue)
+    end)
+    operations.acknowledge()
   end
 )
 
@@ -164,10 +177,13 @@ end)
 
 define(methods.admin, "refreshQueues", "empty", "empty", function(_, account)
   accounts.require_admin(account, "reload")
-  local ok, problem = refusal.catch(operations.reload, account.user)
+  local ok, problem = refusal.catch(audit.attempt, account, "reload", nil, function()
+    reloads.reload(account.user)
+  end)
   if not ok then
     refusal.raise("java.io.IOException: Failed to re-init queues : %s", problem.message)
   end
+  operations.acknowledge()
 end)
 
 define(
@@ -179,7 +195,7 @@ define(
     masters.register(record, request)
     return {
       largest = largest_container(),
-      acls = record.master.acls,
+      acls = record.launch.acls,
       queue = record.queue,
       counted = server.engine.settings.memory_only and { "MEMORY" } or { "MEMORY", "CPU" },
       resource_types = reports.resource_types(),
@@ -193,10 +209,9 @@ define(
   "finish_master_request",
   "finish_master_reply",
   function(request, record)
-    if not record.finished then
-      masters.unregister(record, request)
-    end
-    return { unregistered = true }
+    masters.unregister(record, request)
+    -- Until this is true, a master keeps asking.
+    return { unregistered = not store.settle() }
   end
 )
 
@@ -232,17 +247,21 @@ local PROTOCOLS = {
   ApplicationMasterProtocolPB = { methods = methods.masters, identify = identify_master },
 }
 
+--- An answer waits until what it tells of is stored, so that no crash makes it untrue.
 ---@param call any
-local function answer(call)
+---@param actor heddle.Actor # Gets its user, once that is known.
+local function answer(call, actor)
   local name, body = ffi.string(call.method), ffi.string(call.body.data, call.body.len)
   local protocol = PROTOCOLS[ffi.string(call.protocol):match("[^.]*$")]
   local method = protocol and protocol.methods[name]
   if method then
     local caller = protocol.identify(call, name)
+    actor.user = caller.user
     local reply = protobuf.encode(
       method.reply,
       method.handle(protobuf.decode(method.request, body), caller) or {}
     )
+    store.settle()
     C.rpc_reply_packed(call, reply, #reply)
   elseif not protocol and name == "registerNodeManager" then
     nodes.register(call, protobuf.decode("register_node_request", body))
@@ -253,12 +272,16 @@ end
 
 ---@param call any # A struct rpc_call.
 return function(call)
-  local ok, problem = refusal.catch(answer, call)
+  local actor = { from = accounts.origin(call.caller.peer) }
+  local ok, problem = refusal.catch(answer, call, actor)
   if ok then
     return
   elseif problem.kind == "fault" then
     log.warn("%s", problem.message)
+  elseif problem.kind == "denied" then
+    audit.denied(actor, ffi.string(call.method), problem.message)
   end
+  store.settle()
   local prefix = problem.kind == "denied" and "org.apache.hadoop.security.AccessControlException: "
     or ""
   C.rpc_fail(

@@ -2,6 +2,7 @@
 local apps = require("heddle.manager.apps")
 local ffi = require("ffi")
 local masters = require("heddle.manager.masters")
+local records = require("heddle.manager.records")
 local server = require("heddle.manager.server")
 
 local reports = {}
@@ -33,11 +34,12 @@ end
 
 ---@param record heddle.Record
 ---@param account heddle.Account
+---@param controls fun(record: heddle.Record): boolean # From apps.controlled_by.
 ---@return table
-function reports.app(record, account)
-  local app, master = apps.report(record), record.master or {}
+function reports.app(record, account, controls)
+  local app, master = apps.report(record, controls(record)), record.master or {}
   local id = { number = record.number, cluster_timestamp = server.timestamp }
-  local unmanaged = record.master ~= nil and not master.context
+  local unmanaged = masters.is_unmanaged(record)
   local used = { memory = app.memory, vcores = app.vcores }
   return {
     id = id,
@@ -136,9 +138,10 @@ function reports.queue(request, account)
       table.insert(infos[queue.parent].children, infos[queue.path])
     end
   end
-  for _, record in ipairs(request.with_apps and apps.all() or {}) do
+  local controls = apps.controlled_by(account)
+  for _, record in ipairs(request.with_apps and records.all() or {}) do
     if record.object and (record.queue .. "."):sub(1, #wanted.path + 1) == wanted.path .. "." then
-      table.insert(infos[wanted.path].apps, reports.app(record, account))
+      table.insert(infos[wanted.path].apps, reports.app(record, account, controls))
     end
   end
   return infos[wanted.path]

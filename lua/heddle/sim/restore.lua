@@ -12,21 +12,22 @@ local C = native.C
 ---@param cluster heddle.Sim
 ---@param described table
 ---@param nodes table<integer, any>
----@param sizes table<number, any>
+---@param sizes table<number, any> # Each a struct container_spec.
 local function restore_app(cluster, described, nodes, sizes)
   local core, engine = cluster.core, cluster.engine
   described.master_size = core:vector(described.master or {})
-  local object = core:add_app(described)
+  local object = core:add_app(described, {
+    submitted = described.submitted * 1000,
+    memory_seconds = described.memory_seconds,
+    vcore_seconds = described.vcore_seconds,
+  })
   described.master_size = nil
-  object.submitted = described.submitted * 1000
-  object.memory_ms, object.vcore_ms =
-    described.memory_seconds * 1000, described.vcore_seconds * 1000
   C.engine_accept_app(engine, object, described.queue, described.priority)
 
   local containers = described.containers
   for index = 1, #containers, 2 do
-    local node, size = nodes[containers[index]], sizes[containers[index + 1]]
-    native.check(C.engine_restore_container(engine, object, node, size, native.err))
+    local node, spec = nodes[containers[index]], sizes[containers[index + 1]]
+    native.check(C.engine_restore_container(engine, object, node, spec, native.err))
   end
   local app = SimApp.new(cluster, object)
   for _, row in ipairs(described.requests) do
@@ -66,7 +67,7 @@ return function(snapshot)
     C.engine_heartbeat(cluster.engine, nodes[node.slot], node.state ~= "UNHEALTHY")
   end
   for key, size in pairs(snapshot.sizes) do
-    sizes[key] = core:vector(size)
+    sizes[key] = native.new("struct container_spec", { size = core:vector(size) })
   end
   for _, app in ipairs(snapshot.apps) do
     restore_app(cluster, app, nodes, sizes)

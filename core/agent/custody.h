@@ -1,0 +1,36 @@
+/* custody.h - how a container outlives its agent.
+ * Its supervisor keeps a record of it in the agent's home, adds the outcome when it ends, and
+ * listens on a socket beside that. A new agent connects there to get a new lifeline. Down a
+ * lifeline comes, if anything, the exit code with which to stop; up it goes the Outcome. */
+#pragma once
+#include <stdbool.h>
+#include <sys/un.h>
+
+#include "base/error.h"
+#include "node.pb-c.h"
+
+enum {
+    CUSTODY_VERSION = 1,
+    CUSTODY_HOME_FD = 3, /* where a supervisor finds the agent's home */
+    MAX_RECORD_SIZE = 8192,
+};
+
+#define CUSTODY_SOCKET_ENDING ".sock"
+
+struct sockaddr_un custody_address(int home, const char *container);
+
+/* The supervisor's side. */
+struct custody {
+    const Wire__Orders *orders;
+    int record, listener;
+    int lifeline; /* -1 while there is no agent */
+    int64_t gives_up_at;
+};
+
+/* Nothing may be started unless this succeeds. Returns 0, or -1 with err set. */
+int custody_begin(struct custody *custody, const Wire__Orders *orders, struct error *err);
+
+/* Waits until `fd` can be read. Returns false, with the outcome set, if the container must stop. */
+bool custody_wait(struct custody *custody, int fd, Wire__Outcome *outcome);
+
+void custody_end(struct custody *custody, Wire__Outcome *outcome);

@@ -1,0 +1,236 @@
+/* The agent's hold on each container's supervisor: starting one, finding those that an earlier
+ * agent started, and hearing how they end. custody.h has what passes between them. */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "agent/custody.h"
+#include "agent/internal.h"
+#include "agent/supervisor.h"
+#include "base/files.h"
+#include "base/log.h"
+
+struct lifeline {
+    uv_pipe_t pipe;
+    struct task *task;
+    size_t size;
+    char outcome[MAX_COMPLAINT + 32];
+};
+
+struct delivery {
+    uv_write_t request;
+    char bytes[];
+};
+
+static void free_handle(uv_handle_t *handle)
+{
+    free(handle);
+}
+
+static void on_delivered(uv_write_t *request, int status)
+{
+    (void)status;
+    free(request);
+}
+
+/* Sends a number, and then any bytes. */
+static void deliver(struct lifeline *lifeline, int32_t number, ProtobufCBinaryData rest)
+{
+    struct delivery *delivery = memory_resize(NULL, sizeof *delivery + sizeof number + rest.len);
+    uv_buf_t buffer = uv_buf_init(delivery->bytes, (unsigned)(sizeof number + rest.len));
+
+    memcpy(delivery->bytes, &number, sizeof number);
+    if (rest.len > 0)
+        memcpy(delivery->bytes + sizeof number, rest.data, rest.len);
+    if (uv_write(&delivery->request, (uv_stream_t *)&lifeline->pipe, &buffer, 1, on_delivered) < 0)
+        free(delivery);
+}
+
+static void lend_buffer(uv_handle_t *pipe, size_t suggested, uv_buf_t *buffer)
+{
+    struct lifeline *lifeline = (struct lifeline *)pipe;
+
+    (void)suggested;
+    *buffer = uv_buf_init(lifeline->outcome + lifeline->size,
+                          (unsigned)(sizeof lifeline->outcome - lifeline->size));
+}
+
+static void on_read(uv_stream_t *pipe, ssize_t count, const uv_buf_t *buffer)
+{
+    struct lifeline *lifeline = (struct lifeline *)pipe;
+
+    (void)buffer;
+    if (count >= 0) {
+        lifeline->size += (size_t)count;
+        return;
+    }
+
+    Wire__Outcome *outcome =
+        message_unpack(&wire__outcome__descriptor, lifeline->outcome, lifeline->size);
+
+    if (outcome)
+        task_end(lifeline->task, outcome->exit_code, outcome->complaint);
+    else
+        task_end(lifeline->task, EXIT_BY_SIGNAL + SIGKILL, "its supervisor was killed");
+    message_free(outcome);
+    uv_close((uv_handle_t *)pipe, free_handle);
+}
+
+static struct lifeline *lifeline_create(struct task *task)
+{
+    struct lifeline *lifeline = NEW(struct lifeline);
+
+    lifeline->task = task;
+    task->lifeline = lifeline;
+    uv_pipe_init(uv_default_loop(), &lifeline->pipe, false);
+    return lifeline;
+}
+
+static void on_supervisor_exit(uv_process_t *supervisor, int64_t status, int signal)
+{
+    (void)status;
+    (void)signal;
+    uv_close((uv_handle_t *)supervisor, free_handle);
+}
+
+void lifeline_start(struct task *task, ProtobufCBinaryData orders)
+{
+    struct lifeline *lifeline = lifeline_create(task);
+    uv_process_t *supervisor = NEW(uv_process_t);
+    char *name = key_name(task->key);
+    uv_stdio_container_t stdio[CUSTODY_HOME_FD + 1] = {
+        [STDIN_FILENO] = {UV_CREATE_PIPE | UV_READABLE_PIPE | UV_WRITABLE_PIPE,
+                          {.stream = (uv_stream_t *)&lifeline->pipe}},
+        [CUSTODY_HOME_FD] = {UV_INHERIT_FD, {.fd = task->agent->home.directory}},
+    };
+    uv_process_options_t options = {
+        .exit_cb = on_supervisor_exit,
+        .file = "/proc/self/exe",
+        .args = (char *[]){"heddle", "supervise", name, NULL},
+        .flags = UV_PROCESS_DETACHED,
+        .stdio_count = COUNT_OF(stdio),
+        .stdio = stdio,
+    };
+    int status = uv_spawn(uv_default_loop(), supervisor, &options);
+    struct error why;
+
+    free(name);
+    if (status == 0) {
+        uv_read_start((uv_stream_t *)&lifeline->pipe, lend_buffer, on_read);
+        deliver(lifeline, (int32_t)orders.len, orders);
+        return;
+    }
+    error_set(&why, "cannot start a process: %s", uv_strerror(status));
+    task_end(task, EXIT_NOT_STARTED, why.text);
+    uv_close((uv_handle_t *)supervisor, free_handle);
+    uv_close((uv_handle_t *)&lifeline->pipe, free_handle);
+}
+
+void lifeline_stop(struct task *task, int32_t exit_code)
+{
+    deliver(task->lifeline, exit_code, (ProtobufCBinaryData){0});
+}
+
+static void erase_files(int home, const char *name)
+{
+    unlink(custody_address(home, name).sun_path);
+    unlinkat(home, name, 0);
+}
+
+struct erasure {
+    uv_work_t work;
+    int home;
+    char *name;
+};
+
+static void erase_on_worker(uv_work_t *work)
+{
+    const struct erasure *erasure = (struct erasure *)work;
+
+    erase_files(erasure->home, erasure->name);
+}
+
+static void on_erased(uv_work_t *work, int status)
+{
+    (void)status;
+    free(((struct erasure *)work)->name);
+    free(work);
+}
+
+void lifeline_erase_record(const struct task *task)
+{
+    struct erasure *erasure = NEW(struct erasure);
+
+    erasure->home = task->agent->home.directory;
+    erasure->name = key_name(task->key);
+    uv_queue_work(uv_default_loop(), &erasure->work, erase_on_worker, on_erased);
+}
+
+/* Returns -1 if the supervisor has gone. */
+static int call_supervisor(int home, const char *name)
+{
+    struct sockaddr_un address = custody_address(home, name);
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+    if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) == 0)
+        return fd;
+    close(fd);
+    return -1;
+}
+
+static Wire__ContainerRecord *read_record(int home, const char *name)
+{
+    int fd = openat(home, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    char bytes[MAX_RECORD_SIZE];
+
+    if (fd < 0)
+        return NULL;
+
+    ssize_t size = read(fd, bytes, sizeof bytes);
+
+    close(fd);
+    return size < 0 ? NULL : message_unpack(&wire__container_record__descriptor, bytes, size);
+}
+
+static int adopt(struct agent *agent, const char *name, struct error *err)
+{
+    int fd = call_supervisor(agent->home.directory, name);
+    Wire__ContainerRecord *record = read_record(agent->home.directory, name);
+    bool too_new = record && record->version > CUSTODY_VERSION;
+    struct task *task = record && !too_new ? task_create(agent, record->grant) : NULL;
+
+    if (too_new) {
+        error_set(err, "the record of %s is of version %d, from a later Heddle", name,
+                  record->version);
+    } else if (!task) {
+        log_warn("the record of %s is damaged, so the container counts as lost", name);
+        erase_files(agent->home.directory, name);
+    } else if (record->outcome) {
+        task_end(task, record->outcome->exit_code, record->outcome->complaint);
+    } else if (fd < 0) {
+        task_end(task, EXIT_ABORTED, "it was lost while its agent was down");
+    } else {
+        uv_pipe_open(&lifeline_create(task)->pipe, fd);
+        uv_read_start((uv_stream_t *)&task->lifeline->pipe, lend_buffer, on_read);
+        fd = -1;
+    }
+    if (fd >= 0)
+        close(fd);
+    message_free(record);
+    return too_new ? -1 : 0;
+}
+
+int lifelines_adopt(struct agent *agent, struct error *err)
+{
+    char *path = text_format("/proc/self/fd/%d", agent->home.directory);
+    char *names = file_list(path, err), *rest = NULL;
+    int result = names ? 0 : -1;
+
+    for (char *name = names ? strtok_r(names, "/", &rest) : NULL; name && result == 0;
+         name = strtok_r(NULL, "/", &rest)) {
+        if (strstr(name, "container_") == name && !strstr(name, CUSTODY_SOCKET_ENDING))
+            result = adopt(agent, name, err);
+    }
+    free(names);
+    free(path);
+    return result;
+}

@@ -1,0 +1,117 @@
+/* What the manager keeps beside each node: where their conversation stands, and what the node has
+ * yet to be told. */
+#include "manager/internal.h"
+
+struct node *manager_add_node(struct manager *manager, const struct node_spec *spec,
+                              int32_t http_port, struct error *err)
+{
+    struct node *node = engine_add_node(manager->engine, spec, err);
+
+    if (node) {
+        struct contact *contact = NEW(struct contact);
+
+        contact->http_port = http_port;
+        contact->in_doubt = true;
+        node->owner_data = contact;
+        engine_doubt_node(manager->engine, node);
+    }
+    return node;
+}
+
+struct node *manager_await_node(struct manager *manager, const struct node_spec *spec,
+                                int32_t http_port, struct error *err)
+{
+    struct node *node = manager_add_node(manager, spec, http_port, err);
+
+    if (node)
+        contact_of(node)->awaited = true;
+    return node;
+}
+
+int32_t manager_node_http_port(const struct node *node)
+{
+    return contact_of(node)->http_port;
+}
+
+const char *manager_node_health(const struct node *node)
+{
+    const struct contact *contact = contact_of(node);
+
+    return contact->health_report ? contact->health_report : "";
+}
+
+void manager_doubt_launch(struct manager *manager, const struct container *container)
+{
+    const struct lease *lease = container->owner_data;
+    struct contact *contact = contact_of(container->node);
+
+    if (lease->started || lease->registration != contact->registration)
+        return;
+    contact->in_doubt = true;
+    engine_doubt_node(manager->engine, container->node);
+}
+
+void contact_note_finished_app(struct contact *contact, int32_t app, int64_t not_before)
+{
+    struct finished_app *finished = NEW(struct finished_app);
+
+    *finished = (struct finished_app){.number = app, .not_before = not_before};
+    if (not_before == 0)
+        DL_PREPEND(contact->finished_apps, finished);
+    else
+        DL_APPEND(contact->finished_apps, finished);
+}
+
+struct receipt *contact_find_receipt(const struct contact *contact, struct container_key key)
+{
+    struct receipt *receipt;
+
+    HASH_FIND(hh, contact->receipts, &key, sizeof key, receipt);
+    return receipt;
+}
+
+void contact_owe_receipt(struct manager *manager, struct contact *contact, const struct app *app,
+                         int64_t number)
+{
+    const struct master *master = app->owner_data;
+    struct receipt *receipt = NEW(struct receipt);
+
+    receipt->key = key_of(manager, app, number);
+    receipt->batch = journal_open_batch(manager->journal);
+    receipt->ending = master->endings_noted;
+    HASH_ADD(hh, contact->receipts, key, sizeof receipt->key, receipt);
+}
+
+bool receipt_is_due(const struct manager *manager, const struct receipt *receipt)
+{
+    const struct app *app = engine_find_app(manager->engine, receipt->key.app);
+    const struct master *master =
+        app && app->attempt == receipt->key.attempt ? app->owner_data : NULL;
+
+    return journal_has_stored(manager->journal, receipt->batch) &&
+           (!master || master->endings_heard >= receipt->ending);
+}
+
+void contact_drop_receipt(struct contact *contact, struct receipt *receipt)
+{
+    HASH_DEL(contact->receipts, receipt);
+    free(receipt);
+}
+
+void contacts_node_removed(struct engine_listener *listener, struct node *node, const char *why)
+{
+    struct contact *contact = contact_of(node);
+    struct finished_app *finished, *next;
+    char *text = text_format("%s\n%s\n%s", node->address, why, node->rack->name);
+
+    manager_post((struct manager *)listener, (struct event){.kind = EVENT_NODE_REMOVED}, text,
+                 strlen(text));
+    free(text);
+    DL_FOREACH_SAFE (contact->finished_apps, finished, next)
+        free(finished);
+    while (contact->receipts)
+        contact_drop_receipt(contact, contact->receipts);
+    free(contact->last_reply.data);
+    free(contact->health_report);
+    free(contact);
+}

@@ -1,0 +1,138 @@
+/* A node's coming and going. One that is known already keeps its containers: it registers again
+ * whenever either side has restarted or lost count.
+ * Each registration has a number, and a node starts only containers that were granted under its
+ * latest. So what its next heartbeat does not list never started, and never will. */
+#include "base/log.h"
+#include "manager/internal.h"
+#include "rpc.pb-c.h"
+
+static struct node *admit(struct manager *manager, const Wire__RegisterNodeRequest *request,
+                          const char *rack, struct error *err)
+{
+    struct engine *engine = manager->engine;
+    struct node_spec spec = {
+        .host = request->node->host, .rack = rack, .label = "", .port = request->node->port};
+    struct node *node = engine_find_node(engine, spec.host, spec.port);
+
+    if (resource_from_wire(&spec.total, request->total, &engine->settings, err) < 0)
+        log_warn("%s:%d: %s", spec.host, spec.port, err->text);
+    if (spec.total.of[MEMORY] < engine->settings.minimum.of[MEMORY] ||
+        spec.total.of[VCORES] < engine->settings.minimum.of[VCORES]) {
+        error_set(err, "%s has less than yarn.scheduler.minimum-allocation-mb or -vcores",
+                  spec.host);
+        return NULL;
+    }
+    if (!node)
+        return manager_add_node(manager, &spec, request->http_port, err);
+    contact_of(node)->http_port = request->http_port;
+    return engine_update_node(engine, node, &spec, err) == 0 ? node : NULL;
+}
+
+/* The manager stores the containers that it starts itself. Of those that masters started before a
+ * restart, it knows only what their nodes say. */
+static void recover(struct manager *manager, struct node *node, const Wire__NodeContainer *reported)
+{
+    struct engine *engine = manager->engine;
+    struct container_key key = key_from_wire(reported->id);
+    struct app *app = manager_find_attempt(manager, key);
+    struct container_spec spec = {
+        .number = key.number,
+        .key = {reported->priority ? reported->priority->value : 0, reported->request_id},
+        .started = reported->created,
+    };
+    struct error why = {"Container of unknown size"};
+
+    if (!app || app->master_kind == MASTER_IN_MANAGER || key.number <= 0 ||
+        key.number >> EPOCH_SHIFT == engine->settings.epoch ||
+        engine_find_container(app, key.number) || contact_find_receipt(contact_of(node), key))
+        return;
+    if (reported->state == WIRE__CONTAINER_STATUS__STATE__COMPLETE) {
+        master_note_unseen_end(app->owner_data, key.number, reported->exit_code,
+                               reported->diagnostics);
+        contact_owe_receipt(manager, contact_of(node), app, key.number);
+    } else if (!reported->size ||
+               resource_from_wire(&spec.size, reported->size, &engine->settings, &why) < 0 ||
+               manager_restore_container(manager, app, node, &spec, &why) < 0) {
+        master_note_unseen_end(app->owner_data, key.number, EXIT_ABORTED, why.text);
+    }
+}
+
+static void take_containers(struct manager *manager, struct node *node,
+                            const Wire__RegisterNodeRequest *request)
+{
+    for (size_t i = 0; i < request->n_containers; i++) {
+        const Wire__NodeContainer *reported = request->containers[i];
+        struct container *container = tracker_find_container(manager, node, reported->id);
+
+        if (container && reported->state == WIRE__CONTAINER_STATUS__STATE__COMPLETE)
+            tracker_end_container(manager, container, reported->exit_code, reported->diagnostics);
+        else if (!container && contact_of(node)->awaited)
+            recover(manager, node, reported);
+    }
+}
+
+static void start_conversation(struct manager *manager, struct contact *contact)
+{
+    contact->registration = (manager->settings.starts << 32) + ++manager->registrations;
+    contact->in_doubt = false;
+    contact->response_id = 0;
+    free(contact->last_reply.data);
+    contact->last_reply = (ProtobufCBinaryData){0};
+}
+
+ProtobufCBinaryData manager_register_node(struct manager *manager, const struct rpc_call *call,
+                                          const char *rack)
+{
+    Wire__RegisterNodeRequest *request =
+        message_unpack(&wire__register_node_request__descriptor, call->body.data, call->body.len);
+    Wire__RegisterNodeReply reply = WIRE__REGISTER_NODE_REPLY__INIT;
+    struct secret keys[] = {manager->settings.container_key, manager->settings.node_key};
+    Wire__MasterKey wire_keys[COUNT_OF(keys)];
+    struct error why = {"the request is malformed"};
+    struct node *node = request ? admit(manager, request, rack, &why) : NULL;
+
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        if (call->caller->token.data)
+            secret_mask(&keys[i], &manager->settings.cluster_key);
+        wire_keys[i] = secret_to_wire(&keys[i]);
+    }
+    if (node) {
+        take_containers(manager, node, request);
+        tracker_take_attributes(manager->engine, node, request->attributes);
+        start_conversation(manager, contact_of(node));
+        log_info("node %s joined in %s with %ld MB and %ld vcores", node->address, rack,
+                 (long)node->total.of[MEMORY], (long)node->total.of[VCORES]);
+        reply.container_key = &wire_keys[0];
+        reply.node_key = &wire_keys[1];
+        reply.registration = contact_of(node)->registration;
+    } else {
+        reply.action = WIRE__NODE_ACTION__SHUTDOWN;
+        reply.diagnostics = why.text;
+    }
+    message_free(request);
+    return message_pack(&reply);
+}
+
+void registration_end(struct manager *manager, struct rpc_call *call)
+{
+    Wire__UnregisterNodeRequest *request =
+        rpc_unpack(call, &wire__unregister_node_request__descriptor);
+
+    if (!request)
+        return;
+
+    struct node *node = engine_find_node(manager->engine, request->node->host, request->node->port);
+
+    if (node && contact_is_under(contact_of(node), request->registration)) {
+        for (size_t i = 0; i < request->n_ended; i++) {
+            const Wire__ContainerStatus *ended = request->ended[i];
+            struct container *container = tracker_find_container(manager, node, ended->id);
+
+            if (container && ended->exit_code != EXIT_ABORTED)
+                tracker_end_container(manager, container, ended->exit_code, ended->diagnostics);
+        }
+        engine_remove_node(manager->engine, node, "SHUTDOWN");
+    }
+    rpc_reply(call, &(Wire__Empty)WIRE__EMPTY__INIT);
+    message_free(request);
+}

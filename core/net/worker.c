@@ -1,0 +1,50 @@
+#include "net/worker.h"
+
+#include <stdlib.h>
+#include <uv.h>
+
+#include "base/memory.h"
+
+struct worker {
+    uv_async_t finished;
+    uv_sem_t has_job;
+    uv_thread_t thread;
+    worker_step *job, *done;
+    void *context;
+};
+
+static void work(void *argument)
+{
+    struct worker *worker = argument;
+
+    for (;;) {
+        uv_sem_wait(&worker->has_job);
+        worker->job(worker->context);
+        uv_async_send(&worker->finished);
+    }
+}
+
+static void on_finished(uv_async_t *finished)
+{
+    struct worker *worker = (struct worker *)finished;
+
+    worker->done(worker->context);
+}
+
+struct worker *worker_create(void)
+{
+    struct worker *worker = NEW(struct worker);
+
+    if (uv_async_init(uv_default_loop(), &worker->finished, on_finished) < 0 ||
+        uv_sem_init(&worker->has_job, 0) < 0 || uv_thread_create(&worker->thread, work, worker) < 0)
+        abort();
+    return worker;
+}
+
+void worker_run(struct worker *worker, worker_step *job, worker_step *done, void *context)
+{
+    worker->job = job;
+    worker->done = done;
+    worker->context = context;
+    uv_sem_post(&worker->has_job);
+}

@@ -1,0 +1,12 @@
+/* worker.h - a thread for one kind of blocking work. Unlike libuv's pool, nothing else can hold it
+ * up, and if it hangs it holds up nothing else. It lasts as long as the process. */
+#pragma once
+
+struct worker;
+
+typedef void worker_step(void *context);
+
+struct worker *worker_create(void);
+
+/* Calls `job` on the thread, and then `done` on the event loop. Give it one job at a time. */
+void worker_run(struct worker *worker, worker_step *job, worker_step *done, void *context);

@@ -1,0 +1,108 @@
+--- Whom the daemons trust, and the keys and certificates that they prove themselves with.
+local files = require("heddle.util.files")
+local keys = require("heddle.config.keys")
+local native = require("heddle.native")
+local refusal = require("heddle.util.refusal")
+local text = require("heddle.util.text")
+
+local C = native.C
+
+local access = {}
+
+local TRUSTED, CLUSTER_KEY = "heddle.trusted-networks", "heddle.cluster-key-file"
+local CERTIFICATE, POLICY = "heddle.https.certificate-file", "yarn.http.policy"
+
+--- Whoever overhears a handshake can try keys at leisure.
+local MIN_KEY_LENGTH = 32
+
+---@param config heddle.Config
+---@param trust any # A struct trust.
+local function read_networks(config, trust)
+  for _, network in ipairs(text.split(keys.read(config, TRUSTED) or "", ",%s")) do
+    local dotted, bits = network:match("^([%d.]+)/(%d+)$")
+    local octets, number = { (dotted or network):match("^(%d+)%.(%d+)%.(%d+)%.(%d+)$") }, 0
+    bits = tonumber(bits or 32)
+    for _, octet in ipairs(octets) do
+      number = tonumber(octet) <= 255 and number * 256 + tonumber(octet) or math.huge
+    end
+    if #octets ~= 4 or number == math.huge or bits > 32 then
+      config:refuse(TRUSTED, "must list IPv4 networks such as 10.1.0.0/16, not '%s'", network)
+    elseif trust.count == C.MAX_TRUSTED_NETWORKS then
+      config:refuse(TRUSTED, "may list at most %d networks", C.MAX_TRUSTED_NETWORKS)
+    end
+    trust.networks[trust.count].address = number
+    trust.networks[trust.count].mask = 2 ^ 32 - 2 ^ (32 - bits)
+    trust.count = trust.count + 1
+  end
+end
+
+---@param config heddle.Config
+local function check_authentication(config)
+  local key = "hadoop.security.authentication"
+  if keys.read(config, key):lower() ~= "simple" then
+    config:refuse(key, "is %s, but Heddle supports only simple", keys.read(config, key))
+  end
+end
+
+---@param config heddle.Config
+---@param key string
+---@param secret boolean
+---@return string?
+local function read_file(config, key, secret)
+  local path = config:locate(keys.read(config, key))
+  if not path then
+    return nil
+  end
+  local ok, content = refusal.catch(files.read, path, 1)
+  if not ok then
+    config:refuse(key, "cannot be read: %s", content.message)
+  elseif secret and C.file_status(path).open_to_all then
+    config:refuse(key, "names a file that is open to every user; run: chmod o= %s", path)
+  end
+  return content
+end
+
+--- Fills in the trust and the cluster key of a manager's or an agent's settings.
+---@param config heddle.Config
+---@param settings any
+function access.read(config, settings)
+  check_authentication(config)
+  read_networks(config, settings.trust)
+  settings.trust.requests_per_second = keys.read(config, "heddle.limits.requests-per-second")
+  local content = read_file(config, CLUSTER_KEY, true)
+  if not content then
+    return
+  end
+  local key = content:gsub("%s", "")
+  if #key < MIN_KEY_LENGTH then
+    local complaint = "names a key of fewer than %d characters; make one with: openssl rand -hex 32"
+    config:refuse(CLUSTER_KEY, complaint, MIN_KEY_LENGTH)
+  end
+  C.secret_from_text(settings.cluster_key, key, #key)
+  settings.trust.admits_strangers = true
+end
+
+--- The policy alone is not enough: it may be there for Hadoop's own daemons.
+---@param config heddle.Config
+---@return boolean
+function access.is_https_only(config)
+  local has_files = keys.read(config, CERTIFICATE) or keys.read(config, "heddle.https.ca-file")
+  return has_files ~= nil and keys.read(config, POLICY):upper() == "HTTPS_ONLY"
+end
+
+--- Returns nothing if the manager is not to serve HTTPS.
+---@param config heddle.Config
+---@return string? certificate
+---@return string? key
+function access.https(config)
+  local certificate = read_file(config, CERTIFICATE, false)
+  local key = read_file(config, "heddle.https.key-file", true)
+  if certificate and not key then
+    config:refuse(CERTIFICATE, "needs heddle.https.key-file beside it")
+  elseif not certificate and (key or keys.read(config, POLICY):upper() ~= "HTTP_ONLY") then
+    config:warn(key and "heddle.https.key-file" or POLICY, "does nothing without %s", CERTIFICATE)
+  end
+  return certificate, key
+end
+
+return access

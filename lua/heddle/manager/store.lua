@@ -1,0 +1,125 @@
+--- What outlasts the manager: plain values by key, in LuaJIT's serialization. docs/restarts.md lists
+--- the keys. Whatever one event puts without waiting is stored together, or not at all.
+local buffer = require("string.buffer")
+local ffi = require("ffi")
+local log = require("heddle.util.log")
+local native = require("heddle.native")
+local refusal = require("heddle.util.refusal")
+local server = require("heddle.manager.server")
+
+local C = native.C
+
+local store = {}
+
+---@class heddle.Waiter
+---@field fiber thread
+---@field batch any
+---@field patient boolean # It waits through failures.
+
+--- Oldest first, and so in the order of their batches.
+---@type heddle.Waiter[]
+local waiters = {}
+local logged_failure
+
+--- Takes the store for this process alone, and returns all that it holds.
+---@param state_directory string
+---@return table<string, any>
+function store.open(state_directory)
+  local opened = native.check(C.sqlite_store_open(state_directory .. "/store", native.err))
+  local entries, rows = native.new("struct entry *[1]"), {}
+  server.journal = C.journal_create(opened, state_directory .. "/audit.log")
+  native.check(opened.read(opened, entries, native.err))
+  local entry = entries[0]
+  while entry ~= nil do
+    rows[ffi.string(entry.key)] = buffer.decode(ffi.string(entry.value, entry.size))
+    entry = entry.next
+  end
+  C.entries_free(entries[0])
+  return rows
+end
+
+--- The rows whose keys are this folder and one more name, by that name.
+---@param rows table<string, any>
+---@param folder string
+---@return table<string, any>
+function store.within(rows, folder)
+  local found, pattern = {}, "^" .. folder .. "/([^/]+)$"
+  for key, value in pairs(rows) do
+    local name = key:match(pattern)
+    if name then
+      found[name] = value
+    end
+  end
+  return found
+end
+
+---@param key string
+---@param value any
+function store.put(key, value)
+  local bytes = buffer.encode(value)
+  C.journal_put(server.journal, key, bytes, #bytes)
+end
+
+--- Erases a key, and every key beneath it.
+---@param key string
+function store.erase(key)
+  C.journal_put(server.journal, key, nil, 0)
+end
+
+--- Why nothing is being stored, or nil while all is well.
+---@return string?
+function store.failure()
+  local failure = C.journal_failure(server.journal)
+  return failure ~= nil and ffi.string(failure) or nil
+end
+
+---@param patient boolean
+---@return string? failure
+local function wait(patient)
+  local batch = C.journal_last_batch(server.journal)
+  if C.journal_has_stored(server.journal, batch) then
+    return nil
+  elseif not patient and store.failure() then
+    return store.failure()
+  end
+  table.insert(waiters, { fiber = coroutine.running(), batch = batch, patient = patient })
+  return coroutine.yield()
+end
+
+--- Waits until all that has been put is stored, however long that takes.
+function store.wait()
+  wait(true)
+end
+
+--- The same, but gives up if the store fails, and returns why.
+---@return string? failure
+function store.settle()
+  return wait(false)
+end
+
+--- Refuses to begin what could not be stored.
+function store.require_working()
+  if store.failure() then
+    refusal.raise_as("unavailable", "%s; nothing new is accepted until it can be", store.failure())
+  end
+end
+
+--- An EVENT_STORED.
+function store.wake()
+  local failure, woken, all = store.failure(), {}, waiters
+  if failure ~= logged_failure then
+    log.warn("%s", failure or "the store works again")
+    logged_failure = failure
+  end
+  waiters = {}
+  for _, waiter in ipairs(all) do
+    local stored = C.journal_has_stored(server.journal, waiter.batch)
+    table.insert((stored or failure and not waiter.patient) and woken or waiters, waiter)
+  end
+  for _, waiter in ipairs(woken) do
+    local stored = C.journal_has_stored(server.journal, waiter.batch)
+    assert(coroutine.resume(waiter.fiber, not stored and failure or nil))
+  end
+end
+
+return store
