@@ -10,6 +10,9 @@ local EMPTY = HEADER .. "\0\0"
 --- A first byte above this says how many bytes follow: one fewer for each step up to 143.
 local ONE_BYTE_LIMIT, LENGTH_BASE = 127, 144
 
+--- In bytes: the lengths of its name and of its four fields.
+local SMALLEST_TOKEN = 5
+
 ---@param number integer # Not negative.
 ---@return string
 local function encode_number(number)
@@ -30,14 +33,18 @@ end
 local function split(file)
   local first = file:sub(1, #HEADER) == HEADER and file:byte(#HEADER + 1) or 255
   local length = first <= ONE_BYTE_LIMIT and 0 or LENGTH_BASE - first
-  if length < 0 or length > 3 or #file < #HEADER + 2 + length then
+  if length < 0 or length > 4 or #file < #HEADER + 2 + length then
     refusal.raise("the master's credentials are not in Hadoop's Writable format")
   end
   local count = length == 0 and first or 0
   for index = 1, length do
     count = count * 256 + file:byte(#HEADER + 1 + index)
   end
-  return count, file:sub(#HEADER + 2 + length)
+  local rest = file:sub(#HEADER + 2 + length)
+  if #rest < count * SMALLEST_TOKEN then
+    refusal.raise("the master's credentials are too short for the %d tokens they claim", count)
+  end
+  return count, rest
 end
 
 ---@param file? string
