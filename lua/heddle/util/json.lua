@@ -1,14 +1,31 @@
 --- JSON, by dkjson. Comments, and a comma after the last item, are accepted.
---- dkjson has no limit on nesting, and takes commas and colons as hints, so that {"a": 1,5} would
---- be read as a = 1. The punctuation is therefore checked first.
+--- dkjson takes commas, colons and backslashes as hints: it reads {"a": 1,5} as a = 1, [1 000] as
+--- two numbers and "C:\data" as C:data. So those are checked in the text that it has accepted.
 local dkjson = require("dkjson")
-local refusal = require("heddle.util.refusal")
 
 local json = {}
 
 local OBJECT = { __jsontype = "object" }
-local MAX_DEPTH = 1000
-local CLOSING = { ["{"] = "}", ["["] = "]" }
+
+--- What may start space, a comment or a byte order mark. Unlike a pattern, a lookup is compiled.
+local SKIPPED = {}
+for character in (" \t\n\v\f\r/\239"):gmatch(".") do
+  SKIPPED[character] = true
+end
+
+--- The places within a list or an object. Each says where a comma, a colon, a string or any other
+--- value leads, if it may come there, and whether the closing bracket may.
+local PLACES = {
+  item = { string = "after_item", other = "after_item", closes = true, wants = "a value" },
+  after_item = { comma = "item", closes = true, wants = "',' or ']'" },
+  name = { string = "after_name", closes = true, wants = "a name in double quotes" },
+  after_name = { colon = "member", wants = "':' after the name" },
+  member = { string = "after_member", other = "after_member", wants = "a value" },
+  after_member = { comma = "name", closes = true, wants = "',' or '}'" },
+}
+local FIRST_PLACE = { ["["] = "item", ["{"] = "name" }
+local KINDS =
+  { [","] = "comma", [":"] = "colon", ['"'] = "string", ["]"] = "closes", ["}"] = "closes" }
 
 ---@param value any
 ---@param indent? boolean
@@ -31,11 +48,12 @@ end
 ---@param start integer
 ---@return integer
 function json.skip_space(source, start)
-  local position = source:match("^%s*()", start)
-  while source:find("^[/\239]", position) do
-    local after = source:match("^//[^\r\n]*%s*()", position)
-      or source:match("^/%*.-%*/%s*()", position)
-      or source:match("^\239\187\191%s*()", position) -- Joined files keep their byte order marks.
+  local position = start
+  while SKIPPED[source:sub(position, position)] do
+    local after = source:match("^%s+()", position)
+      or source:match("^//[^\r\n]*()", position)
+      or source:match("^/%*.-%*/()", position)
+      or source:match("^\239\187\191()", position) -- Joined files keep their byte order marks.
     if not after then
       break
     end
@@ -44,85 +62,50 @@ function json.skip_space(source, start)
   return position
 end
 
----@param source string
----@param position integer
----@param cause string
-local function refuse(source, position, cause)
-  refusal.raise("%s at line %d", cause, json.line_at(source, position))
-end
-
----@param source string
----@param start integer
----@return string character # Empty at the end.
----@return integer position
-local function next_token(source, start)
-  local position = json.skip_space(source, start)
-  return source:sub(position, position), position
-end
-
+--- Returns the position of the closing quote, or else of a backslash that starts no escape.
 ---@param source string
 ---@param start integer # Of the opening quote.
----@return integer after
-local function skip_string(source, start)
-  local position = source:find('["\\]', start + 1)
-  while position and source:sub(position, position) == "\\" do
-    local after_escape = source:match('^["\\/bfnrt]()', position + 1)
-      or source:match("^u%x%x%x%x()", position + 1)
-    if not after_escape then
-      refuse(source, position, "a backslash that starts no escape must be doubled")
-    end
-    position = source:find('["\\]', after_escape)
+---@return integer
+local function end_of_string(source, start)
+  local position, unread = start, start + 1
+  while unread do
+    position = source:match('^[^"\\]*()', unread)
+    unread = source:match('^\\["\\/bfnrt]()', position) or source:match("^\\u%x%x%x%x()", position)
   end
-  if not position then
-    refuse(source, start, "unterminated string")
-  end
-  return position + 1
+  return position
 end
 
---- Skips a member's name and its colon.
+--- Checks a value that dkjson has read, whose brackets and quotes are therefore paired.
 ---@param source string
 ---@param start integer
----@return integer after
-local function skip_name(source, start)
-  if source:sub(start, start) ~= '"' then
-    refuse(source, start, "expected a name in double quotes")
-  end
-  local token, position = next_token(source, skip_string(source, start))
-  if token ~= ":" then
-    refuse(source, position, "expected ':' after the name")
-  end
-  return position + 1
-end
-
----@param source string
----@param start integer
----@param depth integer # How many lists and objects are open.
----@return integer after
-local function skip_value(source, start, depth)
-  local opening, first = next_token(source, start)
-  local closing = CLOSING[opening]
-  if opening == '"' then
-    return skip_string(source, first)
-  elseif not closing then
-    return source:match("^[%w.+-]+()", first) or refuse(source, first, "no valid JSON value")
-  elseif depth == MAX_DEPTH then
-    refuse(source, first, ("nested too deeply (more than %d levels)"):format(MAX_DEPTH))
-  end
-
-  local token, position = next_token(source, first + 1)
-  while token ~= closing do
-    if token == "" then
-      refuse(source, first, ("nothing closes the '%s'"):format(opening))
+---@return string? mistake
+---@return integer? position
+local function check_punctuation(source, start)
+  local position, place, outer_places = start, "item", {}
+  repeat
+    position = json.skip_space(source, position)
+    local character = source:sub(position, position)
+    local kind = KINDS[character] or "other"
+    if not PLACES[place][kind] then
+      return "expected " .. PLACES[place].wants, position
     end
-    local value_start = opening == "{" and skip_name(source, position) or position
-    token, position = next_token(source, skip_value(source, value_start, depth + 1))
-    if token == "," then
-      token, position = next_token(source, position + 1)
-    elseif token ~= closing and token ~= "" then
-      refuse(source, position, ("expected ',' or '%s'"):format(closing))
+    place = kind == "closes" and table.remove(outer_places) or PLACES[place][kind]
+
+    local after = position + 1
+    if FIRST_PLACE[character] then
+      table.insert(outer_places, place)
+      place = FIRST_PLACE[character]
+    elseif kind == "string" then
+      local last = end_of_string(source, position)
+      if source:sub(last, last) ~= '"' then
+        return "a backslash that starts no escape must be doubled", last
+      end
+      after = last + 1
+    elseif kind == "other" then
+      after = source:match("^-?[%d.]+[eE]?[+-]?%d*()", position) or source:match("^%a+()", position)
     end
-  end
-  return position + 1
+    position = after
+  until #outer_places == 0
 end
 
 --- Returns the value that starts at `start` and where the next would start, or nil and the cause,
@@ -132,21 +115,24 @@ end
 ---@return any value
 ---@return any position
 function json.decode_next(source, start)
-  local well_formed, mistake = refusal.catch(skip_value, source, start, 0)
-  if not well_formed and mistake.kind == "fault" then
-    error(mistake)
-  elseif not well_formed then
-    return nil, mistake.message
+  local ok, value, after, problem = pcall(dkjson.decode, source, start, nil, nil, nil)
+  if not ok and tostring(value):find("stack overflow") then
+    return nil, ("nested too deeply in the value at line %d"):format(json.line_at(source, start))
+  elseif not ok then
+    error(value, 0) -- A script's time or memory ran out, which is no fault of the text.
+  elseif problem then
+    local names_line = problem:find("line %d")
+    return nil,
+      names_line and problem or ("%s at line %d"):format(problem, json.line_at(source, #source))
   end
-  local value, position, problem = dkjson.decode(source, start, nil, nil, nil)
-  if problem then
-    return nil, problem
+  local mistake, position = check_punctuation(source, start)
+  if mistake then
+    return nil, ("%s at line %d"):format(mistake, json.line_at(source, position --[[@as integer]]))
   end
-  return value, json.skip_space(source, position --[[@as integer]])
+  return value, json.skip_space(source, after --[[@as integer]])
 end
 
---- Returns nil and the cause, with its line, if the text is not one JSON value, or if its lists and
---- objects nest more than 1000 levels deep.
+--- Returns nil and the cause, with its line, if the text is not one JSON value.
 ---@param source string
 ---@return any value
 ---@return string? problem
