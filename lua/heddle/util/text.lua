@@ -147,6 +147,13 @@ function text.printable(value)
   return (value:gsub("%c", " "):gsub("\194[\128-\159]", " "))
 end
 
+--- The start of a bad value, to quote in a complaint.
+---@param value string
+---@return string
+function text.excerpt(value)
+  return text.printable(value:sub(1, 40))
+end
+
 local SECONDS = { [""] = 1, s = 1, m = 60, h = 3600, d = 86400 }
 
 --- Reads "90s", "10m", "2h", "1d" or a number of seconds.

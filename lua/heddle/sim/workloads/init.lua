@@ -1,0 +1,67 @@
+--- Reads a workload: a Lua scenario, a log in the Standard Workload Format, or a trace for YARN's
+--- Scheduler Load Simulator. docs/simulator.md says how each is understood.
+local bounds = require("heddle.sim.workloads.bounds")
+local files = require("heddle.util.files")
+local refusal = require("heddle.util.refusal")
+local sls = require("heddle.sim.workloads.sls")
+local swf = require("heddle.sim.workloads.swf")
+local text = require("heddle.util.text")
+
+---@class heddle.Workload
+---@field start? number # Seconds since 1970.
+---@field nodes table[] # Options of add_nodes.
+---@field jobs table[] # Options of submit, with `at` and `tasks`, which are options of ask.
+---@field events? {at: number|string, run: fun(cluster: heddle.Sim)}[]
+---@field foreign_queues? boolean # Its queues are another cluster's.
+---@field skipped? integer
+
+local workloads = {}
+
+--- A scenario is the user's own program, and runs with their rights.
+---@param path string
+---@return heddle.Workload
+local function read_scenario(path)
+  local source = files.read(path, bounds.MAX_FILE_MB)
+  math.randomseed(1)
+  local ok, scenario = pcall(refusal.check(load(source, "@" .. path, "t")))
+  refusal.check(ok, scenario)
+  refusal.check(
+    pcall(
+      text.check_options,
+      scenario,
+      { "start", "nodes", "jobs", "events" },
+      path .. ": the scenario"
+    )
+  )
+  local nodes = scenario.nodes or { count = 10 }
+  scenario.nodes, scenario.jobs = nodes[1] and nodes or { nodes }, scenario.jobs or {}
+  return scenario
+end
+
+--- The file's ending says what it is.
+---@param path string
+---@param topology? string # An SLS file of nodes.
+---@return heddle.Workload
+function workloads.read(path, topology)
+  local ending = path:lower():match("%.(%a+)$")
+  ---@type heddle.Workload
+  local workload
+  if ending == "json" then
+    workload = sls.read(topology and { topology, path } or { path })
+  elseif ending == "swf" then
+    workload = swf.read(path)
+  elseif ending == "lua" then
+    workload = read_scenario(path)
+  else
+    refusal.raise(
+      "%s: a workload is a scenario (.lua), an SWF log (.swf) or an SLS trace (.json)",
+      path
+    )
+  end
+  if #workload.jobs == 0 then
+    refusal.raise("%s: there is no job in it", path)
+  end
+  return workload
+end
+
+return workloads

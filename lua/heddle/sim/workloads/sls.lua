@@ -1,0 +1,241 @@
+--- Reads a trace for YARN's Scheduler Load Simulator. Its files are JSON objects, one after
+--- another: jobs, or lists of nodes.
+local bounds = require("heddle.sim.workloads.bounds")
+local C = require("heddle.native").C
+local files = require("heddle.util.files")
+local json = require("heddle.util.json")
+local refusal = require("heddle.util.refusal")
+local text = require("heddle.util.text")
+
+local sls = {}
+
+--- The size that YARN's simulator gives a node.
+local NODE = { memory = 10240, vcores = 10 }
+
+--- A workload that is being read from SLS files.
+---@class heddle.SlsTrace: heddle.Workload
+---@field hosts table<string, boolean>
+---@field numbered_nodes integer # The largest num.nodes so far.
+
+---@param key string
+---@param wanted string
+---@param value any
+local function refuse_field(key, wanted, value)
+  if value == nil then
+    refusal.raise("%s must be %s, but is missing", key, wanted)
+  end
+  local shown = type(value) == "table" and "a list or an object"
+    or ("'%s'"):format(text.excerpt(tostring(value)))
+  refusal.raise("%s must be %s, not %s", key, wanted, shown)
+end
+
+---@param object table
+---@param key string
+---@return number
+local function read_milliseconds(object, key)
+  local number, most = tonumber(object[key] or ""), bounds.MAX_SECONDS * 1000
+  if not (number and number >= 0 and number <= most) then
+    refuse_field(key, ("a number from 0 to %d"):format(most), object[key])
+  end
+  return number --[[@as number]]
+end
+
+---@param object table
+---@param key string
+---@param default integer
+---@param most integer
+---@return integer
+local function read_integer(object, key, default, most)
+  local number = object[key] == nil and default or tonumber(object[key])
+  if not (number and number >= 0 and number <= most and number % 1 == 0) then
+    refuse_field(key, ("a whole number from 0 to %d"):format(most), object[key])
+  end
+  return number --[[@as integer]]
+end
+
+--- As in the configuration, space around it is dropped, and a blank is unset.
+---@param object table
+---@param key string
+---@return string?
+local function read_name(object, key)
+  local value = object[key] == nil and "" or object[key]
+  if type(value) ~= "string" and type(value) ~= "number" then
+    refuse_field(key, "a name", value)
+  end
+  local name = text.trim(tostring(value))
+  return name ~= "" and name or nil
+end
+
+---@param value any
+---@return boolean
+local function is_object(value)
+  return type(value) == "table" and table.maxn(value) == 0
+end
+
+---@param object table
+---@param key string
+---@return table[]
+local function read_list(object, key)
+  local list = object[key] or {}
+  if type(list) ~= "table" or type(next(list)) == "string" then
+    refusal.raise("%s must be a list of objects", key)
+  end
+  for index = 1, table.maxn(list) do -- A null leaves a hole.
+    if not is_object(list[index]) then
+      refusal.raise("item %d of %s must be an object", index, key)
+    end
+  end
+  return list
+end
+
+---@param trace heddle.SlsTrace
+---@param rack string
+---@param host string
+local function add_node(trace, rack, host)
+  if trace.hosts[host] then
+    return
+  elseif #trace.nodes == C.MAX_NODES then
+    refusal.raise("a cluster may have at most %d nodes", C.MAX_NODES)
+  end
+  trace.hosts[host] = true
+  table.insert(
+    trace.nodes,
+    { host = host, rack = rack, memory = NODE.memory, vcores = NODE.vcores }
+  )
+end
+
+---@param trace heddle.SlsTrace
+---@param object table
+local function read_nodes(trace, object)
+  local rack = read_name(object, "rack")
+  for _, node in ipairs(rack and read_list(object, "nodes") or {}) do
+    local host = refusal.check(read_name(node, "node"), "each of nodes needs a name in node")
+    add_node(trace, "/" .. tostring(rack):gsub("^/", ""), host)
+  end
+  local count = read_integer(object, "num.nodes", 0, C.MAX_NODES)
+  local racks = math.max(read_integer(object, "num.racks", 1, C.MAX_NODES), 1)
+  for index = trace.numbered_nodes + 1, count do
+    add_node(trace, "/rack" .. index % racks, "node" .. index)
+    trace.numbered_nodes = index
+  end
+end
+
+---@param task table
+---@return number seconds
+local function read_duration(task)
+  if task["container.duration.ms"] then
+    return bounds.to_seconds(read_milliseconds(task, "container.duration.ms"))
+  end
+  local milliseconds = read_milliseconds(task, "container.end.ms")
+    - read_milliseconds(task, "container.start.ms")
+  if milliseconds < 0 then
+    refusal.raise("container.end.ms is before container.start.ms")
+  end
+  return bounds.to_seconds(milliseconds)
+end
+
+---@param trace heddle.SlsTrace
+---@param task table
+---@return table
+local function read_task(trace, task)
+  local rack, host = (read_name(task, "container.host") or ""):match("^(/.+)/([^/]+)$")
+  local kind = read_name(task, "container.type") or "map"
+  if host then
+    add_node(trace, rack, host)
+  end
+  return {
+    count = read_integer(task, "count", 1, bounds.MAX_TASKS),
+    memory = read_integer(task, "container.memory-mb", 1024, C.MAX_AMOUNT),
+    vcores = read_integer(task, "container.vcores", 1, C.MAX_AMOUNT),
+    priority = read_integer(task, "container.priority", 20, C.MAX_AMOUNT),
+    seconds = read_duration(task),
+    hosts = host and { host },
+    stage = kind:lower() == "reduce" and 2 or 1,
+  }
+end
+
+---@param trace heddle.SlsTrace
+---@param object table
+local function read_job(trace, object)
+  local tasks = {}
+  for index, task in ipairs(read_list(object, "job.tasks")) do
+    local ok, result = refusal.catch(read_task, trace, task)
+    if not ok then
+      refusal.raise_as(result.kind, "task %d: %s", index, result.message)
+    end
+    tasks[index] = result
+  end
+  local copies = read_integer(object, "job.count", 1, C.MAX_APPS)
+  if copies > 1 and #trace.jobs + copies > C.MAX_APPS then
+    refusal.raise("job.count may bring a trace to at most %d jobs", C.MAX_APPS)
+  end
+  local at = read_milliseconds(object, "job.start.ms") / 1000
+  local name = read_name(object, "job.id")
+  local kind = (read_name(object, "am.type") or "mapreduce"):upper()
+  local user = read_name(object, "job.user") or "default"
+  local queue = read_name(object, "job.queue.name") or "default"
+  local master = { memory = read_integer(object, "am.memory-mb", 1024, C.MAX_AMOUNT) }
+  for number = #trace.jobs + 1, #trace.jobs + copies do
+    trace.jobs[number] = {
+      at = at,
+      name = name or tostring(number),
+      type = kind,
+      user = user,
+      queue = queue,
+      master = master,
+      tasks = tasks,
+    }
+  end
+end
+
+---@param trace heddle.SlsTrace
+---@param object any
+local function read_object(trace, object)
+  if not is_object(object) then
+    refusal.raise("expected an object; they follow one another, with no list around them")
+  elseif not (object["job.tasks"] or object.rack or object["num.nodes"]) then
+    refusal.raise("this is neither a job with job.tasks nor a list of nodes")
+  end
+  read_nodes(trace, object)
+  if object["job.tasks"] then
+    read_job(trace, object)
+  end
+end
+
+---@param trace heddle.SlsTrace
+---@param path string
+local function read_file(trace, path)
+  local source = files.read(path, bounds.MAX_FILE_MB)
+  local start = json.skip_space(source, 1)
+  while start <= #source do
+    local object, after = json.decode_next(source, start)
+    if type(after) == "string" then
+      refusal.raise("%s:%s: %s", path, after:match("line (%d+)"), after)
+    end
+    local ok, problem = refusal.catch(read_object, trace, object)
+    if not ok then
+      refusal.raise_as(
+        problem.kind,
+        "%s:%d: %s",
+        path,
+        json.line_at(source, start),
+        problem.message
+      )
+    end
+    start = after
+  end
+end
+
+---@param paths string[]
+---@return heddle.Workload
+function sls.read(paths)
+  local workload = { nodes = {}, jobs = {}, foreign_queues = true, hosts = {}, numbered_nodes = 0 }
+  for _, path in ipairs(paths) do
+    read_file(workload, path)
+  end
+  workload.nodes[1] = workload.nodes[1]
+    or { count = 10, memory = NODE.memory, vcores = NODE.vcores }
+  return workload
+end
+
+return sls
