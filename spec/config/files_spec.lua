@@ -125,6 +125,14 @@ describe("a configuration directory", function()
     end
   end)
 
+  it("warns of a space that is none, and keeps it as Hadoop would", function()
+    write("yarn-site.xml", property("acl", "ann\194\160staff"), property("b\226\128\139", "1"))
+    local config = Config.load(conf.path)
+    assert.equal("ann\194\160staff", config:get("acl"))
+    assert.matches("yarn%-site.xml:2: acl has a no%-break space in it", config.warnings[1])
+    assert.matches("yarn%-site.xml:3: b.* has a zero%-width space in it", config.warnings[2])
+  end)
+
   describe("under heddle check", function()
     local QUEUE = "yarn.scheduler.capacity.root."
 

@@ -19,6 +19,12 @@ local FILES = {
 local MAX_SUBSTITUTIONS = 20
 local MAX_VALUE_MB = 4
 
+--- What text that is copied from a web page brings along, and no editor shows.
+local UNSEEN = {
+  ["\194\160"] = "a no-break space",
+  ["\226\128\139"] = "a zero-width space",
+}
+
 --- Defaults that Hadoop's own files often refer to as variables.
 local BUILT_IN = {
   ["yarn.resourcemanager.hostname"] = "127.0.0.1",
@@ -94,11 +100,25 @@ function Config:warn(key, format, ...)
   table.insert(self.warnings, self:about(key, format, ...))
 end
 
+--- Hadoop takes them for letters, so that "ann staff" in an ACL can be the name of one user.
+---@param origin string
+---@param key string
+---@param value? string
+function Config:warn_of_unseen(origin, key, value)
+  for _, character in ipairs(text.sorted_keys(UNSEEN)) do
+    if key:find(character, 1, true) or (value or ""):find(character, 1, true) then
+      local warning = "%s: %s has %s in it, which counts as a letter; type it again"
+      table.insert(self.warnings, warning:format(origin, key, UNSEEN[character]))
+    end
+  end
+end
+
 ---@param property any
 function Config:define(property)
   local origin = ("%s:%d"):format(ffi.string(property.file), property.line)
   local key = property.name ~= nil and text.trim(ffi.string(property.name)) or ""
   local value = property.value ~= nil and ffi.string(property.value) or nil
+  self:warn_of_unseen(origin, key, value)
   if key == "" then
     table.insert(self.warnings, origin .. ": a property has no name")
   elseif self.finals[key] then
