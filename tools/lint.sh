@@ -14,7 +14,7 @@ if ! command -v stylua >/dev/null || ! command -v lua-language-server >/dev/null
     micromamba create -q -y -p "$PWD/build/lint" -c conda-forge stylua lua-language-server
 fi
 
-c_files=$(find core bindings -name '*.[ch]')
+c_files=$(find core bindings spec -name '*.[ch]')
 lua_folders="lua policies examples spec tools"
 
 if [ "${1:-}" = --fix ]; then
@@ -31,6 +31,10 @@ tools/layers.sh
 luajit tools/reference.lua | diff docs/reference.md -
 lua-language-server --check . --checklevel=Warning --logpath=build/luals >build/luals.txt ||
     { cat build/luals.txt && exit 1; }
-find core bindings -name '*.c' | xargs -P "$(nproc)" -n 8 clang-tidy --quiet -p build \
+
+# This build leaves out spec/fuzz. For those files clang-tidy borrows the flags of others, which
+# lack only the two definitions.
+find core bindings spec -name '*.c' | xargs -P "$(nproc)" -n 8 clang-tidy --quiet -p build \
+    --extra-arg=-DFUZZ_ROOT='"."' --extra-arg=-DFUZZ_MODULE='"none"' \
     --extra-arg=-Wno-unused-command-line-argument --extra-arg=-fno-caret-diagnostics
 echo "Lint found nothing."

@@ -14,7 +14,8 @@ add_fuzz_target(rpc rpc.c rpc_caller.c)
 
 foreach(name credentials configuration traces)
   add_fuzz_target(${name} lua_target.c scratch.c)
-  target_compile_definitions(fuzz_${name} PRIVATE ROOT="${ROOT}" MODULE="spec.fuzz.${name}")
+  target_compile_definitions(fuzz_${name} PRIVATE
+    FUZZ_ROOT="${ROOT}" FUZZ_MODULE="spec.fuzz.${name}")
   target_link_options(fuzz_${name} PRIVATE -Wl,--wrap=access) # see scratch.c
 endforeach()
 

@@ -1,4 +1,4 @@
-/* Runs the Lua module MODULE as a fuzz target. It is given a scratch folder, and returns a
+/* Runs the Lua module FUZZ_MODULE as a fuzz target. It is given a scratch folder, and returns a
  * function of one input. That may raise a refusal; any other error is a finding. */
 #include <lauxlib.h>
 #include <luajit.h>
@@ -12,8 +12,8 @@ enum {
 };
 
 static const char RUNNER[] = "local root, module, scratch = ...\n"
- "package.path = root .. '/?.lua;' .. package.path\n"
- "local script = assert(package.searchpath(module, package.path))\n"
+                             "package.path = root .. '/?.lua;' .. package.path\n"
+                             "local script = assert(package.searchpath(module, package.path))\n"
                              "local refusal = require('heddle.util.refusal')\n"
                              "local target = assert(loadfile(script))(scratch)\n"
                              "return function(input)\n"
@@ -55,8 +55,8 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     embedded_open_libraries(vm);
     luaJIT_setmode(vm, 0, LUAJIT_MODE_ENGINE | LUAJIT_MODE_OFF); /* compiled code skips hooks */
     luaL_loadbuffer(vm, RUNNER, sizeof RUNNER - 1, "=runner");
-    lua_pushstring(vm, ROOT);
- lua_pushstring(vm, MODULE);
+    lua_pushstring(vm, FUZZ_ROOT);
+    lua_pushstring(vm, FUZZ_MODULE);
     lua_pushstring(vm, scratch_create());
     if (lua_pcall(vm, 3, 1, 0) != 0)
         fail(lua_tostring(vm, -1));

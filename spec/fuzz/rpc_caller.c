@@ -122,7 +122,8 @@ static char *ask_for_challenge(int fd)
     if (!reply || reply->n_offers == 0)
         fail("the server offers no challenge");
 
-    char *challenge = memory_copy(reply->offers[0]->challenge.data, reply->offers[0]->challenge.len);
+    char *challenge =
+        memory_copy(reply->offers[0]->challenge.data, reply->offers[0]->challenge.len);
 
     wire__sasl__free_unpacked(reply, NULL);
     return challenge;

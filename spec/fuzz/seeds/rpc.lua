@@ -51,7 +51,10 @@ local APP, NODE, RESOURCE = { 1, 1000 }, { "node1", 8041 }, { 1024, 1 }
 local IDENTIFIER = message({ { APP, 1 }, 7 })
 local DIGEST = 'username="CgkKBQgBEOgHEAEQBw==",realm="default",cnonce="abc",nc=00000001,qop=auth,'
   .. 'digest-uri="/default",response=0123456789abcdef0123456789abcdef,charset=utf-8'
-local BARE_DIGEST = 'username="x",cnonce="a",nc=00000001,digest-uri="/default",response=' .. ("0"):rep(32)
+local BARE_DIGEST = 'username="x",cnonce="a",nc=00000001,digest-uri="/default",response='
+  .. ("0"):rep(32)
+
+local NO_REALM_DIGEST = DIGEST:gsub('realm="default",', "")
 
 local CONTEXT = frame(CALL_CONTEXT, { [2] = { "ann" }, [3] = "fuzz" })
 local ASK_FOR_OFFERS = frame(CALL_SASL, { [2] = NEGOTIATE })
@@ -80,7 +83,17 @@ return {
     forger = input(FORGED_TOKEN, 0, IDENTIFIER, CONTEXT, ALLOCATE),
     -- GNU SASL 2.2.0 follows a null pointer if it is given this.
     no_realm_or_charset = input(OWN_DIGEST, 0, BARE_DIGEST),
+    no_realm = input(OWN_DIGEST, 0, NO_REALM_DIGEST),
     wrong_digest = input(OWN_DIGEST, 0, DIGEST, CONTEXT, ALLOCATE),
   },
-  words = { CONTEXT, ASK_FOR_OFFERS, LATER, "authzid=", "maxbuf=", "cipher=", "auth-int", "auth-conf" },
+  words = {
+    CONTEXT,
+    ASK_FOR_OFFERS,
+    LATER,
+    "authzid=",
+    "maxbuf=",
+    "cipher=",
+    "auth-int",
+    "auth-conf",
+  },
 }

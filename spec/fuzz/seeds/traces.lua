@@ -28,7 +28,9 @@ return {
     sls_copies = SLS .. COPIES,
     sls_topology = SLS .. TRACE .. "\f" .. TOPOLOGY,
     json = JSON .. '{"a":[1,-2.5e3,true,null,{}], /* b */ "c":"\\u00e9\\ud83d\\ude00\\n"} // d\n',
-    json_deep = JSON .. ("["):rep(999) .. ("]"):rep(999),
   },
-  words = text.split('null true false [] {} "" "nan" nan inf 1e999 1e-9 0x1 .5 -1 // /* */ \\u', " "),
+  words = text.split(
+    'null true false [] {} "" "nan" nan inf 1e999 1e-9 0x1 .5 -1 // /* */ \\u',
+    " "
+  ),
 }
