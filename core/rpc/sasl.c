@@ -94,15 +94,33 @@ void sasl_destroy(struct sasl *sasl)
     free(sasl);
 }
 
+/* GNU SASL 2.2.0 follows a null pointer if a response has neither a realm nor a charset. So the
+ * charset goes first, where no quotation can hide it, and the caller's own becomes a directive
+ * that is ignored. The digest does not cover it, and names in base64 read the same in any. */
+static char *with_charset(ProtobufCBinaryData response)
+{
+    char *own = memory_copy(response.data, response.len);
+    char *charset = strstr(own, "charset=");
+
+    if (charset)
+        *charset = 'x';
+
+    char *text = text_format("charset=utf-8,%s", own);
+
+    free(own);
+    return text;
+}
+
 enum sasl_outcome sasl_step(struct sasl *sasl, ProtobufCBinaryData input,
                             ProtobufCBinaryData *output)
 {
-    char *text = memory_copy(input.data, input.len);
+    bool is_response = sasl->judge && input.len > 0;
+    char *text = is_response ? with_charset(input) : memory_copy(input.data, input.len);
 
     gsasl_free(sasl->output);
     sasl->output = NULL;
 
-    int status = gsasl_step(sasl->session, text, input.len, &sasl->output, &output->len);
+    int status = gsasl_step(sasl->session, text, strlen(text), &sasl->output, &output->len);
 
     free(text);
     output->data = (uint8_t *)sasl->output;
