@@ -79,7 +79,9 @@ if(HEDDLE_SANITIZE)
   target_link_options(settings INTERFACE ${SANITIZERS})
 endif()
 
-if(HEDDLE_FUZZ)
+if(NOT HEDDLE_FUZZ)
+  add_subdirectory(spec/chaos)
+else()
   add_subdirectory(spec/fuzz)
 endif()
 

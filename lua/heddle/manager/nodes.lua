@@ -20,6 +20,9 @@ local DEPARTED_KEPT = 1000
 --- The reports of nodes that were lost or shut down, oldest first.
 local departed = {}
 
+--- The rows of drained nodes, by address. A drain holds while its node is away.
+local drained = {}
+
 --- Runs a program on a worker thread, and returns its output if it succeeds.
 ---@param words string[]
 ---@return string?
@@ -64,29 +67,46 @@ end
 
 ---@param node any
 function nodes.save(node)
-  store.put("node/" .. ffi.string(node.address), {
+  local address = ffi.string(node.address)
+  local row = {
     host = ffi.string(node.host.name),
     port = node.port,
     http_port = C.manager_node_http_port(node),
     rack = ffi.string(node.rack.name),
     total = server.cluster:amounts(node.total),
     draining = node.draining,
-  })
+  }
+  drained[address] = row.draining and row or nil
+  store.put("node/" .. address, row)
 end
 
---- Each is closed until it has registered again, and is lost if it does not.
+--- It is closed until it has registered again, and is lost if it does not.
+---@param row table
+local function await(row)
+  local total = {}
+  for _, name in ipairs(server.cluster.facts.resource_names) do
+    total[name] = row.total[name]
+  end
+  local spec = native.new("struct node_spec", {
+    host = row.host,
+    port = row.port,
+    rack = row.rack,
+    label = "",
+    total = server.cluster:vector(total),
+  })
+  local node = native.check(C.manager_await_node(server.manager, spec, row.http_port, native.err))
+  C.engine_drain_node(server.engine, node, row.draining)
+end
+
 ---@param rows table<string, any>
 function nodes.restore(rows)
   local stored = store.within(rows, "node")
   for _, address in ipairs(text.sorted_keys(stored)) do
-    local row, total = stored[address], {}
-    for _, name in ipairs(server.cluster.facts.resource_names) do
-      total[name] = row.total[name]
+    local row = stored[address]
+    drained[address] = row.draining and row or nil
+    if not row.away then
+      await(row)
     end
-    row.total, row.label = server.cluster:vector(total), ""
-    local spec = native.new("struct node_spec", row)
-    local node = native.check(C.manager_await_node(server.manager, spec, row.http_port, native.err))
-    C.engine_drain_node(server.engine, node, row.draining)
   end
 end
 
@@ -102,6 +122,7 @@ function nodes.register(call, request)
   local reply = native.take(packed.data, packed.len)
   local node = C.engine_find_node(server.engine, host, request.node.port)
   if node ~= nil then
+    C.engine_drain_node(server.engine, node, drained[ffi.string(node.address)] ~= nil)
     nodes.save(node)
   end
   store.settle()
@@ -114,7 +135,11 @@ function nodes.note_removed(notice)
   local host, port = id:match("^(.*):(.-)$")
   local nothing = { memory = 0, vcores = 0 }
   log.info("node %s is gone: %s", id, why)
-  if C.engine_find_node(server.engine, host, tonumber(port)) == nil then
+  local is_back = C.engine_find_node(server.engine, host, tonumber(port)) ~= nil
+  if not is_back and drained[id] then
+    drained[id].away = true
+    store.put("node/" .. id, drained[id])
+  elseif not is_back then
     store.erase("node/" .. id)
   end
   table.insert(departed, {

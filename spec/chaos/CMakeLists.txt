@@ -1,0 +1,14 @@
+# heddle-chaos is Heddle itself, with seams/ in place of the files that touch the outside world.
+set(OUTSIDE
+  base/clock base/log net/endpoint net/loop net/worker rpc/client rpc/server http/server
+  store/sqlite store/audit_file agent/home agent/lifelines agent/logs)
+list(JOIN OUTSIDE "|" OUTSIDE)
+file(GLOB SEAMS CONFIGURE_DEPENDS seams/*.c)
+
+add_executable(heddle-chaos ${ROOT}/core/main.c ${SEAMS}
+  "$<FILTER:$<TARGET_OBJECTS:core>,EXCLUDE,/core/(${OUTSIDE})\\.c\\.o$>")
+target_link_libraries(heddle-chaos PRIVATE settings)
+# See seams/loop.c.
+target_link_options(heddle-chaos PRIVATE
+  -Wl,--wrap=syscall,--wrap=uv_timer_init,--wrap=uv_timer_start,--wrap=uv_close,--wrap=uv_queue_work)
+set_target_properties(heddle-chaos PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,103 @@
+-- What goes wrong. Each fault is an actor, which returns once it has passed.
+local C = require("heddle.native").C
+local manager = require("spec.chaos.manager")
+local network = require("spec.chaos.network")
+local world = require("spec.chaos.world")
+
+local function restart_agent(machine, longest_ms)
+  while not machine.daemon.dead do
+    world.sleep(100)
+  end
+  world.sleep(world.duration(longest_ms))
+  machine:start_agent()
+end
+
+local function freeze(daemon)
+  daemon.frozen_until = math.max(daemon.frozen_until, world.now + world.duration(25000))
+  world.sleep(daemon.frozen_until - world.now)
+end
+
+-- Faults with the same `of` take turns, or take turns on each machine.
+return {
+  {
+    name = "manager crashes",
+    of = "manager",
+    happen = function(_, conf)
+      manager.crash()
+      world.sleep(world.duration(8000))
+      while not manager.start(conf) do
+        world.sleep(500)
+      end
+    end,
+  },
+  {
+    name = "manager freezes",
+    of = "manager",
+    happen = function()
+      freeze(manager.daemon)
+    end,
+  },
+  {
+    name = "disk failures",
+    of = "disk",
+    happen = function()
+      C.seam_set_disk(world.pick({ C.DISK_IS_FULL, C.DISK_WRITES_BUT_FAILS }))
+      world.sleep(world.duration(10000))
+      C.seam_set_disk(C.DISK_WORKS)
+    end,
+  },
+  {
+    name = "slow disks",
+    of = "disk",
+    happen = function()
+      local daemon = manager.daemon
+      daemon.slowest_work_ms = 15000
+      world.sleep(world.duration(20000))
+      daemon.slowest_work_ms = nil
+    end,
+  },
+  {
+    name = "bad networks",
+    of = "network",
+    happen = function()
+      network.mishaps = math.random() * 0.15
+      world.sleep(math.random(20000))
+      network.mishaps = 0
+    end,
+  },
+  {
+    name = "partitions",
+    happen = function(machine)
+      machine.cut_off = true
+      world.sleep(math.random(30000))
+      machine.cut_off = false
+    end,
+  },
+  {
+    name = "agent crashes",
+    happen = function(machine)
+      machine:crash_agent()
+      restart_agent(machine, 40000)
+    end,
+  },
+  {
+    name = "agent freezes",
+    happen = function(machine)
+      freeze(machine.daemon)
+    end,
+  },
+  {
+    name = "agent stops",
+    happen = function(machine)
+      machine:stop_agent()
+      restart_agent(machine, 5000)
+    end,
+  },
+  {
+    name = "power cuts",
+    happen = function(machine)
+      machine:lose_power()
+      restart_agent(machine, 30000)
+    end,
+  },
+}

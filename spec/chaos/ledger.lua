@@ -1,0 +1,69 @@
+-- What has really happened, against which the cluster's promises are checked.
+local world = require("spec.chaos.world")
+
+local ledger = { processes = {}, verdicts = {}, accepted = 0 }
+
+local EXIT_ABORTED = -100
+
+local skews, last_lost, granted, owners, tries = {}, {}, {}, {}, {}
+
+function ledger.note_start(starts, skew)
+  skews[starts] = skew
+end
+
+function ledger.note_lost(address)
+  last_lost[address] = world.now
+end
+
+-- Whether its node has been lost at any time since it was granted.
+function ledger.was_lost(name)
+  local grant = ledger.processes[name].grant
+  local skew = skews[math.floor(grant.registration / 2 ^ 32)]
+  local granted_at = grant.created - skew - world.START_OF_TIME
+  return (last_lost[grant.node_address] or -math.huge) >= granted_at
+end
+
+function ledger.note_grant(name)
+  world.expect(not granted[name], "%s was granted twice", name)
+  granted[name] = true
+end
+
+function ledger.note_id(id, owner)
+  world.expect((owners[id] or owner) == owner, "%s was issued twice", id)
+  owners[id] = owner
+end
+
+-- The processes that have been one task of a job.
+function ledger.tries(app, task)
+  local key = app .. "/" .. task
+  tries[key] = tries[key] or {}
+  return tries[key]
+end
+
+function ledger.note_process(process)
+  world.expect(not ledger.processes[process.name], "%s was started twice", process.name)
+  ledger.processes[process.name] = process
+  world.count("containers")
+  local app, task = process.environment.HEDDLE_APP, process.environment.HEDDLE_TASK
+  local earlier_tries = app and ledger.tries(app, task) or {}
+  for _, earlier in ipairs(earlier_tries) do
+    local excused = ledger.was_lost(earlier.name) or ledger.was_lost(process.name)
+    world.expect(excused, "task %s of %s ran twice, though no node of its was lost", task, app)
+  end
+  table.insert(earlier_tries, process)
+end
+
+function ledger.check_exit_code(name, exit_code)
+  local process = ledger.processes[name]
+  local is_true = exit_code == process.exit_code or (exit_code == EXIT_ABORTED and ledger.was_lost(name))
+  world.expect(is_true, "%s is said to have ended with %d, not %s", name, exit_code, process.exit_code)
+end
+
+-- Once anybody has been told how an application ended, that is how it ended.
+function ledger.note_verdict(app, final_status)
+  local earlier = ledger.verdicts[app] or final_status
+  world.expect(earlier == final_status, "%s was %s, and is now %s", app, earlier, final_status)
+  ledger.verdicts[app] = final_status
+end
+
+return ledger

@@ -1,0 +1,128 @@
+-- A node: its agent, and the supervisors and records that outlast that.
+local app_master = require("spec.chaos.app_master")
+local C = require("heddle.native").C
+local Config = require("heddle.config")
+local Daemon = require("spec.chaos.daemon")
+local daemon_settings = require("heddle.config.daemon_settings")
+local ledger = require("spec.chaos.ledger")
+local native = require("heddle.native")
+local protobuf = require("heddle.manager.protobuf")
+local text = require("heddle.util.text")
+local world = require("spec.chaos.world")
+
+local Machine = {}
+Machine.__index = Machine
+
+function Machine.new(conf, number)
+  local address = ("127.0.0.%d:%d"):format(number, 9000 + number)
+  local config = Config.load(conf.path, { ["yarn.nodemanager.address"] = address })
+  return setmetatable({
+    address = address,
+    settings = daemon_settings.agent(config),
+    records = {}, -- By container: the process, running or ended.
+  }, Machine)
+end
+
+function Machine:end_process(process, exit_code)
+  if process.ended then
+    return
+  end
+  process.ended, process.exit_code = true, exit_code
+  world.note("%s ends with %d", process.name, exit_code)
+  local task = process.task
+  process.agent:later(world.duration(5), function()
+    C.seam_end_task(task, exit_code)
+  end)
+end
+
+local handlers = {}
+
+-- A command is "task MILLISECONDS EXIT_CODE", or "master".
+function handlers.start(agent, effect)
+  local machine, orders = agent.place, protobuf.decode("orders", effect.bytes)
+  local process = { name = effect.name, agent = agent, task = effect.subject, environment = {} }
+  process.machine, process.packed_grant = machine, orders.grant
+  process.grant = protobuf.decode("container_token_identifier", orders.grant)
+  for _, variable in ipairs(orders.environment) do
+    process.environment[variable.name] = variable.value
+  end
+  machine.records[process.name] = process
+  world.note("%s starts on %s: %s", process.name, machine.address, table.concat(orders.argv, " "))
+  ledger.note_process(process)
+  if orders.argv[1] == "master" then
+    world.spawn(function()
+      machine:end_process(process, app_master.run(process))
+    end, process)
+  else
+    world.after(world.duration(tonumber(orders.argv[2])), function()
+      process.completed = not process.ended
+      machine:end_process(process, tonumber(orders.argv[3]))
+    end)
+  end
+end
+
+function handlers.stop(agent, effect)
+  local process = agent.place.records[effect.name]
+  world.after(world.duration(300), function()
+    agent.place:end_process(process, effect.number)
+  end)
+end
+
+function handlers.erase(agent, effect)
+  agent:later(world.duration(50), function()
+    agent.place.records[effect.name] = nil
+  end)
+end
+
+function handlers.adopt(agent, effect)
+  local records = agent.place.records
+  for _, name in ipairs(text.sorted_keys(records)) do
+    local process = records[name]
+    process.agent = agent
+    process.task = C.seam_adopt_task(effect.subject, process.packed_grant, #process.packed_grant)
+    if process.ended then
+      C.seam_end_task(process.task, process.exit_code)
+    end
+  end
+end
+
+function Machine:start_agent()
+  self.daemon = Daemon.new("agent " .. self.address, self, handlers)
+  self.daemon:enter(function()
+    self.agent = native.check(C.agent_start(self.settings, native.err))
+  end)
+end
+
+function Machine:lose_processes()
+  for _, name in ipairs(text.sorted_keys(self.records)) do
+    self:end_process(self.records[name], C.EXIT_ABORTED)
+  end
+  ledger.note_lost(self.address)
+end
+
+-- Supervisors give up on an agent that stays away for as long as the manager would wait.
+function Machine:crash_agent()
+  local daemon = self.daemon
+  daemon:die()
+  world.after(tonumber(self.settings.cluster.node_expiry_ms), function()
+    if self.daemon == daemon then
+      self:lose_processes()
+    end
+  end)
+end
+
+function Machine:stop_agent()
+  self.daemon:later(0, function()
+    ledger.note_lost(self.address)
+    C.agent_stop(self.agent)
+  end)
+end
+
+-- Records are not synced.
+function Machine:lose_power()
+  self.daemon:die()
+  self:lose_processes()
+  self.records = world.chance(0.5) and self.records or {}
+end
+
+return Machine

@@ -1,0 +1,87 @@
+-- The manager's machine. Each start loads the manager's modules afresh.
+local bugs = require("spec.chaos.bugs")
+local Config = require("heddle.config")
+local Daemon = require("spec.chaos.daemon")
+local ledger = require("spec.chaos.ledger")
+local native = require("heddle.native")
+local refusal = require("heddle.util.refusal")
+local world = require("spec.chaos.world")
+
+local manager = {}
+
+local function forget_modules()
+  for name in pairs(package.loaded) do
+    if name:find("^heddle%.manager") and name ~= "heddle.manager.protobuf" then
+      package.loaded[name] = nil
+    end
+  end
+end
+
+local function watch_for_lost_nodes()
+  local nodes = require("heddle.manager.nodes")
+  local note_removed = nodes.note_removed
+  function nodes.note_removed(notice)
+    ledger.note_lost(notice:match("^[^\n]*"))
+    note_removed(notice)
+  end
+end
+
+-- The delay lets several things happen in one turn of the loop.
+local function settle(daemon)
+  if daemon.settling then
+    return
+  end
+  daemon.settling = true
+  world.after(math.random(0, 2), function()
+    daemon.settling = false
+    if not daemon.dead then
+      daemon:enter(function()
+        while daemon.code.handle_event() do
+          manager.check_books()
+        end
+      end)
+    end
+  end)
+end
+
+-- Returns false if the disk will not let it.
+function manager.start(conf)
+  forget_modules()
+  bugs.plant()
+  local daemon = Daemon.new("manager", manager, { settle = settle })
+  daemon.code, daemon.server = require("heddle.manager"), require("heddle.manager.server")
+  watch_for_lost_nodes()
+  manager.daemon = daemon
+  daemon:enter(function()
+    local started, problem = refusal.catch(daemon.code.start, Config.load(conf.path, {}))
+    if not started then
+      world.expect(problem.message:find("cannot be written"), "no start: %s", problem.message)
+      manager.crash()
+    end
+  end)
+  if not daemon.dead then
+    ledger.note_start(tonumber(daemon.server.settings.starts), daemon.skew)
+    settle(daemon)
+  end
+  return not daemon.dead
+end
+
+function manager.is_up()
+  return not manager.daemon.dead
+end
+
+function manager.crash()
+  local cluster = manager.daemon.server.cluster
+  manager.daemon:die()
+  if cluster then
+    cluster.policies:swap(nil)
+  end
+end
+
+function manager.check_books()
+  if manager.is_up() and native.C.engine_check_books(manager.daemon.server.engine, native.err) < 0 then
+    world.expect(false, "the books are wrong: %s", native.failure())
+  end
+end
+
+return manager

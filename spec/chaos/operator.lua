@@ -1,0 +1,120 @@
+-- An operator who drains, overrides, reloads and rolls back, and checks that it all stays done.
+-- What was never acknowledged may or may not have been done, and is expected no more.
+local buffer = require("string.buffer")
+local ledger = require("spec.chaos.ledger")
+local manager = require("spec.chaos.manager")
+local network = require("spec.chaos.network")
+local world = require("spec.chaos.world")
+
+local operator = {}
+
+local HARMLESS = {
+  "return {}",
+  "return { rank = function(app) return #app.user end }",
+  "return { weigh = function(node) return node.containers * 10 end }",
+  "return { allow = function(app) return app.user ~= 'bob', 'not now' end }",
+  "return { accepts = function(node) return node.port % 2 == 0 end }",
+  "return { allow = function() error('a slip') end, tick = function() return nil + 1 end }",
+  "return { this is not Lua",
+}
+
+-- Each is stopped, and the generation before it takes over.
+local RUNAWAY = {
+  "return { allow = function() while true do end end }",
+  "return { finished = function() local s = 'x' while true do s = s .. s end end }",
+  "return { admit = function() local function f() return 1 + f() end while true do pcall(f) end end }",
+}
+
+local drains, maximum, generation = {}, nil, nil
+local harmless_generations, files_are_loaded = { true }, true
+
+local function ask(route, parameters)
+  return network.http("", route, parameters or {}, true)
+end
+
+local function set_drain(machine, draining)
+  drains[machine.address] = nil
+  if ask(draining and "drain" or "resume", { node = machine.address }) then
+    drains[machine.address] = draining
+    return true
+  end
+end
+
+local function override(percent)
+  local source = ("cluster.queues['root.a']:override{maximum = %d}"):format(percent)
+  maximum = nil
+  local answer = ask("evaluate", { source = source, write = true, json = true })
+  maximum = answer and answer.done[1] and percent or nil
+  return maximum
+end
+
+local function reload(conf, script, harmless)
+  conf:write("policies/experiment.lua", script)
+  generation, files_are_loaded = nil, false
+  local report = ask("reload")
+  if report then
+    world.count("reloads")
+    harmless_generations[report.generation], files_are_loaded = harmless, true
+    generation = report.generation
+  end
+  return report
+end
+
+local function roll_back()
+  generation = nil
+  local report = ask("rollback")
+  generation = report and report.generation
+end
+
+local function check()
+  for _, node in ipairs(ask("nodes") or {}) do
+    local expected = drains[node.id]
+    if expected ~= nil and (node.state == "RUNNING" or node.state == "DRAINING") then
+      world.expect((node.state == "DRAINING") == expected, "%s is wrongly %s", node.id, node.state)
+    end
+  end
+  for _, queue in ipairs(maximum and ask("queues") or {}) do
+    local holds = queue.path ~= "root.a" or math.abs(queue.absolute_maximum - maximum) < 0.01
+    world.expect(holds, "the override of root.a is gone")
+  end
+  local info = files_are_loaded and harmless_generations[generation] and ask("info")
+  world.expect(not info or info.generation == generation, "generation %s no longer rules", generation)
+end
+
+function operator.act(conf, machines)
+  local deed = math.random(10)
+  if deed <= 3 then
+    set_drain(world.pick(machines), deed == 1)
+  elseif deed == 4 then
+    override(math.random(60, 100))
+  elseif deed <= 7 then
+    reload(conf, world.pick(HARMLESS), true)
+  elseif deed == 8 and world.chance(0.3) then
+    reload(conf, world.pick(RUNAWAY), false)
+  elseif deed == 9 then
+    roll_back()
+  end
+  check()
+end
+
+-- Undoes whatever could keep work from finishing.
+function operator.tidy(conf, machines)
+  check()
+  while not reload(conf, "return {}", true) do
+    world.sleep(500)
+  end
+  for _, machine in ipairs(machines) do
+    while not set_drain(machine, false) do
+      world.sleep(500)
+    end
+  end
+end
+
+-- policies/counter.lua counts admissions in its state.
+function operator.check_state()
+  local state = manager.daemon.server.cluster.policies.states.counter
+  local admitted = state and buffer.decode(state).admitted or 0
+  world.expect(admitted >= ledger.accepted, "a script's state has lost admissions")
+end
+
+return operator

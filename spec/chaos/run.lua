@@ -1,0 +1,149 @@
+-- One seed of the whole-cluster simulation:
+--   build/heddle-chaos lua spec/chaos/run.lua SEED [-v] [bug=NAME]
+-- A minute of load and faults is followed by calm, in which everything has to finish.
+package.path = "./?.lua;" .. package.path
+
+local bugs = require("spec.chaos.bugs")
+local faults = require("spec.chaos.faults")
+local json = require("heddle.util.json")
+local ledger = require("spec.chaos.ledger")
+local Machine = require("spec.chaos.machine")
+local manager = require("spec.chaos.manager")
+local operator = require("spec.chaos.operator")
+local process = require("spec.support.process")
+local users = require("spec.chaos.users")
+local world = require("spec.chaos.world")
+
+local STORM_MS, CALM_MS = 60000, 1200000
+
+local function configure(conf)
+  conf:write_xml("yarn-site.xml", {
+    ["heddle.state-dir"] = "state",
+    ["heddle.policy.call-limit-ms"] = 200,
+    ["heddle.policy.memory-limit-mb"] = 32,
+    ["hadoop.user.group.static.mapping.overrides"] = "ann=;bob=;cy=",
+    ["yarn.nodemanager.resource.memory-mb"] = 8192,
+    ["yarn.nodemanager.resource.cpu-vcores"] = 8,
+    ["yarn.resourcemanager.nodemanagers.heartbeat-interval-ms"] = world.pick({ 300, 1000 }),
+    ["yarn.nm.liveness-monitor.expiry-interval-ms"] = 20000,
+    ["yarn.am.liveness-monitor.expiry-interval-ms"] = 40000,
+    ["yarn.resourcemanager.rm.container-allocation.expiry-interval-ms"] = 90000,
+  })
+  conf:write_xml("capacity-scheduler.xml", {
+    ["root.queues"] = "a,b",
+    ["root.a.capacity"] = 50,
+    ["root.b.capacity"] = 50,
+    ["maximum-am-resource-percent"] = 0.3,
+  }, "yarn.scheduler.capacity.")
+  conf:write(
+    "policies/counter.lua",
+    "return { admit = function() heddle.state.admitted = (heddle.state.admitted or 0) + 1 end }"
+  )
+end
+
+local function repeat_during_storm(longest_gap_ms, action)
+  users.start(function()
+    while world.now < STORM_MS do
+      world.sleep(math.random(longest_gap_ms))
+      action()
+    end
+  end)
+end
+
+-- Each seed has only some of the faults, so that the milder ones are not always drowned out.
+local function make_trouble(conf, machines)
+  local troubled = {}
+  for _, fault in ipairs(faults) do
+    if world.chance(0.6) then
+      repeat_during_storm(world.pick({ 4000, 12000, 40000 }), function()
+        local machine = world.pick(machines)
+        local victim = fault.of or machine
+        if not troubled[victim] then
+          troubled[victim] = true
+          world.note("FAULT: %s %s", fault.name, fault.of and "" or machine.address)
+          world.count(fault.name)
+          fault.happen(machine, conf)
+          troubled[victim] = false
+        end
+      end)
+    end
+  end
+end
+
+local function run_until_idle(complaint)
+  local function is_idle()
+    return users.busy == 0
+  end
+  world.expect(world.run_until(is_idle, world.now + CALM_MS), complaint)
+end
+
+local function is_empty(machines)
+  for _, machine in ipairs(machines) do
+    if next(machine.records) then
+      return false
+    end
+  end
+  local engine = manager.daemon.server.engine
+  return engine.app_pool.count == 0 and engine.container_pool.count == 0
+end
+
+local function simulate(conf)
+  local machines = {}
+  configure(conf)
+  manager.start(conf)
+  table.insert(world.checks, manager.check_books)
+  for number = 1, math.random(2, 5) do
+    machines[number] = Machine.new(conf, number)
+    machines[number]:start_agent()
+  end
+  make_trouble(conf, machines)
+  repeat_during_storm(world.pick({ 1500, 4000 }), users.arrive)
+  users.start(function()
+    while world.now < STORM_MS do
+      world.sleep(math.random(4000))
+      operator.act(conf, machines)
+    end
+    operator.tidy(conf, machines)
+  end)
+  run_until_idle("some work never finished")
+
+  manager.crash()
+  manager.start(conf)
+  users.start(users.check_verdicts)
+  run_until_idle("the last manager does not answer")
+  operator.check_state()
+  local emptied = world.run_until(function()
+    return is_empty(machines)
+  end, world.now + CALM_MS)
+  world.expect(emptied, "a process, a record or an application was left behind")
+  for name, each in pairs(ledger.processes) do
+    world.expect(each.ended, "%s was orphaned", name)
+  end
+end
+
+local seed = assert(tonumber(arg[1]), "usage: run.lua SEED [-v] [bug=NAME]")
+for _, word in ipairs(arg) do
+  world.verbose = world.verbose or word == "-v"
+  if word:find("^bug=") then
+    bugs.choose(word:sub(5))
+  end
+end
+math.randomseed(seed)
+
+-- The manager paces the saving of scripts' state by processor time.
+os.clock = function() -- luacheck: ignore 122
+  return world.now / 1000
+end
+
+local conf = process.directory()
+local passed, problem = xpcall(simulate, debug.traceback, conf)
+conf:remove()
+print(json.encode({
+  seed = seed,
+  events = world.events,
+  milliseconds = world.now,
+  counts = world.counts,
+  broken = not passed and (type(problem) == "table" and problem.broken or tostring(problem)) or nil,
+}))
+io.stdout:flush()
+return passed and 0 or 1

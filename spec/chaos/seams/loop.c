@@ -1,0 +1,134 @@
+/* The clock, the event loop, timers and threads. */
+#include "net/loop.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <uv.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "net/worker.h"
+#include "seams.h"
+
+static int64_t now;
+static bool would_sleep;
+
+void seam_set_clock(int64_t time)
+{
+    now = time;
+}
+
+int64_t clock_now(void)
+{
+    return now;
+}
+
+void loop_turn(bool wait)
+{
+    would_sleep = wait;
+}
+
+void loop_wake(void)
+{
+    would_sleep = false;
+}
+
+/* Where the manager would sleep it is told to stop, which hands control back to the simulation. */
+enum loop_signal loop_take_signal(void)
+{
+    return would_sleep ? LOOP_STOP : LOOP_NO_SIGNAL;
+}
+
+void loop_stop(void)
+{
+    effect_post((struct effect){.kind = "exit"});
+}
+
+int __wrap_uv_timer_init(uv_loop_t *loop, uv_timer_t *timer)
+{
+    timer->loop = loop;
+    return 0;
+}
+
+int __wrap_uv_timer_start(uv_timer_t *timer, uv_timer_cb callback, uint64_t delay_ms, uint64_t repeat)
+{
+    (void)repeat;
+    timer->timer_cb = callback;
+    effect_post((struct effect){"timer", timer, .number = (int64_t)delay_ms});
+    return 0;
+}
+
+void seam_fire_timer(void *timer)
+{
+    ((uv_timer_t *)timer)->timer_cb(timer);
+}
+
+void __wrap_uv_close(uv_handle_t *handle, uv_close_cb on_closed)
+{
+    on_closed(handle);
+}
+
+struct work {
+    worker_step *job, *done;
+    void *context;
+};
+
+struct worker *worker_create(void)
+{
+    return NULL;
+}
+
+void worker_run(struct worker *worker, worker_step *job, worker_step *done, void *context)
+{
+    struct work *work = NEW(struct work);
+
+    (void)worker;
+    *work = (struct work){job, done, context};
+    effect_post((struct effect){"work", .subject = work});
+}
+
+void seam_do_work(void *subject)
+{
+    const struct work *work = subject;
+
+    work->job(work->context);
+}
+
+void seam_finish_work(void *subject)
+{
+    const struct work *work = subject;
+
+    work->done(work->context);
+    free(subject);
+}
+
+static void do_request(void *request)
+{
+    ((uv_work_t *)request)->work_cb(request);
+}
+
+static void finish_request(void *request)
+{
+    ((uv_work_t *)request)->after_work_cb(request, 0);
+}
+
+int __wrap_uv_queue_work(uv_loop_t *loop, uv_work_t *request, uv_work_cb job, uv_after_work_cb done)
+{
+    (void)loop;
+    request->work_cb = job;
+    request->after_work_cb = done;
+    worker_run(NULL, do_request, finish_request, request);
+    return 0;
+}
+
+long __real_syscall(long number, void *first, size_t second, long third);
+
+/* LuaJIT asks for random bytes, and the order of `pairs` follows from them. */
+long __wrap_syscall(long number, void *first, size_t second, long third)
+{
+    if (number != SYS_getrandom)
+        return __real_syscall(number, first, second, third);
+    memset(first, 0x5a, second);
+    return (long)second;
+}

@@ -1,0 +1,52 @@
+/* seams.h - the daemons' outside world, as the simulation's Lua sees it. Whatever a daemon would do
+ * out there becomes an effect, and whatever would happen to it is one of the calls below.
+ * Each simulation is a process of its own, so little is ever freed. */
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* effects.c. daemon.lua has the kinds. */
+struct effect {
+    const char *kind;
+    void *subject;
+    int64_t number;
+    const char *name;
+    const void *bytes;
+    size_t size;
+    struct effect *prev, *next;
+};
+
+/* Copies the name and the bytes. */
+void effect_post(struct effect effect);
+
+/* Returns NULL if there is none. It lasts until the next call. */
+const struct effect *effect_take(void);
+
+/* loop.c */
+void seam_set_clock(int64_t now);
+void seam_fire_timer(void *timer);
+void seam_do_work(void *work);
+void seam_finish_work(void *work);
+
+/* rpc.c: returns the subject of the effect that will answer, or NULL if the token is refused. */
+void *seam_serve_call(void *service, const char *method, const void *body, size_t size,
+                      const void *token, size_t token_size);
+void seam_conclude_call(void *client, const char *failure, bool sent, bool refused,
+                        const void *reply, size_t size);
+
+/* http.c: returns the subject of the effect that will answer. */
+void *seam_serve_request(void *service, const char *path, const char *user, const char *body);
+
+/* store.c */
+enum disk_state {
+    DISK_WORKS,
+    DISK_IS_FULL,
+    DISK_WRITES_BUT_FAILS
+};
+
+void seam_set_disk(enum disk_state state);
+
+/* supervisors.c */
+void *seam_adopt_task(void *agent, const void *grant, size_t size);
+void seam_end_task(void *task, int32_t exit_code);
