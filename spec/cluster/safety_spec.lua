@@ -1,5 +1,7 @@
 local live = require("spec.support.live")
 local process = require("spec.support.process")
+local secure = require("spec.support.secure")
+local socket = require("spec.support.socket")
 local uv = require("luv")
 
 -- Accounts that every Debian machine has.
@@ -7,18 +9,7 @@ local DAEMON, GAMES = 1, 5
 
 -- Sends bytes to a port, and returns all that comes back before the other side closes.
 local function exchange(port, bytes)
-  local socket, received, closed = uv.new_tcp(), "", false
-  socket:connect("127.0.0.1", port, function()
-    socket:write(bytes)
-    socket:read_start(function(_, more)
-      received, closed = received .. (more or ""), not more
-    end)
-  end)
-  process.wait_until(function()
-    return closed
-  end)
-  socket:close()
-  return received
+  return socket.connect(port):send(bytes):rest()
 end
 
 describe("a daemon with no set-up", function()
@@ -29,6 +20,7 @@ describe("a daemon with no set-up", function()
   end)
 
   after_each(function()
+    socket.close_all()
     cluster:stop()
   end)
 
@@ -38,7 +30,7 @@ describe("a daemon with no set-up", function()
       cluster:refused({ "manager", "-Dyarn.resourcemanager.bind-host=0.0.0.0" })
     )
     assert.matches(
-      "Set heddle.trusted%-networks",
+      "Set heddle.cluster%-key%-file, or set heddle.trusted%-networks",
       cluster:refused({ "agent", "-Dyarn.nodemanager.hostname=0.0.0.0" })
     )
     assert.matches(
@@ -54,11 +46,7 @@ describe("a daemon with no set-up", function()
   it("turns away web pages and malformed requests", function()
     cluster:start_manager()
     local function curl(route, ...)
-      local url = ("http://127.0.0.1:%d/heddle/v1/%s"):format(
-        cluster.ports["webapp.address"],
-        route
-      )
-      return process.run({ "curl", "-s", "--noproxy", "*", "-w", " %{http_code}", url, ... }).stdout
+      return secure.curl(cluster, route, { ... })
     end
     assert.matches('"generation":1.* 200$', curl("info"))
     assert.matches(
@@ -195,33 +183,4 @@ describe("among several users", function()
       cluster:refused({ "run", "--", "id", uid = GAMES })
     )
   end)
-end)
-
-describe("across machines", function()
-  if not process.IS_ROOT or process.run({ "unshare", "--net", "true" }).status ~= 0 then
-    pending("needs root, and network namespaces")
-    return
-  end
-
-  it(
-    "another machine is served only if it is trusted, and this one's users cannot pass for it",
-    function()
-      local cluster = live.configure({ site = { ["heddle.trusted-networks"] = "10.99.0.0/30" } })
-      finally(function()
-        cluster:stop()
-      end)
-      cluster:share_executable()
-      local result = process.run({
-        "unshare",
-        "--net",
-        "sh",
-        "spec/support/two_machines.sh",
-        cluster.executable,
-        cluster.conf.path,
-      })
-      assert.matches("trusted: RIGHTS OF tim", result:output())
-      assert.matches("untrusted: .*10.99.0.9 is not in heddle.trusted%-networks", result:output())
-      assert.matches("local: .*games may not act as tim", result:output())
-    end
-  )
 end)

@@ -1,0 +1,107 @@
+local live = require("spec.support.live")
+local machines = require("spec.support.machines")
+local secure = require("spec.support.secure")
+
+local MANAGER, WORKER = "10.99.0.1", "10.99.0.2"
+local KEY = ("0123456789abcdef"):rep(4)
+
+describe("across machines", function()
+  if not machines.ARE_POSSIBLE then
+    pending("needs root, and network namespaces")
+    return
+  end
+  local first, second, cluster, here, there
+
+  local function configure(site)
+    site["yarn.nodemanager.hostname"] = WORKER
+    cluster = live.configure({ site = site })
+    for name, port in pairs(cluster.ports) do
+      cluster.site["yarn.resourcemanager." .. name] = MANAGER .. ":" .. port
+    end
+    cluster.conf:write_xml("yarn-site.xml", cluster.site)
+    secure.write_secret(cluster, "cluster.key", KEY .. "\n")
+    cluster:share_executable()
+    here, there = first:view(cluster), second:view(cluster)
+  end
+
+  local function complaint_of_agent(key_file)
+    local agent = there:start({ "agent", "-Dheddle.cluster-key-file=" .. key_file })
+    local complaint = agent:wait_for("cannot work for the manager at [%d.:]+ ([^\n]*)\n")
+    agent:signal("sigterm"):wait()
+    return complaint
+  end
+
+  before_each(function()
+    first, second = machines.pair(MANAGER, WORKER)
+  end)
+
+  after_each(function()
+    first:remove()
+    second:remove()
+    cluster:stop()
+  end)
+
+  it("a machine is served only if it is trusted, and this one's users cannot pass for it", function()
+    configure({ ["heddle.trusted-networks"] = "10.99.0.0/30" })
+    here:start_manager()
+    assert.matches("RIGHTS OF tim", there:heddle({ "queue", "acls", user = "tim" }))
+    assert.matches(
+      "games may not act as tim",
+      first:view(cluster, "games"):refused({ "queue", "acls", user = "tim" })
+    )
+    second:set_address("10.99.0.9")
+    assert.matches(
+      "10.99.0.9 is not in heddle.trusted%-networks",
+      there:refused({ "queue", "acls", user = "tim" })
+    )
+  end)
+
+  it("a job runs with the key, a token and HTTPS, though no network is trusted", function()
+    configure({ ["heddle.cluster-key-file"] = "cluster.key", ["yarn.http.policy"] = "HTTPS_ONLY" })
+    secure.add_https(cluster, MANAGER)
+    here:start_manager()
+    local agent = there:start_agent()
+    local env = { HEDDLE_TOKEN = first:view(cluster, "games"):heddle({ "token", "create" }) }
+
+    local output = there:heddle({ "run", "--", "sh", "-c", "echo $NM_HOST $(id -un)", env = env })
+    assert.equal(WORKER .. " games\n", output)
+    assert.equal(output, there:heddle({ "logs", "1", env = env }):match("[^\n]*\n$"))
+    assert.matches("has shown no token", there:refused({ "logs", "1", user = "games" }))
+    assert.is_nil((cluster.manager:output() .. agent:output()):find(KEY))
+  end)
+
+  it("an agent joins only with the manager's key", function()
+    configure({ ["heddle.cluster-key-file"] = "cluster.key" })
+    secure.write_secret(cluster, "other.key", KEY:reverse())
+    here:start_manager()
+    assert.matches("heddle.cluster%-key%-file", complaint_of_agent("other.key"))
+
+    local keyless = there:start({
+      "agent",
+      "-Dheddle.cluster-key-file=",
+      "-Dheddle.trusted-networks=" .. MANAGER,
+    })
+    keyless:wait_for(WORKER .. " is not in heddle.trusted%-networks")
+    assert.same({}, here:json({ "node", "list" }))
+  end)
+
+  it("an agent with a key obeys no manager without it, even one that welcomes it", function()
+    configure({ ["heddle.trusted-networks"] = "10.99.0.0/30" })
+    here:start_manager()
+    assert.matches("heddle.cluster%-key%-file", complaint_of_agent("cluster.key"))
+    assert.same({}, here:json({ "node", "list" }))
+  end)
+
+  it("a key or a certificate that cannot serve is refused at the start", function()
+    configure({})
+    secure.write_secret(cluster, "short.key", "sesame")
+    cluster.conf:write("open.key", KEY)
+    for name, complaint in pairs({
+      ["short.key"] = "fewer than 32 characters",
+      ["open.key"] = "open to every user",
+      ["absent.key"] = "cannot be read",
+    }) do
+      assert.matches(complaint, here:refused({ "manager", "-Dheddle.cluster-key-file=" .. name }))
+    end
+  end)
+end)
