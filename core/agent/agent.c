@@ -45,18 +45,19 @@ static int check_manager(struct agent *agent, struct error *err)
 {
     struct peer peer;
 
-    if (agent->manager_is_known || has_key(agent))
+    if (agent->manager_is_known)
         return 0;
     if (rpc_client_identify(agent->manager, &agent->settings.trust, &peer, err) < 0)
         return -1;
-    if (peer.uid == PEER_STRANGER)
+    if (!has_key(agent) && peer.uid == PEER_STRANGER)
         return error_set(err, STRANGER_COMPLAINT, peer.ip);
-    if (!peer_is_privileged(&peer) && peer.uid != agent->manager_uid)
+    if (!has_key(agent) && !peer_is_privileged(&peer) && peer.uid != agent->manager_uid)
         return error_set(err,
                          "it runs as uid %ld, which is neither root, the agent's user nor "
                          "heddle.agent.manager-user",
                          (long)peer.uid);
     agent->manager_is_known = true;
+    agent->settings.trust.manager = peer;
     return 0;
 }
 

@@ -106,7 +106,7 @@ static int identify_on_unix_socket(int fd, struct peer *peer, struct error *err)
     return 0;
 }
 
-int peer_identify(int fd, const struct trust *trust, struct peer *peer, struct error *err)
+static int identify(int fd, const struct trust *trust, struct peer *peer, struct error *err)
 {
     struct sockaddr_in ours = {0}, theirs = {0};
     socklen_t our_size = sizeof ours, their_size = sizeof theirs;
@@ -126,6 +126,15 @@ int peer_identify(int fd, const struct trust *trust, struct peer *peer, struct e
         return error_set(err, "the kernel does not say which user is at %s", peer->ip);
     if (is_trusted(trust, theirs.sin_addr))
         peer->uid = PEER_ELSEWHERE;
+    return 0;
+}
+
+int peer_identify(int fd, const struct trust *trust, struct peer *peer, struct error *err)
+{
+    if (identify(fd, trust, peer, err) < 0)
+        return -1;
+    peer->may_be_manager = peer->uid == trust->manager.uid &&
+                           (peer->uid >= 0 || strcmp(peer->ip, trust->manager.ip) == 0);
     return 0;
 }
 

@@ -14,6 +14,12 @@ enum {
 
 #define STRANGER_COMPLAINT "%s is not in heddle.trusted-networks"
 
+struct peer {
+    int64_t uid; /* or PEER_ELSEWHERE, or PEER_STRANGER */
+    char ip[IP_TEXT_SIZE];
+    bool may_be_manager; /* it is not believed any the more, but has the room that one needs */
+};
+
 struct trust {
     struct {
         uint32_t address, mask; /* in host order */
@@ -21,11 +27,7 @@ struct trust {
     int count;
     bool admits_strangers;       /* to RPC ports, with a token: the cluster has a key */
     int32_t requests_per_second; /* of a caller without privilege */
-};
-
-struct peer {
-    int64_t uid; /* or PEER_ELSEWHERE, or PEER_STRANGER */
-    char ip[IP_TEXT_SIZE];
+    struct peer manager;         /* an agent's, once that has answered */
 };
 
 /* Ask as soon as the connection is accepted. Returns 0, or -1 with err set and the peer a

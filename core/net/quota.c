@@ -46,9 +46,9 @@ static struct quota *idle; /* kept for a while, so that hanging up clears no deb
 
 enum standing quota_standing(const struct peer *peer)
 {
-    if (peer->uid == PEER_STRANGER)
-        return STANDING_STRANGER;
-    return peer_is_privileged(peer) ? STANDING_PRIVILEGED : STANDING_ORDINARY;
+    if (peer_is_privileged(peer) || peer->may_be_manager)
+        return STANDING_PRIVILEGED;
+    return peer->uid == PEER_STRANGER ? STANDING_STRANGER : STANDING_ORDINARY;
 }
 
 static void forget_idle(void)
@@ -128,16 +128,25 @@ void quota_give_bytes(struct quota *quota, size_t size)
     totals[quota->caller.standing].bytes -= size;
 }
 
-bool quota_take_request(struct quota *quota)
+static bool has_rate(const struct quota *quota)
 {
-    if (!quota || quota->caller.standing == STANDING_PRIVILEGED)
-        return true;
+    return quota && quota->caller.standing != STANDING_PRIVILEGED;
+}
 
+static void refill(struct quota *quota)
+{
     int64_t now = clock_now();
     double earned = quota->rate * (double)(now - quota->refilled_at) / 1000;
 
     quota->requests_left = fmin(quota->requests_left + earned, quota->rate);
     quota->refilled_at = now;
+}
+
+bool quota_take_request(struct quota *quota)
+{
+    if (!has_rate(quota))
+        return true;
+    refill(quota);
     if (quota->requests_left < 1)
         return false;
     quota->requests_left--;
@@ -146,10 +155,18 @@ bool quota_take_request(struct quota *quota)
 
 void quota_note_work(struct quota *quota, int64_t milliseconds)
 {
-    if (!quota)
+    if (!has_rate(quota))
         return;
 
     double cost = quota->rate * (double)milliseconds / WORK_MS_A_SECOND;
 
     quota->requests_left = fmax(quota->requests_left - cost, -quota->rate * LONGEST_DEBT_SECONDS);
+}
+
+const char *quota_check_debt(struct quota *quota)
+{
+    if (!has_rate(quota))
+        return NULL;
+    refill(quota);
+    return quota->requests_left < -quota->rate ? RATE_COMPLAINT : NULL;
 }

@@ -35,3 +35,7 @@ bool quota_take_request(struct quota *quota);
 
 /* Time spent on a caller counts as requests, so that a few costly ones cannot hold the loop. */
 void quota_note_work(struct quota *quota, int64_t milliseconds);
+
+/* Requests may be admitted in a crowd, before the first has shown its cost. So ask this before
+ * working on one. Returns a complaint if the caller owes more than a second, and else NULL. */
+const char *quota_check_debt(struct quota *quota);

@@ -32,6 +32,7 @@ struct rpc_client {
     char *host, *protocol, *user;
     int port;
     struct sasl *sasl;
+    const char *distrust; /* what is wrong if the server cannot prove itself */
     uint8_t id[CLIENT_ID_SIZE];
 
     int32_t call_id;
@@ -148,7 +149,7 @@ static void on_sasl(struct rpc_client *client, struct frame *frame)
             become_ready(client);
     }
     if (!good)
-        channel_close(&client->channel, "the server does not know the token's key");
+        channel_close(&client->channel, client->distrust);
     message_free(message);
 }
 
@@ -235,6 +236,9 @@ struct rpc_client *rpc_client_create(const struct rpc_target *target)
     client->protocol = text_copy(target->protocol);
     client->user = text_copy(target->user ? target->user : "");
     client->sasl = target->token ? sasl_client(target->token) : NULL;
+    client->distrust = target->token && is_cluster_identifier(target->token->identifier)
+                           ? CLUSTER_KEY_COMPLAINT
+                           : "the server does not know the token's key";
     uv_random(NULL, NULL, client->id, sizeof client->id, 0, NULL);
     channel_init(&client->channel);
     uv_timer_init(uv_default_loop(), &client->deadline);

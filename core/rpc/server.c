@@ -5,6 +5,7 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "rpc.pb-c.h"
 #include "rpc/channel.h"
@@ -13,6 +14,7 @@ enum {
     HANDSHAKE_MS = 10000,
     MAX_CALLS_IN_HAND = 256,      /* for one connection */
     MAX_REFUSALS_IN_A_ROW = 1000, /* refusing costs nearly as much as serving */
+    SMALL_CALL_SIZE = 64 * 1024,
 };
 
 /* Hadoop's RpcErrorCode. */
@@ -163,6 +165,17 @@ void *rpc_unpack(struct rpc_call *call, const ProtobufCMessageDescriptor *type)
     return request;
 }
 
+/* A small call's time is mostly the scheduler's, which works for everybody. */
+static void handle(struct connection *connection, struct rpc_call *call, size_t size)
+{
+    const struct rpc_service *service = &connection->server->service;
+    int64_t started = clock_now();
+
+    service->handle(service->context, call);
+    if (size > SMALL_CALL_SIZE)
+        quota_note_work(connection->caller.quota, clock_now() - started);
+}
+
 static void serve(struct call_in_hand *held, size_t size)
 {
     struct connection *connection = held->connection;
@@ -180,7 +193,7 @@ static void serve(struct call_in_hand *held, size_t size)
         rpc_fail(call, RETRIABLE_EXCEPTION, BYTES_COMPLAINT);
     } else {
         held->paid_for = size;
-        service->handle(service->context, call);
+        handle(connection, call, size);
     }
 }
 
@@ -251,11 +264,12 @@ static void on_sasl(struct connection *connection, const Wire__RequestEnvelope *
                     struct frame *frame)
 {
     Wire__Sasl *request = frame_unpack(frame, &wire__sasl__descriptor);
+    bool wants_cluster_key = connection->server->service.token_is_a_rank;
 
     if (!request || !negotiate(connection, envelope, request))
         send_error(connection, envelope, CODE_UNAUTHORIZED,
                    "org.apache.hadoop.security.token.SecretManager$InvalidToken",
-                   "the token is not valid here, or no longer");
+                   wants_cluster_key ? CLUSTER_KEY_COMPLAINT : "the token is not valid here, or no longer");
     message_free(request);
 }
 
@@ -320,6 +334,8 @@ static char *refusal_for(const struct rpc_service *service, const struct peer *p
 {
     bool will_show_token = sasl && service->judge;
 
+    if (peer->uid == PEER_STRANGER && !sasl && service->judge && service->token_is_a_rank)
+        return text_format(STRANGER_COMPLAINT ", and has no heddle.cluster-key-file", peer->ip);
     if (peer->uid == PEER_STRANGER && !(will_show_token && service->trust->admits_strangers))
         return text_format(STRANGER_COMPLAINT, peer->ip);
     if (service->judge && !sasl && !service->token_is_a_rank)

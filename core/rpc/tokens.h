@@ -5,6 +5,9 @@
 #include "rpc/secret.h"
 #include "tokens.pb-c.h"
 
+#define CLUSTER_KEY_COMPLAINT                                                                      \
+    "the manager and the agent do not have the same key in heddle.cluster-key-file"
+
 enum {
     PASSWORD_SIZE = 20
 };

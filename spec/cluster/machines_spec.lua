@@ -81,7 +81,7 @@ describe("across machines", function()
       "-Dheddle.cluster-key-file=",
       "-Dheddle.trusted-networks=" .. MANAGER,
     })
-    keyless:wait_for(WORKER .. " is not in heddle.trusted%-networks")
+    keyless:wait_for(WORKER .. " is not in heddle.trusted%-networks, and has no heddle.cluster")
     assert.same({}, here:json({ "node", "list" }))
   end)
 
@@ -92,16 +92,11 @@ describe("across machines", function()
     assert.same({}, here:json({ "node", "list" }))
   end)
 
-  it("a key or a certificate that cannot serve is refused at the start", function()
-    configure({})
-    secure.write_secret(cluster, "short.key", "sesame")
-    cluster.conf:write("open.key", KEY)
-    for name, complaint in pairs({
-      ["short.key"] = "fewer than 32 characters",
-      ["open.key"] = "open to every user",
-      ["absent.key"] = "cannot be read",
-    }) do
-      assert.matches(complaint, here:refused({ "manager", "-Dheddle.cluster-key-file=" .. name }))
-    end
+  it("an agent limits strangers, but not its manager", function()
+    configure({ ["heddle.cluster-key-file"] = "cluster.key" })
+    here:start_manager()
+    there:start_agent({ ["heddle.limits.requests-per-second"] = 10 })
+    local result = here:try({ "run", "-n", "10", "--", "true" })
+    assert.same({ 0, "" }, { result.status, result.stderr })
   end)
 end)

@@ -129,7 +129,8 @@ static void write_in_pieces(int fd, const uint8_t *bytes, size_t size, size_t pi
 
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
-    static const struct trust nobody_else;
+    /* Whoever runs this has privilege, and with it no limit of rate. */
+    static const struct trust nobody_else = {.requests_per_second = INT32_MAX};
     const struct rpc_service open = {.protocol = "fuzz", .handle = handle, .trust = &nobody_else};
     const struct rpc_service guarded = {
         .protocol = "fuzz", .handle = handle_guarded, .judge = judge, .trust = &nobody_else};

@@ -131,6 +131,7 @@ end
 function rpc.connect(port, protocol, options)
   options = options or {}
   local self = setmetatable({ socket = socket.connect(port), protocol = protocol }, Connection)
+  self.token = options.token
   local signs_in = options.token or options.digest
   self.socket:send(signs_in and "hrpc\9\0\223" or "hrpc\9\0\0")
   if signs_in then

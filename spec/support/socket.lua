@@ -91,7 +91,8 @@ function socket.as_user(uid, action)
   ffi.C.setfsuid(uid)
   local ok, result = pcall(action)
   ffi.C.setfsuid(0)
-  return ok and result or error(result, 0)
+  assert(ok, result)
+  return result
 end
 
 return socket

@@ -148,7 +148,11 @@ end
 function Client:call_once(route, request)
   local body, status, sent = fetch(self.http, self.base .. route .. self.query, request)
   self.has_sent = self.has_sent or sent
-  if not body then
+  if not body and tostring(status):find("SSL.*cert") then
+    local complaint = "cannot trust the manager at %s: %s. Its certificate must be for that name, "
+      .. "and from an authority in heddle.https.ca-file"
+    refusal.raise(complaint, self.where, status)
+  elseif not body then
     local complaint = "cannot reach the manager at %s: %s. Is it running?"
     refusal.raise_as("unreachable", complaint, self.where, status)
   elseif status ~= 200 then

@@ -11,6 +11,7 @@ local access = {}
 
 local TRUSTED, CLUSTER_KEY = "heddle.trusted-networks", "heddle.cluster-key-file"
 local CERTIFICATE, POLICY = "heddle.https.certificate-file", "yarn.http.policy"
+local POLICIES = { HTTP_ONLY = true, HTTP_AND_HTTPS = true, HTTPS_ONLY = true }
 
 --- Whoever overhears a handshake can try keys at leisure.
 local MIN_KEY_LENGTH = 32
@@ -82,12 +83,23 @@ function access.read(config, settings)
   settings.trust.admits_strangers = true
 end
 
+--- A misspelt HTTPS_ONLY must not leave the plain port open.
+---@param config heddle.Config
+---@return string
+local function http_policy(config)
+  local policy = keys.read(config, POLICY)
+  if not POLICIES[policy:upper()] then
+    config:refuse(POLICY, "must be HTTP_ONLY, HTTP_AND_HTTPS or HTTPS_ONLY, not '%s'", policy)
+  end
+  return policy:upper()
+end
+
 --- The policy alone is not enough: it may be there for Hadoop's own daemons.
 ---@param config heddle.Config
 ---@return boolean
 function access.is_https_only(config)
   local has_files = keys.read(config, CERTIFICATE) or keys.read(config, "heddle.https.ca-file")
-  return has_files ~= nil and keys.read(config, POLICY):upper() == "HTTPS_ONLY"
+  return has_files ~= nil and http_policy(config) == "HTTPS_ONLY"
 end
 
 --- Returns nothing if the manager is not to serve HTTPS.
@@ -99,7 +111,7 @@ function access.https(config)
   local key = read_file(config, "heddle.https.key-file", true)
   if certificate and not key then
     config:refuse(CERTIFICATE, "needs heddle.https.key-file beside it")
-  elseif not certificate and (key or keys.read(config, POLICY):upper() ~= "HTTP_ONLY") then
+  elseif not certificate and (key or http_policy(config) ~= "HTTP_ONLY") then
     config:warn(key and "heddle.https.key-file" or POLICY, "does nothing without %s", CERTIFICATE)
   end
   return certificate, key

@@ -13,7 +13,13 @@ local tokens = require("heddle.manager.tokens")
 
 local http = {}
 
-local STATUSES = { denied = 403, unknown = 404, method = 405, fault = 500, unavailable = 503 }
+local STATUSES =
+  { denied = 403, unknown = 404, method = 405, throttled = 429, fault = 500, unavailable = 503 }
+
+local MAX_DEPTH, MAX_MARKUP_KB = 32, 256
+
+--- A complaint may quote the request.
+local MAX_COMPLAINT = 16384
 
 ---@param value any
 ---@return boolean
@@ -44,10 +50,24 @@ local CHECKS = {
   end,
 }
 
+--- Everybody waits while a body is decoded.
+---@param body string
+local function check_cost(body)
+  local markup, depth = json.measure(body)
+  if not markup then
+    refusal.raise("the body must be a JSON object, without comments")
+  elseif depth > MAX_DEPTH then
+    refusal.raise("the body is nested too deeply: more than %d levels", MAX_DEPTH)
+  elseif markup > MAX_MARKUP_KB * 1024 then
+    refusal.raise("a body may have at most %d KB of escapes, numbers and punctuation", MAX_MARKUP_KB)
+  end
+end
+
 ---@param body string
 ---@param parameters table<string, string>
 ---@return table
 local function read_parameters(body, parameters)
+  check_cost(body)
   local values, problem = json.decode(body ~= "" and body or "{}")
   if type(values) ~= "table" then
     refusal.raise("the body must be a JSON object%s", problem and ": " .. problem or "")
@@ -90,12 +110,18 @@ local function identify(request)
 end
 
 ---@param request any
+---@return string?
+local function route_name(request)
+  return ffi.string(request.path):match("^/heddle/v1/(.*)$")
+end
+
+---@param request any
 ---@param routes table<string, heddle.Route>
 ---@param account heddle.Account
 ---@return table|string
 local function call_route(request, routes, account)
   local path, method = ffi.string(request.path), ffi.string(request.method)
-  local route = routes[path:match("^/heddle/v1/(.*)$")]
+  local route = routes[route_name(request)]
   if not account.token then
     browsers.refuse(method, function(name)
       return optional(C.http_header(request, name))
@@ -105,6 +131,10 @@ local function call_route(request, routes, account)
     refusal.raise_as("unknown", "there is nothing at %s; try /heddle/v1/info", path)
   elseif method ~= "POST" and (route.acts or method ~= "GET") then
     refusal.raise_as("method", "%s needs a POST", path)
+  end
+  local debt = optional(C.quota_check_debt(request.quota))
+  if debt then
+    refusal.raise_as("throttled", "%s", debt)
   end
   local parameters = read_parameters(ffi.string(request.body, request.body_size), route.parameters)
   return route.handle(parameters, account)
@@ -124,7 +154,7 @@ function http.serve(request, routes)
     return json.encode(result)
   end)
   if not ok and body.kind == "denied" then
-    audit.denied(actor, ffi.string(request.path), body.message)
+    audit.denied(actor, route_name(request) or ffi.string(request.path), body.message)
   end
   store.settle()
   local status = ok and 200 or STATUSES[body.kind] or 400
@@ -132,7 +162,7 @@ function http.serve(request, routes)
     if body.kind == "fault" then
       log.warn("%s", body.message)
     end
-    body = json.encode({ error = body.message })
+    body = json.encode({ error = text.cut(body.message, MAX_COMPLAINT) })
   end
   C.http_respond(request, status, content_type or "application/json", body, #body)
 end

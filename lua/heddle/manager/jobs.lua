@@ -251,7 +251,7 @@ local function submit(account, request)
   local record = apps.submit(account, {
     number = records.new_number(),
     key = request.key,
-    name = request.name or request.argv[1]:match("[^/]*$"):sub(1, 100),
+    name = request.name or text.last_part(request.argv[1], "/"):sub(1, 100),
     type = "HEDDLE",
     tags = request.tags,
     queue = request.queue,

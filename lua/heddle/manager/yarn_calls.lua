@@ -16,6 +16,7 @@ local reloads = require("heddle.manager.reloads")
 local reports = require("heddle.manager.yarn_reports")
 local server = require("heddle.manager.server")
 local store = require("heddle.manager.store")
+local text = require("heddle.util.text")
 
 local YARN_EXCEPTIONS = "org.apache.hadoop.yarn.exceptions."
 local EXCEPTIONS = {
@@ -49,19 +50,22 @@ local function largest_container()
   return reports.resource(server.cluster.facts:resources(C.engine_largest_container(server.engine)))
 end
 
---- An empty filter lets everything through.
----@param filter string[]
----@param ... string
----@return boolean
-local function passes(filter, ...)
-  for _, wanted in ipairs(filter) do
+--- Returns a test of whether any of its arguments is wanted. An empty filter wants everything.
+---@param wanted string[]
+---@return fun(...: string): boolean
+local function filter(wanted)
+  local set = {}
+  for _, value in ipairs(wanted) do
+    set[value:lower()] = true
+  end
+  return function(...)
     for _, value in ipairs({ ... }) do
-      if wanted:lower() == value:lower() then
+      if set[value:lower()] then
         return true
       end
     end
+    return #wanted == 0
   end
-  return #filter == 0
 end
 
 define(methods.clients, "getNewApplication", "empty", "new_application_reply", function()
@@ -90,13 +94,15 @@ define(
 
 define(methods.clients, "getApplications", "apps_request", "apps_reply", function(request, account)
   local found, controls = {}, apps.controlled_by(account)
+  local types, states, users = filter(request.types), filter(request.states), filter(request.users)
+  local queues, tags, name = filter(request.queues), filter(request.tags), filter({ request.name })
   for _, record in ipairs(records.all()) do
-    local wanted = passes(request.types, record.type)
-      and passes(request.states, record.state)
-      and passes(request.users, record.user)
-      and passes(request.queues, record.queue, record.queue:match("[^.]*$"))
-      and passes(request.tags, unpack(record.tags))
-      and passes({ request.name }, record.name)
+    local wanted = types(record.type)
+      and states(record.state)
+      and users(record.user)
+      and queues(record.queue, text.last_part(record.queue, "."))
+      and tags(unpack(record.tags))
+      and name(record.name)
     if wanted and #found < (request.limit or math.huge) then
       table.insert(found, reports.app(record, account, controls))
     end
@@ -151,10 +157,10 @@ define(methods.clients, "getClusterMetrics", "empty", "cluster_metrics_reply", f
 end)
 
 define(methods.clients, "getClusterNodes", "nodes_request", "nodes_reply", function(request)
-  local found = {}
+  local found, states = {}, filter(request.states)
   for _, node in ipairs(nodes.reports()) do
     local report = reports.node(node)
-    found[#found + 1] = passes(request.states, report.state) and report or nil
+    found[#found + 1] = states(report.state) and report or nil
   end
   return { reports = found }
 end)
@@ -272,6 +278,10 @@ end
 
 ---@param call any # A struct rpc_call.
 return function(call)
+  local debt = C.quota_check_debt(call.caller.quota)
+  if debt ~= nil then
+    return C.rpc_fail(call, "org.apache.hadoop.ipc.RetriableException", "%s", debt)
+  end
   local actor = { from = accounts.origin(call.caller.peer) }
   local ok, problem = refusal.catch(answer, call, actor)
   if ok then

@@ -146,6 +146,33 @@ function json.decode(source)
   return value
 end
 
+local QUOTE, BACKSLASH, SLASH = ('"\\/'):byte(1, 3)
+local DEPTH_CHANGES =
+  { [("["):byte()] = 1, [("{"):byte()] = 1, [("]"):byte()] = -1, [("}"):byte()] = -1 }
+
+--- Says quickly what decoding would cost, which goes by the markup: escapes, and the bytes outside
+--- strings. Returns nothing if there are comments, in which a quote could hide the rest.
+---@param source string
+---@return integer? markup
+---@return integer? depth
+function json.measure(source)
+  local markup, depth, deepest, in_string, escaped = 0, 0, 0, false, false
+  for position = 1, #source do
+    local byte = source:byte(position)
+    if escaped then
+      markup, escaped = markup + 1, false
+    elseif in_string then
+      in_string, escaped = byte ~= QUOTE, byte == BACKSLASH
+    elseif byte == SLASH then
+      return
+    else
+      markup, depth, in_string = markup + 1, depth + (DEPTH_CHANGES[byte] or 0), byte == QUOTE
+      deepest = math.max(deepest, depth)
+    end
+  end
+  return markup, deepest
+end
+
 --- Marks a table that must be written as an object even when it is empty.
 ---@generic T: table
 ---@param map T

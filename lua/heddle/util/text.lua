@@ -28,6 +28,14 @@ function text.split(value, separator)
   return parts
 end
 
+--- What follows the last separator. The pattern "[^/]*$" would take quadratic time.
+---@param value string
+---@param separator string # A punctuation mark.
+---@return string
+function text.last_part(value, separator)
+  return value:match("^.*%" .. separator .. "(.*)$") or value
+end
+
 ---@param map table
 ---@return any[]
 function text.sorted_keys(map)
@@ -145,6 +153,18 @@ end
 ---@return string
 function text.printable(value)
   return (value:gsub("%c", " "):gsub("\194[\128-\159]", " "))
+end
+
+--- At most so many bytes, and no half of a character.
+---@param value string
+---@param size integer
+---@return string
+function text.cut(value, size)
+  if #value <= size then
+    return value
+  end
+  local last = value:sub(1, size + 1):match("^.*()[^\128-\191]") or 1
+  return value:sub(1, last - 1)
 end
 
 --- The start of a bad value, to quote in a complaint.
