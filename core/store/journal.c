@@ -1,5 +1,6 @@
 #include "store/journal.h"
 
+#include <utlist.h>
 #include <utstring.h>
 
 #include "base/clock.h"
@@ -63,18 +64,23 @@ void journal_listen(struct journal *journal, void (*notify)(void *context), void
     journal->context = context;
 }
 
+/* Takes a change that has just been added to the open batch. */
+static void supersede_earlier_put(struct journal *journal, struct entry *change)
+{
+    struct entry *earlier;
+
+    HASH_FIND_STR(journal->puts, change->key, earlier);
+    if (earlier) {
+        HASH_DEL(journal->puts, earlier);
+        entry_remove(&journal->open.changes, earlier);
+    }
+    if (change->value)
+        HASH_ADD_KEYPTR(hh, journal->puts, change->key, strlen(change->key), change);
+}
+
 void journal_put(struct journal *journal, const char *key, const void *value, size_t size)
 {
-    struct entry *entry;
-
-    HASH_FIND_STR(journal->puts, key, entry);
-    if (entry) {
-        HASH_DEL(journal->puts, entry);
-        entry_remove(&journal->open.changes, entry);
-    }
-    entry = entry_append(&journal->open.changes, key, value, size);
-    if (value)
-        HASH_ADD_KEYPTR(hh, journal->puts, entry->key, strlen(entry->key), entry);
+    supersede_earlier_put(journal, entry_append(&journal->open.changes, key, value, size));
     journal->last_batch = journal->open.number;
 }
 
@@ -131,6 +137,28 @@ static void close_batch(struct journal *journal)
     journal->open.number = journal->closed.number + 1;
 }
 
+/* A failed batch is not tried again alone: what came after it may withdraw a submission of its
+ * own, which somebody has been told is refused. */
+static void reopen_failed_batch(struct journal *journal)
+{
+    struct batch *open = &journal->open, *failed = &journal->closed;
+
+    HASH_CLEAR(hh, journal->puts);
+    DL_CONCAT(failed->changes, open->changes);
+    open->changes = failed->changes;
+    failed->changes = NULL;
+    for (struct entry *change = open->changes; change; change = change->next)
+        supersede_earlier_put(journal, change);
+
+    UT_string later_lines = open->audit;
+
+    open->audit = failed->audit;
+    failed->audit = later_lines;
+    if (utstring_len(&open->audit) < MAX_UNWRITTEN_AUDIT)
+        utstring_concat(&open->audit, &later_lines);
+    utstring_clear(&failed->audit);
+}
+
 /* A disk that hangs reports no error, and whoever waits for it deserves one. */
 static void notice_stall(struct journal *journal)
 {
@@ -145,8 +173,11 @@ void journal_flush(struct journal *journal)
     if (journal->busy) {
         notice_stall(journal);
     } else if (journal_failure(journal)) {
-        if (clock_now() - journal->attempted_at >= RETRY_MS)
-            start_writing(journal);
+        if (clock_now() - journal->attempted_at < RETRY_MS)
+            return;
+        reopen_failed_batch(journal);
+        close_batch(journal);
+        start_writing(journal);
     } else if (journal->last_batch == journal->open.number) {
         close_batch(journal);
         start_writing(journal);

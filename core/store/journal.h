@@ -1,6 +1,7 @@
 /* journal.h - writes to a store without blocking. Changes gather in a batch while the one before is
  * being committed, so a busy manager pays for one sync however much it writes. Batches are numbered
- * and stored in order; one that fails is tried again until it succeeds. */
+ * and stored in order; one that fails is tried again, with all that has come since, until that
+ * succeeds. */
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>

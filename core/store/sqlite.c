@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <openssl/evp.h>
+#include <signal.h>
 #include <sqlite3.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -191,7 +192,8 @@ static int64_t lock_count(struct sqlite_store *self, struct error *err)
     char *path = text_format("%s/commits", self->directory);
     char text[COUNT_SIZE + 1] = "";
 
-    if (mkdir(self->directory, 0700) == 0 || errno == EEXIST)
+    /* It holds the cluster's keys, and a copy that was put back may be open to all. */
+    if (mkdir(self->directory, 0700) == 0 || (errno == EEXIST && chmod(self->directory, 0700) == 0))
         self->count_file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     free(path);
     if (self->count_file < 0 || pread(self->count_file, text, COUNT_SIZE, 0) < 0)
@@ -211,6 +213,13 @@ static int check_structure(const struct sqlite_store *self, struct error *err)
     return faults > 0 ? damaged(self, "it fails SQLite's integrity check", err) : (int)faults;
 }
 
+/* Closing moves the write-ahead log into the database and deletes it. A store that is refused has
+ * to stay as it was found, for whoever tries to mend it. */
+static void spare_files_on_close(const struct sqlite_store *self, bool spare)
+{
+    sqlite3_db_config(self->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, spare, NULL);
+}
+
 static int open_database(struct sqlite_store *self, int64_t known_commits, struct error *err)
 {
     char *path = text_format("%s/heddle.db", self->directory);
@@ -218,6 +227,7 @@ static int open_database(struct sqlite_store *self, int64_t known_commits, struc
 
     free(path);
     sqlite3_busy_timeout(self->database, BUSY_MS);
+    spare_files_on_close(self, true);
 
     int64_t version =
         status == SQLITE_OK ? query_number(self, "PRAGMA user_version", err) : failed(self, err);
@@ -240,6 +250,7 @@ static int open_database(struct sqlite_store *self, int64_t known_commits, struc
     if (!write_count(self))
         return error_set(err, "the store in %s cannot be written: %s", self->directory,
                          strerror(errno));
+    spare_files_on_close(self, false);
     return 0;
 }
 
@@ -247,6 +258,7 @@ struct store *sqlite_store_open(const char *directory, struct error *err)
 {
     struct sqlite_store *self = NEW(struct sqlite_store);
 
+    signal(SIGXFSZ, SIG_IGN); /* a limit on the size of files is a full disk, and no reason to die */
     self->store = (struct store){read_entries, commit, close_store};
     self->directory = text_copy(directory);
     self->count_file = -1;

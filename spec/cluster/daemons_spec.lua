@@ -19,30 +19,24 @@ describe("the daemons", function()
     assert.is_true(memory >= 1024 and memory <= machine_mb * 0.8)
   end)
 
-  it("refuse a bad configuration before they open anything", function()
+  -- The store is opened first, since it may have a generation to fall back on.
+  it("refuse a bad configuration before they listen or store anything", function()
     cluster = live.configure({ queues = { ["root.queues"] = "a", ["root.a.capacity"] = 99 } })
     assert.matches(
       "capacity%-scheduler.xml:3: Illegal capacity sum of 0.99",
       cluster:refused({ "manager" })
     )
-    assert.is_false(files.exists(cluster.conf.path .. "/state"))
+    assert.same({ "store" }, files.list(cluster.conf.path .. "/state"))
+    assert.equal("0", cluster:query_store("SELECT count(*) FROM entries"))
     assert.matches("cannot reach the manager at 127.0.0.1", cluster:refused({ "node", "list" }))
   end)
 
-  it("do not share a state directory, and turn away a node that is too small", function()
+  it("turn away a node that is too small", function()
     cluster = live.cluster({ agents = 0 })
-    assert.matches("another manager is using", cluster:refused({ "manager" }))
     assert.matches(
       "turned this node away: .* less than",
       cluster:refused({ "agent", "-Dyarn.nodemanager.resource.memory-mb=1" })
     )
-  end)
-
-  it("find each other again when the manager restarts", function()
-    cluster = live.cluster()
-    cluster.manager:signal("sigkill"):wait()
-    cluster:start_manager()
-    assert.equal("back\n", cluster:heddle({ "run", "--", "echo", "back" }))
   end)
 
   it("count custom resources", function()

@@ -2,6 +2,7 @@
 local files = require("heddle.util.files")
 local json = require("heddle.util.json")
 local process = require("spec.support.process")
+local uv = require("luv")
 
 local live = {}
 
@@ -12,13 +13,17 @@ local Live = {}
 Live.__index = Live
 
 local function command_line(self, arguments)
-  return { self.executable, arguments[1], "--conf", self.conf.path, unpack(arguments, 2) }
+  local own = { self.executable, arguments[1], "--conf", self.conf.path, unpack(arguments, 2) }
+  local line = { unpack(arguments.wrapper or {}) }
+  return table.move(own, 1, #own, #line + 1, line)
 end
 
--- Starts `heddle ARGUMENTS`. Their named entries are options: user, and those of process.start.
+-- Starts `heddle ARGUMENTS`. Their named entries are options: user, wrapper (a command such as
+-- nsenter, to run it under), and those of process.start.
 function Live:start(arguments)
   arguments.env = arguments.env or { HADOOP_USER_NAME = arguments.user }
   local child = process.start(command_line(self, arguments), arguments)
+  child.arguments = arguments
   table.insert(self.processes, child)
   return child
 end
@@ -64,10 +69,10 @@ function Live:app(id)
   return self:json({ "app", "status", id })
 end
 
-function Live:wait_until(condition)
+function Live:wait_until(condition, seconds)
   return process.wait_until(condition, function()
     return self.manager:output()
-  end)
+  end, seconds)
 end
 
 -- Waits until the application's report has these values.
@@ -104,8 +109,40 @@ function Live:start_agent(settings)
   return agent
 end
 
--- Also checks that the manager met no fault of its own, and that it stops cleanly, which under the
--- sanitizers means without a leak.
+function Live:restart_manager()
+  self.manager:crash()
+  self:start_manager()
+end
+
+-- Starts an agent in place of one that has ended, and does not wait for it.
+function Live:replace_agent(index)
+  local id = self.agents[index].id
+  self.agents[index] = self:start(self.agents[index].arguments)
+  self.agents[index].id = id
+  return self.agents[index]
+end
+
+function Live:store_path(name)
+  return self.conf.path .. "/state/store/" .. name
+end
+
+-- Runs SQL on the store, as an operator would with SQLite's shell.
+function Live:query_store(sql)
+  local result = process.run({ "sqlite3", self:store_path("heddle.db"), sql })
+  assert(result.status == 0, result.stderr)
+  return (result.stdout:gsub("\n$", ""))
+end
+
+-- A directory that containers can write to, whoever they run as.
+function Live:shared_directory()
+  local path = self.conf.path .. "/shared"
+  files.make_directory(path)
+  uv.fs_chmod(path, tonumber("777", 8))
+  return path
+end
+
+-- Also checks that no manager met a fault of its own, and that the last stops cleanly, which under
+-- the sanitizers means without a leak.
 function Live:stop()
   for index = #self.processes, 1, -1 do
     self.processes[index]:signal("sigcont"):signal("sigterm"):wait()
@@ -116,10 +153,10 @@ function Live:stop()
       not child.stderr:find("Sanitizer") and not child.stderr:find("runtime error"),
       child.stderr
     )
+    assert(not child.stderr:find("lua/heddle/manager"), child.stderr)
   end
   if self.manager then
     assert(self.manager.status == 0, self.manager.stderr)
-    assert(not self.manager.stderr:find("lua/heddle/manager"), self.manager.stderr)
   end
 end
 

@@ -61,6 +61,10 @@ function Process:signal(name)
   return self
 end
 
+function Process:crash()
+  return self:signal("sigkill"):wait()
+end
+
 function Process:type(text)
   self.stdin:write(text)
 end
@@ -115,8 +119,15 @@ function process.run(argv, options)
   return process.start(argv, options):wait()
 end
 
+-- A process whose parent has died may stay a zombie, where the first process reaps none.
 function process.is_alive(pid)
-  return files.exists("/proc/" .. pid)
+  local file = io.open("/proc/" .. pid .. "/stat")
+  if not file then
+    return false
+  end
+  local state = (file:read("*a") or ""):match(".*%) (%u)")
+  file:close()
+  return state ~= nil and state ~= "Z"
 end
 
 -- Ports below the kernel's own range, so that no outgoing connection takes one meanwhile.

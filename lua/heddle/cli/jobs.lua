@@ -52,16 +52,6 @@ local function take_event(client, tails, event, several)
   tails[event.number] = nil
 end
 
---- If the manager is away, Ctrl-C can only stop the waiting.
----@param client heddle.Client
----@param id string
-local function kill(client, id)
-  local ok, problem = refusal.catch(client.call, client, "kill", { app = id })
-  if not ok then
-    refusal.raise("%s\n%s may still be running; see heddle app kill", problem.message, id)
-  end
-end
-
 --- Copies a job's output until it ends, and returns its last report.
 ---@param client heddle.Client
 ---@param id string
@@ -71,7 +61,7 @@ local function follow(client, id, several)
   local tails, seen, explain_at = {}, 0, C.clock_now() + PATIENCE_MS
   local function ask_for_news()
     if C.terminal_was_interrupted() then
-      kill(client, id)
+      client:call("kill", { app = id })
     end
     return client:call("follow", { app = id, seen = seen, wait_ms = POLL_MS })
   end
@@ -96,11 +86,38 @@ local function follow(client, id, several)
   end
 end
 
+--- If the manager is away, Ctrl-C can only stop the waiting, as running out of patience does.
+---@param client heddle.Client
+---@param id string
+---@param several boolean
+---@return table
+local function follow_or_give_up(client, id, several)
+  local ok, result = refusal.catch(follow, client, id, several)
+  if not ok and (result.kind == "unreachable" or result.kind == "unavailable") then
+    refusal.raise("%s\n%s may still be running; see heddle app kill", result.message, id)
+  end
+  return ok and result or error(result)
+end
+
+--- The key makes it safe to send again. If no manager ever answers, one may yet have stored it.
+---@param client heddle.Client
+---@param request table
+---@return table report
+local function submit(client, request)
+  local ok, result = refusal.catch(client.insist, client, function()
+    return client:call("run", request)
+  end)
+  if not ok and result.kind == "unreachable" and client.has_sent then
+    refusal.raise("%s\nThe job may have been accepted; see heddle app list", result.message)
+  end
+  return ok and result or error(result)
+end
+
 ---@type heddle.Command
 local function run(options, config)
   local client = Client.connect(config)
   C.terminal_catch_interrupts()
-  local request = {
+  local app = submit(client, {
     key = secrets.random(),
     argv = options.argv,
     count = options.count,
@@ -109,16 +126,13 @@ local function run(options, config)
     name = options.name,
     priority = options.priority,
     tags = options.tag,
-  }
-  local app = client:insist(function()
-    return client:call("run", request)
-  end)
+  })
   if options.detach then
     print(options.json and json.encode(app, true) or app.id)
     return 0
   end
 
-  app = follow(client, app.id, options.count > 1)
+  app = follow_or_give_up(client, app.id, options.count > 1)
   -- A lone task's own failure speaks for itself, as it would in a shell.
   local plain_failure = options.count == 1
     and app.diagnostics:find("^task 1 exited with status %d+$")

@@ -249,10 +249,19 @@ function Policies:rollback()
 end
 
 --- Builds the latest generation that still works, and drops those after it.
+---@return string? # Why the first to be dropped was.
 function Policies:resume()
-  while self:current() and not refusal.catch(self.restore, self, self:current()) do
-    table.remove(self.generations)
+  local first_failure
+  while self:current() do
+    local ok, problem = refusal.catch(self.restore, self, self:current())
+    if ok then
+      break
+    end
+    local dropped = table.remove(self.generations)
+    first_failure = first_failure
+      or ("generation %d no longer loads: %s"):format(dropped.number, problem.message)
   end
+  return first_failure
 end
 
 --- If the VM has ended, lets the last good generation take over. Returns what happened.

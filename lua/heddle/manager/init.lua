@@ -13,6 +13,7 @@ local nodes = require("heddle.manager.nodes")
 local operations = require("heddle.manager.operations")
 local records = require("heddle.manager.records")
 local recovery = require("heddle.manager.recovery")
+local refusal = require("heddle.util.refusal")
 local reloads = require("heddle.manager.reloads")
 local repl = require("heddle.manager.repl")
 local routes = require("heddle.manager.routes")
@@ -23,6 +24,8 @@ local store = require("heddle.manager.store")
 local C = native.C
 
 local manager = {}
+
+local FIRST_ROLLING_LUAJIT = 20199
 
 --- Wraps a handler of events about an attempt, which may be over by the time that they arrive.
 ---@param handle fun(record: heddle.Record, number: number, code: integer, text: string)
@@ -81,9 +84,19 @@ local function web_addresses(settings)
   return settings.serves_http and ("%s, and %s"):format(plain, secure) or secure
 end
 
+--- Until May 2022, LuaJIT's load forwarding reused a table's length after the table had grown through
+--- another reference (LuaJIT/LuaJIT#843). The manager's hot paths are in C, so it can do without.
+local function avoid_stale_lengths()
+  if jit.version_num < FIRST_ROLLING_LUAJIT then
+    jit.opt.start("-fwd")
+    jit.flush()
+  end
+end
+
 --- Opens the ports only once the policy is loaded and this start is stored.
 ---@param config heddle.Config
 function manager.start(config)
+  avoid_stale_lengths()
   local settings = daemon_settings.manager(config)
   server.config, server.settings = config, settings
   server.engine_settings = ffi.string(settings.engine, ffi.sizeof(settings.engine))
@@ -117,14 +130,14 @@ end
 
 --- Containers go on running, and the next manager takes them over.
 function manager.stop()
-  local settled = false
+  local settled, failure = false, nil
   for _, record in ipairs(records.all()) do
     if record.object then
       records.save(record)
     end
   end
   fibers.spawn(function()
-    operations.settle()
+    failure = operations.settle()
     settled = true
   end)
   while not settled do
@@ -132,6 +145,9 @@ function manager.stop()
   end
   C.journal_close(server.journal)
   os.remove(server.state_directory .. "/repl.sock")
+  if failure then
+    refusal.raise("the manager has stopped without storing its last changes: %s", failure)
+  end
   log.info("the manager has stopped")
 end
 

@@ -191,8 +191,10 @@ end
 function jobs.restore(record, rows)
   lay_out(record)
   local job = record.job --[[@as heddle.Job]]
-  while rows[event_path(record, #job.events + 1)] do
-    apply(record, rows[event_path(record, #job.events + 1)])
+  local index = 1
+  while rows[event_path(record, index)] do
+    apply(record, rows[event_path(record, index)])
+    index = index + 1
   end
   if record.finished then
     return

@@ -97,7 +97,11 @@ end
 ---@param config heddle.Config
 function reloads.start(config)
   local policies = server.cluster.policies
-  policies:resume()
+  local failure = policies:resume()
+  if failure then
+    log.warn("%s", failure)
+    policies.loaded_digest = nil -- What rules now is not what was last read.
+  end
   local ok, problem = refusal.catch(load_if_changed, config)
   if not ok and not policies.vm then
     error(problem)
