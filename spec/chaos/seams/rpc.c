@@ -123,7 +123,7 @@ int rpc_client_identify(struct rpc_client *client, const struct trust *trust, st
     (void)client;
     (void)trust;
     (void)err;
-    *peer = (struct peer){geteuid(), "127.0.0.1"};
+    *peer = (struct peer){.uid = geteuid(), .ip = "127.0.0.1"};
     return 0;
 }
 
