@@ -16,8 +16,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
   libuv libxml-2.0 libprotobuf-c libgsasl libcrypto libmicrohttpd libcurl libedit sqlite3)
 pkg_check_modules(LUAJIT REQUIRED luajit)
-find_library(LUAJIT_ARCHIVE libluajit-5.1.a REQUIRED)
-find_program(LUAJIT_PROGRAM luajit REQUIRED)
+include(tools/luajit.cmake)
 find_program(PROTOC_C protoc-c REQUIRED)
 
 set(ROOT ${PROJECT_SOURCE_DIR})

@@ -2,7 +2,7 @@
 
 HEDDLE := build/heddle
 
-.PHONY: all sanitized run test lint format interop interop-full soak fuzz bench install clean
+.PHONY: all sanitized run test lint format interop interop-full chaos soak fuzz bench install clean
 
 all:
 	@tools/packages.sh build
@@ -31,6 +31,10 @@ interop: all
 
 interop-full: all
 	@tools/interop.sh
+
+chaos: all
+	@tools/packages.sh test
+	@$(HEDDLE) lua spec/chaos/sweep.lua $(if $(SEEDS),seeds=$(SEEDS)) $(if $(MINUTES),minutes=$(MINUTES))
 
 soak: all
 	@tools/packages.sh test

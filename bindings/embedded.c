@@ -30,6 +30,10 @@ static int search_embedded(lua_State *L)
 void embedded_open_libraries(lua_State *L)
 {
     luaL_openlibs(L);
+#ifdef LUAJIT_HAS_STALE_LENGTHS /* see tools/luajit.cmake */
+    luaL_loadstring(L, "jit.opt.start('-fwd')");
+    lua_call(L, 0, 0);
+#endif
     lua_getglobal(L, "package");
     lua_pushliteral(L, "/usr/share/lua/5.1/?.lua;/usr/share/lua/5.1/?/init.lua");
     lua_setfield(L, -2, "path");

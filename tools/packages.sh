@@ -22,11 +22,16 @@ for package in $wanted; do
         missing="$missing $package"
     fi
 done
+as_root=""
+[ "$(id -u)" = 0 ] || as_root=sudo
+
+# tools/luajit.cmake downloads a package, and a fresh machine may have no lists of them.
+if [ "$1" = build ] && [ ! -d build ] && ! apt-cache show libluajit2-5.1-dev >/dev/null 2>&1; then
+    $as_root apt-get update -qq || true
+fi
 [ -n "$missing" ] || exit 0
 
 echo "Installing$missing"
-as_root=""
-[ "$(id -u)" = 0 ] || as_root=sudo
 $as_root apt-get update -qq
 $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
     $missing >/dev/null

@@ -132,7 +132,11 @@ function app_master.run(process)
   while going do
     local reply, exception = call(master, "finishApplicationMaster", { final_status = "SUCCEEDED" })
     if reply and reply.unregistered then
-      ledger.note_verdict(ids.app_of_container(process.name), "SUCCEEDED")
+      local id = ids.app_of_container(process.name)
+      local report = network.http("", "app", { app = id }) -- It may have been killed first.
+      if report then
+        ledger.note_verdict(id, report.final_status)
+      end
       return 0
     end
     world.sleep(100)

@@ -35,7 +35,8 @@ end
 local effects = {}
 
 function effects.log(daemon, effect)
-  world.note("%s: %s", daemon.name, effect.bytes)
+  local directory = world.directory:gsub("%p", "%%%0") -- Its name differs from run to run.
+  world.note("%s: %s", daemon.name, effect.bytes:gsub(directory, "CONF"))
   world.expect(not effect.bytes:find("lua/heddle/manager"), "a fault: %s", effect.bytes)
 end
 

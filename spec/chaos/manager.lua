@@ -17,15 +17,6 @@ local function forget_modules()
   end
 end
 
-local function watch_for_lost_nodes()
-  local nodes = require("heddle.manager.nodes")
-  local note_removed = nodes.note_removed
-  function nodes.note_removed(notice)
-    ledger.note_lost(notice:match("^[^\n]*"))
-    note_removed(notice)
-  end
-end
-
 -- The delay lets several things happen in one turn of the loop.
 local function settle(daemon)
   if daemon.settling then
@@ -50,7 +41,7 @@ function manager.start(conf)
   bugs.plant()
   local daemon = Daemon.new("manager", manager, { settle = settle })
   daemon.code, daemon.server = require("heddle.manager"), require("heddle.manager.server")
-  watch_for_lost_nodes()
+  daemon.nodes = {}
   manager.daemon = daemon
   daemon:enter(function()
     local started, problem = refusal.catch(daemon.code.start, Config.load(conf.path, {}))
@@ -75,6 +66,19 @@ function manager.crash()
   manager.daemon:die()
   if cluster then
     cluster.policies:swap(nil)
+  end
+end
+
+-- The engine is watched, since masters may hear of a loss before the manager's Lua does.
+function manager.note_lost_nodes(machines)
+  local daemon = manager.daemon
+  for _, machine in ipairs(manager.is_up() and machines or {}) do
+    local host, port = machine.settings.host, machine.settings.listen.port
+    local is_known = native.C.engine_find_node(daemon.server.engine, host, port) ~= nil
+    if daemon.nodes[machine] and not is_known then
+      ledger.note_lost(machine.address)
+    end
+    daemon.nodes[machine] = is_known
   end
 end
 

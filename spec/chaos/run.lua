@@ -92,6 +92,9 @@ local function simulate(conf)
   configure(conf)
   manager.start(conf)
   table.insert(world.checks, manager.check_books)
+  table.insert(world.checks, function()
+    manager.note_lost_nodes(machines)
+  end)
   for number = 1, math.random(2, 5) do
     machines[number] = Machine.new(conf, number)
     machines[number]:start_agent()
@@ -136,6 +139,7 @@ os.clock = function() -- luacheck: ignore 122
 end
 
 local conf = process.directory()
+world.directory = conf.path
 local passed, problem = xpcall(simulate, debug.traceback, conf)
 conf:remove()
 print(json.encode({

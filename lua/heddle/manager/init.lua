@@ -25,8 +25,6 @@ local C = native.C
 
 local manager = {}
 
-local FIRST_ROLLING_LUAJIT = 20199
-
 --- Wraps a handler of events about an attempt, which may be over by the time that they arrive.
 ---@param handle fun(record: heddle.Record, number: number, code: integer, text: string)
 ---@return fun(event: any, text: string)
@@ -84,19 +82,9 @@ local function web_addresses(settings)
   return settings.serves_http and ("%s, and %s"):format(plain, secure) or secure
 end
 
---- Until May 2022, LuaJIT's load forwarding reused a table's length after the table had grown through
---- another reference (LuaJIT/LuaJIT#843). The manager's hot paths are in C, so it can do without.
-local function avoid_stale_lengths()
-  if jit.version_num < FIRST_ROLLING_LUAJIT then
-    jit.opt.start("-fwd")
-    jit.flush()
-  end
-end
-
 --- Opens the ports only once the policy is loaded and this start is stored.
 ---@param config heddle.Config
 function manager.start(config)
-  avoid_stale_lengths()
   local settings = daemon_settings.manager(config)
   server.config, server.settings = config, settings
   server.engine_settings = ffi.string(settings.engine, ffi.sizeof(settings.engine))

@@ -159,7 +159,9 @@ function runs.start(record, run, context)
     C.manager_doubt_launch(server.manager, container)
   else
     local why = ("%s would not start it: %s"):format(run.host, failure.exception.message)
-    C.engine_end_container(server.engine, container, runs.EXIT_REFUSED, why)
+    local was_late = why:find("This token is expired") -- No fault of the container's.
+    local exit_code = was_late and C.EXIT_ABORTED or runs.EXIT_REFUSED
+    C.engine_end_container(server.engine, container, exit_code, why)
   end
 end
 
