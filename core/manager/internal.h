@@ -18,6 +18,7 @@ struct manager {
     struct engine *engine;
     struct journal *journal;
     int64_t registrations;
+    int64_t unstored_end; /* the batch of the last job that was ended while the store failed */
     struct event *inbox, *current;
     int64_t current_since;
     uv_timer_t alarm;

@@ -87,6 +87,8 @@ void manager_remove_app(struct manager *manager, struct app *app, const char *wh
     int64_t not_before = app->master_kind == MASTER_IN_MANAGER ? engine->now + JOB_LINGER_MS : 0;
     struct visit *visit = master->visits;
 
+    if (app->master_kind == MASTER_IN_MANAGER && journal_failure(manager->journal))
+        manager->unstored_end = journal_last_batch(manager->journal);
     HASH_CLEAR(hh, master->visits);
     while (visit) {
         struct node *node = engine_find_node(engine, visit->host, visit->port);

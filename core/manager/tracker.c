@@ -68,6 +68,13 @@ static void end_unlisted(struct engine *engine, struct node *node)
     }
 }
 
+/* A crash would bring such a job back, and run again the tasks that their node had forgotten. */
+static bool could_come_back(const struct manager *manager, const Wire__ContainerId *id)
+{
+    return !journal_has_stored(manager->journal, manager->unstored_end) &&
+           !engine_find_app(manager->engine, id->attempt->app->number);
+}
+
 static void reconcile(struct manager *manager, struct node *node, const Wire__NodeStatus *status,
                       Wire__HeartbeatReply *reply)
 {
@@ -82,6 +89,8 @@ static void reconcile(struct manager *manager, struct node *node, const Wire__No
             tracker_end_container(manager, container, reported->exit_code, reported->diagnostics);
         else if (container)
             note_running(manager, container->owner_data, contact->heartbeats);
+        else if (could_come_back(manager, reported->id))
+            continue;
         else if (!ended)
             reply->to_stop[reply->n_to_stop++] = reported->id;
         else if (!contact_find_receipt(contact, key_from_wire(reported->id)))

@@ -89,7 +89,7 @@ local function run_job(user)
   ledger.note_verdict(app.id, report.final_status)
   for task = 1, report.final_status == "KILLED" and 0 or count do
     world.expect(ends[task], "%s ended without task %d: %s", app.id, task, report.diagnostics)
-    if ends[task].exit_code ~= -100 then
+    if ends[task].exit_code >= 0 then -- Else it was lost, or stopped by a kill that a crash undid.
       local is_true = ends[task].exit_code == exit_code and has_completed(app.id, task)
       world.expect(is_true, "task %d of %s did not end as reported: %s", task, app.id, report.diagnostics)
     end
