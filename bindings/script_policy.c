@@ -16,7 +16,8 @@ enum entry {
     ALLOW,
     ACCEPTS,
     WEIGH,
-    FINISHED
+    FINISHED,
+    DISK
 };
 
 static const char *const entry_names[] = {
@@ -32,6 +33,7 @@ static const char *const entry_names[] = {
     [ACCEPTS] = "accepts",
     [WEIGH] = "weigh",
     [FINISHED] = "finished",
+    [DISK] = "disk",
     NULL,
 };
 
@@ -137,6 +139,13 @@ static void finished(struct policy *self, const struct container *container)
     tell(self, FINISHED, container);
 }
 
+static int disk(struct policy *self, const struct container *container)
+{
+    double numbers[] = {address(container)};
+
+    return call(self, DISK, numbers, 1, 1) ? (int)numbers[0] : -1;
+}
+
 struct script_policy *script_policy_create(const struct engine *engine,
                                            const struct sandbox_limits *limits, struct error *err)
 {
@@ -168,6 +177,7 @@ void script_policy_enable(struct script_policy *scripts, const struct optional_h
     scripts->policy.accepts = hooks->accepts ? accepts : NULL;
     scripts->policy.weigh = hooks->weigh ? weigh : NULL;
     scripts->policy.finished = hooks->finished ? finished : NULL;
+    scripts->policy.disk = hooks->disk ? disk : NULL;
 }
 
 void script_policy_destroy(struct script_policy *scripts)

@@ -16,7 +16,7 @@ struct script_policy {
 
 /* Which of the optional hooks some script defines. */
 struct optional_hooks {
-    bool allow, accepts, weigh, finished;
+    bool allow, accepts, weigh, finished, disk;
 };
 
 /* The scripts arrive afterwards, by sandbox_ask. Returns NULL with err set. */

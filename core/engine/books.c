@@ -7,6 +7,20 @@ static bool same(const struct resources *a, const struct resources *b)
     return memcmp(a, b, sizeof *a) == 0;
 }
 
+static int check_disks(const struct node *node, struct error *err)
+{
+    for (uint32_t i = 0; i < node->disk_count; i++) {
+        const struct container *container;
+        uint32_t count = 0;
+
+        DL_FOREACH (node->containers, container)
+            count += (container->disks >> i) & 1;
+        if (count != node->disks[i].containers)
+            return error_set(err, "%s miscounts the containers on a disk", node->address);
+    }
+    return 0;
+}
+
 static int check_node(const struct engine *engine, const struct node *node, struct error *err)
 {
     struct resources used = {0};
@@ -39,7 +53,7 @@ static int check_node(const struct engine *engine, const struct node *node, stru
         if (shape->asleep && node->link.linked && node_has_room(node, shape))
             return error_set(err, "%s has room for a shape that sleeps", node->address);
     }
-    return 0;
+    return check_disks(node, err);
 }
 
 static int check_stake(const struct stake *stake, struct error *err)

@@ -61,6 +61,8 @@ void container_start(struct engine *engine, struct ask *ask, struct node *node)
     container->shape->references++;
     container->key = ask->key;
     container->master = ask->master;
+    if (node->disk_count > 0)
+        disks_choose(engine, container);
     engine->placements++;
     ask_count_down(engine, ask, node);
     if (engine->listener)
@@ -111,7 +113,7 @@ void engine_end_container(struct engine *engine, struct container *container, in
     numbered_remove(&app->by_number, container->number);
     DL_DELETE2(app->containers, container, older, newer);
     DL_DELETE(container->node->containers, container);
-
+    disks_release(container);
     charge(engine, container, -1);
     node_offer_room(engine, container->node);
     if (engine->policy && engine->policy->finished)

@@ -66,11 +66,12 @@ void engine_use_policy(struct engine *engine, struct policy *policy)
     ask_policy_again(engine);
 }
 
-static void weigh_some_nodes(struct engine *engine)
+/* A simulation may skip many ticks. */
+static void weigh_some_nodes(struct engine *engine, int64_t ticks)
 {
-    uint32_t slots = engine->node_pool.slots;
+    int64_t slots = engine->node_pool.slots;
 
-    for (uint32_t done = 0; done * TICKS_TO_WEIGH_ALL < slots; done++) {
+    for (int64_t done = 0; done < slots && done * TICKS_TO_WEIGH_ALL < slots * ticks; done++) {
         struct node *node = pool_at(&engine->node_pool, engine->next_to_weigh++ % slots);
 
         if (node)
@@ -81,6 +82,7 @@ static void weigh_some_nodes(struct engine *engine)
 static void tick(struct engine *engine)
 {
     struct policy *policy = engine->policy;
+    int64_t ticks = 1 + (engine->now - engine->next_tick) / TICK_MS;
 
     engine->next_tick = engine->now + TICK_MS;
     for (uint32_t i = 0; i < engine->partition_count; i++)
@@ -89,7 +91,7 @@ static void tick(struct engine *engine)
         return;
     policy->tick(policy);
     if (policy->weigh)
-        weigh_some_nodes(engine);
+        weigh_some_nodes(engine, ticks);
     ask_policy_again(engine);
 }
 

@@ -19,6 +19,7 @@ enum {
     TICK_MS = 1000,
     EPOCH_SHIFT = 40,
     EXIT_ABORTED = -100, /* YARN's code for a container that the scheduler ended */
+    EXIT_DISK_FAILED = -101,
 };
 
 struct resource_kind {
@@ -131,6 +132,33 @@ void engine_doubt_node(struct engine *engine, struct node *node);
 void engine_set_attributes(struct engine *engine, struct node *node,
                            const struct attribute *attributes, uint32_t count);
 
+/* readings.c */
+
+/* Copies the sensors, and has the node weighed again if that could change anything. */
+void engine_set_readings(struct engine *engine, struct node *node, const struct sensor *sensors,
+                         uint32_t count, double cpu_load, double memory_load);
+
+struct heat {
+    double mean, peak;
+};
+
+/* Between two times. Before its oldest reading, a node is taken to have been as warm as then. */
+void engine_recent_heat(const struct node *node, int64_t from, int64_t to, struct heat *heat);
+
+/* Whether working hardware could be this warm. Broken sensors favour 127, 255 and beyond. */
+bool engine_is_plausible(double celsius);
+
+/* disks.c */
+
+/* Copies all but their counts of containers. Those left out become DISK_UNREPORTED. */
+void engine_set_disks(struct node *node, const struct disk *disks, uint32_t count);
+
+/* For a container that is restored. The first disk that it is given is its main one. */
+void engine_restore_disk(struct container *container, const char *path);
+
+/* Fills in the paths of its disks, the main one first, and returns how many there are. */
+size_t engine_disks_of(const struct container *container, char **paths);
+
 /* apps.c */
 
 struct app_spec {
@@ -138,6 +166,7 @@ struct app_spec {
     const char *name, *type, *user, *queue, *groups, *tags;
     enum master_kind master_kind;
     struct resources master_size;
+    int32_t disks_wanted;
 
     /* Zero, except for an application that is being restored. */
     int32_t attempt;

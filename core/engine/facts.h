@@ -6,6 +6,7 @@
 #include "base/line.h"
 #include "base/numbered.h"
 #include "base/pool.h"
+#include "engine/readings.h"
 #include "engine/resources.h"
 
 /* The bits of `needs` and `room`. Policies pass them on without looking inside. */
@@ -22,6 +23,8 @@ struct place {
     uint32_t node_count;
     struct wish *sleepers; /* wishes of the asks that wait for room here */
     uint32_t references;
+    uint32_t thermometers; /* how many of a rack's nodes have a temperature */
+    double degrees;        /* the sum of those */
     UT_hash_handle hh;
 };
 
@@ -42,6 +45,7 @@ struct node {
     uint32_t container_count;
     bool healthy, draining, doubted;
     bool open; /* none of those stands in the way of placing containers on it */
+    uint32_t disk_count;
     struct ask *held_for;
     int64_t hold_ends;
     struct place *host, *rack;
@@ -49,6 +53,8 @@ struct node {
     int32_t port;
     struct attribute *attributes;
     uint32_t attribute_count;
+    struct readings *readings; /* NULL until it has sent some */
+    struct disk *disks;        /* a stock NodeManager reports none */
     int64_t last_heartbeat;
     void *owner_data;
     struct node *prev, *next; /* all nodes, the longest silent first */
@@ -136,6 +142,7 @@ struct app {
     uint32_t briefing; /* the last in which it was told of */
     enum master_kind master_kind;
     struct resources master_size;
+    int32_t disks_wanted; /* for each container; it gets at least one */
     char *name, *type, *user, *queue;
     char *groups, *tags; /* one to a line */
     int64_t submitted;
@@ -198,6 +205,8 @@ struct container {
     int64_t started;
     int32_t exit_code;
     bool ended, master;
+    uint8_t first_disk;
+    uint64_t disks; /* a bit for each of its node's that it has */
     void *owner_data;
     struct container *prev, *next;   /* on its node */
     struct container *older, *newer; /* in its application */

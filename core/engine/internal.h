@@ -57,6 +57,16 @@ static inline bool node_has_room(const struct node *node, const struct shape *sh
     return room_fits(&shape->need, &node->room);
 }
 
+/* readings.c */
+void readings_take_attributes(const struct engine *engine, struct node *node);
+void readings_count_in_rack(const struct node *node, int sign);
+void readings_free(struct node *node);
+
+/* disks.c */
+void disks_choose(struct engine *engine, struct container *container);
+void disks_release(const struct container *container);
+void disks_free(struct node *node);
+
 /* apps.c */
 struct stake *app_stake(struct app *app, struct partition *partition);
 void app_meter(struct app *app, int64_t now);

@@ -131,10 +131,12 @@ static void join_rack(struct engine *engine, struct node *node, const char *rack
     node->rack = place_acquire(engine, rack, &unused);
     node->rack->node_count++;
     DL_APPEND2(node->rack->nodes, node, rack_prev, rack_next);
+    readings_count_in_rack(node, 1);
 }
 
 static void leave_rack(struct engine *engine, struct node *node)
 {
+    readings_count_in_rack(node, -1);
     DL_DELETE2(node->rack->nodes, node, rack_prev, rack_next);
     node->rack->node_count--;
     place_release(engine, node->rack);
@@ -231,6 +233,8 @@ void engine_remove_node(struct engine *engine, struct node *node, const char *wh
     leave_rack(engine, node);
     set_doubted(engine, node, false);
     forget_attributes(node);
+    readings_free(node);
+    disks_free(node);
     free(node->address);
     pool_give_back(&engine->node_pool, &node->pooled);
 }
@@ -283,5 +287,6 @@ void engine_set_attributes(struct engine *engine, struct node *node,
         node->attributes[i].name = text_copy(attributes[i].name);
         node->attributes[i].value = text_copy(attributes[i].value);
     }
+    readings_take_attributes(engine, node);
     node_weigh(engine, node);
 }

@@ -29,4 +29,7 @@ struct policy {
     bool (*accepts)(struct policy *self, const struct node *node, const struct ask *ask);
     void (*weigh)(struct policy *self, const struct node *node, double *penalty, double *share);
     void (*finished)(struct policy *self, const struct container *container);
+
+    /* Returns the index of a good disk that the container lacks, or -1 for any. */
+    int (*disk)(struct policy *self, const struct container *container);
 };

@@ -16,6 +16,7 @@ void history_add(struct history *history, const struct container *container, int
     free(past->queue);
     free(past->host);
     free(past->why);
+    free(past->disk);
     *past = (struct past_container){
         .app = app->number,
         .attempt = app->attempt,
@@ -31,4 +32,6 @@ void history_add(struct history *history, const struct container *container, int
         .host = text_copy(container->node->host->name),
         .why = memory_copy(why, strnlen(why, MAX_WHY)),
     };
+    if (container->disks)
+        past->disk = text_copy(container->node->disks[container->first_disk].path);
 }

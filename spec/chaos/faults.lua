@@ -41,9 +41,9 @@ return {
     name = "disk failures",
     of = "disk",
     happen = function()
-      C.seam_set_disk(world.pick({ C.DISK_IS_FULL, C.DISK_WRITES_BUT_FAILS }))
+      C.seam_set_store(world.pick({ C.STORE_IS_FULL, C.STORE_WRITES_BUT_FAILS }))
       world.sleep(world.duration(10000))
-      C.seam_set_disk(C.DISK_WORKS)
+      C.seam_set_store(C.STORE_WORKS)
     end,
   },
   {

@@ -47,15 +47,24 @@
 ---@field label string # Of its partition; `""` for the default.
 ---@field state "RUNNING"|"DRAINING"|"UNHEALTHY" # Only a running node gets containers.
 ---@field attributes table<string, string> # As a stock NodeManager reports them, without their prefix.
----@field temperature number? # In °C: the attribute `temperature`.
+---@field temperature number? # In °C, by the sensor that is nearest its critical limit; from a stock NodeManager, the attribute `temperature`.
+---@field max_temperature number? # Above which that sensor's maker calls it warm.
+---@field critical_temperature number? # That sensor's other limit.
+---@field rack_temperature number? # The mean of the nodes in its rack.
+---@field sensors heddle.Sensor[] # All that it has found, used or not.
+---@field cpu_load number? # From 0 to 1, as an agent measures it on the whole machine.
+---@field memory_load number? # The same.
+---@field disks heddle.Disk[] # A stock NodeManager reports none.
 ---@field total heddle.Resources # Its size.
 ---@field used heddle.Resources # By its containers.
 ---@field free heddle.Resources # The rest.
 ---@field containers integer # How many it runs.
+---@field running heddle.Container[] # Those, oldest first.
 ---@field penalty number # The sum of what `weigh` last said.
 ---@field share number # The least that `weigh` last said.
 ---@field held_for heddle.App? # Whose large ask it is being emptied for.
 ---@field count fun(self: heddle.Node, app: heddle.App): integer # How many of that application's containers it runs.
+---@field heat fun(self: heddle.Node, seconds: number, ago: number?): number?, number? # Its mean and its highest temperature over so many seconds, which end now or `ago`. The last 32 changes are known.
 ---@field drain fun(self: heddle.Node) # An action. It keeps its containers, and gets no more.
 ---@field resume fun(self: heddle.Node) # An action, which undoes `drain`.
 
@@ -72,7 +81,26 @@
 ---@field master boolean # It is the application's master.
 ---@field started number # When it was placed, in seconds since 1970.
 ---@field exit_code integer? # Once it has ended. It is negative if it was stopped: released, killed or lost.
----@field disk nil # Heddle does not choose disks.
+---@field disk string? # The path of its disk; `nil` on a stock NodeManager.
+---@field disks string[] # That, and any more that `HEDDLE_DISKS` asked for.
+---@field stop fun(self: heddle.Container, why: string?) # An action. It ends as if its node were lost, so that its work is run again.
+
+--- One of a node's thermometers: a copy.
+---@class heddle.Sensor
+---@field name string # Its chip and its label.
+---@field state "used"|"spare"|"irrelevant"|"unreadable"|"absurd"|"stale" # A spare is used only if all better ones fail.
+---@field temperature number? # In °C.
+---@field max number? # Its own limit.
+---@field critical number? # Its own limit.
+
+--- One of an agent's disks: a copy.
+---@class heddle.Disk
+---@field path string # The first of `yarn.nodemanager.local-dirs` that is on it.
+---@field state "good"|"full"|"read-only"|"vanished"|"hung"|"failing" # Only a good one gets containers.
+---@field total number # Megabytes.
+---@field free number # Megabytes.
+---@field load number # The share of the time that it has lately been busy.
+---@field containers integer # How many have it.
 
 --- Amounts by name: a copy. Custom resources are here under their names too.
 ---@class heddle.Resources

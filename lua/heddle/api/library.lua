@@ -58,4 +58,5 @@ cluster = {}
 ---@field resume fun(self: heddle.List) # Of nodes.
 ---@field kill fun(self: heddle.List, why: string?) # Of applications.
 ---@field move fun(self: heddle.List, queue: string) # Of applications.
+---@field stop fun(self: heddle.List, why: string?) # Of containers.
 ---@field [integer|string] any

@@ -67,6 +67,11 @@ local function stage_workload(config, options, remarks)
     require("heddle.sim.replay").new(cluster),
     workload.foreign_queues and queue_dealer(cluster, remarks)
   add_nodes(cluster, workload, options)
+  if options.heat or options.seed or workload.heat then
+    local heat = workload.heat or {}
+    heat.seed = options.seed or heat.seed
+    cluster:model_heat(heat)
+  end
   for _, job in ipairs(workload.jobs) do
     local queue = deal and deal(job.queue) or job.queue
     cluster:after(job.at or 0, function()
@@ -143,6 +148,9 @@ local function simulate(options, config)
   if (options.workload == nil) == (options.live == nil) then
     refusal.raise("sim needs a workload, or --live, but not both")
   end
+  if options.live and (options.heat or options.seed) then
+    refusal.raise("--heat needs a workload: a snapshot keeps the temperatures that it has")
+  end
   local snapshot = options.live
     and (buffer.decode(Client.connect(config):call_raw("snapshot")) --[[@as table]]).snapshot
   local runs = {}
@@ -208,6 +216,8 @@ return function(parser, commands)
     :option("--task-time", "With --live, how long every task is taken to run.", "5m")
     :argname("TIME")
   command:option("--tick", "How often scripts see the clock between events.", "1m"):argname("TIME")
+  command:flag("--heat", "Have nodes warm with their load, some fans fail, and hot nodes slow down.")
+  command:option("--seed", "With --heat: which nodes cool badly."):argname("N"):convert(positive)
   command:flag("--log", "Show what scripts log.")
   commands.sim = simulate
 end

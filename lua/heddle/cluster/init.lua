@@ -1,7 +1,8 @@
 --- An engine and its policies: what the manager and the simulator have in common.
+local Policies = require("heddle.cluster.policies")
+local ids = require("heddle.util.ids")
 local make_facts = require("heddle.facts")
 local native = require("heddle.native")
-local Policies = require("heddle.cluster.policies")
 local refusal = require("heddle.util.refusal")
 local text = require("heddle.util.text")
 
@@ -87,6 +88,21 @@ function Cluster:find_nodes(name)
   return found
 end
 
+--- Ends a container as if its node had been lost, so that its master will ask for another.
+--- Returns false if it has ended already.
+---@param id string
+---@param why string
+---@return boolean
+function Cluster:stop_container(id, why)
+  local app_number, attempt, number = ids.parse_container(id)
+  local app = C.engine_find_app(self.engine, app_number)
+  local container = app ~= nil and app.attempt == attempt and C.engine_find_container(app, number) or nil
+  if container ~= nil then
+    C.engine_end_container(self.engine, container, C.EXIT_ABORTED, why)
+  end
+  return container ~= nil
+end
+
 --- Puts an application into a queue if the policies admit it there.
 ---@param app any
 ---@param queue string
@@ -115,6 +131,7 @@ end
 ---@field priority integer
 ---@field master_kind integer
 ---@field master_size? any
+---@field disks_wanted? integer
 
 --- Policies do not hear of it until it is accepted.
 ---@param spec heddle.AppSpec
@@ -133,6 +150,7 @@ function Cluster:add_app(spec, past)
     tags = tags,
     master_kind = spec.master_kind,
     master_size = spec.master_size,
+    disks_wanted = spec.disks_wanted,
   })
   if past then
     c_spec.attempt, c_spec.submitted = past.attempt or 1, past.submitted
@@ -250,16 +268,20 @@ function Cluster:explain_node(node)
     )
   end
   if handle.share < 1 then
-    table.insert(
-      lines,
-      ("only %g%% of it may be used (%s)"):format(handle.share * 100, explained.limited_by)
-    )
+    local limit = ("only %g%% of it may be used (%s)"):format(handle.share * 100, explained.limited_by)
+    table.insert(lines, explained.reason and limit .. ": " .. explained.reason or limit)
   end
   if handle.penalty > 0 then
     table.insert(
       lines,
       ("scripts give it a penalty of %g, so other nodes are used first"):format(handle.penalty)
     )
+  end
+  if handle.temperature and handle.penalty > 0 and not explained.reason then
+    table.insert(lines, ("its temperature is %g °C"):format(handle.temperature))
+  end
+  for _, disk in ipairs(handle.disks) do
+    lines[#lines + 1] = disk.state ~= "good" and ("its disk %s is %s"):format(disk.path, disk.state) or nil
   end
   for _, obstacle in ipairs(text.sorted_keys(explained.obstacles)) do
     table.insert(

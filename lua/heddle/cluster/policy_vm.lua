@@ -67,7 +67,7 @@ function PolicyVm.load(engine, request)
   request.shared = native.address(shared)
 
   local hooks = vm:insist("load", request).hooks
-  local optional = { hooks.allow, hooks.accepts, hooks.weigh, hooks.finished }
+  local optional = { hooks.allow, hooks.accepts, hooks.weigh, hooks.finished, hooks.disk }
   C.script_policy_enable(shared, native.new("struct optional_hooks", optional))
   return vm
 end

@@ -116,6 +116,10 @@ function snapshot.take(cluster)
       state = node.state,
       total = node.total,
       attributes = node.attributes,
+      sensors = node.sensors,
+      cpu_load = node.cpu_load,
+      memory_load = node.memory_load,
+      disks = node.disks,
     }
   end
   for index, app in ipairs(facts:apps()) do

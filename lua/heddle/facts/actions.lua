@@ -2,8 +2,8 @@
 --- once the script has returned.
 
 ---@class heddle.Action
----@field verb "drain"|"resume"|"kill"|"move"|"enable"|"disable"|"override"
----@field target string # A node's or an application's id, a script's name or a queue's path.
+---@field verb "drain"|"resume"|"kill"|"move"|"stop"|"enable"|"disable"|"override"
+---@field target string # The id of a node, an application or a container, a script's name or a queue's path.
 ---@field detail? any
 ---@field by? string
 ---@field idle? boolean # It turned out to change nothing.
@@ -24,4 +24,5 @@ return function(facts, propose)
   method(facts.node, "resume")
   method(facts.app, "kill")
   method(facts.app, "move")
+  method(facts.container, "stop")
 end

@@ -28,6 +28,7 @@ function history.describe(past, timestamp)
     user = ffi.string(past.user),
     queue = ffi.string(past.queue),
     host = ffi.string(past.host),
+    disk = past.disk ~= nil and ffi.string(past.disk) or nil,
     memory = tonumber(past.memory),
     vcores = tonumber(past.vcores),
     started = tonumber(past.started) / 1000,

@@ -3,6 +3,7 @@
 local ffi = require("ffi")
 local ids = require("heddle.util.ids")
 local native = require("heddle.native")
+local readings = require("heddle.facts.readings")
 local text = require("heddle.util.text")
 
 local C, string_of = native.C, ffi.string
@@ -132,8 +133,13 @@ local function define_node(facts)
     end
     return attributes
   end
-  function fields.temperature(node)
-    return tonumber(fields.attributes(node).temperature or "")
+  function fields.running(node)
+    local handles, container = {}, node.containers
+    while container ~= nil do
+      handles[#handles + 1] = facts.container.wrap(container)
+      container = container.next
+    end
+    return handles
   end
   function fields.held_for(node)
     return node.held_for ~= nil and facts.app.wrap(node.held_for.stake.app) or nil
@@ -284,8 +290,6 @@ local function define_container(facts)
   function fields.exit_code(container)
     return container.ended and container.exit_code or nil
   end
-  --- Nodes do not report their disks, so no container has one chosen for it.
-  function fields.disk() end
 end
 
 --- The containers of an application, oldest first.
@@ -337,5 +341,6 @@ return function(engine)
   define_app(facts)
   define_ask(facts)
   define_container(facts)
+  readings.define(facts)
   return facts
 end

@@ -32,6 +32,11 @@ function verbs.kill(action)
   apps.kill(records.find(action.target), action.by, action.detail)
 end
 
+function verbs.stop(action)
+  local why = ("Container stopped by %s%s"):format(action.by, action.detail and ": " .. action.detail or "")
+  action.idle = not server.cluster:stop_container(action.target, why)
+end
+
 function verbs.move(action)
   apps.move(records.find(action.target), action.detail)
 end

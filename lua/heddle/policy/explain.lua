@@ -50,6 +50,7 @@ end
 ---@param node any
 ---@return string obstacle
 ---@return boolean? too_small
+---@return string? detail # That holds for this node alone.
 local function obstacle(ask, node)
   local facts = runtime.facts
   local too_small = lacking(ask, function(kind)
@@ -70,10 +71,9 @@ local function obstacle(ask, node)
   elseif short_of then
     return "lack " .. short_of
   elseif beyond_share then
-    return credit(
-      "are limited to a share of their size",
-      select(3, hooks.weigh(facts.node.wrap(node)))
-    )
+    local _, _, file, reason = hooks.weigh(facts.node.wrap(node))
+    local detail = reason and ("%s: %s"):format(facts.node.wrap(node).id, reason)
+    return credit("are limited to a share of their size", file), false, detail
   elseif node.held_for ~= nil and node.held_for ~= ask then
     return "are held for a larger ask"
   end
@@ -86,13 +86,14 @@ end
 ---@param nodes any[]
 ---@return string
 local function census(ask, nodes)
-  local counts, total, possible, cut_short = {}, 0, 0, false
+  local counts, examples, total, possible, cut_short = {}, {}, 0, 0, false
   for _, node in ipairs(nodes) do
     if total > 0 and not explain.has_time() then
       cut_short = true
       break
     elseif node.partition == ask.stake.partition then
-      local found, too_small = obstacle(ask, node)
+      local found, too_small, detail = obstacle(ask, node)
+      examples[found] = examples[found] or detail
       counts[found] = (counts[found] or 0) + 1
       total, possible = total + 1, possible + (too_small and 0 or 1)
     end
@@ -107,7 +108,9 @@ local function census(ask, nodes)
     return counts[a] > counts[b] or (counts[a] == counts[b] and a < b)
   end)
   for index = 1, math.min(#obstacles, MAX_OBSTACLES_SHOWN) do
-    parts[index] = counts[obstacles[index]] .. " " .. obstacles[index]
+    local found = obstacles[index]
+    local example = examples[found] and (" [%s]"):format(examples[found]:sub(1, hooks.MAX_REASON))
+    parts[index] = counts[found] .. " " .. found .. (example or "")
   end
   local last = table.remove(parts)
   local listed = #parts > 0 and table.concat(parts, ", ") .. " and " .. last or last

@@ -167,10 +167,11 @@ end
 ---@return number penalty
 ---@return number share
 ---@return string? file # Of the script that set the share.
+---@return any reason # That it gave.
 function hooks.weigh(node)
-  local total, smallest, file = 0, 1, nil
+  local total, smallest, file, reason = 0, 1, nil, nil
   for _, script in ipairs(runtime.by_hook.weigh) do
-    local ok, penalty, share = call(script, "weigh", node)
+    local ok, penalty, share, why = call(script, "weigh", node)
     penalty = ok and as_number(script, "weigh", penalty) or 0
     share = ok and as_number(script, "weigh", share) or 1
     if not ok and script.policy.on_error == "refuse" then
@@ -179,11 +180,31 @@ function hooks.weigh(node)
     if (penalty > 0 or share < 1) and hooks.objects(script, "weigh") then
       total = total + math.min(math.max(penalty, 0), 100)
       if share < smallest then
-        smallest, file = share, script.file
+        smallest, file, reason = share, script.file, why
       end
     end
   end
-  return total, smallest, file
+  return total, smallest, file, reason
+end
+
+--- The last script to name a disk decides, so that an operator's overrules the shipped one.
+---@param container heddle.Container
+---@param offer fun(): heddle.Disk[] # Makes the list anew, since a script may have reordered it.
+---@param indexes table<heddle.Disk, integer>
+---@return integer? index
+function hooks.disk(container, offer, indexes)
+  local scripts = runtime.by_hook.disk
+  for position = #scripts, 1, -1 do
+    local script = scripts[position]
+    if covers(script, container.app) then
+      local ok, disk = call(script, "disk", container, offer())
+      if ok and disk ~= nil and not indexes[disk] then
+        hooks.note_error(script, "disk", "it must return one of the disks that it is given")
+      elseif ok and disk ~= nil and not script.observing then
+        return indexes[disk]
+      end
+    end
+  end
 end
 
 ---@param standing heddle.Standing

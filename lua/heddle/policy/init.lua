@@ -1,8 +1,9 @@
 --- The policy VM's entry points, which bindings/script_policy.c calls with addresses of facts.
 --- The scheduler's script is called without a net: if it fails while keeping its books, they can
 --- no longer be trusted, so the VM ends and the host builds another.
-local ffi = require("ffi")
 local add_actions = require("heddle.facts.actions")
+local choose_disk = require("heddle.policy.disk_choice")
+local ffi = require("ffi")
 local hooks = require("heddle.policy.hooks")
 local loader = require("heddle.policy.loader")
 local make_facts = require("heddle.facts")
@@ -147,6 +148,10 @@ end
 function entries.weigh(address)
   local penalty, share = hooks.weigh(facts.node.wrap(cast(Node, address)))
   return penalty, share
+end
+
+function entries.disk(address)
+  return choose_disk(cast(Container, address))
 end
 
 function entries.finished(address)

@@ -8,7 +8,7 @@ local text = require("heddle.util.text")
 
 local loader = {}
 
-local HOOKS = text.split("admit allow rank weigh accepts finished tick user_limit", " ")
+local HOOKS = text.split("admit allow rank weigh accepts disk finished tick user_limit", " ")
 
 --- These belong to the one script that says who is next.
 local SCHEDULER_HOOKS = text.split(

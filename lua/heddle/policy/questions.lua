@@ -155,7 +155,9 @@ questions.explain_node = quietly(function(slot)
   local facts = runtime.facts
   local node =
     facts.node.wrap(native.cast("struct node *", native.C.pool_at(facts.engine.node_pool, slot)))
-  return { obstacles = explain.node(node), limited_by = select(3, hooks.weigh(node)) }
+  local _, _, file, reason = hooks.weigh(node)
+  reason = reason and tostring(reason):sub(1, hooks.MAX_REASON)
+  return { obstacles = explain.node(node), limited_by = file, reason = reason }
 end)
 
 --- The short reason of every ask, by its slot.

@@ -14,10 +14,10 @@ local COLUMNS = {
   node = "id rack state containers free.memory total.memory free.vcores temperature",
   app = "id name user queue priority containers pending memory vcores",
   ask = "app app.user app.queue count memory vcores reason",
-  container = "id app.user app.queue host memory vcores",
+  container = "id app.user app.queue host disk memory vcores",
   queue = "path state capacity maximum used_capacity memory apps overridden",
   policy = "name mode objections errors metrics",
-  finished = "id user queue host exit_code why",
+  finished = "id user queue host disk exit_code why",
 }
 
 ---@type heddle.FactKind[]

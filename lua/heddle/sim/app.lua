@@ -61,12 +61,27 @@ function SimApp:ask_for_master()
   )
 end
 
+--- By how much throttling has delayed the node of a container so far.
 ---@param number any
----@param seconds number
+---@return number
+function SimApp:lost_seconds(number)
+  local heat = self.sim.heat
+  local container = heat and self.object and C.engine_find_container(self.object, number) or nil
+  return heat and container ~= nil and heat:lost_seconds(container.node) or 0
+end
+
+---@param number any
+---@param seconds number # At full speed.
 ---@param exit_code integer
 function SimApp:end_after(number, seconds, exit_code)
+  local lost_before = self:lost_seconds(number)
   self.sim:after(seconds, function()
-    self:end_container(number, exit_code)
+    local delay = self:lost_seconds(number) - lost_before
+    if delay > 0 then
+      self:end_after(number, delay, exit_code)
+    else
+      self:end_container(number, exit_code)
+    end
   end)
 end
 

@@ -6,9 +6,11 @@
 ---     cluster:advance("5m")
 ---
 --- Whatever can be placed is placed before each call returns.
-local bundles = require("heddle.cluster.bundle")
 local Cluster = require("heddle.cluster")
 local Config = require("heddle.config")
+local Heat = require("heddle.sim.heat")
+local SimApp = require("heddle.sim.app")
+local bundles = require("heddle.cluster.bundle")
 local engine_settings = require("heddle.config.engine_settings")
 local ffi = require("ffi")
 local ids = require("heddle.util.ids")
@@ -16,7 +18,7 @@ local line = require("heddle.policy.line")
 local list = require("heddle.facts.list")
 local native = require("heddle.native")
 local refusal = require("heddle.util.refusal")
-local SimApp = require("heddle.sim.app")
+local set_readings = require("heddle.sim.readings")
 local text = require("heddle.util.text")
 
 local C = native.C
@@ -27,12 +29,14 @@ local DEFAULT_START = 1767614400 -- Noon UTC on a Monday.
 local QUEUE_PREFIX = "yarn.scheduler.capacity."
 local MAX_ROUNDS_OF_ACTIONS = 1000
 local STEPS_AT_A_TIME = 1000000
+local SECONDS_TO_COOL = 60
 
 local CLUSTER_OPTIONS = { "conf", "settings", "queues", "policies", "nodes", "start", "log" }
-local NODE_OPTIONS =
-  { "count", "host", "rack", "label", "memory", "vcores", "resources", "attributes" }
+local READINGS = "attributes temperature sensors cpu_load memory_load disks"
+local NODE_OPTIONS = text.split("count host rack label memory vcores resources " .. READINGS, " ")
+local REPORT_OPTIONS = text.split("healthy " .. READINGS, " ")
 local APP_OPTIONS =
-  { "user", "groups", "queue", "name", "type", "tags", "priority", "master", "unmanaged" }
+  { "user", "groups", "queue", "name", "type", "tags", "priority", "master", "unmanaged", "disks" }
 
 ---@class heddle.Sim
 ---@field core heddle.Cluster
@@ -46,6 +50,8 @@ local APP_OPTIONS =
 ---@field scheduled integer
 ---@field warnings string[]
 ---@field paused boolean
+---@field heat? heddle.Heat
+---@field cooling_until number # A report may change how its node is weighed until then.
 ---@field on_action fun(action: heddle.Action)
 ---@field owner? ffi.cdata* # Frees the C side when it is collected.
 ---@field dispose fun()
@@ -137,6 +143,9 @@ function Sim:act(action)
       C.engine_drain_node(self.engine, node, action.verb == "drain")
     end
     return
+  elseif action.verb == "stop" then
+    self.core:stop_container(action.target, "")
+    return
   end
   local app = self.apps[ids.parse_app(action.target)]
   if app and action.verb == "kill" then
@@ -188,6 +197,9 @@ end
 function Sim:step_to(time)
   C.engine_advance(self.engine, time)
   self:at_once(function()
+    if self.heat then
+      self.heat:step()
+    end
     local item = self.agenda:first()
     while item and item.due <= time do
       self.agenda:put(item, 0, 0, 0)
@@ -229,11 +241,17 @@ function Sim:add_nodes(options)
       label = options.label or "",
       total = must(refusal.catch(self.core.vector, self.core, amounts)),
     }
-    self:set_attributes(
-      must(refusal.catch(self.core.add_node, self.core, spec)),
-      options.attributes or {}
-    )
+    local node = must(refusal.catch(self.core.add_node, self.core, spec))
+    self:set_attributes(node, options.attributes or {})
+    set_readings(self.engine, node, options)
   end
+  self:settle()
+end
+
+--- Has the nodes that there are now warm with their load. docs/heat.md has the options.
+---@param options? table
+function Sim:model_heat(options)
+  self.heat = Heat.new(self, options or {})
   self:settle()
 end
 
@@ -256,16 +274,18 @@ function Sim:find_node(host)
   return must(refusal.catch(self.core.find_nodes, self.core, host))[1]
 end
 
---- A heartbeat that reports a node's attributes, such as its temperature, or its health.
+--- A heartbeat that reports a node's health, attributes, sensors, loads or disks.
 ---@param host string
----@param report {attributes: table?, healthy: boolean?}
+---@param report table
 function Sim:report(host, report)
-  text.check_options(report, { "attributes", "healthy" }, "report")
+  text.check_options(report, REPORT_OPTIONS, "report")
   local node = self:find_node(host)
   C.engine_heartbeat(self.engine, node, report.healthy ~= false)
   if report.attributes then
     self:set_attributes(node, report.attributes)
   end
+  set_readings(self.engine, node, report)
+  self.cooling_until = self:now() + SECONDS_TO_COOL
   self:settle()
 end
 
@@ -328,6 +348,7 @@ function Sim:submit(options)
     queue = options.queue or "default",
     priority = options.priority or 0,
     master_kind = C.MASTER_IN_MANAGER,
+    disks_wanted = options.disks == "all" and C.MAX_DISKS or options.disks,
   }
   if options.master or options.unmanaged then
     spec.master_kind = options.unmanaged and C.MASTER_UNMANAGED or C.MASTER_IN_CONTAINER
@@ -384,6 +405,7 @@ function sim.open(settings, options)
     agenda = line(),
     scheduled = 0,
     paused = false,
+    cooling_until = 0,
     on_action = function() end,
   }, Sim)
   function cluster.dispose()

@@ -205,9 +205,12 @@ end
 ---@param progress fun()
 function Replay:run(tick_seconds, progress)
   local cluster, engine = self.cluster, self.cluster.engine
-  local clock_step = self:scripts_watch_clock() and tick_seconds or math.huge
+  local scripts_watch_clock = self:scripts_watch_clock()
   cluster:settle()
   while cluster.agenda:first() or next(self.live) do
+    local clock_step = cluster.heat and math.min(tick_seconds, cluster.heat.STEP_SECONDS)
+      or (scripts_watch_clock or cluster:now() < cluster.cooling_until) and tick_seconds
+      or math.huge
     local item, still_for = cluster.agenda:first(), self:elapsed() - self.last_change
     local now, due = tonumber(engine.now), item and item.due or math.huge
     if

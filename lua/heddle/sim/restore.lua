@@ -1,10 +1,11 @@
 --- Makes a simulated cluster of a snapshot, with the policy that ruled when it was taken.
 --- The cluster is paused: nothing is placed until `paused` is cleared.
+local SimApp = require("heddle.sim.app")
 local ffi = require("ffi")
 local native = require("heddle.native")
 local refusal = require("heddle.util.refusal")
+local set_readings = require("heddle.sim.readings")
 local sim = require("heddle.sim")
-local SimApp = require("heddle.sim.app")
 local snapshots = require("heddle.cluster.snapshot")
 
 local C = native.C
@@ -63,6 +64,7 @@ return function(snapshot)
     }
     nodes[node.slot] = core:add_node(spec)
     cluster:set_attributes(nodes[node.slot], node.attributes)
+    set_readings(cluster.engine, nodes[node.slot], node)
     C.engine_drain_node(cluster.engine, nodes[node.slot], node.state == "DRAINING")
     C.engine_heartbeat(cluster.engine, nodes[node.slot], node.state ~= "UNHEALTHY")
   end

@@ -105,6 +105,11 @@ return function(replay, memory)
   local span = math.max(replay.last_change, 0.001)
   local summary = tally(replay.outcomes, memory * span)
   summary.span, summary.memory, summary.remarks = span, memory, remarks(replay)
+  local heat = replay.cluster.heat
+  if heat then
+    summary.critical_seconds, summary.warm_seconds = heat.critical_seconds, heat.warm_seconds
+    summary.peak_temperature = heat.peak
+  end
   summary.queues, summary.queue_fairness = break_down(replay.outcomes, "queue", memory * span)
   summary.users, summary.user_fairness = break_down(replay.outcomes, "user", memory * span)
   summary.waiting_over_time = series(replay.backlog, span)

@@ -35,17 +35,21 @@ local MEASURES = {
   { "slowdown", "slowdown", as("%.2f"), grouped = true },
   { "queue_fairness", "fairness to queues", as("%.2f") },
   { "user_fairness", "fairness to users", as("%.2f") },
+  { "warm_seconds", "nodes' time above max (simulated)", tables.duration, of_heat = true },
+  { "critical_seconds", "nodes' time above critical (simulated)", tables.duration, of_heat = true },
+  { "peak_temperature", "highest temperature (simulated)", as("%.0f °C"), of_heat = true },
 }
 
 ---@param runs table[]
 ---@return {headings: string[], rows: any[][]}
 local function overall(runs)
   local headings, rows = { "in all" }, {}
-  for index, measure in ipairs(MEASURES) do
-    rows[index] = { measure[2] }
+  for _, measure in ipairs(MEASURES) do
+    local row = { measure[2] }
     for column, run in ipairs(runs) do
-      headings[column + 1], rows[index][column + 1] = run.name, measure[3](run[measure[1]])
+      headings[column + 1], row[column + 1] = run.name, measure[3](run[measure[1]])
     end
+    rows[#rows + 1] = (runs[1].peak_temperature or not measure.of_heat) and row or nil
   end
   return { headings = headings, rows = rows }
 end

@@ -36,6 +36,17 @@ function ids.parse_app(id)
   return tonumber(number or id:match("^%d+$") or ""), tonumber(timestamp or "")
 end
 
+--- Takes an id that ids.container made.
+---@param id string
+---@return integer app
+---@return integer attempt
+---@return number number
+function ids.parse_container(id)
+  local app, attempt, number = id:match("_(%d+)_(%d+)_(%d+)$")
+  local epoch = id:match("^container_e(%d+)_") or 0
+  return tonumber(app, 10), tonumber(attempt, 10), epoch * EPOCH_UNIT + number
+end
+
 --- The id of the application that a container's id belongs to.
 ---@param id string
 ---@return string?

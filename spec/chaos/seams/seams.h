@@ -39,13 +39,13 @@ void seam_conclude_call(void *client, const char *failure, bool sent, bool refus
 void *seam_serve_request(void *service, const char *path, const char *user, const char *body);
 
 /* store.c */
-enum disk_state {
-    DISK_WORKS,
-    DISK_IS_FULL,
-    DISK_WRITES_BUT_FAILS
+enum store_state {
+    STORE_WORKS,
+    STORE_IS_FULL,
+    STORE_WRITES_BUT_FAILS
 };
 
-void seam_set_disk(enum disk_state state);
+void seam_set_store(enum store_state state);
 
 /* supervisors.c */
 void *seam_adopt_task(void *agent, const void *grant, size_t size);

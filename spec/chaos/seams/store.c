@@ -8,9 +8,9 @@
 #include "store/audit_file.h"
 
 static struct entry *stored;
-static enum disk_state disk;
+static enum store_state disk;
 
-void seam_set_disk(enum disk_state state)
+void seam_set_store(enum store_state state)
 {
     disk = state;
 }
@@ -44,9 +44,9 @@ static void apply(const struct entry *change)
 static int commit(struct store *store, const struct entry *batch, struct error *err)
 {
     (void)store;
-    for (const struct entry *change = batch; change && disk != DISK_IS_FULL; change = change->next)
+    for (const struct entry *change = batch; change && disk != STORE_IS_FULL; change = change->next)
         apply(change);
-    return disk == DISK_WORKS ? 0 : error_set(err, "the store cannot be written");
+    return disk == STORE_WORKS ? 0 : error_set(err, "the store cannot be written");
 }
 
 static void close_store(struct store *store)
@@ -68,5 +68,5 @@ int audit_file_append(const char *path, const char *lines, size_t size, struct e
     (void)path;
     (void)lines;
     (void)size;
-    return disk == DISK_IS_FULL ? error_set(err, "the audit log cannot be written") : 0;
+    return disk == STORE_IS_FULL ? error_set(err, "the audit log cannot be written") : 0;
 }
