@@ -32,7 +32,7 @@ local function integer(default, low, high)
   return { type = "integer", default = default, low = low, high = high or LARGEST }
 end
 
----@param default number
+---@param default? number
 ---@param low number
 ---@param high number
 ---@return heddle.Key
@@ -97,6 +97,7 @@ keys.KNOWN = {
   ["heddle.agent.manager-user"] = word(),
   ["heddle.agent.share-account"] = boolean(false),
   ["heddle.cluster-key-file"] = word(),
+  ["heddle.disks.choice"] = word("fewest"),
   ["heddle.http.host-names"] = word(),
   ["heddle.https.ca-file"] = word(),
   ["heddle.https.certificate-file"] = word(),
@@ -110,6 +111,11 @@ keys.KNOWN = {
   ["heddle.policy.watch"] = boolean(false),
   ["heddle.repl.group"] = word(),
   ["heddle.state-dir"] = word(),
+  ["heddle.thermal.critical"] = number(nil, 1, 125),
+  ["heddle.thermal.load-weight"] = number(0, 0, 100),
+  ["heddle.thermal.rack-weight"] = number(0, 0, 100),
+  ["heddle.thermal.shed"] = boolean(false),
+  ["heddle.thermal.warm"] = number(nil, 1, 125),
   ["heddle.trusted-networks"] = word(),
   ["heddle.yarn-exact"] = boolean(false),
 }
