@@ -24,3 +24,7 @@ int gethostname(char *name, size_t size);
 unsigned geteuid(void);
 int usleep(unsigned microseconds);
 char *realpath(const char *path, char *resolved);
+
+/* From OpenSSL. */
+int EVP_EncodeBlock(char *text, const char *bytes, int size);
+int EVP_DecodeBlock(char *bytes, const char *text, int size);

@@ -1,7 +1,7 @@
 /* Heddle is one executable. Its command line is Lua: see lua/heddle/cli. */
 #include <string.h>
 
-#include "agent/supervisor.h"
+#include "supervisor/supervisor.h"
 #include "bindings/host.h"
 
 int main(int argc, char **argv)

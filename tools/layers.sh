@@ -16,12 +16,13 @@ forbid() {
 }
 
 include='#include ["<]'
-forbid "$include(engine|net|rpc|http|store|bindings|manager|agent)/|\.pb-c\.h" core/base
+forbid "$include(engine|net|rpc|http|store|bindings|manager|agent|supervisor)/|\.pb-c\.h" core/base
 forbid "$include((net|rpc|http|store|bindings|manager|agent)/|uv\.h|lua|base/(log|clock|files))|\.pb-c\.h" core/engine
 forbid "$include(engine|rpc|http|store|bindings|manager|agent)/" core/net
 forbid "$include(bindings|manager|agent)/" core/rpc core/http core/store
 forbid "$include(manager|agent)/" bindings
 forbid "$include(agent)/" core/manager
 forbid "$include((manager|bindings)/|lua)" core/agent
+forbid "$include((manager|agent|bindings|net)/|uv\.h|lua)" core/supervisor
 forbid 'require\("(heddle|ffi)' policies examples/policies
 exit $status

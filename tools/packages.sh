@@ -8,7 +8,7 @@ build)
     wanted="build-essential cmake ninja-build pkg-config luajit libluajit-5.1-dev libuv1-dev
         libxml2-dev libprotobuf-c-dev protobuf-c-compiler libgsasl-dev libssl-dev
         libmicrohttpd-dev libcurl4-openssl-dev libedit-dev libsqlite3-dev uthash-dev lua-argparse
-        lua-inspect lua-dkjson"
+        libarchive-dev lua-inspect lua-dkjson"
     ;;
 test) wanted="lua-busted lua-luv curl bsdutils iproute2 sqlite3" ;;
 fuzz) wanted="clang libclang-rt-dev" ;;

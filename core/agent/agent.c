@@ -3,12 +3,13 @@
 #include <unistd.h>
 
 #include "agent/internal.h"
-#include "base/files.h"
 #include "base/log.h"
 #include "net/loop.h"
+#include "supervisor/cgroup_roots.h"
 
 enum {
-    RETRY_MS = 250
+    RETRY_MS = 250,
+    CHECKUP_RETRY_MS = 5
 };
 
 static void on_pulse(uv_timer_t *pulse);
@@ -238,15 +239,17 @@ static void send_heartbeat(struct agent *agent)
 {
     Wire__HeartbeatRequest request = WIRE__HEARTBEAT_REQUEST__INIT;
     Wire__NodeStatus status = WIRE__NODE_STATUS__INIT;
-    Wire__NodeHealth health = WIRE__NODE_HEALTH__INIT;
     struct task_status *statuses = list_statuses(agent, &status.containers, &status.n_containers);
 
     status.node = &agent->id;
     status.response_id = agent->response_id;
-    status.health = &health;
     request.status = &status;
     request.registration = agent->registration;
+
+    struct checkup *checkup = checkup_add(agent, &request);
+
     call(agent, "nodeHeartbeat", &request, on_heartbeat);
+    checkup_free(checkup);
     free(status.containers);
     free(statuses);
 }
@@ -289,8 +292,10 @@ static void on_pulse(uv_timer_t *pulse)
         agent->has_news = false; /* the last container to end brings the next pulse */
     else if (agent->registered)
         send_heartbeat(agent);
-    else
+    else if (checkup_is_ready(agent))
         register_node(agent);
+    else
+        uv_timer_start(pulse, on_pulse, CHECKUP_RETRY_MS, 0);
 }
 
 void agent_stop(struct agent *agent)
@@ -346,6 +351,13 @@ static int start_serving(struct agent *agent, struct error *err)
     return home_note_port(&agent->home, endpoint->port, err);
 }
 
+static const char *keeper(const struct agent *agent, const char *cgroup)
+{
+    if (!cgroup)
+        return "watching";
+    return agent->cgroups.unified ? "cgroups v2" : "cgroups v1";
+}
+
 static int prepare(struct agent *agent, struct error *err)
 {
     struct agent_settings *settings = &agent->settings;
@@ -355,10 +367,13 @@ static int prepare(struct agent *agent, struct error *err)
         return error_set(err, "heddle.agent.manager-user: there is no user %s",
                          settings->manager_user);
     agent->manager_uid = account ? (int64_t)account->pw_uid : PEER_ELSEWHERE;
-    if (file_make_directory(settings->work_root, err) < 0 ||
-        file_make_directory(settings->log_root, err) < 0 ||
-        home_open(&agent->home, settings, err) < 0 || start_serving(agent, err) < 0)
+    if (home_open(&agent->home, settings, err) < 0 || start_serving(agent, err) < 0)
         return -1;
+    cgroups_find(settings->cgroups, &agent->cgroups);
+    log_info("limits are kept by %s for memory, %s for processors and %s for processes",
+             keeper(agent, agent->cgroups.memory), keeper(agent, agent->cgroups.cpu),
+             keeper(agent, agent->cgroups.pids));
+    checkup_start(agent);
     return lifelines_adopt(agent, err);
 }
 
@@ -375,6 +390,6 @@ struct agent *agent_start(const struct agent_settings *settings, struct error *e
     agent->id.port = agent->settings.listen.port;
     agent->address = text_format("%s:%d", agent->id.host, agent->id.port);
     pulse_after(agent, 0);
-    logs_start_sweeping(agent);
+    logs_start(agent);
     return agent;
 }

@@ -1,6 +1,7 @@
 /* agent.h - the daemon on each node. To the manager it is a NodeManager: it registers, sends
  * heartbeats, and starts the containers that come with the manager's signature. It runs no Lua. */
 #pragma once
+#include "agent/checks/settings.h"
 #include "engine/engine.h"
 #include "net/peer.h"
 #include "rpc/secret.h"
@@ -18,11 +19,23 @@ struct agent_settings {
     const char *manager_user; /* besides root and the agent's own; may be NULL */
     struct trust trust;
     struct secret cluster_key;
-    const char *state_directory, *work_root, *log_root;
+    const char *state_directory;
+    const char *common_log_root; /* for containers that were granted no disk */
     const char *inherited_variables; /* divided by commas */
     int32_t grace_ms;                /* between SIGTERM and SIGKILL */
     int32_t log_retention_seconds;
     bool allow_root, share_account;
+
+    struct sensor_settings sensors;
+    struct disk_settings disks;
+    struct health_settings health;
+
+    const char *cgroups; /* "own", "off", or a path within the hierarchy */
+    bool limits_memory, strict_cpu;
+    int32_t most_processes;
+
+    const char *namenode;
+    int64_t cache_mb, most_fetched_mb;
 };
 
 /* Adopts the containers of the last agent at its address, joins the event loop, and lasts as long

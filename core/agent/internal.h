@@ -4,12 +4,16 @@
 #include <uv.h>
 
 #include "agent/agent.h"
+#include "agent/checks/disks.h"
+#include "agent/checks/health.h"
+#include "agent/checks/sensors.h"
 #include "base/memory.h"
 #include "node.pb-c.h"
 #include "rpc/client.h"
 #include "rpc/message.h"
 #include "rpc/records.h"
 #include "rpc/server.h"
+#include "supervisor.pb-c.h"
 #include "tracker.pb-c.h"
 
 enum {
@@ -24,7 +28,7 @@ struct task {
     Wire__ContainerTokenIdentifier *granted; /* NULL once the manager needs to hear no more */
     int64_t token_expires;
     struct lifeline *lifeline;
-    bool stopping, ended;
+    bool stopping, tidying, ended;
     int32_t exit_code;
     char *complaint;
     struct task *prev, *next;
@@ -49,7 +53,15 @@ struct agent {
     int32_t response_id;
     int64_t registration;
     struct secret node_key, container_key;
-    uv_timer_t pulse, log_sweep;
+    uv_timer_t pulse;
+
+    struct sensors *sensors;
+    struct disks *disks;
+    struct health *health;
+    int64_t started_at;
+    int64_t readings_due;
+    Wire__Cgroups cgroups;
+    struct logs *logs;
 
     struct task *tasks;           /* by key */
     struct task *current, *spent; /* those that the manager hears of, and the others */
@@ -60,6 +72,23 @@ struct agent {
 
 /* agent.c: something changed, and the manager should hear now. */
 void agent_report_soon(struct agent *agent);
+
+/* checkup.c */
+struct checkup {
+    struct survey survey;
+    struct wire_readings readings;
+    Wire__NodeHealth health;
+    char *complaint;
+};
+
+void checkup_start(struct agent *agent);
+
+/* Whether enough is known of the machine to offer it to the manager. */
+bool checkup_is_ready(const struct agent *agent);
+
+/* Adds health, and readings if they are due. The request points into the result. */
+struct checkup *checkup_add(struct agent *agent, Wire__HeartbeatRequest *request);
+void checkup_free(struct checkup *checkup);
 
 /* home.c: both block, and return 0, or -1 with err set. */
 int home_open(struct home *home, const struct agent_settings *settings, struct error *err);
@@ -77,10 +106,17 @@ int lifelines_adopt(struct agent *agent, struct error *err);
 void service_handle(void *context, struct rpc_call *call);
 const struct secret *service_judge(void *context, ProtobufCBinaryData identifier);
 
-/* orders.c: returns the packed Orders for a container's supervisor; NULL data with err set. */
-ProtobufCBinaryData orders_compose(const struct agent *agent, const Wire__StartContainer *start,
-                                   const Wire__ContainerTokenIdentifier *granted,
+/* orders.c: both return the packed Orders for a container's supervisor. */
+
+/* Returns NULL data, with err set, if a disk that it was granted is bad. */
+ProtobufCBinaryData orders_compose(const struct task *task, const Wire__StartContainer *start,
                                    struct error *err);
+ProtobufCBinaryData orders_to_tidy(const struct task *task, Wire__Outcome *outcome);
+
+/* environment.c: defines the container's variables and its argv, which environment_free frees. */
+void environment_fill(Wire__Orders *orders, const struct agent *agent,
+                      const Wire__LaunchContext *context);
+void environment_free(Wire__Orders *orders);
 
 /* tasks.c */
 struct task_status {
@@ -102,6 +138,5 @@ void task_describe(Wire__NodeContainer *description, const struct task *task);
 void tasks_purge(struct agent *agent);
 
 /* logs.c */
-char *logs_directory(const struct agent *agent, struct container_key key);
 void logs_read(struct agent *agent, struct rpc_call *call, const Wire__ReadLogRequest *request);
-void logs_start_sweeping(struct agent *agent);
+void logs_start(struct agent *agent);

@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "agent/custody.h"
+#include "supervisor/custody.h"
 #include "agent/internal.h"
-#include "agent/supervisor.h"
+#include "supervisor/supervisor.h"
 #include "base/files.h"
 #include "base/log.h"
 
@@ -54,6 +54,25 @@ static void lend_buffer(uv_handle_t *pipe, size_t suggested, uv_buf_t *buffer)
                           (unsigned)(sizeof lifeline->outcome - lifeline->size));
 }
 
+/* Its supervisor is gone, and may have left processes and files behind. Another clears them up. */
+static void end_after_tidying(struct task *task, int32_t exit_code, const char *complaint)
+{
+    Wire__Outcome outcome = WIRE__OUTCOME__INIT;
+
+    if (task->tidying) {
+        task_end(task, exit_code, complaint);
+        return;
+    }
+    outcome.exit_code = exit_code;
+    outcome.complaint = (char *)complaint;
+
+    ProtobufCBinaryData orders = orders_to_tidy(task, &outcome);
+
+    task->tidying = true;
+    lifeline_start(task, orders);
+    free(orders.data);
+}
+
 static void on_read(uv_stream_t *pipe, ssize_t count, const uv_buf_t *buffer)
 {
     struct lifeline *lifeline = (struct lifeline *)pipe;
@@ -70,7 +89,7 @@ static void on_read(uv_stream_t *pipe, ssize_t count, const uv_buf_t *buffer)
     if (outcome)
         task_end(lifeline->task, outcome->exit_code, outcome->complaint);
     else
-        task_end(lifeline->task, EXIT_BY_SIGNAL + SIGKILL, "its supervisor was killed");
+        end_after_tidying(lifeline->task, EXIT_BY_SIGNAL + SIGKILL, "its supervisor was killed");
     message_free(outcome);
     uv_close((uv_handle_t *)pipe, free_handle);
 }
@@ -207,7 +226,7 @@ static int adopt(struct agent *agent, const char *name, struct error *err)
     } else if (record->outcome) {
         task_end(task, record->outcome->exit_code, record->outcome->complaint);
     } else if (fd < 0) {
-        task_end(task, EXIT_ABORTED, "it was lost while its agent was down");
+        end_after_tidying(task, EXIT_ABORTED, "it was lost while its agent was down");
     } else {
         uv_pipe_open(&lifeline_create(task)->pipe, fd);
         uv_read_start((uv_stream_t *)&task->lifeline->pipe, lend_buffer, on_read);

@@ -1,155 +1,172 @@
-/* Turns a launch context into a supervisor's orders: a program, its arguments and environment. */
+/* A supervisor's orders: where a container's files go, what it needs fetched, and its limits. */
 #include "agent/internal.h"
 
-#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+/* Orders, with the parts that they point to. */
+struct draft {
+    Wire__Orders orders;
+    Wire__Limits limits;
+    Wire__Cgroups cgroups;
+    Wire__Fetching fetching;
+    struct disk_place places[MAX_DISKS];
+    Wire__WorkDirectory directories[MAX_DISKS], *directory_pointers[MAX_DISKS];
+};
 
-/* Writes shell text, filling in the placeholders that YARN's clients leave in it. */
-static void write_expanded(FILE *script, const char *text, const char *log_directory)
+static void set_limits(struct draft *draft, const struct task *task)
 {
-    const char *const placeholders[][2] = {
-        {"<LOG_DIR>", log_directory},
-        {"<CPS>", ":"},
-        {"<ADD_OPENS>", "--add-opens=java.base/java.lang=ALL-UNNAMED"},
-        {"{{", "$"},
-        {"}}", ""},
-    };
+    const struct agent_settings *settings = &task->agent->settings;
+    const Wire__Resource *size = task->granted->resource;
+    int64_t node_vcores = settings->total.of[VCORES] > 0 ? settings->total.of[VCORES] : 1;
+    Wire__Limits *limits = &draft->limits;
 
-    while (*text) {
-        size_t i = 0;
-
-        while (i < COUNT_OF(placeholders) &&
-               strncmp(text, placeholders[i][0], strlen(placeholders[i][0])) != 0)
-            i++;
-        if (i < COUNT_OF(placeholders)) {
-            fputs(placeholders[i][1], script);
-            text += strlen(placeholders[i][0]);
-        } else {
-            fputc(*text++, script);
-        }
-    }
+    wire__limits__init(limits);
+    limits->memory_mb = settings->limits_memory ? size->memory : 0;
+    limits->processes = settings->most_processes;
+    limits->vcores = size->vcores > 0 ? size->vcores : 1;
+    limits->milli_cpus = limits->vcores * 1000 * uv_available_parallelism() / node_vcores;
+    limits->strict_cpu = settings->strict_cpu;
+    draft->cgroups = task->agent->cgroups;
+    limits->cgroups = &draft->cgroups;
+    draft->orders.limits = limits;
 }
 
-/* YARN's clients write shell, and count on its being expanded inside double quotes. It is their
- * own code, and runs as they do. */
-static char *script_for(const Wire__LaunchContext *context, const char *log_directory)
+static void begin(struct draft *draft, const struct task *task)
 {
-    char *text = NULL;
-    size_t size;
-    FILE *script = open_memstream(&text, &size);
+    const struct agent_settings *settings = &task->agent->settings;
+    Wire__Orders *orders = &draft->orders;
+
+    wire__orders__init(orders);
+    wire__fetching__init(&draft->fetching);
+    orders->container = key_name(task->key);
+    orders->user = task->granted->user;
+    orders->patience_ms = (int32_t)settings->cluster.node_expiry_ms;
+    orders->allow_root = settings->allow_root;
+    orders->grace_ms = settings->grace_ms;
+    orders->directories = draft->directory_pointers;
+    set_limits(draft, task);
+}
+
+static ProtobufCBinaryData finish(struct draft *draft, bool is_wanted)
+{
+    Wire__Orders *orders = &draft->orders;
+    ProtobufCBinaryData packed = is_wanted ? message_pack(orders) : (ProtobufCBinaryData){0};
+
+    for (size_t i = 0; i < orders->n_directories; i++)
+        free(orders->directories[i]->path);
+    environment_free(orders);
+    free(orders->container);
+    free(orders->log_directory);
+    free(draft->fetching.cache);
+    return packed;
+}
+
+/* Does nothing if the container has that place already. */
+static void add_place(struct draft *draft, struct disk_place place)
+{
+    size_t index = draft->orders.n_directories;
+
+    for (size_t i = 0; i < index; i++) {
+        if (strcmp(draft->places[i].path, place.path) == 0)
+            return;
+    }
+    draft->places[index] = place;
+    wire__work_directory__init(&draft->directories[index]);
+    draft->directories[index].path = text_format("%s/%s", place.path, draft->orders.container);
+    draft->directories[index].device = place.device;
+    draft->directory_pointers[draft->orders.n_directories++] = &draft->directories[index];
+}
+
+static size_t disks_wanted(const Wire__LaunchContext *context)
+{
+    size_t wanted = 1;
 
     for (size_t i = 0; i < context->n_environment; i++) {
-        fprintf(script, "export %s=\"", context->environment[i]->name);
-        write_expanded(script, context->environment[i]->value, log_directory);
-        fputs("\"\n", script);
+        const Wire__Variable *variable = context->environment[i];
+
+        if (strcmp(variable->name, "HEDDLE_DISKS") != 0)
+            continue;
+        wanted = strcasecmp(variable->value, "all") == 0 ? MAX_DISKS
+                                                         : strtoul(variable->value, NULL, 10);
     }
-    fputs("exec /bin/bash -c \"", script);
-    for (size_t i = 0; i < context->n_command; i++) {
-        write_expanded(script, context->command[i], log_directory);
-        fputc(' ', script);
-    }
-    fputs("\"\n", script);
-    fclose(script);
-    return text;
+    return wanted > 0 ? wanted : 1;
 }
 
-/* Takes over the value. A later definition wins. */
-static void define(Wire__Orders *orders, const char *name, char *value)
+/* The manager never sees the environment that a master gives a container, so it grants one disk.
+ * Any more are taken in turn, from a start that differs between containers. */
+static int add_places(struct draft *draft, const struct task *task, size_t wanted, struct error *err)
 {
-    Wire__Variable *variable = NEW(Wire__Variable);
-    size_t size = (orders->n_environment + 1) * sizeof(Wire__Variable *);
+    struct disk_place places[MAX_DISKS], place;
+    uint32_t count = disks_list(task->agent->disks, places);
 
-    wire__variable__init(variable);
-    variable->name = text_copy(name);
-    variable->value = value;
-    orders->environment = memory_resize(orders->environment, size);
-    orders->environment[orders->n_environment++] = variable;
-}
+    for (size_t i = 0; i < task->granted->n_disks; i++) {
+        const char *path = task->granted->disks[i];
 
-static void define_environment(Wire__Orders *orders, const struct agent *agent,
-                               struct container_key key)
-{
-    char *names = text_copy(agent->settings.inherited_variables);
-    char *rest = NULL;
-
-    define(orders, "PATH", text_copy(DEFAULT_PATH));
-    for (char *name = strtok_r(names, ", \n\t", &rest); name;
-         name = strtok_r(NULL, ", \n\t", &rest)) {
-        const char *value = getenv(name);
-
-        if (value)
-            define(orders, name, text_copy(value));
+        if (!disks_find(task->agent->disks, path, &place))
+            return error_set(err, "its disk %s is gone", path);
+        if (place.state != DISK_GOOD)
+            return error_set(err, "its disk %s is %s", path, disk_state_name(place.state));
+        add_place(draft, place);
     }
-    free(names);
-    define(orders, "CONTAINER_ID", key_name(key));
-    define(orders, "NM_HOST", text_copy(agent->id.host));
-    define(orders, "NM_PORT", text_format("%d", agent->id.port));
-    define(orders, "NM_HTTP_PORT", text_copy("0"));
-    define(orders, "USER", text_copy(orders->user));
-    define(orders, "LOGNAME", text_copy(orders->user));
-    define(orders, "HOME", text_copy(orders->work_directory));
-    define(orders, "PWD", text_copy(orders->work_directory));
-    define(orders, "LOCAL_DIRS", text_copy(orders->work_directory));
-    define(orders, "LOG_DIRS", text_copy(orders->log_directory));
-    if (orders->has_credentials)
-        define(orders, "HADOOP_TOKEN_FILE_LOCATION",
-               text_format("%s/container_tokens", orders->work_directory));
-}
-
-static void orders_free(Wire__Orders *orders)
-{
-    for (size_t i = 0; i < orders->n_environment; i++) {
-        free(orders->environment[i]->name);
-        free(orders->environment[i]->value);
-        free(orders->environment[i]);
+    for (uint32_t i = 0; i < count && draft->orders.n_directories < wanted; i++) {
+        place = places[((uint64_t)task->key.number + i) % count];
+        if (place.state == DISK_GOOD)
+            add_place(draft, place);
     }
-    free(orders->environment);
-    free(orders->work_directory);
-    free(orders->log_directory);
+    return draft->orders.n_directories > 0 ? 0 : error_set(err, "its node has no good disk");
 }
 
-ProtobufCBinaryData orders_compose(const struct agent *agent, const Wire__StartContainer *start,
-                                   const Wire__ContainerTokenIdentifier *granted, struct error *err)
+/* Each disk has a cache of its own, so that a launch needs no other. */
+static void add_fetching(struct draft *draft, const struct agent *agent,
+                         const Wire__LaunchContext *context)
 {
+    struct disk_place places[MAX_DISKS];
+    Wire__Fetching *fetching = &draft->fetching;
+
+    fetching->resources = context->local_resources;
+    fetching->n_resources = context->n_local_resources;
+    fetching->cache = text_format("%s/cache", draft->places[0].path);
+    fetching->cache_mb = agent->settings.cache_mb / disks_list(agent->disks, places);
+    fetching->most_mb = agent->settings.most_fetched_mb;
+    fetching->namenode = (char *)agent->settings.namenode;
+    draft->orders.fetching = fetching;
+}
+
+ProtobufCBinaryData orders_compose(const struct task *task, const Wire__StartContainer *start,
+                                   struct error *err)
+{
+    const struct agent *agent = task->agent;
     const Wire__LaunchContext *context = start->context;
+    struct draft draft;
+    Wire__Orders *orders = &draft.orders;
 
-    if (context->n_local_resources > 0) {
-        error_set(err, "Heddle's agent does not fetch local resources; this application needs a "
-                       "stock NodeManager");
-        return (ProtobufCBinaryData){0};
+    begin(&draft, task);
+    if (add_places(&draft, task, disks_wanted(context), err) < 0)
+        return finish(&draft, false);
+
+    const char *log_root =
+        task->granted->n_disks > 0 ? draft.places[0].log_root : agent->settings.common_log_root;
+
+    orders->log_directory = text_format("%s/%s", log_root, orders->container);
+    orders->grant = start->token->identifier;
+    orders->has_credentials = context->has_credentials;
+    orders->credentials = context->credentials;
+    environment_fill(orders, agent, context);
+    if (context->n_local_resources > 0)
+        add_fetching(&draft, agent, context);
+    return finish(&draft, true);
+}
+
+/* Which disks it had beyond those granted is not on record, so this looks on all that answer. */
+ProtobufCBinaryData orders_to_tidy(const struct task *task, Wire__Outcome *outcome)
+{
+    struct disk_place places[MAX_DISKS];
+    struct draft draft;
+
+    begin(&draft, task);
+    for (uint32_t i = disks_list(task->agent->disks, places); i-- > 0;) {
+        if (places[i].state != DISK_HUNG)
+            add_place(&draft, places[i]);
     }
-
-    struct container_key key = key_from_wire(granted->id);
-    Wire__Orders orders = WIRE__ORDERS__INIT;
-    char *name = key_name(key);
-    char *shell[] = {"/bin/bash", "-c", NULL};
-
-    orders.work_directory = text_format("%s/%s", agent->settings.work_root, name);
-    orders.log_directory = logs_directory(agent, key);
-    orders.container = name;
-    orders.grant = start->token->identifier;
-    orders.patience_ms = (int32_t)agent->settings.cluster.node_expiry_ms;
-    orders.user = granted->user;
-    orders.allow_root = agent->settings.allow_root;
-    orders.grace_ms = agent->settings.grace_ms;
-    orders.has_credentials = context->has_credentials;
-    orders.credentials = context->credentials;
-    define_environment(&orders, agent, key);
-    if (context->n_argv > 0) {
-        orders.argv = context->argv;
-        orders.n_argv = context->n_argv;
-        for (size_t i = 0; i < context->n_environment; i++)
-            define(&orders, context->environment[i]->name,
-                   text_copy(context->environment[i]->value));
-    } else {
-        shell[2] = script_for(context, orders.log_directory);
-        orders.argv = shell;
-        orders.n_argv = COUNT_OF(shell);
-    }
-
-    ProtobufCBinaryData packed = message_pack(&orders);
-
-    orders_free(&orders);
-    free(shell[2]);
-    free(name);
-    return packed;
+    draft.orders.log_directory = text_copy("");
+    draft.orders.after_tidying = outcome;
+    return finish(&draft, true);
 }

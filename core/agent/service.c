@@ -119,14 +119,20 @@ static int check_grant(const struct batch *batch, const Wire__Token *token,
 static void start_one(struct batch *batch, const Wire__StartContainer *start,
                       Wire__ContainerTokenIdentifier *granted)
 {
-    ProtobufCBinaryData orders = {0};
     struct error why;
+    bool is_granted = check_grant(batch, start->token, granted, &why) == 0;
 
-    if (check_grant(batch, start->token, granted, &why) == 0)
-        orders = orders_compose(batch->agent, start, granted, &why);
-    batch_record(batch, granted->id, orders.data ? NULL : why.text);
+    batch_record(batch, granted->id, is_granted ? NULL : why.text);
+    if (!is_granted)
+        return;
+
+    struct task *task = task_create(batch->agent, start->token->identifier);
+    ProtobufCBinaryData orders = orders_compose(task, start, &why);
+
     if (orders.data)
-        lifeline_start(task_create(batch->agent, start->token->identifier), orders);
+        lifeline_start(task, orders);
+    else
+        task_end(task, EXIT_DISK_FAILED, why.text);
     free(orders.data);
 }
 

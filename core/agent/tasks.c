@@ -1,4 +1,4 @@
-/* The agent's containers. Each has a supervisor process (supervisor.c), which does all that
+/* The agent's containers. Each has a supervisor process (core/supervisor), which does all that
  * would block: accounts, directories, and hunting down what the container leaves behind. */
 #include "agent/internal.h"
 #include "base/clock.h"
@@ -34,9 +34,22 @@ struct task *task_create(struct agent *agent, ProtobufCBinaryData grant)
 
 void task_stop(struct task *task, int32_t exit_code)
 {
-    if (!task->ended && !task->stopping)
+    if (!task->ended && !task->stopping && !task->tidying)
         lifeline_stop(task, exit_code);
     task->stopping = true;
+}
+
+/* A container that fails on a bad disk seldom says so itself. */
+static char *with_disk_trouble(const struct task *task, const char *complaint)
+{
+    struct disk_place place;
+
+    for (size_t i = 0; task->exit_code > 0 && !complaint[0] && i < task->granted->n_disks; i++) {
+        if (disks_find(task->agent->disks, task->granted->disks[i], &place) &&
+            place.state != DISK_GOOD && place.state != DISK_UNREPORTED)
+            return text_format("its disk %s is %s", place.path, disk_state_name(place.state));
+    }
+    return text_copy(complaint);
 }
 
 void task_end(struct task *task, int32_t exit_code, const char *complaint)
@@ -44,8 +57,12 @@ void task_end(struct task *task, int32_t exit_code, const char *complaint)
     task->ended = true;
     task->lifeline = NULL;
     task->exit_code = exit_code;
-    task->complaint = text_copy(complaint);
+    task->complaint = with_disk_trouble(task, complaint);
     task->agent->running--;
+    if (exit_code == EXIT_DISK_FAILED) {
+        task->agent->readings_due = 0;
+        disks_check(task->agent->disks);
+    }
     agent_report_soon(task->agent);
 }
 
@@ -80,6 +97,8 @@ void task_describe(Wire__NodeContainer *description, const struct task *task)
     description->priority = task->granted->priority;
     description->created = task->granted->created;
     description->request_id = task->granted->request_id;
+    description->disks = task->granted->disks;
+    description->n_disks = task->granted->n_disks;
     if (task->ended) {
         description->state = WIRE__CONTAINER_STATUS__STATE__COMPLETE;
         description->exit_code = task->exit_code;

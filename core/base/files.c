@@ -2,10 +2,12 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 
@@ -21,6 +23,8 @@ struct file_status file_status(const char *path)
     if (S_ISDIR(status.st_mode))
         result.type = FILE_DIRECTORY;
     result.open_to_all = status.st_mode & (S_IROTH | S_IWOTH);
+    result.mode = (int32_t)status.st_mode;
+    result.modified_ms = status.st_mtim.tv_sec * 1000 + status.st_mtim.tv_nsec / 1000000;
     result.size = status.st_size;
     result.changed_ns = status.st_ctim.tv_sec * 1000000000 + status.st_ctim.tv_nsec;
     return result;
@@ -45,6 +49,37 @@ char *file_list(const char *directory, struct error *err)
     fclose(stream);
     closedir(entries);
     return names;
+}
+
+bool file_read_text(const char *directory, const char *name, char *text, size_t size)
+{
+    char *path = text_format("%s/%s", directory, name);
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    ssize_t length = fd < 0 ? -1 : pread(fd, text, size - 1, 0);
+
+    text[length > 0 ? length : 0] = '\0';
+    if (fd >= 0)
+        close(fd);
+    free(path);
+    return length >= 0;
+}
+
+int64_t file_read_number(const char *directory, const char *name, const char *word)
+{
+    char text[BUFSIZ], *rest = NULL, *end;
+    size_t length = strlen(word);
+
+    file_read_text(directory, name, text, sizeof text);
+    for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+        if (strncmp(line, word, length) != 0)
+            continue;
+
+        int64_t number = strtoll(line + length, &end, 10);
+
+        if (end != line + length)
+            return number;
+    }
+    return -1;
 }
 
 int file_make_directory(const char *path, struct error *err)

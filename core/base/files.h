@@ -1,6 +1,7 @@
 /* files.h - the few things about files that Lua's own library cannot do. */
 #pragma once
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -15,7 +16,8 @@ enum file_type {
 struct file_status {
     enum file_type type;
     int64_t size;
-    int64_t changed_ns;
+    int64_t changed_ns, modified_ms;
+    int32_t mode;
     bool open_to_all; /* any user may read it, or write it */
 };
 
@@ -25,6 +27,14 @@ struct file_status file_status(const char *path);
 /* Returns the names in a directory, each followed by a slash, which no name can contain.
  * The caller frees them. Returns NULL with err set. */
 char *file_list(const char *directory, struct error *err);
+
+/* Reads the start of a small regular file, such as the kernel's, and ends it with a NUL. Returns
+ * false, with the text empty, if it cannot. */
+bool file_read_text(const char *directory, const char *name, char *text, size_t size);
+
+/* The number after a word at the start of a line in such a file; with "", the first number. Returns
+ * -1 if there is none. */
+int64_t file_read_number(const char *directory, const char *name, const char *word);
 
 /* Makes any missing parents too. Returns 0, or -1 with err set. */
 int file_make_directory(const char *path, struct error *err);

@@ -90,6 +90,8 @@ struct container *engine_restore_container(struct engine *engine, struct app *ap
     container->key = spec->key;
     container->master = spec->master;
     container->started = spec->started ? spec->started : engine->now;
+    for (size_t i = 0; i < spec->disk_count; i++)
+        disk_restore(container, spec->disks[i]);
     if (node->held_for)
         hold_drop(engine, node->held_for);
     return container;

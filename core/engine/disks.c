@@ -56,7 +56,7 @@ static void give(struct container *container, uint32_t index)
     container->node->disks[index].containers++;
 }
 
-void engine_restore_disk(struct container *container, const char *path)
+void disk_restore(struct container *container, const char *path)
 {
     const struct disk *disk = disk_at(container->node, path);
 

@@ -18,8 +18,14 @@ enum {
     MAX_AMOUNT = 2147483647, /* of one resource on one node */
     TICK_MS = 1000,
     EPOCH_SHIFT = 40,
-    EXIT_ABORTED = -100, /* YARN's code for a container that the scheduler ended */
+};
+
+/* Exit codes that are not a process's own. All but the last are YARN's. */
+enum {
+    EXIT_ABORTED = -100, /* the scheduler ended it */
     EXIT_DISK_FAILED = -101,
+    EXIT_OVER_MEMORY = -104,
+    EXIT_OVER_LIMIT = -120,
 };
 
 struct resource_kind {
@@ -153,9 +159,6 @@ bool engine_is_plausible(double celsius);
 /* Copies all but their counts of containers. Those left out become DISK_UNREPORTED. */
 void engine_set_disks(struct node *node, const struct disk *disks, uint32_t count);
 
-/* For a container that is restored. The first disk that it is given is its main one. */
-void engine_restore_disk(struct container *container, const char *path);
-
 /* Fills in the paths of its disks, the main one first, and returns how many there are. */
 size_t engine_disks_of(const struct container *container, char **paths);
 
@@ -231,6 +234,8 @@ struct container_spec {
     struct ask_key key;
     struct resources size;
     bool master;
+    const char *const *disks; /* their paths, the main one first */
+    size_t disk_count;
 };
 
 /* Enters a container that runs already; the listener does not hear of it. Returns NULL with err

@@ -64,6 +64,7 @@ void readings_free(struct node *node);
 
 /* disks.c */
 void disks_choose(struct engine *engine, struct container *container);
+void disk_restore(struct container *container, const char *path);
 void disks_release(const struct container *container);
 void disks_free(struct node *node);
 

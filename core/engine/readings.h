@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 enum {
-    MAX_SENSORS = 256,
+    MAX_SENSORS = 512,
     SENSOR_NAME_SIZE = 64,
     RECENT_READINGS = 32,
     DEFAULT_CRITICAL = 95, /* for a sensor that names no limit */

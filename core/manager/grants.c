@@ -14,6 +14,7 @@ static Wire__Token sign_container(struct manager *manager, const struct containe
     const struct master *master = app->owner_data;
     const struct lease *lease = container->owner_data;
     Wire__ContainerTokenIdentifier identifier = WIRE__CONTAINER_TOKEN_IDENTIFIER__INIT;
+    char *disks[MAX_DISKS];
 
     identifier.id = message->id;
     identifier.node_address = container->node->address;
@@ -30,6 +31,8 @@ static Wire__Token sign_container(struct manager *manager, const struct containe
     identifier.request_id = container->key.request_id;
     identifier.has_submitter_uid = master->submitter_uid != PEER_ELSEWHERE;
     identifier.submitter_uid = master->submitter_uid;
+    identifier.disks = disks;
+    identifier.n_disks = engine_disks_of(container, disks);
     return token_sign(&manager->settings.container_key, &identifier, "ContainerToken",
                       container->node->address);
 }

@@ -25,6 +25,7 @@ static struct node *admit(struct manager *manager, const Wire__RegisterNodeReque
     if (!node)
         return manager_add_node(manager, &spec, request->http_port, err);
     contact_of(node)->http_port = request->http_port;
+    engine_set_disks(node, NULL, 0); /* it may be a NodeManager now, which must be given none */
     return engine_update_node(engine, node, &spec, err) == 0 ? node : NULL;
 }
 
@@ -39,6 +40,8 @@ static void recover(struct manager *manager, struct node *node, const Wire__Node
         .number = key.number,
         .key = {reported->priority ? reported->priority->value : 0, reported->request_id},
         .started = reported->created,
+        .disks = (const char *const *)reported->disks,
+        .disk_count = reported->n_disks,
     };
     struct error why = {"Container of unknown size"};
 

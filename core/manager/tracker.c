@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "manager/internal.h"
+#include "rpc/readings.h"
 
 enum {
     MAX_ATTRIBUTES = 1000,
@@ -99,6 +100,18 @@ static void reconcile(struct manager *manager, struct node *node, const Wire__No
     end_unlisted(manager->engine, node);
 }
 
+static void take_readings(struct engine *engine, struct node *node, const Wire__Readings *wire)
+{
+    struct survey survey;
+
+    if (!wire)
+        return;
+    survey_from_wire(&survey, wire);
+    engine_set_disks(node, survey.disks, survey.disk_count);
+    engine_set_readings(engine, node, survey.sensors, survey.sensor_count, survey.cpu_load,
+                        survey.memory_load);
+}
+
 static void take_health(struct engine *engine, struct node *node, const Wire__NodeHealth *health)
 {
     struct contact *contact = contact_of(node);
@@ -165,6 +178,7 @@ static void process(struct manager *manager, struct node *node,
     reply.to_forget = NEW_ARRAY(Wire__ContainerId *, listed + HASH_COUNT(contact->receipts));
     reply.finished_apps = app_pointers;
     reconcile(manager, node, request->status, &reply);
+    take_readings(engine, node, request->readings);
     take_health(engine, node, request->status->health);
     tracker_take_attributes(engine, node, request->attributes);
     add_finished_apps(engine, contact, &reply, apps);

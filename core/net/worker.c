@@ -48,3 +48,37 @@ void worker_run(struct worker *worker, worker_step *job, worker_step *done, void
     worker->context = context;
     uv_sem_post(&worker->has_job);
 }
+
+static void work_once(void *argument)
+{
+    struct worker *worker = argument;
+
+    worker->job(worker->context);
+    uv_async_send(&worker->finished);
+}
+
+static void free_worker(uv_handle_t *finished)
+{
+    free(finished);
+}
+
+static void on_finished_once(uv_async_t *finished)
+{
+    struct worker *worker = (struct worker *)finished;
+
+    uv_thread_join(&worker->thread);
+    uv_close((uv_handle_t *)finished, free_worker);
+    worker->done(worker->context);
+}
+
+bool worker_run_once(worker_step *job, worker_step *done, void *context)
+{
+    struct worker *worker = NEW(struct worker);
+
+    *worker = (struct worker){.job = job, .done = done, .context = context};
+    uv_async_init(uv_default_loop(), &worker->finished, on_finished_once);
+    if (uv_thread_create(&worker->thread, work_once, worker) == 0)
+        return true;
+    uv_close((uv_handle_t *)&worker->finished, free_worker);
+    return false;
+}

@@ -1,6 +1,7 @@
 /* worker.h - a thread for one kind of blocking work. Unlike libuv's pool, nothing else can hold it
  * up, and if it hangs it holds up nothing else. It lasts as long as the process. */
 #pragma once
+#include <stdbool.h>
 
 struct worker;
 
@@ -10,3 +11,6 @@ struct worker *worker_create(void);
 
 /* Calls `job` on the thread, and then `done` on the event loop. Give it one job at a time. */
 void worker_run(struct worker *worker, worker_step *job, worker_step *done, void *context);
+
+/* The same on a thread that lasts for this job alone. Returns false if no thread is to be had. */
+bool worker_run_once(worker_step *job, worker_step *done, void *context);

@@ -15,9 +15,20 @@ Machine.__index = Machine
 
 function Machine.new(conf, number)
   local address = ("127.0.0.%d:%d"):format(number, 9000 + number)
-  local config = Config.load(conf.path, { ["yarn.nodemanager.address"] = address })
+  local sensors, disks = "/sys" .. number, {}
+  for index = 1, math.random(4) do
+    disks[index] = ("/node%d/disk%d"):format(number, index)
+  end
+  local config = Config.load(conf.path, {
+    ["yarn.nodemanager.address"] = address,
+    ["yarn.nodemanager.local-dirs"] = table.concat(disks, ","),
+    ["heddle.agent.sysfs-root"] = sensors,
+    ["heddle.agent.cgroups"] = "off",
+  })
   return setmetatable({
     address = address,
+    sensors = sensors,
+    disks = disks,
     settings = daemon_settings.agent(config),
     records = {}, -- By container: the process, running or ended.
   }, Machine)

@@ -6,7 +6,7 @@ local refusal = require("heddle.util.refusal")
 
 local cli = {}
 
-local COMMAND_FILES = { "daemons", "jobs", "reports", "policies", "repl", "simulations" }
+local COMMAND_FILES = { "daemons", "jobs", "logs", "reports", "policies", "repl", "simulations" }
 
 --- Runs a command, and returns its exit status or nothing for success.
 ---@alias heddle.Command fun(options: table, config: heddle.Config): integer?

@@ -1,9 +1,9 @@
---- `heddle run` and `heddle logs`.
+--- `heddle run`.
 local C = require("heddle.native").C
 local Client = require("heddle.cli.client")
-local ids = require("heddle.util.ids")
+local LogTail = require("heddle.cli.log_tail")
+local job_files = require("heddle.cli.job_files")
 local json = require("heddle.util.json")
-local LogTail = require("heddle.cli.logs")
 local output = require("heddle.cli.output")
 local refusal = require("heddle.util.refusal")
 local secrets = require("heddle.util.secrets")
@@ -35,6 +35,27 @@ local function resources_of(options)
   return resources
 end
 
+--- NAME alone passes on this shell's value.
+---@param options table
+---@return string[]?
+local function environment_of(options)
+  local definitions = {}
+  for index, definition in ipairs(options.env) do
+    local own = not definition:find("=")
+      and refusal.check(os.getenv(definition), ("--env %s: it is not set here"):format(definition))
+    definitions[index] = own and definition .. "=" .. own or definition
+  end
+  return definitions[1] and definitions or nil
+end
+
+--- Whether its node is sure to be there with its output. Other negative codes are for what was
+--- lost, stopped or never started.
+---@param exit_code integer
+---@return boolean
+local function has_run(exit_code)
+  return exit_code >= 0 or exit_code == C.EXIT_OVER_MEMORY or exit_code == C.EXIT_OVER_LIMIT
+end
+
 --- Acts on a task's start or end. `tails` has the running tasks' logs, by container number.
 ---@param client heddle.Client
 ---@param tails table<number, heddle.LogTail>
@@ -46,7 +67,7 @@ local function take_event(client, tails, event, several)
     return
   elseif event.again then
     output.remark("heddle: task %d will run again: %s", event.task, event.why)
-  elseif tails[event.number] and event.exit_code >= 0 then
+  elseif tails[event.number] and has_run(event.exit_code) then
     tails[event.number]:copy(true, true)
   end
   tails[event.number] = nil
@@ -126,6 +147,8 @@ local function run(options, config)
     name = options.name,
     priority = options.priority,
     tags = options.tag,
+    environment = environment_of(options),
+    files = job_files(client, config, options),
   })
   if options.detach then
     print(options.json and json.encode(app, true) or app.id)
@@ -140,33 +163,6 @@ local function run(options, config)
     output.remark("heddle: %s", app.diagnostics)
   end
   return app.exit_code or C.terminal_was_interrupted() and EXIT_INTERRUPTED or EXIT_KILLED
-end
-
----@type heddle.Command
-local function logs(options, config)
-  local client, places, all_read = Client.connect(config), {}, true
-  local app = text.starts_with(options.subject, "container")
-    and ids.app_of_container(options.subject)
-  for _, place in ipairs(client:call("containers", { app = app or options.subject })) do
-    places[#places + 1] = (not app or place.container == options.subject) and place or nil
-  end
-  if #places == 0 then
-    output.remark("heddle: no container of %s is known to have run", options.subject)
-  end
-  for _, place in ipairs(places) do
-    local function keep(name, more)
-      place[name] = (place[name] or "") .. more
-    end
-    if #places > 1 and not options.json then
-      print(("==> %s on %s <=="):format(place.container, place.host))
-    end
-    all_read = LogTail.new(client, place, #places > 1, options.json and keep or nil):copy(true)
-      and all_read
-  end
-  if options.json then
-    print(json.encode(places, true))
-  end
-  return all_read and 0 or 1
 end
 
 ---@param parser table
@@ -186,13 +182,10 @@ return function(parser, commands)
   command:option("--name", "Its name; by default the program's.")
   command:option("--priority", "Higher goes first in its queue.", "0"):convert(whole_number)
   command:option("--tag", "A tag, for policies to read."):count("*")
+  command:option("--env", "A variable; without a value, this shell's."):argname("NAME[=VALUE]"):count("*")
+  command:option("--file", "A file for each task's directory: a path or a URL."):argname("PATH[#NAME]"):count("*")
+  command:option("--archive", "The same, unpacked: tar or zip."):argname("PATH[#NAME]"):count("*")
   command:flag("--detach", "Print the application's id, and leave it running.")
   command:argument("argv", "The program and its arguments, after --."):argname("CMD"):args("+")
   commands.run = run
-
-  parser
-    :command("logs", "Print the output of an application or a container.")
-    :argument("subject")
-    :argname("ID")
-  commands.logs = logs
 end

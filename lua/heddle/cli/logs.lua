@@ -1,104 +1,107 @@
---- Copies containers' output from their nodes to this command's.
+--- `heddle logs`.
+local C = require("heddle.native").C
+local Client = require("heddle.cli.client")
+local ids = require("heddle.util.ids")
+local json = require("heddle.util.json")
+local LogTail = require("heddle.cli.log_tail")
 local output = require("heddle.cli.output")
 local refusal = require("heddle.util.refusal")
+local text = require("heddle.util.text")
 
---- One container's two logs, and how far they have been copied.
----@class heddle.LogTail
----@field client heddle.Client
----@field container string
----@field url? string
----@field whole_lines boolean
----@field offsets table<string, integer>
----@field held table<string, string>
----@field write fun(name: string, text: string)
-local LogTail = {}
-LogTail.__index = LogTail
+local POLL_MS = 250
 
-local STREAMS = { "stdout", "stderr" }
-local LONGEST_HELD_LINE = 1024 * 1024
-
----@param name string
----@param text string
-local function write_through(name, text)
-  io[name]:write(text)
-  io[name]:flush()
+---@param subject string
+---@return string app
+---@return string? container
+local function parse(subject)
+  local app = text.starts_with(subject, "container") and ids.app_of_container(subject)
+  return app or subject, app and subject or nil
 end
 
---- With `whole_lines`, a line is held until it ends, so that tasks do not cut into each other's.
 ---@param client heddle.Client
----@param place {container: string, url: string?}
----@param whole_lines boolean
----@param write? fun(name: string, text: string)
----@return heddle.LogTail
-function LogTail.new(client, place, whole_lines, write)
-  return setmetatable({
-    client = client,
-    container = place.container,
-    url = place.url,
-    whole_lines = whole_lines,
-    offsets = { stdout = 0, stderr = 0 },
-    held = { stdout = "", stderr = "" },
-    write = write or write_through,
-  }, LogTail)
-end
-
---- A stock NodeManager gives a whole log at once, wrapped in a few lines about it.
----@param name string
----@return string
-function LogTail:read_from_nodemanager(name)
-  local body, status = self.client:fetch(self.url .. name)
-  local length, start = (status == 200 and body or ""):match(
-    "LogLength:%s*(%d+)%s+LogContents:\n()"
-  )
-  if not length then
-    refusal.raise("cannot read %s%s: %s", self.url, name, status)
+---@param subject string
+---@return table[]
+local function places_of(client, subject)
+  local places, app, container = {}, parse(subject)
+  for _, place in ipairs(client:call("containers", { app = app })) do
+    places[#places + 1] = (not container or place.container == container) and place or nil
   end
-  return (body or ""):sub(start + self.offsets[name], start + tonumber(length) - 1)
+  return places
 end
 
----@param name string
----@param final boolean
-function LogTail:copy_stream(name, final)
-  repeat
-    local request = { container = self.container, name = name, offset = self.offsets[name] }
-    local text = self.url and self:read_from_nodemanager(name)
-      or self.client:call_raw("log", request)
-    local pending = self.held[name] .. text
-    local ready = self.whole_lines
-        and #pending < LONGEST_HELD_LINE
-        and (pending:match("^.*\n") or "")
-      or pending
-    self.offsets[name], self.held[name] = self.offsets[name] + #text, pending:sub(#ready + 1)
-    self.write(name, ready)
-  until text == "" or self.url or not final
-  if final and self.held[name] ~= "" then
-    self.write(name, self.held[name] .. "\n")
+---@param place table
+local function print_heading(place)
+  print(("==> %s on %s <=="):format(place.container, place.host))
+end
+
+--- Goes on until the application, or the container, has ended.
+---@param client heddle.Client
+---@param subject string
+---@return boolean all_read
+local function follow(client, subject)
+  local app, container = parse(subject)
+  local tails, done, all_read, last_shown = {}, {}, true, nil
+  local function look()
+    return { ended = client:call("app", { app = app }).finished, places = places_of(client, subject) }
   end
-end
-
---- Copies what is new. Only the final copy, which goes to the very end, complains of a failure.
----@param final boolean
----@param patient? boolean # It waits for a manager or an agent that is restarting.
----@return boolean ok
-function LogTail:copy(final, patient)
-  for _, name in ipairs((final or not self.url) and STREAMS or {}) do
-    local function copy_stream()
-      self:copy_stream(name, final)
-    end
-    local ok, problem
-    if patient then
-      ok, problem = refusal.catch(self.client.insist_on_node, self.client, copy_stream)
-    else
-      ok, problem = refusal.catch(copy_stream)
-    end
-    if not ok then
-      if final then
-        output.remark("heddle: %s", problem.message)
+  while true do
+    local news = client:insist(look)
+    for _, place in ipairs(news.places) do
+      local function write(name, more)
+        if more ~= "" and #news.places > 1 and last_shown ~= place.container then
+          print_heading(place)
+          io.stdout:flush()
+        end
+        last_shown = more ~= "" and place.container or last_shown
+        LogTail.write_through(name, more)
       end
-      return false
+      local id, is_final = place.container, news.ended ~= nil or not place.running
+      if not done[id] then
+        tails[id] = tails[id] or LogTail.new(client, place, not container)
+        tails[id].write = write
+        all_read = (tails[id]:copy(is_final) or not is_final) and all_read
+        done[id] = is_final
+      end
     end
+    if news.ended or done[container] then
+      return all_read
+    end
+    C.usleep(POLL_MS * 1000)
   end
-  return true
 end
 
-return LogTail
+---@type heddle.Command
+local function logs(options, config)
+  local client, all_read = Client.connect(config), true
+  if options.follow then
+    refusal.check(not options.json, "--follow and --json do not go together")
+    return follow(client, options.subject) and 0 or 1
+  end
+  local places = places_of(client, options.subject)
+  if #places == 0 then
+    output.remark("heddle: no container of %s is known to have run", options.subject)
+  end
+  for _, place in ipairs(places) do
+    local function keep(name, more)
+      place[name] = (place[name] or "") .. more
+    end
+    if #places > 1 and not options.json then
+      print_heading(place)
+    end
+    all_read = LogTail.new(client, place, #places > 1, options.json and keep or nil):copy(true)
+      and all_read
+  end
+  if options.json then
+    print(json.encode(places, true))
+  end
+  return all_read and 0 or 1
+end
+
+---@param parser table
+---@param commands table<string, heddle.Command>
+return function(parser, commands)
+  local command = parser:command("logs", "Print the output of an application or a container.")
+  command:flag("-f --follow", "Go on printing until it ends.")
+  command:argument("subject"):argname("ID")
+  commands.logs = logs
+end

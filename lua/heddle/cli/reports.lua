@@ -1,5 +1,6 @@
 --- `heddle app`, `heddle node`, `heddle queue`, `heddle token` and `heddle why`.
 local Client = require("heddle.cli.client")
+local nodes = require("heddle.cli.nodes")
 local output = require("heddle.cli.output")
 local tabulate = require("heddle.util.tabulate")
 local text = require("heddle.util.text")
@@ -42,20 +43,10 @@ local function describe_app(app)
   return output.indented(lines)
 end
 
-local describe_nodes = output.table(
-  { "NODE", "RACK", "STATE", "CONTAINERS", "MEMORY", "VCORES" },
-  function(node)
-    local memory = ("%d/%d"):format(node.used.memory, node.total.memory)
-    return {
-      node.id,
-      node.rack,
-      node.state,
-      node.containers,
-      memory,
-      ("%d/%d"):format(node.used.vcores, node.total.vcores),
-    }
-  end
-)
+local describe_containers = output.table({ "CONTAINER", "NODE", "STATE", "DISKS" }, function(each)
+  local disks = each.disks and table.concat(each.disks, ",")
+  return { each.container, each.host .. ":" .. each.port, each.running and "RUNNING" or "ENDED", disks }
+end)
 
 ---@param number number
 ---@return string
@@ -138,12 +129,14 @@ return function(parser, commands)
     :command("list", "List those that run or wait, and the latest to end.")
     :flag("--all", "Every one that is remembered.")
   app:command("status", "Describe one."):argument("app")
+  app:command("containers", "List its containers, with their nodes and disks."):argument("app")
   app:command("kill", "Kill one."):argument("app")
   local move = app:command("move", "Move one to another queue.")
   move:argument("app")
   move:argument("queue")
   commands["app list"] = ask("apps", { "all" }, describe_apps)
   commands["app status"] = ask("app", { "app" }, describe_app)
+  commands["app containers"] = ask("containers", { "app" }, describe_containers)
   commands["app kill"] = ask("kill", { "app" }, function(killed)
     return ("%s is %s"):format(killed.id, killed.state)
   end)
@@ -151,11 +144,13 @@ return function(parser, commands)
     return ("%s is in %s"):format(moved.id, moved.queue)
   end)
 
-  local node = family(parser, "node", "List, drain or resume nodes.")
+  local node = family(parser, "node", "List, inspect, drain or resume nodes.")
   node:command("list", "List them.")
+  node:command("status", "Describe one, with its sensors and disks."):argument("node")
   node:command("drain", "Place nothing more on a node, or on a host's nodes."):argument("node")
   node:command("resume", "Undo drain."):argument("node")
-  commands["node list"] = ask("nodes", {}, describe_nodes)
+  commands["node list"] = ask("nodes", {}, nodes.list)
+  commands["node status"] = ask("node", { "node" }, nodes.details)
   commands["node drain"] = ask("drain", { "node" }, describe_deed)
   commands["node resume"] = ask("resume", { "node" }, describe_deed)
 

@@ -3,6 +3,7 @@ local access = require("heddle.config.access")
 local engine_settings = require("heddle.config.engine_settings")
 local ffi = require("ffi")
 local keys = require("heddle.config.keys")
+local machine_settings = require("heddle.config.machine_settings")
 local native = require("heddle.native")
 local text = require("heddle.util.text")
 
@@ -134,15 +135,6 @@ local function read_node_size(config, agent)
   end
 end
 
----@param config heddle.Config
----@param key string
----@param default string # Within the state directory.
----@return string
-local function first_directory(config, key, default)
-  local first = text.split(keys.read(config, key) or "", ",")[1]
-  return config:locate(first) or settings.state_directory(config) .. "/" .. default
-end
-
 ---@return string
 function settings.machine_name()
   local name = native.new("char[256]")
@@ -163,14 +155,13 @@ function settings.agent(config)
     manager_port = manager_port,
     manager_user = keys.read(config, "heddle.agent.manager-user"),
     state_directory = settings.state_directory(config),
-    work_root = first_directory(config, "yarn.nodemanager.local-dirs", "work"),
-    log_root = first_directory(config, "yarn.nodemanager.log-dirs", "logs"),
     inherited_variables = keys.read(config, "yarn.nodemanager.env-whitelist"),
     grace_ms = keys.read(config, "yarn.nodemanager.sleep-delay-before-sigkill.ms"),
     log_retention_seconds = keys.read(config, "yarn.nodemanager.log.retain-seconds"),
     allow_root = keys.read(config, "heddle.agent.allow-root"),
     share_account = keys.read(config, "heddle.agent.share-account"),
   }
+  machine_settings.add(fields, config)
   table.insert(pinned, fields)
   local agent = native.new("struct agent_settings", fields)
   access.read(config, agent)

@@ -119,6 +119,7 @@ end
 function apps.restore(record, rows)
   record.launch = rows[records.path(record) .. "/launch"]
   record.master_size = record.master and server.cluster:vector(record.launch.size)
+  record.disks_wanted = record.launch.disks
   record.object = server.cluster:add_app(record, record --[[@as table]])
   C.manager_adopt_app(record.object, record.submitter_uid)
   C.engine_accept_app(server.engine, record.object, record.queue, record.priority)

@@ -1,6 +1,7 @@
 --- Looking things up by the ids that people type: for `heddle why` and `heddle logs`.
-local apps = require("heddle.manager.apps")
 local C = require("heddle.native").C
+local apps = require("heddle.manager.apps")
+local ffi = require("ffi")
 local history = require("heddle.facts.history")
 local ids = require("heddle.util.ids")
 local records = require("heddle.manager.records")
@@ -20,6 +21,7 @@ function inquiries.runs(record)
   for past in history.entries(C.manager_history(server.manager)) do
     if past.app == record.number then
       local run = runs.describe(record, past.attempt, past.number, past.host, past.port)
+      run.disks = past.disk ~= nil and { ffi.string(past.disk) } or nil
       found[run.id] = run
     end
   end
@@ -44,6 +46,12 @@ function inquiries.owner(id)
   return records.find(app --[[@as string]])
 end
 
+---@param disks? string[]
+---@return string
+local function on_disk(disks)
+  return disks and disks[1] and ", with its files in " .. table.concat(disks, " and ") or ""
+end
+
 ---@param id string
 ---@param account heddle.Account
 ---@return string[]
@@ -56,7 +64,7 @@ local function why_container(id, account)
         or ("exited with status %d"):format(ended.exit_code)
       local when = text.timestamp(ended.ended)
       return {
-        ("%s %s on %s at %s"):format(id, how, ended.host, when),
+        ("%s %s on %s at %s"):format(id, how, ended.host, when) .. on_disk({ ended.disk }),
         ended.why ~= "" and apps.controlled_by(account)(record) and ended.why or nil,
       }
     end
@@ -70,7 +78,7 @@ local function why_container(id, account)
       C.HISTORY_LENGTH
     )
   end
-  return { ("%s is running on %s:%d"):format(id, run.host, run.port) }
+  return { ("%s is running on %s:%d"):format(id, run.host, run.port) .. on_disk(run.disks) }
 end
 
 ---@param record heddle.Record

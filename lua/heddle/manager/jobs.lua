@@ -1,8 +1,9 @@
 --- `heddle run`: an application whose master is this file, and so costs no container.
---- It runs one command a number of times, and runs a task again if its node is lost.
-local apps = require("heddle.manager.apps")
+--- It runs one command a number of times, and runs a task again if its node or its disk is lost.
 local C = require("heddle.native").C
+local apps = require("heddle.manager.apps")
 local fibers = require("heddle.manager.fibers")
+local launches = require("heddle.manager.launches")
 local records = require("heddle.manager.records")
 local refusal = require("heddle.util.refusal")
 local runs = require("heddle.manager.runs")
@@ -38,8 +39,7 @@ local text = require("heddle.util.text")
 
 local jobs = {}
 
-local MAX_TASKS, MAX_TRIES = 100000, 10
-local MAX_COMMAND_KB, MAX_KEY = 1024, 100
+local MAX_TASKS, MAX_TRIES, MAX_KEY = 100000, 10, 100
 
 --- Asks for more containers than the job is asking for already.
 ---@param record heddle.Record
@@ -82,25 +82,12 @@ local function announce(record, event)
   fibers.notify(record.watchers)
 end
 
---- A stock NodeManager passes a command through two shells and substitutes words in it. So it gets
---- the command as octal escapes, which mean nothing to any of them.
----@param argv string[]
----@return string
-local function command_for_nodemanager(argv)
-  local escaped = ("exec " .. text.shell_words(argv)):gsub("[^%w ]", function(byte)
-    return ("\\%03o"):format(byte:byte())
-  end)
-  return ("printf '%s' >.heddle-task && exec /bin/sh .heddle-task 1><LOG_DIR>/stdout 2><LOG_DIR>/stderr"):format(
-    escaped
-  )
-end
-
 ---@param record heddle.Record
 ---@param number number
 ---@param run? heddle.Run
 function jobs.placed(record, number, run)
   local job = record.job --[[@as heddle.Job]]
-  local task, argv = table.remove(job.waiting), record.launch.argv
+  local task = table.remove(job.waiting)
   job.by_container[number] = task
   if not run then
     return
@@ -109,15 +96,12 @@ function jobs.placed(record, number, run)
     records.save(record)
   end
   announce(record, { task = task.index, number = job.containers + 1, run = run })
-  runs.start(record, run, {
-    argv = not run.url and argv or nil,
-    command = run.url and { command_for_nodemanager(argv) },
-    environment = {
-      { name = "HEDDLE_APP", value = record.id },
-      { name = "HEDDLE_TASK", value = tostring(task.index) },
-      { name = "HEDDLE_TASKS", value = tostring(#job.tasks) },
-    },
-  })
+  local variables = {
+    { name = "HEDDLE_APP", value = record.id },
+    { name = "HEDDLE_TASK", value = tostring(task.index) },
+    { name = "HEDDLE_TASKS", value = tostring(#job.tasks) },
+  }
+  runs.start(record, run, launches.context(record.launch, variables, not run.url))
 end
 
 --- The job's status is that of its first task to have failed.
@@ -153,7 +137,7 @@ function jobs.ended(record, number, exit_code, why)
     number = task.start and task.start.number or job.containers + 1,
     exit_code = exit_code,
     why = text.trim(why),
-    again = exit_code == C.EXIT_ABORTED and task.tries + 1 < MAX_TRIES,
+    again = runs.is_blameless(exit_code) and task.tries + 1 < MAX_TRIES,
   }
   job.by_container[number] = nil
   announce(record, event)
@@ -224,6 +208,7 @@ function jobs.describe(event)
     container = run.id,
     host = run.host,
     url = run.url,
+    disk = run.disks and run.disks[1],
     exit_code = event.exit_code,
     why = event.why,
     again = event.again,
@@ -232,11 +217,7 @@ end
 
 ---@param request table
 local function check(request)
-  if #request.argv == 0 or request.argv[1] == "" then
-    refusal.raise("a job needs a command")
-  elseif #table.concat(request.argv, " ") > MAX_COMMAND_KB * 1024 then
-    refusal.raise("a command may have at most %d KB", MAX_COMMAND_KB)
-  elseif request.count < 1 or request.count > MAX_TASKS then
+  if request.count < 1 or request.count > MAX_TASKS then
     refusal.raise("a job has from 1 to %d tasks", MAX_TASKS)
   elseif #(request.key or "") > MAX_KEY then
     refusal.raise("a submission's key may have at most %d bytes", MAX_KEY)
@@ -248,8 +229,9 @@ end
 ---@return heddle.Record
 local function submit(account, request)
   check(request)
+  local launch = launches.read(request)
   store.require_working()
-  local size = server.cluster:normalize(server.cluster:vector(request.resources))
+  launch.size = server.cluster:amounts(server.cluster:normalize(server.cluster:vector(request.resources)))
   local record = apps.submit(account, {
     number = records.new_number(),
     key = request.key,
@@ -260,7 +242,8 @@ local function submit(account, request)
     priority = request.priority,
     master_kind = C.MASTER_IN_MANAGER,
     task_count = request.count,
-    launch = { argv = request.argv, size = server.cluster:amounts(size) },
+    disks_wanted = launch.disks,
+    launch = launch,
   })
   if not record.finished then
     lay_out(record)
@@ -274,7 +257,7 @@ end
 
 --- A client that missed the reply submits again with the same key, and gets the same job.
 ---@param account heddle.Account
----@param request {argv: string[], count: integer, resources: table, queue: string, name: string?, priority: integer, tags: string[], key: string?}
+---@param request {argv: string[], count: integer, resources: table, queue: string, name: string?, priority: integer, tags: string[], key: string?, environment: string[]?, files: table[]?}
 ---@return heddle.Record
 function jobs.submit(account, request)
   local record = request.key and records.keyed(account.user, request.key)

@@ -79,7 +79,6 @@ local function master_size(submission)
   return server.cluster:normalize(protobuf.vector(size, server.engine))
 end
 
----@param account heddle.Account
 ---@param submission table
 ---@return integer
 local function failures_allowed(submission)
@@ -181,7 +180,7 @@ function masters.ended(record, _, exit_code, why)
   end_attempt(
     record,
     ("its master exited with exitCode: %d. %s"):format(exit_code, why),
-    exit_code ~= C.EXIT_ABORTED
+    not runs.is_blameless(exit_code)
   )
 end
 

@@ -17,6 +17,9 @@ local DEFAULT_RACK = "/default-rack"
 local SCRIPT_SECONDS = 10
 local DEPARTED_KEPT = 1000
 
+--- A list of more nodes leaves out their sensors and disks, which would hold up the loop.
+local MOST_IN_DETAIL = 100
+
 --- The reports of nodes that were lost or shut down, oldest first.
 local departed = {}
 
@@ -160,26 +163,60 @@ function nodes.note_removed(notice)
   end
 end
 
+---@param node heddle.Node
+---@return table
+local function report_on(node)
+  local object = server.cluster.facts.node.resolve(node)
+  return {
+    id = node.id,
+    host = node.host,
+    port = node.port,
+    http_port = C.manager_node_http_port(object),
+    rack = node.rack,
+    state = node.state,
+    total = node.total,
+    used = node.used,
+    containers = node.containers,
+    health = ffi.string(C.manager_node_health(object)),
+    last_heard = tonumber(object.last_heartbeat),
+    temperature = node.temperature,
+    sensor = node.temperature and ffi.string(object.readings.hottest.name),
+    max_temperature = node.max_temperature,
+    critical_temperature = node.critical_temperature,
+    cpu_load = node.cpu_load,
+    memory_load = node.memory_load,
+    penalty = node.penalty,
+    share = node.share,
+  }
+end
+
+---@param report table
+---@param node heddle.Node
+---@return table
+local function with_hardware(report, node)
+  report.sensors, report.disks = node.sensors, node.disks
+  return report
+end
+
+--- The nodes that a name stands for, with their sensors and disks.
+---@param name string
+---@return table[]
+function nodes.details(name)
+  local reports = {}
+  for index, object in ipairs(server.cluster:find_nodes(name)) do
+    local node = server.cluster.facts.node.wrap(object)
+    reports[index] = with_hardware(report_on(node), node)
+  end
+  return reports
+end
+
 --- Every node, and then those that have gone and not come back.
 ---@return table[]
 function nodes.reports()
-  local facts, reports, listed = server.cluster.facts, {}, {}
-  for index, node in ipairs(facts:nodes()) do
-    local object = facts.node.resolve(node)
+  local all, reports, listed = server.cluster.facts:nodes(), {}, {}
+  for index, node in ipairs(all) do
     listed[node.id] = true
-    reports[index] = {
-      id = node.id,
-      host = node.host,
-      port = node.port,
-      http_port = C.manager_node_http_port(object),
-      rack = node.rack,
-      state = node.state,
-      total = node.total,
-      used = node.used,
-      containers = node.containers,
-      health = ffi.string(C.manager_node_health(object)),
-      last_heard = tonumber(object.last_heartbeat),
-    }
+    reports[index] = #all <= MOST_IN_DETAIL and with_hardware(report_on(node), node) or report_on(node)
   end
   for index = #departed, 1, -1 do
     local report = departed[index]

@@ -104,6 +104,10 @@ end)
 
 question("nodes", {}, nodes.reports)
 
+question("node", { node = "string" }, function(request)
+  return nodes.details(request.node)
+end)
+
 question("queues", {}, function()
   return server.cluster.policies:queues()
 end)
@@ -141,10 +145,19 @@ question(
 )
 
 question("containers", { app = "string" }, function(request, account)
-  local by_id = inquiries.runs(require_owner(account, records.find(request.app)))
-  local listed = {}
+  local record = require_owner(account, records.find(request.app))
+  local by_id, listed = inquiries.runs(record), {}
   for index, id in ipairs(text.sorted_keys(by_id)) do
-    listed[index] = { container = id, host = by_id[id].host, url = by_id[id].url }
+    local run = by_id[id]
+    listed[index] = {
+      container = id,
+      host = run.host,
+      port = run.port,
+      url = run.url,
+      disk = run.disks and run.disks[1],
+      disks = run.disks,
+      running = runs.is_running(run),
+    }
   end
   return listed
 end)
@@ -183,6 +196,8 @@ local JOB = {
   tags = "strings",
   name = "string?",
   key = "string?",
+  environment = "strings?",
+  files = "table?",
 }
 
 command("run", JOB, function(request, account)

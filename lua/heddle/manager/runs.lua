@@ -21,6 +21,7 @@ local C = native.C
 ---@field host string
 ---@field port integer
 ---@field started? number
+---@field disks? string[] # Its main one first.
 ---@field url? string # Of its logs, on a stock NodeManager.
 
 local runs = {}
@@ -57,6 +58,7 @@ function runs.of(record, container)
   local attempt = container.stake.app.attempt
   local run = runs.describe(record, attempt, container.number, node.host.name, node.port)
   run.started = tonumber(container.started)
+  run.disks = container.disks ~= 0 and server.cluster.facts.container.fields.disks(container) or nil
   return run
 end
 
@@ -67,11 +69,15 @@ end
 ---@return string? problem
 function runs.restore(record, run, size)
   local node = C.engine_find_node(server.engine, run.host, run.port)
+  local disks = run.disks or {}
+  local paths = native.new("const char *[?]", #disks, disks)
   local spec = native.new("struct container_spec", {
     number = run.number,
     started = run.started,
     size = size,
     master = record.master ~= nil,
+    disks = paths,
+    disk_count = #disks,
   })
   if node == nil then
     return "its node is gone"
@@ -79,6 +85,13 @@ function runs.restore(record, run, size)
     return native.failure()
   end
   record.running[run.number] = run
+end
+
+--- Whether a container that ended so deserves to be run again.
+---@param exit_code integer
+---@return boolean
+function runs.is_blameless(exit_code)
+  return exit_code == C.EXIT_ABORTED or exit_code == C.EXIT_DISK_FAILED
 end
 
 ---@param run heddle.Run
@@ -116,6 +129,12 @@ local function container_of(run)
     or nil
 end
 
+---@param run heddle.Run
+---@return boolean
+function runs.is_running(run)
+  return container_of(run) ~= nil
+end
+
 --- The exit code of a container that its node would not start.
 runs.EXIT_REFUSED = -1000
 
@@ -144,7 +163,7 @@ function runs.start(record, run, context)
   )
   local reply, problem, code = call_node(run, "startContainers", request)
   local failure = reply and protobuf.decode("start_containers_reply", reply).failed[1]
-  local container = container_of(run)
+  local container, complaint = container_of(run), failure and failure.exception.message or ""
   if container == nil or (reply and not failure) then
     return
   elseif code == C.ANSWER_NONE then
@@ -155,10 +174,10 @@ function runs.start(record, run, context)
       C.EXIT_ABORTED,
       "cannot start it on " .. problem
     )
-  elseif problem or is_misunderstanding(failure.exception.message) then
+  elseif problem or is_misunderstanding(complaint) then
     C.manager_doubt_launch(server.manager, container)
   else
-    local why = ("%s would not start it: %s"):format(run.host, failure.exception.message)
+    local why = ("%s would not start it: %s"):format(run.host, complaint)
     local was_late = why:find("This token is expired") -- No fault of the container's.
     local exit_code = was_late and C.EXIT_ABORTED or runs.EXIT_REFUSED
     C.engine_end_container(server.engine, container, exit_code, why)
@@ -192,7 +211,7 @@ end
 ---@return string
 function runs.read_log(run, name, offset)
   local request =
-    protobuf.encode("read_log_request", { id = wire_id(run), name = name, offset = offset })
+    protobuf.encode("read_log_request", { id = wire_id(run), name = name, offset = offset, disk = run.disks and run.disks[1] })
   local reply, problem, code = call_node(run, "readLog", request)
   if not reply then
     local kind = code == C.ANSWER_REFUSED and "invalid" or "unavailable"

@@ -88,6 +88,12 @@ void worker_run(struct worker *worker, worker_step *job, worker_step *done, void
     effect_post((struct effect){"work", .subject = work});
 }
 
+bool worker_run_once(worker_step *job, worker_step *done, void *context)
+{
+    worker_run(NULL, job, done, context);
+    return true;
+}
+
 void seam_do_work(void *subject)
 {
     const struct work *work = subject;

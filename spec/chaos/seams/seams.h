@@ -47,6 +47,9 @@ enum store_state {
 
 void seam_set_store(enum store_state state);
 
+/* hardware.c: the temperature under a sysfs root, or the enum disk_state of a local directory. */
+void seam_set_hardware(const char *path, double value);
+
 /* supervisors.c */
 void *seam_adopt_task(void *agent, const void *grant, size_t size);
 void seam_end_task(void *task, int32_t exit_code);

@@ -61,12 +61,6 @@ void seam_end_task(void *task, int32_t exit_code)
     task_end(task, exit_code, "");
 }
 
-char *logs_directory(const struct agent *agent, struct container_key key)
-{
-    (void)key;
-    return text_copy(agent->settings.log_root);
-}
-
 void logs_read(struct agent *agent, struct rpc_call *call, const Wire__ReadLogRequest *request)
 {
     (void)agent;
@@ -74,7 +68,7 @@ void logs_read(struct agent *agent, struct rpc_call *call, const Wire__ReadLogRe
     rpc_fail_unknown_method(call);
 }
 
-void logs_start_sweeping(struct agent *agent)
+void logs_start(struct agent *agent)
 {
     (void)agent;
 }

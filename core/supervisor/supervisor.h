@@ -5,6 +5,7 @@
 #pragma once
 
 enum {
+    EXIT_NOT_FETCHED = -1000, /* as from a NodeManager */
     EXIT_NOT_STARTED = 126,
     EXIT_NOT_FOUND = 127,
     EXIT_BY_SIGNAL = 128,

@@ -7,12 +7,12 @@
 #include <sys/un.h>
 
 #include "base/error.h"
-#include "node.pb-c.h"
+#include "supervisor.pb-c.h"
 
 enum {
     CUSTODY_VERSION = 1,
     CUSTODY_HOME_FD = 3, /* where a supervisor finds the agent's home */
-    MAX_RECORD_SIZE = 8192,
+    MAX_RECORD_SIZE = 65536,
 };
 
 #define CUSTODY_SOCKET_ENDING ".sock"
@@ -30,7 +30,14 @@ struct custody {
 /* Nothing may be started unless this succeeds. Returns 0, or -1 with err set. */
 int custody_begin(struct custody *custody, const Wire__Orders *orders, struct error *err);
 
-/* Waits until `fd` can be read. Returns false, with the outcome set, if the container must stop. */
-bool custody_wait(struct custody *custody, int fd, Wire__Outcome *outcome);
+enum custody_news {
+    CUSTODY_READABLE,
+    CUSTODY_TIME_UP,
+    CUSTODY_STOP /* the outcome is set */
+};
+
+/* Waits until `fd` can be read, the time comes, or the container must stop. */
+enum custody_news custody_wait(struct custody *custody, int fd, int64_t until,
+                               Wire__Outcome *outcome);
 
 void custody_end(struct custody *custody, Wire__Outcome *outcome);

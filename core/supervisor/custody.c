@@ -1,4 +1,4 @@
-#include "agent/custody.h"
+#include "supervisor/custody.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -84,28 +84,28 @@ static bool is_told_to_stop(struct custody *custody, int32_t *exit_code)
     return false;
 }
 
-bool custody_wait(struct custody *custody, int fd, Wire__Outcome *outcome)
+enum custody_news custody_wait(struct custody *custody, int fd, int64_t until,
+                               Wire__Outcome *outcome)
 {
-    for (;;) {
+    for (int64_t now = clock_now(); now < until; now = clock_now()) {
         struct pollfd sources[] = {
             {fd, POLLIN, 0}, {custody->lifeline, POLLIN, 0}, {custody->listener, POLLIN, 0}};
-        bool alone = custody->lifeline < 0;
-        int64_t patience = custody->gives_up_at - clock_now();
 
         /* By now the manager has given the node up, and is running its work elsewhere. */
-        if (alone && patience <= 0) {
+        if (custody->lifeline < 0 && now >= custody->gives_up_at) {
             outcome->exit_code = EXIT_ABORTED;
             outcome->complaint = "its agent did not come back";
-            return false;
+            return CUSTODY_STOP;
         }
-        poll(sources, COUNT_OF(sources), alone ? (int)patience : -1);
+        poll(sources, COUNT_OF(sources), (int)(until - now));
         if (sources[0].revents)
-            return true;
+            return CUSTODY_READABLE;
         if (sources[1].revents && is_told_to_stop(custody, &outcome->exit_code))
-            return false;
+            return CUSTODY_STOP;
         if (sources[2].revents)
             take_calls(custody);
     }
+    return CUSTODY_TIME_UP;
 }
 
 /* An agent that calls after the last take_calls reads the record afterwards, and finds it there. */

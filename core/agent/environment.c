@@ -1,0 +1,143 @@
+/* A container's program, arguments and variables, from its launch context. */
+#include "agent/internal.h"
+
+#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+/* Writes shell text, filling in the placeholders that YARN's clients leave in it. */
+static void write_expanded(FILE *script, const char *text, const char *log_directory)
+{
+    const char *const placeholders[][2] = {
+        {"<LOG_DIR>", log_directory},
+        {"<CPS>", ":"},
+        {"<ADD_OPENS>", "--add-opens=java.base/java.lang=ALL-UNNAMED"},
+        {"{{", "$"},
+        {"}}", ""},
+    };
+
+    while (*text) {
+        size_t i = 0;
+
+        while (i < COUNT_OF(placeholders) &&
+               strncmp(text, placeholders[i][0], strlen(placeholders[i][0])) != 0)
+            i++;
+        if (i < COUNT_OF(placeholders)) {
+            fputs(placeholders[i][1], script);
+            text += strlen(placeholders[i][0]);
+        } else {
+            fputc(*text++, script);
+        }
+    }
+}
+
+/* YARN's clients write shell, and count on its being expanded inside double quotes. It is their
+ * own code, and runs as they do. */
+static char *script_for(const Wire__LaunchContext *context, const char *log_directory)
+{
+    char *text = NULL;
+    size_t size;
+    FILE *script = open_memstream(&text, &size);
+
+    for (size_t i = 0; i < context->n_environment; i++) {
+        fprintf(script, "export %s=\"", context->environment[i]->name);
+        write_expanded(script, context->environment[i]->value, log_directory);
+        fputs("\"\n", script);
+    }
+    fputs("exec /bin/bash -c \"", script);
+    for (size_t i = 0; i < context->n_command; i++) {
+        write_expanded(script, context->command[i], log_directory);
+        fputc(' ', script);
+    }
+    fputs("\"\n", script);
+    fclose(script);
+    return text;
+}
+
+/* Takes over the value. A later definition wins. */
+static void define(Wire__Orders *orders, const char *name, char *value)
+{
+    Wire__Variable *variable = NEW(Wire__Variable);
+    size_t size = (orders->n_environment + 1) * sizeof(Wire__Variable *);
+
+    wire__variable__init(variable);
+    variable->name = text_copy(name);
+    variable->value = value;
+    orders->environment = memory_resize(orders->environment, size);
+    orders->environment[orders->n_environment++] = variable;
+}
+
+static char *list_directories(const Wire__Orders *orders)
+{
+    char *list = NULL;
+    size_t size;
+    FILE *stream = open_memstream(&list, &size);
+
+    for (size_t i = 0; i < orders->n_directories; i++)
+        fprintf(stream, "%s%s", i > 0 ? "," : "", orders->directories[i]->path);
+    fclose(stream);
+    return list;
+}
+
+static void define_standard(Wire__Orders *orders, const struct agent *agent)
+{
+    const char *home = orders->directories[0]->path;
+    char *names = text_copy(agent->settings.inherited_variables);
+    char *rest = NULL;
+
+    define(orders, "PATH", text_copy(DEFAULT_PATH));
+    for (char *name = strtok_r(names, ", \n\t", &rest); name;
+         name = strtok_r(NULL, ", \n\t", &rest)) {
+        const char *value = getenv(name);
+
+        if (value)
+            define(orders, name, text_copy(value));
+    }
+    free(names);
+    define(orders, "CONTAINER_ID", text_copy(orders->container));
+    define(orders, "NM_HOST", text_copy(agent->id.host));
+    define(orders, "NM_PORT", text_format("%d", agent->id.port));
+    define(orders, "NM_HTTP_PORT", text_copy("0"));
+    define(orders, "USER", text_copy(orders->user));
+    define(orders, "LOGNAME", text_copy(orders->user));
+    define(orders, "HOME", text_copy(home));
+    define(orders, "PWD", text_copy(home));
+    define(orders, "LOCAL_DIRS", list_directories(orders));
+    define(orders, "LOG_DIRS", text_copy(orders->log_directory));
+    if (orders->has_credentials)
+        define(orders, "HADOOP_TOKEN_FILE_LOCATION",
+               text_format("%s/container_tokens", home));
+}
+
+static void add_argument(Wire__Orders *orders, char *argument)
+{
+    orders->argv = memory_resize(orders->argv, (orders->n_argv + 1) * sizeof *orders->argv);
+    orders->argv[orders->n_argv++] = argument;
+}
+
+void environment_fill(Wire__Orders *orders, const struct agent *agent,
+                      const Wire__LaunchContext *context)
+{
+    define_standard(orders, agent);
+    if (context->n_argv == 0) {
+        add_argument(orders, text_copy("/bin/bash"));
+        add_argument(orders, text_copy("-c"));
+        add_argument(orders, script_for(context, orders->log_directory));
+        return;
+    }
+    for (size_t i = 0; i < context->n_argv; i++)
+        add_argument(orders, text_copy(context->argv[i]));
+    for (size_t i = 0; i < context->n_environment; i++)
+        define(orders, context->environment[i]->name, text_copy(context->environment[i]->value));
+}
+
+void environment_free(Wire__Orders *orders)
+{
+    for (size_t i = 0; i < orders->n_environment; i++) {
+        free(orders->environment[i]->name);
+        free(orders->environment[i]->value);
+        free(orders->environment[i]);
+    }
+    for (size_t i = 0; i < orders->n_argv; i++)
+        free(orders->argv[i]);
+    free(orders->environment);
+    free(orders->argv);
+}

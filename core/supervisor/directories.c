@@ -1,0 +1,114 @@
+#include "supervisor/directories.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static int make_directory(const char *path)
+{
+    return mkdir(path, 0700) < 0 ? -1 : open(path, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+static int make_file(int directory, const char *name, const struct account *account)
+{
+    int fd = openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
+
+    return fd >= 0 && account_give(account, fd, "") ? fd : -1;
+}
+
+static bool write_credentials(int work, const Wire__Orders *orders, const struct account *account)
+{
+    const ProtobufCBinaryData *tokens = &orders->credentials;
+    int fd = make_file(work, "container_tokens", account);
+
+    return fd >= 0 && write(fd, tokens->data, tokens->len) == (ssize_t)tokens->len &&
+           close(fd) == 0;
+}
+
+/* The disk may have been unmounted since the agent last looked. */
+static bool is_on(int directory, int64_t device)
+{
+    struct stat status;
+
+    errno = ENODEV;
+    return device == 0 || (fstat(directory, &status) == 0 && (int64_t)status.st_dev == device);
+}
+
+static bool make_work(struct directories *directories, const Wire__Orders *orders,
+                      const struct account *account)
+{
+    const Wire__WorkDirectory *wanted = orders->directories[directories->made];
+    int directory = make_directory(wanted->path);
+
+    if (directory < 0)
+        return false;
+    directories->made++;
+    if (!is_on(directory, wanted->device))
+        return false;
+    if (directories->made > 1)
+        return account_give(account, directory, "") && close(directory) == 0;
+    directories->work = directory;
+    return !orders->has_credentials || write_credentials(directory, orders, account);
+}
+
+/* Each changes hands last, so that nobody can meddle while it is filled. */
+int directories_create(struct directories *directories, const Wire__Orders *orders,
+                       const struct account *account, struct error *err)
+{
+    *directories = (struct directories){.work = -1, .logs = -1};
+    for (size_t i = 0; i < orders->n_directories; i++) {
+        if (!make_work(directories, orders, account))
+            return error_set(err, "cannot create %s: %s", orders->directories[i]->path,
+                             strerror(errno));
+    }
+    if ((directories->logs = make_directory(orders->log_directory)) < 0 ||
+        flock(directories->logs, LOCK_SH) < 0 ||
+        (directories->output = make_file(directories->logs, "stdout", account)) < 0 ||
+        (directories->errors = make_file(directories->logs, "stderr", account)) < 0 ||
+        !account_give(account, directories->logs, ""))
+        return error_set(err, "cannot create %s: %s", orders->log_directory, strerror(errno));
+    return 0;
+}
+
+int directories_hand_over(const struct directories *directories, const struct account *account,
+                          struct error *err)
+{
+    if (!account_give(account, directories->work, ""))
+        return error_set(err, "cannot give it its directory: %s", strerror(errno));
+    return 0;
+}
+
+static void run_and_wait(char *const argv[])
+{
+    pid_t pid;
+
+    if (posix_spawnp(&pid, argv[0], NULL, NULL, argv, environ) == 0)
+        waitpid(pid, NULL, 0);
+}
+
+/* Without privilege, a directory that was closed has to be opened first. Files are left as they
+ * are: they may be links into the cache. */
+void directory_remove(const char *path)
+{
+    char *argument = (char *)path;
+
+    if (rmdir(path) == 0 || errno == ENOENT)
+        return;
+    if (geteuid() != 0)
+        run_and_wait((char *[]){"find", argument, "-xdev", "-type", "d", "!", "-perm", "-u=rwx",
+                                "-exec", "chmod", "u+rwx", "{}", ";", NULL});
+    run_and_wait((char *[]){"rm", "-rf", "--one-file-system", "--", argument, NULL});
+}
+
+void directories_remove(const struct directories *directories, const Wire__Orders *orders)
+{
+    if (directories->logs >= 0)
+        futimens(directories->logs, NULL);
+    for (size_t i = 0; i < directories->made; i++)
+        directory_remove(orders->directories[i]->path);
+}

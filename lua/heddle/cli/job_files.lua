@@ -1,0 +1,119 @@
+--- The files and archives of `heddle run`, from PATH#NAME to what the manager is told.
+local base64 = require("heddle.util.base64")
+local C = require("heddle.native").C
+local enclosures = require("heddle.util.enclosures")
+local files = require("heddle.util.files")
+local json = require("heddle.util.json")
+local output = require("heddle.cli.output")
+local refusal = require("heddle.util.refusal")
+local text = require("heddle.util.text")
+local webhdfs = require("heddle.config.webhdfs")
+
+local OTHERS_READ, OTHERS_ENTER = 4, 1
+
+---@param path string # Absolute.
+---@param right integer
+---@return boolean
+local function is_public(path, right)
+  local parent = path:match("^(.+)/")
+  return bit.band(C.file_status(path).mode, right) ~= 0
+    and (not parent or is_public(parent, OTHERS_ENTER))
+end
+
+--- Root, acting as somebody else, must not lend them its right to read everything.
+---@param path string
+---@return boolean
+local function may_enclose(path)
+  local user = os.getenv("HADOOP_USER_NAME") or ""
+  return C.geteuid() ~= 0 or user == "" or user == "root" or is_public(path, OTHERS_READ)
+end
+
+---@param path string
+---@return heddle.JobFile
+local function on_this_machine(path)
+  local absolute, status = files.absolute(path), C.file_status(path)
+  if status.type ~= C.FILE_REGULAR then
+    local cause = status.type == C.FILE_DIRECTORY and "a directory; pack it, and use --archive"
+    refusal.raise("%s: %s", path, cause or "there is no such file, or it cannot be reached")
+  end
+  local size, timestamp = tonumber(status.size), tonumber(status.modified_ms)
+  return { name = "", scheme = "file", path = absolute, size = size, timestamp = timestamp }
+end
+
+---@param path string
+---@return string
+local function escape(path)
+  return (path:gsub("[^%w/._~-]", function(byte)
+    return ("%%%02X"):format(byte:byte())
+  end))
+end
+
+--- Every task gets the file as it is now, or fails.
+---@param client heddle.Client
+---@param config heddle.Config
+---@param url string
+---@return heddle.JobFile
+local function in_hdfs(client, config, url)
+  local scheme, host, port, path = url:match("^(%a+)://([%w._-]*):?(%d*)(/.*)$")
+  if scheme ~= "hdfs" and scheme ~= "webhdfs" then
+    refusal.raise("%s: a file is a path, or a file://, hdfs:// or webhdfs:// URL", url)
+  end
+  local file = { name = "", scheme = scheme, host = host, port = tonumber(port), path = path }
+  if host == "" then
+    file.host, file.port = webhdfs.default_server(config)
+    refusal.check(file.host and scheme == "hdfs", url .. ": name the NameNode, or set fs.defaultFS")
+  end
+  local address = scheme == "webhdfs" and file.port and ("%s:%d"):format(file.host, file.port)
+    or webhdfs.address(config, file.host)
+  local query = "?op=GETFILESTATUS&user.name=" .. escape(client:call("acls").user)
+  local body, status = client:fetch(("http://%s/webhdfs/v1%s%s"):format(address, escape(path), query))
+  local answer = json.decode(body or "")
+  answer = type(answer) == "table" and answer or {}
+  if not answer.FileStatus then
+    local cause = answer.RemoteException and tostring(answer.RemoteException.message):match("^[^\n]*")
+    refusal.raise("%s: %s", url, cause or ("no WebHDFS answers at %s: %s"):format(address, status))
+  elseif answer.FileStatus.type ~= "FILE" then
+    refusal.raise("%s: a directory; pack it, and use --archive", url)
+  end
+  file.size, file.timestamp = answer.FileStatus.length, answer.FileStatus.modificationTime
+  return file
+end
+
+--- Returns how many bytes it took of the room.
+---@param file heddle.JobFile
+---@param room integer
+---@return integer
+local function enclose(file, room)
+  if file.size > room or not may_enclose(file.path) then
+    local cause = file.size > room and "too large to be sent along" or "private"
+    output.remark("heddle: %s is %s, so each node will read its own, as the job's user", file.path, cause)
+    return 0
+  end
+  local handle = refusal.check(io.open(file.path, "rb"))
+  file.content = base64.encode(handle:read("*a"))
+  handle:close()
+  return file.size
+end
+
+---@param client heddle.Client
+---@param config heddle.Config
+---@param options table
+---@return heddle.JobFile[]?
+return function(client, config, options)
+  local listed, room = {}, enclosures.limit(math.max(options.count, 1))
+  for _, kind in ipairs({ "file", "archive" }) do
+    for _, word in ipairs(options[kind]) do
+      local place, name = word:match("^(.+)#([^#]+)$")
+      if not place or files.exists(word) then
+        place, name = word, nil
+      end
+      local is_plain, shared = not place:find("^%a+://"), place:match("^file://(/.*)")
+      local file = (is_plain or shared) and on_this_machine(shared or place)
+        or in_hdfs(client, config, place)
+      file.name, file.archive = name or text.last_part(place, "/"), kind == "archive"
+      room = room - (is_plain and enclose(file, room) or 0)
+      table.insert(listed, file)
+    end
+  end
+  return listed[1] and listed or nil
+end

@@ -1,0 +1,133 @@
+--- The agent's settings for its machine: sensors, disks, health scripts, limits and fetching.
+local files = require("heddle.util.files")
+local keys = require("heddle.config.keys")
+local native = require("heddle.native")
+local text = require("heddle.util.text")
+local webhdfs = require("heddle.config.webhdfs")
+
+local C = native.C
+
+local machine_settings = {}
+
+local CHECKER, HEALTH = "yarn.nodemanager.disk-health-checker.", "yarn.nodemanager.health-checker."
+local FULLEST = CHECKER .. "max-disk-utilization-per-disk-percentage"
+
+--- Unless a percentage is set, a disk that has this much left is not full.
+local AMPLE_MB = 1024
+
+--- A struct texts. It keeps its strings alive for as long as it lives itself.
+---@param words string[]
+---@return table
+local function texts(words)
+  return { list = native.new("const char *[?]", #words, words), count = #words, words = words }
+end
+
+---@param config heddle.Config
+---@param key string
+---@return string[]? # nil if there are none.
+local function directories(config, key)
+  local paths = {}
+  for _, word in ipairs(text.split(keys.read(config, key) or "", ",")) do
+    local path = word:gsub("^file://", ""):gsub("^file:", ""):gsub("(.)/+$", "%1")
+    if path:find("^%a+://") or path:find("%c") then
+      config:refuse(key, "must be directories on this machine, divided by commas, not '%s'", word)
+    end
+    paths[#paths + 1] = path ~= "" and config:locate(path) or nil
+  end
+  if #paths > C.MAX_DISKS then
+    config:refuse(key, "may have at most %d directories", C.MAX_DISKS)
+  end
+  return paths[1] and paths or nil
+end
+
+--- Containers are given these paths, and start in other directories.
+---@param paths string[]
+---@return table
+local function absolute(paths)
+  for index, path in ipairs(paths) do
+    paths[index] = path:find("^/") and path or ("%s/%s"):format(files.absolute("."), path)
+  end
+  return texts(paths)
+end
+
+---@param fields table
+---@param config heddle.Config
+local function add_disks(fields, config)
+  local for_work = directories(config, "yarn.nodemanager.local-dirs")
+  local for_logs = directories(config, "yarn.nodemanager.log-dirs")
+  local beside_work = {}
+  for index, path in ipairs(for_work or {}) do
+    beside_work[index] = path .. "/logs"
+  end
+  local common = absolute({ for_logs and for_logs[1] or fields.state_directory .. "/logs" }).words
+  local percentage = keys.read(config, FULLEST)
+  fields.common_log_root = common[1]
+  fields.disks = {
+    sysfs_root = fields.sensors.sysfs_root,
+    directories = absolute(for_work or { fields.state_directory .. "/work" }),
+    log_directories = absolute(for_logs or for_work and beside_work or common),
+    checked = keys.read(config, CHECKER .. "enable"),
+    interval_ms = keys.read(config, CHECKER .. "interval-ms"),
+    timeout_ms = keys.read(config, "heddle.agent.disk-timeout-ms"),
+    least_free_mb = keys.read(config, CHECKER .. "min-free-space-per-disk-mb"),
+    fullest = (percentage or 90) / 100,
+    ample_mb = percentage and 2 ^ 53 or AMPLE_MB,
+    least_good = keys.read(config, CHECKER .. "min-healthy-disks"),
+  }
+end
+
+---@param config heddle.Config
+---@return table
+local function health(config)
+  local scripts = {}
+  for _, name in ipairs(text.split(keys.read(config, HEALTH .. "scripts"), ",")) do
+    local prefix = HEALTH .. name .. "."
+    local path = config:locate(text.trim(config:get(prefix .. "path") or ""):match(".+"))
+    if path and not files.exists(path) then
+      config:refuse(prefix .. "path", "names %s, which does not exist", path)
+    end
+    local words = { path }
+    for option in (config:get(prefix .. "opts") or ""):gmatch("[^,%s]+") do
+      table.insert(words, option)
+    end
+    scripts[#scripts + 1] = path
+      and {
+        command = "exec " .. text.shell_words(words),
+        interval_ms = keys.amount(config, prefix .. "interval-ms", keys.read(config, HEALTH .. "interval-ms")),
+        timeout_ms = keys.amount(config, prefix .. "timeout-ms", keys.read(config, HEALTH .. "timeout-ms")),
+      }
+  end
+  if #scripts > C.MAX_HEALTH_SCRIPTS then
+    config:refuse(HEALTH .. "scripts", "may name at most %d", C.MAX_HEALTH_SCRIPTS)
+  end
+  return { scripts = scripts, count = #scripts }
+end
+
+--- Adds to the fields of a struct agent_settings.
+---@param fields table
+---@param config heddle.Config
+function machine_settings.add(fields, config)
+  fields.sensors = {
+    sysfs_root = config:locate(keys.read(config, "heddle.agent.sysfs-root")),
+    command = keys.read(config, "heddle.agent.sensor-command"),
+    chosen = texts(text.split(keys.read(config, "heddle.agent.sensors") or "", ",")),
+    interval_ms = keys.read(config, "heddle.agent.sensor-interval-ms"),
+  }
+  add_disks(fields, config)
+  fields.health = health(config)
+
+  fields.cgroups = keys.read(config, "heddle.agent.cgroups")
+  if fields.cgroups ~= "own" and fields.cgroups ~= "off" and not fields.cgroups:find("^/") then
+    config:refuse("heddle.agent.cgroups", "must be own, off or a path, not '%s'", fields.cgroups)
+  end
+  fields.limits_memory = keys.read(config, "yarn.nodemanager.pmem-check-enabled")
+  fields.strict_cpu =
+    keys.read(config, "yarn.nodemanager.linux-container-executor.cgroups.strict-resource-usage")
+  fields.most_processes = keys.read(config, "heddle.agent.max-processes")
+
+  fields.namenode = webhdfs.address(config)
+  fields.cache_mb = keys.read(config, "yarn.nodemanager.localizer.cache.target-size-mb")
+  fields.most_fetched_mb = keys.read(config, "heddle.agent.fetch-limit-mb")
+end
+
+return machine_settings
