@@ -177,6 +177,15 @@ static int call_supervisor(int home, const char *name)
     return -1;
 }
 
+/* Its task will be run again, and must not go on running here as well. Accepts -1. */
+static void dismiss_supervisor(int fd)
+{
+    int32_t exit_code = EXIT_ABORTED;
+
+    if (fd >= 0)
+        send(fd, &exit_code, sizeof exit_code, MSG_NOSIGNAL);
+}
+
 static Wire__ContainerRecord *read_record(int home, const char *name)
 {
     int fd = openat(home, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
@@ -203,6 +212,7 @@ static int adopt(struct agent *agent, const char *name, struct error *err)
                   record->version);
     } else if (!task) {
         log_warn("the record of %s is damaged, so the container counts as lost", name);
+        dismiss_supervisor(fd);
         erase_files(agent->home.directory, name);
     } else if (record->outcome) {
         task_end(task, record->outcome->exit_code, record->outcome->complaint);
