@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/memory.h"
 #include "store/store.h"
 
@@ -58,10 +59,23 @@ static int damaged(const struct sqlite_store *self, const char *how, struct erro
                      self->directory, how);
 }
 
+/* SQLite does not pass on the errno of a failed COMMIT, but the log's file remembers it. */
+static int system_cause(const struct sqlite_store *self)
+{
+    int cause = sqlite3_system_errno(self->database);
+    sqlite3_file *log = NULL;
+
+    if (cause == 0 && sqlite3_errcode(self->database) == SQLITE_IOERR)
+        sqlite3_file_control(self->database, "main", SQLITE_FCNTL_JOURNAL_POINTER, (void *)&log);
+    if (log && log->pMethods)
+        log->pMethods->xFileControl(log, SQLITE_FCNTL_LAST_ERRNO, &cause);
+    return cause;
+}
+
 static int failed(const struct sqlite_store *self, struct error *err)
 {
     int code = sqlite3_errcode(self->database);
-    int cause = code == SQLITE_FULL ? 0 : sqlite3_system_errno(self->database);
+    int cause = code == SQLITE_FULL ? 0 : system_cause(self);
     const char *message = sqlite3_errmsg(self->database);
 
     if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR)
@@ -223,6 +237,13 @@ static void spare_files_on_close(const struct sqlite_store *self, bool spare)
 static int open_database(struct sqlite_store *self, int64_t known_commits, struct error *err)
 {
     char *path = text_format("%s/heddle.db", self->directory);
+
+    /* SQLite would delete the log beside an empty database, and the log may be all that is left. */
+    if (known_commits > 0 && file_status(path).size <= 0) {
+        free(path);
+        return damaged(self, "heddle.db is missing or empty", err);
+    }
+
     int status = sqlite3_open(path, &self->database);
 
     free(path);
@@ -238,7 +259,7 @@ static int open_database(struct sqlite_store *self, int64_t known_commits, struc
         return error_set(err, "the store in %s is of version %" PRId64 ", from a later Heddle",
                          self->directory, version);
     if (version == 0 && known_commits > 0)
-        return damaged(self, "heddle.db is missing or empty", err);
+        return damaged(self, "heddle.db is not a store of Heddle's", err);
     if ((version == 0 && !execute(self, CREATE)) || !execute(self, CONFIGURE) ||
         !prepare(self, PUT, &self->put) || !prepare(self, ERASE, &self->erase))
         return failed(self, err);
