@@ -26,6 +26,7 @@ struct visitor {
     struct peer peer;
     struct quota *quota; /* NULL if it has been turned away */
     int32_t number;
+    bool has_asked;
     char *refusal;
 };
 
@@ -149,7 +150,7 @@ static enum MHD_Result begin(struct exchange *exchange)
 {
     struct http_request *request = &exchange->request;
     const char *length = http_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
-    const struct visitor *visitor =
+    struct visitor *visitor =
         MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
             ->socket_context;
 
@@ -163,10 +164,13 @@ static enum MHD_Result begin(struct exchange *exchange)
         refuse(exchange, MHD_HTTP_CONTENT_TOO_LARGE, TOO_LARGE);
         return MHD_queue_response(exchange->connection, exchange->status, exchange->response);
     }
+    /* Connecting has paid for the first request. Otherwise a caller who is over the rate, and tries
+     * again on new connections, would spend all that it earns on those and never be served. */
     if (visitor->refusal)
         refuse(exchange, MHD_HTTP_FORBIDDEN, visitor->refusal);
-    else if (!quota_take_request(visitor->quota))
+    else if (visitor->has_asked && !quota_take_request(visitor->quota))
         refuse(exchange, MHD_HTTP_TOO_MANY_REQUESTS, RATE_COMPLAINT);
+    visitor->has_asked = true;
     return MHD_YES;
 }
 

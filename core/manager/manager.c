@@ -206,6 +206,11 @@ static void take_turn(struct manager *manager)
         post_kind(manager, signal == LOOP_STOP ? EVENT_STOP : EVENT_RELOAD);
 }
 
+void manager_charge_event(struct manager *manager, struct quota *quota)
+{
+    manager->current->quota = quota;
+}
+
 const struct event *manager_next_event(struct manager *manager)
 {
     if (manager->current) {

@@ -73,6 +73,9 @@ int manager_listen(struct manager *manager, const char *state_directory, struct 
  * is flushed only when no event is waiting, so an event and its handler's changes go together. */
 const struct event *manager_next_event(struct manager *manager);
 
+/* The time of the current event counts against this caller. Accepts NULL. */
+void manager_charge_event(struct manager *manager, struct quota *quota);
+
 /* registration.c */
 
 /* Takes in the node that a registerNodeManager call describes; it opens at its first heartbeat.

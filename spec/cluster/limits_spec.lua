@@ -1,4 +1,3 @@
-local files = require("heddle.util.files")
 local json = require("heddle.util.json")
 local live = require("spec.support.live")
 local process = require("spec.support.process")
@@ -217,8 +216,13 @@ describe("a user who takes too much", function()
     -- The complaint quotes the method's name.
     local deaf = open_as(SYS, 1, client)[1]
     deaf.socket.tcp:read_stop()
-    local calls = deaf:compose("kill", ("x"):rep(10)):rep(1)
-    print(files.read(("/proc/%d/status"):format(cluster.manager.pid), 1):match("VmHWM[^\n]*"), calls)
+    local calls = deaf:compose(("x"):rep(2 * KB)):rep(MB / (2 * KB))
+    for _ = 1, 256 do
+      if not deaf.socket.broken then
+        deaf.socket:send(calls):flush()
+      end
+    end
+    assert.truthy(deaf.socket.broken)
     assert.is_true(is_served(LP))
   end)
 end)

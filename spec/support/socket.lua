@@ -11,8 +11,8 @@ local open = {}
 
 function Socket:send(bytes)
   self.unsent = self.unsent + 1
-  self.tcp:write(bytes, function()
-    self.unsent = self.unsent - 1
+  self.tcp:write(bytes, function(problem)
+    self.unsent, self.broken = self.unsent - 1, self.broken or problem
   end)
   return self
 end

@@ -1,6 +1,7 @@
 --- Each event is handled in a coroutine, so that a handler can wait for a node, a lookup or a timer
 --- while the loop goes on. Anything may have changed by the time that it wakes.
 local C = require("heddle.native").C
+local ffi = require("ffi")
 local log = require("heddle.util.log")
 local refusal = require("heddle.util.refusal")
 local server = require("heddle.manager.server")
@@ -50,6 +51,17 @@ function fibers.look_up(what, key)
     C.manager_look_up(server.manager, what, key, ticket)
   end)
   return code == C.ANSWER_GIVEN and found or nil
+end
+
+--- Call this between identifying a caller and working for it. If a name had to be looked up, the
+--- fiber is now in an event that nobody pays for, and the caller may have run into debt meanwhile.
+---@param quota any # A struct quota.
+function fibers.work_for(quota)
+  local debt = C.quota_check_debt(quota)
+  if debt ~= nil then
+    refusal.raise_as("throttled", "%s", ffi.string(debt))
+  end
+  C.manager_charge_event(server.manager, quota)
 end
 
 --- Waits until somebody calls `notify` on these watchers, or for this long.

@@ -4,6 +4,7 @@ local audit = require("heddle.manager.audit")
 local browsers = require("heddle.manager.browsers")
 local C = require("heddle.native").C
 local ffi = require("ffi")
+local fibers = require("heddle.manager.fibers")
 local json = require("heddle.util.json")
 local log = require("heddle.util.log")
 local refusal = require("heddle.util.refusal")
@@ -132,10 +133,7 @@ local function call_route(request, routes, account)
   elseif method ~= "POST" and (route.acts or method ~= "GET") then
     refusal.raise_as("method", "%s needs a POST", path)
   end
-  local debt = optional(C.quota_check_debt(request.quota))
-  if debt then
-    refusal.raise_as("throttled", "%s", debt)
-  end
+  fibers.work_for(request.quota)
   local parameters = read_parameters(ffi.string(request.body, request.body_size), route.parameters)
   return route.handle(parameters, account)
 end

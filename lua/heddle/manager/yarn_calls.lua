@@ -4,6 +4,7 @@ local apps = require("heddle.manager.apps")
 local audit = require("heddle.manager.audit")
 local C = require("heddle.native").C
 local ffi = require("ffi")
+local fibers = require("heddle.manager.fibers")
 local ids = require("heddle.util.ids")
 local log = require("heddle.util.log")
 local masters = require("heddle.manager.masters")
@@ -263,6 +264,7 @@ local function answer(call, actor)
   if method then
     local caller = protocol.identify(call, name)
     actor.user = caller.user
+    fibers.work_for(call.caller.quota)
     local reply = protobuf.encode(
       method.reply,
       method.handle(protobuf.decode(method.request, body), caller) or {}
@@ -278,14 +280,12 @@ end
 
 ---@param call any # A struct rpc_call.
 return function(call)
-  local debt = C.quota_check_debt(call.caller.quota)
-  if debt ~= nil then
-    return C.rpc_fail(call, "org.apache.hadoop.ipc.RetriableException", "%s", debt)
-  end
   local actor = { from = accounts.origin(call.caller.peer) }
   local ok, problem = refusal.catch(answer, call, actor)
   if ok then
     return
+  elseif problem.kind == "throttled" then
+    return C.rpc_fail(call, "org.apache.hadoop.ipc.RetriableException", "%s", problem.message)
   elseif problem.kind == "fault" then
     log.warn("%s", problem.message)
   elseif problem.kind == "denied" then
