@@ -103,7 +103,8 @@ end)
 
 describe("Hadoop's tokens", function()
   lazy_setup(function()
-    cluster = live.cluster()
+    -- The stories leave their masters running.
+    cluster = live.cluster({ queues = { ["maximum-am-resource-percent"] = 1 } })
   end)
 
   lazy_teardown(stop)

@@ -39,7 +39,7 @@ function secure.curl(cluster, route, arguments)
     or "http://127.0.0.1:" .. cluster.ports["webapp.address"]
   local argv = { "curl", "-s", "--noproxy", "*", "-w", " %{http_code}", unpack(arguments) }
   table.insert(argv, base .. "/heddle/v1/" .. route)
-  local env = { CURL_CA_BUNDLE = arguments.https and cluster.conf.path .. "/manager.crt" }
+  local env = { CURL_CA_BUNDLE = arguments.https and cluster.conf.path .. "/manager.crt" or nil }
   return process.run(argv, { env = env, uid = arguments.uid }).stdout
 end
 
