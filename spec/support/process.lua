@@ -131,19 +131,46 @@ function process.is_alive(pid)
 end
 
 -- Ports below the kernel's own range, so that no outgoing connection takes one meanwhile.
--- Each process has a range of its own, since a port is not taken until its daemon starts.
-local first_port, ports_given = 10000 + uv.os_getpid() % 200 * 100, 0
+local LOWEST_PORT, RANGES, RANGE_SIZE = 10000, 200, 100
+
+-- Returns nil if the port is taken.
+local function occupy(port)
+  local socket = uv.new_tcp()
+  if socket:bind("127.0.0.1", port) and socket:listen(1, function() end) then
+    return socket
+  end
+  socket:close()
+end
+
+-- A port is not taken until its daemon starts, so each process needs a range of its own. It owns
+-- one by listening on the first port, for as long as it lives.
+local function claim_range()
+  for offset = 1, RANGES do
+    local first = LOWEST_PORT + (uv.os_getpid() + offset) % RANGES * RANGE_SIZE
+    local claim = occupy(first)
+    if claim then
+      claim:unref()
+      return { first = first, claim = claim, given = 0 }
+    end
+  end
+  error("every range of ports is taken")
+end
+
+local range
 
 function process.free_port()
-  local next_port
-  repeat
-    next_port, ports_given = first_port + ports_given % 100, ports_given + 1
-    local socket = uv.new_tcp()
-    local free = socket:bind("127.0.0.1", next_port) and socket:listen(1, function() end)
-    socket:close()
-    uv.run("nowait")
-  until free
-  return next_port
+  range = range or claim_range()
+  for _ = 1, RANGE_SIZE do
+    range.given = range.given + 1
+    local port = range.first + 1 + range.given % (RANGE_SIZE - 1)
+    local socket = occupy(port)
+    if socket then
+      socket:close()
+      uv.run("nowait")
+      return port
+    end
+  end
+  error("every port of the range is taken")
 end
 
 local Directory = {}
