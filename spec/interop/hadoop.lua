@@ -40,6 +40,7 @@ function hadoop.configure(cluster)
     ["hadoop.tmp.dir"] = path .. "/tmp",
     ["fs.permissions.umask-mode"] = "022",
     ["yarn.application.classpath"] = classpath,
+    ["yarn.resourcemanager.connect.retry-interval.ms"] = 500, -- Else 30 s, after a restart.
   })
   cluster.conf:write_xml("mapred-site.xml", {
     ["mapreduce.framework.name"] = "yarn",

@@ -1,17 +1,28 @@
 local files = require("heddle.util.files")
 local hadoop = require("spec.interop.hadoop")
 local live = require("spec.support.live")
+local process = require("spec.support.process")
+local text = require("heddle.util.text")
+
+local GATED_SCRIPT = [[
+echo "$CONTAINER_ID $$" >>"$1/starts"
+until [ -e "$1/$CONTAINER_ID.gate" ]; do sleep 0.1; done
+]]
 
 describe("a stock NodeManager", function()
   local cluster, nodemanager
 
-  local function distributed_shell(user, ...)
+  local function start_distributed_shell(user, ...)
     local jar = hadoop.jar("yarn-applications-distributedshell")
-    return hadoop.try(
+    return hadoop.start(
       cluster,
       "yarn jar",
       { jar, "-jar", jar, "-queue", "render", "-master_memory", "512", user = user, ... }
     )
+  end
+
+  local function distributed_shell(user, ...)
+    return start_distributed_shell(user, ...):wait(180)
   end
 
   local function last_app()
@@ -60,6 +71,41 @@ describe("a stock NodeManager", function()
       last_app().id,
       { final_status = "SUCCEEDED", containers = 0, queue = "root.production.render" }
     )
+  end)
+
+  it("finishes DistributedShell across kill -9 of the manager, running nothing twice", function()
+    local shared = cluster:shared_directory()
+    local script = cluster.conf:write("gated.sh", GATED_SCRIPT)
+    local command = ("sh %s %s"):format(script, shared)
+    local client = start_distributed_shell("rosa", "-num_containers", "3", "-shell_command", command)
+    local function starts()
+      local ledger = shared .. "/starts"
+      return text.split(files.exists(ledger) and files.read(ledger, 1) or "", "\n")
+    end
+    local function open_gate(start)
+      files.write(("%s/%s.gate"):format(shared, start:match("^%S+")), "")
+    end
+    cluster:wait_until(function()
+      return #starts() == 3
+    end, 120)
+    local before, id = starts(), last_app().id
+
+    -- One container ends while there is no manager, and the others under the next.
+    cluster.manager:crash()
+    open_gate(before[1])
+    cluster:wait_until(function()
+      return not process.is_alive(before[1]:match("%d+$"))
+    end)
+    cluster:start_manager()
+    cluster.manager:wait_for("node %S+ joined", 120)
+    cluster:wait_for_app(id, { state = "RUNNING", containers = 3 })
+    open_gate(before[2])
+    open_gate(before[3])
+
+    assert.equal(0, client:wait(180).status, client:output())
+    local app = cluster:wait_for_app(id, { final_status = "SUCCEEDED", containers = 0 })
+    assert.equal(1, app.attempt)
+    assert.same(before, starts())
   end)
 
   it("is refused DistributedShell for a user whom the ACLs do not name #full", function()
