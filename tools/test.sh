@@ -1,28 +1,28 @@
 #!/bin/sh
 # Runs the specs with the plain executable and the sanitized one, and adds up the results.
-# The sanitized specs are slower, so they run in two halves.
+# Live specs spend much of their time waiting, so each file is a part, and more parts run at once
+# than there are processors.
 set -eu
 
 results=$(mktemp -d)
 trap 'rm -rf "$results"' EXIT
-runs=""
 
-# start NAME COMMAND...
-start() {
-    name=$1
-    shift
-    "$@" >"$results/$name" 2>&1 &
-    runs="$runs $!"
+# Each line is a name and a command. The slow parts come first, so that none is left to run alone.
+list_parts() {
+    for file in spec/cluster/*_spec.lua; do
+        echo "sanitized-$(basename "$file" _spec.lua) build/sanitized/heddle spec $file"
+    done
+    echo sanitized-virtual build/sanitized/heddle spec --run=virtual --exclude-tags=unsanitized
+    echo plain-virtual build/heddle spec --run=virtual
+    for file in spec/cluster/*_spec.lua; do
+        echo "plain-$(basename "$file" _spec.lua) build/heddle spec $file"
+    done
 }
 
-start plain build/heddle spec
-start sanitized-virtual build/sanitized/heddle spec --run=virtual --exclude-tags=unsanitized
-start sanitized-live build/sanitized/heddle spec --run=live
-
+run_part='name=$1; shift; "$@" >"$0/$name" 2>&1 || { echo "$name FAILED"; exit 1; }'
 status=0
-for run in $runs; do
-    wait "$run" || status=1
-done
+list_parts | xargs -L 1 -P $(($(nproc) * 2)) sh -c "$run_part" "$results" || status=1
+
 cd "$results"
 tail -n +1 -- *
 awk '/ success(es)? \/ / { passed += $1; failed += $4 + $7; skipped += $10 }
