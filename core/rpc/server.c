@@ -269,7 +269,8 @@ static void on_sasl(struct connection *connection, const Wire__RequestEnvelope *
     if (!request || !negotiate(connection, envelope, request))
         send_error(connection, envelope, CODE_UNAUTHORIZED,
                    "org.apache.hadoop.security.token.SecretManager$InvalidToken",
-                   wants_cluster_key ? CLUSTER_KEY_COMPLAINT : "the token is not valid here, or no longer");
+                   wants_cluster_key ? CLUSTER_KEY_COMPLAINT
+                                     : "the token is not valid here, or no longer");
     message_free(request);
 }
 

@@ -279,7 +279,8 @@ struct store *sqlite_store_open(const char *directory, struct error *err)
 {
     struct sqlite_store *self = NEW(struct sqlite_store);
 
-    signal(SIGXFSZ, SIG_IGN); /* a limit on the size of files is a full disk, and no reason to die */
+    signal(SIGXFSZ,
+           SIG_IGN); /* a limit on the size of files is a full disk, and no reason to die */
     self->store = (struct store){read_entries, commit, close_store};
     self->directory = text_copy(directory);
     self->count_file = -1;

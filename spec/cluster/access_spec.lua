@@ -98,7 +98,9 @@ describe("a cluster with ACLs", function()
     local lines = audited(function()
       call_as("boss", "drain", { node = node })
       cluster:heddle({ "repl", "--write", "-e", "cluster.nodes:resume()" })
-      rpc.connect(cluster.ports["admin.address"], rpc.ADMIN, { user = "boss" }):call("refreshQueues", "empty", {})
+      rpc
+        .connect(cluster.ports["admin.address"], rpc.ADMIN, { user = "boss" })
+        :call("refreshQueues", "empty", {})
       call_as("eve", "apps", {})
       call_as("eve", "rollback", {})
       call_as("eve", "kill", { app = "7\n" })
@@ -196,12 +198,14 @@ describe("a cluster with ACLs", function()
     assert.is_nil(shown:find(PASSWORD, 1, true))
 
     local state = cluster.conf.path .. "/state"
-    local readable = { "find", state, "-maxdepth", "1", "-type", "f", "-size", "+0", "-perm", "/o=r" }
+    local readable =
+      { "find", state, "-maxdepth", "1", "-type", "f", "-size", "+0", "-perm", "/o=r" }
     assert.equal("", process.run(readable).stdout)
   end)
 
   it("does not let a flood of refusals push changes out of the audit log", function()
-    local request = 'POST /heddle/v1/kill HTTP/1.1\r\nHost: localhost\r\n%sContent-Length: 11\r\n\r\n{"app":"x"}'
+    local request =
+      'POST /heddle/v1/kill HTTP/1.1\r\nHost: localhost\r\n%sContent-Length: 11\r\n\r\n{"app":"x"}'
     local lines = audited(function()
       local flood = request:format(""):rep(299) .. request:format("Connection: close\r\n")
       local replies = socket.connect(cluster.ports["webapp.address"]):send(flood):rest()

@@ -20,7 +20,11 @@ local function stop()
 end
 
 local function post(route, body, ...)
-  return secure.curl(cluster, route, { "--data-binary", "@" .. cluster.conf:write("body", body), ... })
+  return secure.curl(
+    cluster,
+    route,
+    { "--data-binary", "@" .. cluster.conf:write("body", body), ... }
+  )
 end
 
 local function client()
@@ -98,7 +102,10 @@ describe("input past a limit", function()
     end
     assert.matches("at most 100000 ", select(2, master:allocate({ asks = asks })))
     cluster:heddle({ "app", "kill", tostring(master.id.number) })
-    assert.matches("from 1 to 100000 tasks", cluster:refused({ "run", "-n", "100001", "--", "true" }))
+    assert.matches(
+      "from 1 to 100000 tasks",
+      cluster:refused({ "run", "-n", "100001", "--", "true" })
+    )
   end)
 
   it("callers that stall at any stage hold up nobody", function()
@@ -202,27 +209,30 @@ describe("a user who takes too much", function()
     end)
   end)
 
-  it("cannot fill the memory with unfinished frames, or with replies that it never reads", function()
-    start(100000)
-    local unfinished = rpc.length(16 * MB) .. ("x"):rep(15 * MB)
-    local callers = open_as(BIN, 24, client)
-    for _, caller in ipairs(callers) do
-      caller.socket:send(unfinished):flush()
-    end
-    cluster:wait_until(function()
-      return count(callers, has_ended) == 20
-    end)
-
-    -- The complaint quotes the method's name.
-    local deaf = open_as(SYS, 1, client)[1]
-    deaf.socket.tcp:read_stop()
-    local calls = deaf:compose(("x"):rep(2 * KB)):rep(MB / (2 * KB))
-    for _ = 1, 256 do
-      if not deaf.socket.broken then
-        deaf.socket:send(calls):flush()
+  it(
+    "cannot fill the memory with unfinished frames, or with replies that it never reads",
+    function()
+      start(100000)
+      local unfinished = rpc.length(16 * MB) .. ("x"):rep(15 * MB)
+      local callers = open_as(BIN, 24, client)
+      for _, caller in ipairs(callers) do
+        caller.socket:send(unfinished):flush()
       end
+      cluster:wait_until(function()
+        return count(callers, has_ended) == 20
+      end)
+
+      -- The complaint quotes the method's name.
+      local deaf = open_as(SYS, 1, client)[1]
+      deaf.socket.tcp:read_stop()
+      local calls = deaf:compose(("x"):rep(2 * KB)):rep(MB / (2 * KB))
+      for _ = 1, 256 do
+        if not deaf.socket.broken then
+          deaf.socket:send(calls):flush()
+        end
+      end
+      assert.truthy(deaf.socket.broken)
+      assert.is_true(is_served(LP))
     end
-    assert.truthy(deaf.socket.broken)
-    assert.is_true(is_served(LP))
-  end)
+  )
 end)

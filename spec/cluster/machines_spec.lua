@@ -41,20 +41,23 @@ describe("across machines", function()
     cluster:stop()
   end)
 
-  it("a machine is served only if it is trusted, and this one's users cannot pass for it", function()
-    configure({ ["heddle.trusted-networks"] = "10.99.0.0/30" })
-    here:start_manager()
-    assert.matches("RIGHTS OF tim", there:heddle({ "queue", "acls", user = "tim" }))
-    assert.matches(
-      "games may not act as tim",
-      first:view(cluster, "games"):refused({ "queue", "acls", user = "tim" })
-    )
-    second:set_address("10.99.0.9")
-    assert.matches(
-      "10.99.0.9 is not in heddle.trusted%-networks",
-      there:refused({ "queue", "acls", user = "tim" })
-    )
-  end)
+  it(
+    "a machine is served only if it is trusted, and this one's users cannot pass for it",
+    function()
+      configure({ ["heddle.trusted-networks"] = "10.99.0.0/30" })
+      here:start_manager()
+      assert.matches("RIGHTS OF tim", there:heddle({ "queue", "acls", user = "tim" }))
+      assert.matches(
+        "games may not act as tim",
+        first:view(cluster, "games"):refused({ "queue", "acls", user = "tim" })
+      )
+      second:set_address("10.99.0.9")
+      assert.matches(
+        "10.99.0.9 is not in heddle.trusted%-networks",
+        there:refused({ "queue", "acls", user = "tim" })
+      )
+    end
+  )
 
   it("a job runs with the key, a token and HTTPS, though no network is trusted", function()
     configure({ ["heddle.cluster-key-file"] = "cluster.key", ["yarn.http.policy"] = "HTTPS_ONLY" })

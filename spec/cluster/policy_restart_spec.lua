@@ -69,12 +69,16 @@ describe("the policies, after kill -9 of the manager,", function()
     cluster.conf:write("policies/tally.lua", tally_by(10))
     cluster:set_queues({ ["root.queues"] = "b", ["root.b.capacity"] = 100 })
     cluster:restart_manager()
-    assert.matches("generation 2 rules as before: .*root.a cannot be deleted", cluster.manager.stderr)
+    assert.matches(
+      "generation 2 rules as before: .*root.a cannot be deleted",
+      cluster.manager.stderr
+    )
     assert.equal(31, submit_and_tally())
   end)
 
   it("say so when the stored generation no longer loads, and try the files again", function()
-    local picky = "assert(not heddle.state.used, 'used up') return { admit = function() heddle.state.used = true end }"
+    local picky =
+      "assert(not heddle.state.used, 'used up') return { admit = function() heddle.state.used = true end }"
     cluster.conf:write("policies/picky.lua", picky)
     cluster:heddle({ "reload" })
     assert.equal(1, submit_and_tally())

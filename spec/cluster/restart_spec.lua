@@ -20,7 +20,11 @@ describe("after kill -9", function()
 
   setup(function()
     cluster = live.cluster({
-      queues = { ["root.queues"] = "default,b", ["root.default.capacity"] = 80, ["root.b.capacity"] = 20 },
+      queues = {
+        ["root.queues"] = "default,b",
+        ["root.default.capacity"] = 80,
+        ["root.b.capacity"] = 20,
+      },
     })
   end)
 
@@ -34,7 +38,8 @@ describe("after kill -9", function()
   end
 
   it("a manager has its submissions, kills, moves and drains, and its containers", function()
-    local moved, killed = Gated.new(cluster, "moved"):detach(), Gated.new(cluster, "killed"):detach()
+    local moved, killed =
+      Gated.new(cluster, "moved"):detach(), Gated.new(cluster, "killed"):detach()
     local ending, waiting = Gated.new(cluster, "ending"):detach(), Gated.new(cluster, "waiting")
     cluster:heddle({ "app", "move", moved.id, "b" })
     cluster:heddle({ "node", "drain", "localhost" })
@@ -78,7 +83,8 @@ describe("after kill -9", function()
   end)
 
   it("an agent adopts its containers, and learns how those ended that it missed", function()
-    local ending, staying = Gated.new(cluster, "missed"):detach(), Gated.new(cluster, "kept"):detach()
+    local ending, staying =
+      Gated.new(cluster, "missed"):detach(), Gated.new(cluster, "kept"):detach()
     cluster.agents[1]:crash()
     ending:open(42)
     wait_until_gone(cluster, ending:starts()[1].supervisor)
@@ -138,7 +144,8 @@ describe("after kill -9", function()
   it("Ctrl-C, or an end to its patience, leaves a job that heddle run cannot kill", function()
     local job = Gated.new(cluster, "abandoned")
     local interrupted = cluster:start(job:command("run"))
-    local impatient = cluster:start(job:command("run", "-Dyarn.resourcemanager.connect.max-wait.ms=0"))
+    local impatient =
+      cluster:start(job:command("run", "-Dyarn.resourcemanager.connect.max-wait.ms=0"))
     interrupted:wait_for("before")
     impatient:wait_for("before")
     cluster.manager:crash()

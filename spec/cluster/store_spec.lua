@@ -28,7 +28,10 @@ describe("a store that cannot be written", function()
     local path = cluster.conf.path .. "/disk"
     local script = 'mount -t tmpfs -o size=2m small "$0" && echo mounted && exec cat'
     files.make_directory(path)
-    local holder = process.start({ "unshare", "--mount", "sh", "-c", script, path }, { interactive = true })
+    local holder = process.start(
+      { "unshare", "--mount", "sh", "-c", script, path },
+      { interactive = true }
+    )
     table.insert(cluster.processes, holder)
     process.wait_until(function()
       return holder.stdout ~= "" or holder.status
@@ -61,7 +64,10 @@ describe("a store that cannot be written", function()
       cluster:refused(refused:command("run", "--name", "first"))
     )
     assert.matches("nothing new is accepted", cluster:refused(refused:command("run", "--detach")))
-    assert.matches("in force, but a crash would undo it", cluster:refused({ "node", "drain", "localhost" }))
+    assert.matches(
+      "in force, but a crash would undo it",
+      cluster:refused({ "node", "drain", "localhost" })
+    )
     job:open(4)
     run:wait_for("heddle: waiting: the store")
 
@@ -186,7 +192,9 @@ describe("a manager", function()
   it("refuses a store whose file or rows are of a later version", function()
     local row = buffer.encode({ version = 2 })
     local checksum = secrets.digest("cluster\0" .. row):sub(1, 14)
-    cluster:query_store(("REPLACE INTO entries VALUES ('cluster', x'%s', 0x%s)"):format(to_hex(row), checksum))
+    cluster:query_store(
+      ("REPLACE INTO entries VALUES ('cluster', x'%s', 0x%s)"):format(to_hex(row), checksum)
+    )
     assert.matches("has rows of version 2, from a later Heddle", cluster:refused({ "manager" }))
     cluster:query_store("PRAGMA user_version = 2")
     assert.matches("is of version 2, from a later Heddle", cluster:refused({ "manager" }))
@@ -196,7 +204,8 @@ describe("a manager", function()
     uv.fs_chmod(cluster:store_path(""), tonumber("755", 8))
     cluster:start_manager()
     assert.equal(tonumber("700", 8), uv.fs_stat(cluster:store_path("")).mode % 512)
-    local other = live.configure({ site = { ["heddle.state-dir"] = cluster.conf.path .. "/state" } })
+    local other =
+      live.configure({ site = { ["heddle.state-dir"] = cluster.conf.path .. "/state" } })
     assert.matches("another manager is using", other:refused({ "manager" }))
     other:stop()
     assert.equal("precious", cluster:eval("cluster.apps[1].name"))
@@ -206,7 +215,8 @@ end)
 
 describe("pruning", function()
   it("keeps the latest finished applications, and gives the others' room back", function()
-    local cluster = live.cluster({ site = { ["yarn.resourcemanager.max-completed-applications"] = 2 } })
+    local cluster =
+      live.cluster({ site = { ["yarn.resourcemanager.max-completed-applications"] = 2 } })
     finally(function()
       cluster:stop()
     end)

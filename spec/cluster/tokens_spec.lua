@@ -51,7 +51,10 @@ describe("a person's token", function()
     local ann, bob = create("ann"), create("bob")
     local listed = cluster:json(holding(ann, { "token", "list" }))
     assert.same({ 1, ann.id }, { #listed, listed[1].id })
-    assert.matches("no token with that id", cluster:refused(holding(ann, { "token", "revoke", bob.id })))
+    assert.matches(
+      "no token with that id",
+      cluster:refused(holding(ann, { "token", "revoke", bob.id }))
+    )
     cluster:heddle(holding(ann, { "token", "revoke", ann.id }))
     assert.matches("has been revoked.* 403$", present(ann.token, true))
     assert.matches('"user":"bob".* 200$', present(bob.token, true))
@@ -162,7 +165,10 @@ describe("Hadoop's tokens", function()
 
     local log = { id = container.id, name = "stdout", offset = 0 }
     assert.truthy(node:call("readLog", "read_log_request", log))
-    assert.matches("another application's", select(2, strangers_node:call("readLog", "read_log_request", log)))
+    assert.matches(
+      "another application's",
+      select(2, strangers_node:call("readLog", "read_log_request", log))
+    )
   end)
 
   it("a container's cannot be replayed to an agent that has restarted", function()

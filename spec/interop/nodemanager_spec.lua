@@ -77,7 +77,8 @@ describe("a stock NodeManager", function()
     local shared = cluster:shared_directory()
     local script = cluster.conf:write("gated.sh", GATED_SCRIPT)
     local command = ("sh %s %s"):format(script, shared)
-    local client = start_distributed_shell("rosa", "-num_containers", "3", "-shell_command", command)
+    local client =
+      start_distributed_shell("rosa", "-num_containers", "3", "-shell_command", command)
     local function starts()
       local ledger = shared .. "/starts"
       return text.split(files.exists(ledger) and files.read(ledger, 1) or "", "\n")

@@ -84,7 +84,10 @@ function audit.attempt(actor, action, subject, deed)
     audit.done(actor, action, subject or type(result) == "table" and result.id or nil)
     return result
   elseif result.kind ~= "denied" and result.kind ~= "unavailable" then
-    write_failure(actor, { action = action, subject = subject, outcome = "refused", why = result.message })
+    write_failure(
+      actor,
+      { action = action, subject = subject, outcome = "refused", why = result.message }
+    )
   end
   error(result)
 end

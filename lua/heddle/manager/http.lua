@@ -60,7 +60,10 @@ local function check_cost(body)
   elseif depth > MAX_DEPTH then
     refusal.raise("the body is nested too deeply: more than %d levels", MAX_DEPTH)
   elseif markup > MAX_MARKUP_KB * 1024 then
-    refusal.raise("a body may have at most %d KB of escapes, numbers and punctuation", MAX_MARKUP_KB)
+    refusal.raise(
+      "a body may have at most %d KB of escapes, numbers and punctuation",
+      MAX_MARKUP_KB
+    )
   end
 end
 
