@@ -213,6 +213,26 @@ describe("a manager", function()
   end)
 end)
 
+describe("a backup by SQLite's shell", function()
+  it("is taken while the manager runs, and is a whole store", function()
+    local cluster = live.cluster({ agents = 0 })
+    finally(function()
+      cluster:stop()
+    end)
+    local backup = cluster.conf.path .. "/backup"
+    files.make_directory(backup)
+    cluster:detach({ "--name", "earlier", "--", "true" })
+    cluster:query_store((".backup %s/heddle.db"):format(backup))
+    cluster:detach({ "--name", "later", "--", "true" })
+    cluster.manager:crash()
+
+    process.run({ "rm", "-r", cluster:store_path("") })
+    process.run({ "cp", "-r", backup, cluster:store_path("") })
+    cluster:start_manager()
+    assert.same({ earlier = "ACCEPTED" }, states_by_name(cluster))
+  end)
+end)
+
 describe("pruning", function()
   it("keeps the latest finished applications, and gives the others' room back", function()
     local cluster =
