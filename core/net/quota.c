@@ -64,9 +64,12 @@ static void forget_idle(void)
 
 static struct quota *find_or_add(const struct peer *peer, enum standing standing, int32_t rate)
 {
-    struct caller caller = {.standing = standing, .uid = peer->uid};
+    struct caller caller;
     struct quota *quota;
 
+    memset(&caller, 0, sizeof caller); /* every byte of it is hashed */
+    caller.standing = standing;
+    caller.uid = peer->uid;
     if (peer->uid < 0)
         strncpy(caller.ip, peer->ip, sizeof caller.ip);
     HASH_FIND(hh, quotas, &caller, sizeof caller, quota);

@@ -76,7 +76,7 @@ end
 ---@param actor heddle.Actor
 ---@param action string
 ---@param subject? string # By default, the id of the result.
----@param deed fun(): T
+---@param deed fun(): T?
 ---@return T
 function audit.attempt(actor, action, subject, deed)
   local ok, result = refusal.catch(deed)

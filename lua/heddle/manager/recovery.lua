@@ -27,6 +27,7 @@ local KEYS = { "master_key", "node_key", "container_key" }
 
 ---@return table
 local function new_identity()
+  ---@type table<string, any>
   local identity = { version = VERSION, timestamp = tonumber(C.clock_now()), starts = 0 }
   for _, name in ipairs(KEYS) do
     local secret = native.new("struct secret")
