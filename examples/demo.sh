@@ -32,15 +32,28 @@ show() {
     "$@"
 }
 
+pause_or_give_up() {
+    if ! kill -0 "$daemon" 2>/dev/null || ((SECONDS > 120)); then
+        cat "$HEDDLE_CONF_DIR/log" >&2
+        exit 1
+    fi
+    sleep 0.1
+}
+
 # Waits until an expression is true in the manager's REPL.
 await() {
     until [ "$(heddle repl -e "$1" 2>/dev/null)" = true ]; do
-        if ! kill -0 "$daemon" 2>/dev/null || ((SECONDS > 120)); then
-            cat "$HEDDLE_CONF_DIR/log" >&2
-            exit 1
-        fi
-        sleep 0.1
+        pause_or_give_up
     done
+}
+
+# Tasks end all the time, so a single look may fall between one and the next.
+# Usage: show_once PATTERN COMMAND...
+show_once() {
+    until shown=$(show "${@:2}") && [[ $shown =~ $1 ]]; do
+        pause_or_give_up
+    done
+    echo "$shown"
 }
 
 property() {
@@ -48,11 +61,14 @@ property() {
 }
 
 free_port() {
-    while port=$((port + 1)) && (: <"/dev/tcp/127.0.0.1/$port") 2>/dev/null; do :; done
+    while port=$((port + 1)) && (: <"/dev/tcp/$host/$port") 2>/dev/null; do :; done
 }
 
+# With a loopback address of its own, it cannot choose the same ports as another demo.
+host=127.$((1 + ($$ >> 16))).$((($$ >> 8) % 256)).$(($$ % 256))
+port=30000
+
 # The node claims 8 GB whatever the machine has; the jobs only sleep.
-port=$((30000 + $$ % 200 * 10))
 {
     echo "<configuration>"
     property heddle.state-dir state
@@ -60,7 +76,7 @@ port=$((30000 + $$ % 200 * 10))
     property yarn.nodemanager.resource.cpu-vcores 8
     for name in address scheduler.address resource-tracker.address admin.address webapp.address; do
         free_port
-        property "yarn.resourcemanager.$name" "127.0.0.1:$port"
+        property "yarn.resourcemanager.$name" "$host:$port"
     done
     echo "</configuration>"
 } >"$HEDDLE_CONF_DIR/yarn-site.xml"
@@ -91,8 +107,8 @@ grep -v '^---' "$examples/policies/day_shift.lua"
 cp "$examples/policies/day_shift.lua" "$HEDDLE_CONF_DIR/policies"
 show heddle reload
 await "cluster.apps['$simulate'].containers == 6"
-show heddle repl -e 'cluster.apps:group("user", "memory")'
-show heddle why "$render"
+show_once 'rosa +1 +2048' heddle repl -e 'cluster.apps:group("user", "memory")'
+show_once day_shift heddle why "$render"
 
 if [ -t 0 ] && [ -t 1 ]; then
     say "The cluster is yours. From another terminal: export HEDDLE_CONF_DIR=$HEDDLE_CONF_DIR"

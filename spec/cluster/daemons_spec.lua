@@ -111,7 +111,7 @@ end)
 
 describe("make run", function()
   it("shows two queues sharing a cluster, and a reload taking effect", function()
-    local result = process.run({ "examples/demo.sh", process.HEDDLE })
+    local result = process.start({ "examples/demo.sh", process.HEDDLE }):wait(150)
     assert.equal(0, result.status, result:output())
     assert.matches("rosa%s+1%s+2048", result.stdout)
     assert.matches("day_shift.lua%)", result.stdout)
