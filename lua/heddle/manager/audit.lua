@@ -76,7 +76,7 @@ end
 ---@param actor heddle.Actor
 ---@param action string
 ---@param subject? string # By default, the id of the result.
----@param deed fun(): T
+---@param deed fun(): T?
 ---@return T
 function audit.attempt(actor, action, subject, deed)
   local ok, result = refusal.catch(deed)
@@ -84,7 +84,10 @@ function audit.attempt(actor, action, subject, deed)
     audit.done(actor, action, subject or type(result) == "table" and result.id or nil)
     return result
   elseif result.kind ~= "denied" and result.kind ~= "unavailable" then
-    write_failure(actor, { action = action, subject = subject, outcome = "refused", why = result.message })
+    write_failure(
+      actor,
+      { action = action, subject = subject, outcome = "refused", why = result.message }
+    )
   end
   error(result)
 end

@@ -4,6 +4,7 @@ local audit = require("heddle.manager.audit")
 local browsers = require("heddle.manager.browsers")
 local C = require("heddle.native").C
 local ffi = require("ffi")
+local fibers = require("heddle.manager.fibers")
 local json = require("heddle.util.json")
 local log = require("heddle.util.log")
 local refusal = require("heddle.util.refusal")
@@ -59,7 +60,10 @@ local function check_cost(body)
   elseif depth > MAX_DEPTH then
     refusal.raise("the body is nested too deeply: more than %d levels", MAX_DEPTH)
   elseif markup > MAX_MARKUP_KB * 1024 then
-    refusal.raise("a body may have at most %d KB of escapes, numbers and punctuation", MAX_MARKUP_KB)
+    refusal.raise(
+      "a body may have at most %d KB of escapes, numbers and punctuation",
+      MAX_MARKUP_KB
+    )
   end
 end
 
@@ -132,10 +136,7 @@ local function call_route(request, routes, account)
   elseif method ~= "POST" and (route.acts or method ~= "GET") then
     refusal.raise_as("method", "%s needs a POST", path)
   end
-  local debt = optional(C.quota_check_debt(request.quota))
-  if debt then
-    refusal.raise_as("throttled", "%s", debt)
-  end
+  fibers.work_for(request.quota)
   local parameters = read_parameters(ffi.string(request.body, request.body_size), route.parameters)
   return route.handle(parameters, account)
 end
