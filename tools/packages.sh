@@ -10,7 +10,7 @@ build)
         libmicrohttpd-dev libcurl4-openssl-dev libedit-dev libsqlite3-dev uthash-dev lua-argparse
         libarchive-dev lua-inspect lua-dkjson"
     ;;
-test) wanted="lua-busted lua-luv curl bsdutils iproute2 sqlite3" ;;
+test) wanted="lua-busted lua-luv curl bsdutils iproute2 sqlite3 strace zip xz-utils e2fsprogs procps" ;;
 fuzz) wanted="clang libclang-rt-dev" ;;
 lint) wanted="clang-format clang-tidy lua-check" ;;
 interop) wanted="lua-busted lua-luv iproute2 default-jdk-headless maven" ;;

@@ -10,7 +10,7 @@ trap 'rm -rf "$results"' EXIT
 # Each line is a name and a command. The slow parts come first, so that none is left to run alone.
 list_parts() {
     for file in spec/cluster/*_spec.lua; do
-        echo "sanitized-$(basename "$file" _spec.lua) build/sanitized/heddle spec $file"
+        echo "sanitized-$(basename "$file" _spec.lua) build/sanitized/heddle spec --exclude-tags=unsanitized $file"
     done
     echo sanitized-virtual build/sanitized/heddle spec --run=virtual --exclude-tags=unsanitized
     echo plain-virtual build/heddle spec --run=virtual

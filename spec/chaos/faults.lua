@@ -38,8 +38,8 @@ return {
     end,
   },
   {
-    name = "disk failures",
-    of = "disk",
+    name = "store failures",
+    of = "store",
     happen = function()
       C.seam_set_store(world.pick({ C.STORE_IS_FULL, C.STORE_WRITES_BUT_FAILS }))
       world.sleep(world.duration(10000))
@@ -47,8 +47,8 @@ return {
     end,
   },
   {
-    name = "slow disks",
-    of = "disk",
+    name = "slow stores",
+    of = "store",
     happen = function()
       local daemon = manager.daemon
       daemon.slowest_work_ms = 15000
@@ -91,6 +91,25 @@ return {
     happen = function(machine)
       machine:stop_agent()
       restart_agent(machine, 5000)
+    end,
+  },
+  {
+    name = "hot spells",
+    happen = function(machine)
+      for _ = 1, math.random(5) do
+        C.seam_set_hardware(machine.sensors, math.random(70, 130))
+        world.sleep(math.random(5000))
+      end
+      C.seam_set_hardware(machine.sensors, 50)
+    end,
+  },
+  {
+    name = "bad disks on nodes",
+    happen = function(machine)
+      local disk = world.pick(machine.disks)
+      C.seam_set_hardware(disk, math.random(C.DISK_FULL, C.DISK_FAILING))
+      world.sleep(math.random(20000))
+      C.seam_set_hardware(disk, C.DISK_GOOD)
     end,
   },
   {

@@ -3,7 +3,7 @@ local world = require("spec.chaos.world")
 
 local ledger = { processes = {}, verdicts = {}, accepted = 0 }
 
-local EXIT_ABORTED = -100
+local EXIT_ABORTED, EXIT_DISK_FAILED = -100, -101
 
 local skews, last_lost, granted, owners, tries = {}, {}, {}, {}, {}
 
@@ -55,6 +55,10 @@ end
 
 function ledger.check_exit_code(name, exit_code)
   local process = ledger.processes[name]
+  if not process then
+    local is_true = exit_code == EXIT_DISK_FAILED or exit_code == EXIT_ABORTED
+    return world.expect(is_true, "%s never ran, and is said to have ended with %d", name, exit_code)
+  end
   local is_true = exit_code == process.exit_code or (exit_code == EXIT_ABORTED and ledger.was_lost(name))
   world.expect(is_true, "%s is said to have ended with %d, not %s", name, exit_code, process.exit_code)
 end

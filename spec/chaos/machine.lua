@@ -34,7 +34,7 @@ function Machine.new(conf, number)
   }, Machine)
 end
 
-function Machine:end_process(process, exit_code)
+local function end_process(process, exit_code)
   if process.ended then
     return
   end
@@ -60,14 +60,18 @@ function handlers.start(agent, effect)
   machine.records[process.name] = process
   world.note("%s starts on %s: %s", process.name, machine.address, table.concat(orders.argv, " "))
   ledger.note_process(process)
+  for index, disk in ipairs(process.grant.disks) do
+    local is_there = text.starts_with(orders.directories[index].path, disk .. "/")
+    world.expect(is_there, "%s is not on the disk that it was granted", process.name)
+  end
   if orders.argv[1] == "master" then
     world.spawn(function()
-      machine:end_process(process, app_master.run(process))
+      end_process(process, app_master.run(process))
     end, process)
   else
     world.after(world.duration(tonumber(orders.argv[2])), function()
       process.completed = not process.ended
-      machine:end_process(process, tonumber(orders.argv[3]))
+      end_process(process, tonumber(orders.argv[3]))
     end)
   end
 end
@@ -75,7 +79,7 @@ end
 function handlers.stop(agent, effect)
   local process = agent.place.records[effect.name]
   world.after(world.duration(300), function()
-    agent.place:end_process(process, effect.number)
+    end_process(process, effect.number)
   end)
 end
 
@@ -106,7 +110,7 @@ end
 
 function Machine:lose_processes()
   for _, name in ipairs(text.sorted_keys(self.records)) do
-    self:end_process(self.records[name], C.EXIT_ABORTED)
+    end_process(self.records[name], C.EXIT_ABORTED)
   end
   ledger.note_lost(self.address)
 end

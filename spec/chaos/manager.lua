@@ -69,16 +69,18 @@ function manager.crash()
   end
 end
 
--- The engine is watched, since masters may hear of a loss before the manager's Lua does.
+-- The engine is watched, since masters may hear of a loss before the manager's Lua does. A node
+-- also loses its containers by being unhealthy, or by shedding them.
 function manager.note_lost_nodes(machines)
   local daemon = manager.daemon
   for _, machine in ipairs(manager.is_up() and machines or {}) do
     local host, port = machine.settings.host, machine.settings.listen.port
-    local is_known = native.C.engine_find_node(daemon.server.engine, host, port) ~= nil
-    if daemon.nodes[machine] and not is_known then
+    local node = native.C.engine_find_node(daemon.server.engine, host, port)
+    local is_gone = node == nil and daemon.nodes[machine]
+    if is_gone or (node ~= nil and (not node.healthy or (world.sheds and node.share == 0))) then
       ledger.note_lost(machine.address)
     end
-    daemon.nodes[machine] = is_known
+    daemon.nodes[machine] = node ~= nil
   end
 end
 

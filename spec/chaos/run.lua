@@ -17,8 +17,10 @@ local world = require("spec.chaos.world")
 local STORM_MS, CALM_MS = 60000, 1200000
 
 local function configure(conf)
+  world.sheds = world.chance(0.3)
   conf:write_xml("yarn-site.xml", {
     ["heddle.state-dir"] = "state",
+    ["heddle.thermal.shed"] = tostring(world.sheds),
     ["heddle.policy.call-limit-ms"] = 200,
     ["heddle.policy.memory-limit-mb"] = 32,
     ["hadoop.user.group.static.mapping.overrides"] = "ann=;bob=;cy=",

@@ -78,6 +78,7 @@ local function run_job(user)
     queue = world.pick(QUEUES),
     priority = 0,
     tags = {},
+    environment = { "HEDDLE_DISKS=" .. world.pick({ 1, 1, 2, "all" }) },
   }
   local app = submit_job(user, job)
   if not app then

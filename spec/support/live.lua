@@ -75,16 +75,31 @@ function Live:wait_until(condition, seconds)
   end, seconds)
 end
 
+local function has_values(report, expected)
+  for field, value in pairs(expected) do
+    if report[field] ~= value then
+      return false
+    end
+  end
+  return true
+end
+
 -- Waits until the application's report has these values.
 function Live:wait_for_app(id, expected)
   return self:wait_until(function()
     local app = self:app(id)
-    for field, value in pairs(expected) do
-      if app[field] ~= value then
-        return false
-      end
-    end
-    return app
+    return has_values(app, expected) and app
+  end)
+end
+
+-- The same for an agent's node, by default the first's.
+function Live:wait_for_node(expected, agent)
+  local node
+  return process.wait_until(function()
+    node = self:json({ "node", "status", (agent or self.agents[1]).id })[1]
+    return has_values(node, expected) and node
+  end, function()
+    return json.encode(node, true)
   end)
 end
 
@@ -177,6 +192,7 @@ function live.configure(options)
   }, Live)
   self.site = {
     ["heddle.state-dir"] = "state",
+    ["heddle.agent.sysfs-root"] = "no-sensors", -- This machine's own heat must not count.
     ["yarn.nodemanager.resource.memory-mb"] = 10240,
     ["yarn.nodemanager.resource.cpu-vcores"] = 10,
     ["yarn.resourcemanager.nodemanagers.heartbeat-interval-ms"] = 100,
