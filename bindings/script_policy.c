@@ -21,20 +21,13 @@ enum entry {
 };
 
 static const char *const entry_names[] = {
-    [RESIZED] = "resized",
-    [JOINED] = "joined",
-    [LEFT] = "left",
-    [WAITING] = "waiting",
-    [CHARGED] = "charged",
-    [NEXT] = "next",
-    [HEADROOM] = "headroom",
-    [TICK] = "tick",
-    [ALLOW] = "allow",
-    [ACCEPTS] = "accepts",
-    [WEIGH] = "weigh",
-    [FINISHED] = "finished",
-    [DISK] = "disk",
-    NULL,
+    [RESIZED] = "resized",   [JOINED] = "joined",
+    [LEFT] = "left",         [WAITING] = "waiting",
+    [CHARGED] = "charged",   [NEXT] = "next",
+    [HEADROOM] = "headroom", [TICK] = "tick",
+    [ALLOW] = "allow",       [ACCEPTS] = "accepts",
+    [WEIGH] = "weigh",       [FINISHED] = "finished",
+    [DISK] = "disk",         NULL,
 };
 
 /* An address fits a double, and passing a number allocates nothing in the VM. */

@@ -5,6 +5,7 @@
 #include "base/config_file.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "base/memory.h"
 #include "bindings/embedded.h"
 #include "bindings/protobuf.h"
 #include "bindings/recorder.h"

@@ -1,8 +1,8 @@
 /* Heddle is one executable. Its command line is Lua: see lua/heddle/cli. */
 #include <string.h>
 
-#include "supervisor/supervisor.h"
 #include "bindings/host.h"
+#include "supervisor/supervisor.h"
 
 int main(int argc, char **argv)
 {

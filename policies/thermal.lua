@@ -47,7 +47,8 @@ local burning = {}
 local function thresholds(node)
   local warm, critical = WARM or node.max_temperature, CRITICAL or node.critical_temperature
   if not critical or (WARM and WARM >= critical) then
-    return warm, warm and math.max(warm + USUAL_RANGE, critical or DEFAULT_CRITICAL) or DEFAULT_CRITICAL
+    return warm,
+      warm and math.max(warm + USUAL_RANGE, critical or DEFAULT_CRITICAL) or DEFAULT_CRITICAL
   end
   return warm and warm < critical and warm or critical - USUAL_RANGE, critical
 end
@@ -109,7 +110,9 @@ function policy.weigh(node)
   local share = math.max(math.ceil((1 - excess) / SHARE_STEP), 1) * SHARE_STEP
   local reason = "its temperature is %g °C%s; %g is warm, and %g critical"
   local trend = expected > peak and " and rising" or ""
-  return penalty + excess * PENALTY_AT_CRITICAL, share, reason:format(temperature, trend, warm, critical)
+  return penalty + excess * PENALTY_AT_CRITICAL,
+    share,
+    reason:format(temperature, trend, warm, critical)
 end
 
 --- The newest has the least work to lose. A master would take its whole application with it.

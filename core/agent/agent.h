@@ -20,7 +20,7 @@ struct agent_settings {
     struct trust trust;
     struct secret cluster_key;
     const char *state_directory;
-    const char *common_log_root; /* for containers that were granted no disk */
+    const char *common_log_root;     /* for containers that were granted no disk */
     const char *inherited_variables; /* divided by commas */
     int32_t grace_ms;                /* between SIGTERM and SIGKILL */
     int32_t log_retention_seconds;

@@ -103,8 +103,7 @@ static void define_standard(Wire__Orders *orders, const struct agent *agent)
     define(orders, "LOCAL_DIRS", list_directories(orders));
     define(orders, "LOG_DIRS", text_copy(orders->log_directory));
     if (orders->has_credentials)
-        define(orders, "HADOOP_TOKEN_FILE_LOCATION",
-               text_format("%s/container_tokens", home));
+        define(orders, "HADOOP_TOKEN_FILE_LOCATION", text_format("%s/container_tokens", home));
 }
 
 static void add_argument(Wire__Orders *orders, char *argument)

@@ -3,11 +3,11 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "supervisor/custody.h"
 #include "agent/internal.h"
-#include "supervisor/supervisor.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "supervisor/custody.h"
+#include "supervisor/supervisor.h"
 
 struct lifeline {
     uv_pipe_t pipe;

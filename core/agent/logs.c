@@ -167,19 +167,14 @@ static void on_swept(uv_process_t *process, int64_t status, int signal)
 static void sweep_root(struct root *root, char *age)
 {
     char *arguments[] = {
-        "find",      "-H",
-        (char *)root->path,
-        "-mindepth", "1",
-        "-maxdepth", "1",
-        "-name",     "container_*",
-        "-type",     "d",
-        "-not",      "-newermt",
-        age,         "-exec",
-        "flock",     "--nonblock",
-        "{}",        "rm",
-        "-rf",       "--one-file-system",
-        "{}",        ";",
-        NULL,
+        "find",      "-H",         (char *)root->path,
+        "-mindepth", "1",          "-maxdepth",
+        "1",         "-name",      "container_*",
+        "-type",     "d",          "-not",
+        "-newermt",  age,          "-exec",
+        "flock",     "--nonblock", "{}",
+        "rm",        "-rf",        "--one-file-system",
+        "{}",        ";",          NULL,
     };
     uv_process_options_t options = {.exit_cb = on_swept, .file = "find", .args = arguments};
     uv_process_t *process = NEW(uv_process_t);

@@ -92,7 +92,8 @@ static size_t disks_wanted(const Wire__LaunchContext *context)
 
 /* The manager never sees the environment that a master gives a container, so it grants one disk.
  * Any more are taken in turn, from a start that differs between containers. */
-static int add_places(struct draft *draft, const struct task *task, size_t wanted, struct error *err)
+static int add_places(struct draft *draft, const struct task *task, size_t wanted,
+                      struct error *err)
 {
     struct disk_place places[MAX_DISKS], place;
     uint32_t count = disks_list(task->agent->disks, places);

@@ -1,10 +1,12 @@
 #include "base/memory.h"
 
+#include <link.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 static void *checked(void *block)
 {
@@ -39,6 +41,29 @@ void *memory_map(size_t size)
 void memory_unmap(void *block, size_t size)
 {
     munmap(block, size);
+}
+
+static int release_segments(struct dl_phdr_info *library, size_t size, void *unused)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+
+    (void)size;
+    (void)unused;
+    for (int i = 0; i < library->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
+        uintptr_t start = library->dlpi_addr + segment->p_vaddr;
+        uintptr_t first = (start + page - 1) / page * page;
+        uintptr_t end = (start + segment->p_memsz) / page * page;
+
+        if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && first < end)
+            madvise((void *)first, end - first, MADV_DONTNEED); // NOLINT(performance-no-int-to-ptr)
+    }
+    return 0;
+}
+
+void memory_release_code(void)
+{
+    dl_iterate_phdr(release_segments, NULL);
 }
 
 void *memory_copy(const void *bytes, size_t size)

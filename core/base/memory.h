@@ -19,6 +19,10 @@ void *memory_resize(void *block, size_t size) __attribute__((returns_nonnull));
 void *memory_map(size_t size);
 void memory_unmap(void *block, size_t size);
 
+/* Lets go of the code and constants that have been touched so far. Starting up touches 14 MB of
+ * libraries, and what is still needed comes back by itself. */
+void memory_release_code(void);
+
 /* The copy has a NUL after its last byte. */
 void *memory_copy(const void *bytes, size_t size) __attribute__((returns_nonnull));
 

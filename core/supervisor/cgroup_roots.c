@@ -79,7 +79,8 @@ static char *directory_in_mount(const char *line, const char *controller, const 
                               : strcmp(type, "cgroup2") == 0;
     size_t hidden = strcmp(root, "/") == 0 ? 0 : strlen(root);
 
-    return fits && strncmp(path, root, hidden) == 0 ? text_format("%s%s", point, path + hidden) : NULL;
+    return fits && strncmp(path, root, hidden) == 0 ? text_format("%s%s", point, path + hidden)
+                                                    : NULL;
 }
 
 /* Returns NULL unless cgroups can be made in it. */
@@ -133,9 +134,9 @@ static void find_unified(const char *within, Wire__Cgroups *roots)
         *last = '\0';
 
     /* Memory decides: the kernel lets the other two be enabled where they would be of no use. */
-    roots->unified = directory && (enable(directory, "memory") ||
-                                   (errno == EBUSY && within[0] != '/' &&
-                                    enable_from_beneath(directory, "memory")));
+    roots->unified =
+        directory && (enable(directory, "memory") || (errno == EBUSY && within[0] != '/' &&
+                                                      enable_from_beneath(directory, "memory")));
     if (!roots->unified) {
         free(directory);
         return;

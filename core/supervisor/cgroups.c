@@ -71,8 +71,8 @@ static bool limit_cpu(const char *cgroup, bool unified, const Wire__Limits *limi
                (!limits->strict_cpu ||
                 cgroup_write(cgroup, "cpu.max", "%" PRId64 " %d", quota, PERIOD_US));
     return set(cgroup, "cpu.shares", at_most(limits->vcores * SHARES_PER_VCORE, MOST_SHARES)) &&
-           (!limits->strict_cpu ||
-            (set(cgroup, "cpu.cfs_period_us", PERIOD_US) && set(cgroup, "cpu.cfs_quota_us", quota)));
+           (!limits->strict_cpu || (set(cgroup, "cpu.cfs_period_us", PERIOD_US) &&
+                                    set(cgroup, "cpu.cfs_quota_us", quota)));
 }
 
 static bool limit_processes(const char *cgroup, bool unified, const Wire__Limits *limits)
@@ -149,7 +149,8 @@ void cgroups_remove(struct cgroups *cgroups)
     for (int i = 0; i < CONTROLLERS; i++) {
         const char *cgroup = cgroups->of[i];
 
-        for (int try = 0; cgroup && try < REMOVAL_TRIES && rmdir(cgroup) < 0 && errno == EBUSY; try++) {
+        for (int try = 0; cgroup && try < REMOVAL_TRIES && rmdir(cgroup) < 0 && errno == EBUSY;
+             try++) {
             kill_members(cgroup);
             usleep(REMOVAL_PAUSE_US);
         }

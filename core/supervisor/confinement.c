@@ -21,7 +21,8 @@ void confinement_begin(struct confinement *confinement, const Wire__Orders *orde
 
 static int32_t over_memory(int64_t used_mb, const Wire__Limits *allowed, struct error *err)
 {
-    error_set(err, "it ran out of memory: it was using %" PRId64 " MB, and its limit is %" PRId64 " MB",
+    error_set(err,
+              "it ran out of memory: it was using %" PRId64 " MB, and its limit is %" PRId64 " MB",
               used_mb, allowed->memory_mb);
     return EXIT_OVER_MEMORY;
 }
@@ -82,7 +83,8 @@ static int32_t watch(struct confinement *confinement, struct error *err)
     char *const *cgroups = confinement->cgroups.of;
     bool for_memory = allowed->memory_mb > 0 && !cgroups[CONTROL_MEMORY];
     bool for_processes = allowed->processes > 0 && !cgroups[CONTROL_PIDS];
-    bool for_cpu = !cgroups[CONTROL_CPU] && clock_now() - confinement->cpu_counted_at >= CPU_WINDOW_MS;
+    bool for_cpu =
+        !cgroups[CONTROL_CPU] && clock_now() - confinement->cpu_counted_at >= CPU_WINDOW_MS;
     int32_t exit_code = 0;
 
     if (!for_memory && !for_processes && !for_cpu)

@@ -1,5 +1,5 @@
-/* confinement.h - holds a container to its memory, processors and processes: through cgroups where there
- * are any, and else by watching its process tree. */
+/* confinement.h - holds a container to its memory, processors and processes: through cgroups where
+ * there are any, and else by watching its process tree. */
 #pragma once
 #include "base/error.h"
 #include "supervisor/cgroups.h"

@@ -83,8 +83,7 @@ static _Noreturn void execute(const struct ward *ward)
 static _Noreturn void fetch(const struct ward *ward)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    _exit(fetch_resources(ward->orders, &ward->account, ward->directories.work,
-                          ward->complaint));
+    _exit(fetch_resources(ward->orders, &ward->account, ward->directories.work, ward->complaint));
 }
 
 /* Returns whether the process has ended, and then sets the outcome. */
@@ -199,8 +198,8 @@ static int keep(const Wire__Orders *orders)
 {
     struct ward ward = {.orders = orders, .outcome = WIRE__OUTCOME__INIT};
 
-    ward.complaint = mmap(NULL, sizeof(struct error), PROT_READ | PROT_WRITE,
-                               MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    ward.complaint =
+        mmap(NULL, sizeof(struct error), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (ward.complaint == MAP_FAILED || orders->n_argv == 0)
         return EXIT_FAILURE;
     prctl(PR_SET_CHILD_SUBREAPER, 1);

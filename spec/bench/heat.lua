@@ -29,7 +29,8 @@ local workload = workloads.read(assert(arg[1], "name a log"))
 local function play(rival, count, seed)
   local vcores = tonumber(options.vcores)
   local nodes = { count = count, vcores = vcores, memory = vcores * 1024 }
-  local cluster = sim.cluster({ policies = rival.policies, settings = rival.settings, nodes = nodes })
+  local cluster =
+    sim.cluster({ policies = rival.policies, settings = rival.settings, nodes = nodes })
   local replay = Replay.new(cluster)
   cluster:model_heat({ seed = seed })
   for _, job in ipairs(workload.jobs) do

@@ -118,7 +118,10 @@ end
 function app_master.run(process)
   local master = {
     machine = process.machine,
-    token = protobuf.encode("master_token_identifier", { attempt = process.grant.id.attempt, key_id = 0 }),
+    token = protobuf.encode(
+      "master_token_identifier",
+      { attempt = process.grant.id.attempt, key_id = 0 }
+    ),
     tasks_left = math.random(6),
     running = {},
     releases = {},

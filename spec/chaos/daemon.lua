@@ -144,7 +144,8 @@ function Daemon:serve(service, call, answer)
       return
     end
     local token = call.token
-    waiting.subject = C.seam_serve_call(service, call.method, call.body, #call.body, token, #(token or ""))
+    waiting.subject =
+      C.seam_serve_call(service, call.method, call.body, #call.body, token, #(token or ""))
     if waiting.subject == nil then
       waiting.answer = function() end
       answer({ failure = "the token is refused", sent = false, invalid_token = true })

@@ -59,8 +59,15 @@ function ledger.check_exit_code(name, exit_code)
     local is_true = exit_code == EXIT_DISK_FAILED or exit_code == EXIT_ABORTED
     return world.expect(is_true, "%s never ran, and is said to have ended with %d", name, exit_code)
   end
-  local is_true = exit_code == process.exit_code or (exit_code == EXIT_ABORTED and ledger.was_lost(name))
-  world.expect(is_true, "%s is said to have ended with %d, not %s", name, exit_code, process.exit_code)
+  local is_true = exit_code == process.exit_code
+    or (exit_code == EXIT_ABORTED and ledger.was_lost(name))
+  world.expect(
+    is_true,
+    "%s is said to have ended with %d, not %s",
+    name,
+    exit_code,
+    process.exit_code
+  )
 end
 
 -- Once anybody has been told how an application ended, that is how it ended.

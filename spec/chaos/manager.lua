@@ -85,7 +85,9 @@ function manager.note_lost_nodes(machines)
 end
 
 function manager.check_books()
-  if manager.is_up() and native.C.engine_check_books(manager.daemon.server.engine, native.err) < 0 then
+  if
+    manager.is_up() and native.C.engine_check_books(manager.daemon.server.engine, native.err) < 0
+  then
     world.expect(false, "the books are wrong: %s", native.failure())
   end
 end

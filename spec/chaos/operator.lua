@@ -78,7 +78,11 @@ local function check()
     world.expect(holds, "the override of root.a is gone")
   end
   local info = files_are_loaded and harmless_generations[generation] and ask("info")
-  world.expect(not info or info.generation == generation, "generation %s no longer rules", generation)
+  world.expect(
+    not info or info.generation == generation,
+    "generation %s no longer rules",
+    generation
+  )
 end
 
 function operator.act(conf, machines)

@@ -92,7 +92,13 @@ local function run_job(user)
     world.expect(ends[task], "%s ended without task %d: %s", app.id, task, report.diagnostics)
     if ends[task].exit_code >= 0 then -- Else it was lost, or stopped by a kill that a crash undid.
       local is_true = ends[task].exit_code == exit_code and has_completed(app.id, task)
-      world.expect(is_true, "task %d of %s did not end as reported: %s", task, app.id, report.diagnostics)
+      world.expect(
+        is_true,
+        "task %d of %s did not end as reported: %s",
+        task,
+        app.id,
+        report.diagnostics
+      )
     end
   end
 end
@@ -122,7 +128,9 @@ local function run_application()
     master_size = { memory = 1024, vcores = 1 },
   }
   ledger.note_id(id, submission)
-  if call_as_client("submitApplication", "submit_request", "empty", { submission = submission }) then
+  if
+    call_as_client("submitApplication", "submit_request", "empty", { submission = submission })
+  then
     local report = insist("", "app", { app = id })
     if report.state ~= "FAILED" then
       note_accepted("", id)

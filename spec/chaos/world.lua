@@ -12,7 +12,8 @@ end
 
 function world.after(delay_ms, action)
   arrivals = arrivals + 1
-  local entry, index = { at = world.now + delay_ms, arrival = arrivals, action = action }, #agenda + 1
+  local entry, index =
+    { at = world.now + delay_ms, arrival = arrivals, action = action }, #agenda + 1
   while index > 1 and precedes(entry, agenda[math.floor(index / 2)]) do
     agenda[index] = agenda[math.floor(index / 2)]
     index = math.floor(index / 2)

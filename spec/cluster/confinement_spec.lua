@@ -8,6 +8,18 @@ local function hog(megabytes, afterwards)
   return ("$x = 'x'; $x x= %d * 2**20; %s"):format(megabytes, afterwards)
 end
 
+describe("an idle agent", function()
+  it("stays under 15 MB resident, after work too #unsanitized", function()
+    local cluster = live.cluster()
+    finally(function()
+      cluster:stop()
+    end)
+    cluster:heddle({ "run", "-n", "50", "--", "echo", "output" })
+    local status = files.read(("/proc/%d/status"):format(cluster.agents[1].pid), 1)
+    assert.is_true(tonumber(status:match("VmRSS:%s*(%d+) kB")) < 15000, status)
+  end)
+end)
+
 for _, cgroups in ipairs({ "own", "off" }) do
   describe("limits, with heddle.agent.cgroups=" .. cgroups, function()
     local cluster, has_cgroups
@@ -28,9 +40,13 @@ for _, cgroups in ipairs({ "own", "off" }) do
     it("kill a container that takes too much memory, all of it, and give the numbers", function()
       start({})
       local script = 'echo begun; (perl -e "$0" &); sleep 600'
-      local result = cluster:try({ "run", "--memory", "64", "--", "sh", "-c", script, hog(200, "sleep 600") })
+      local result =
+        cluster:try({ "run", "--memory", "64", "--", "sh", "-c", script, hog(200, "sleep 600") })
       assert.same({ 1, "begun\n" }, { result.status, result.stdout })
-      assert.matches("ran out of memory: it was using %d+ MB, and its limit is 64 MB", result.stderr)
+      assert.matches(
+        "ran out of memory: it was using %d+ MB, and its limit is 64 MB",
+        result.stderr
+      )
       assert.equal(-104, cluster:eval("cluster.finished[1].exit_code"))
     end)
 
@@ -51,7 +67,10 @@ for _, cgroups in ipairs({ "own", "off" }) do
       local script = "echo $CONTAINER_ID; while :; do :; done"
       local job = cluster:start({ "run", "--", "sh", "-c", script })
       if not has_cgroups then
-        return assert.matches("used [%d.]+ processors for 10 seconds, and its limit", job:wait().stderr)
+        return assert.matches(
+          "used [%d.]+ processors for 10 seconds, and its limit",
+          job:wait().stderr
+        )
       end
       local own = ("*/heddle-%s/cpu.stat"):format(job:wait_for("(container_%S+)\n"))
       local search = { "find", "/sys/fs/cgroup", "-path", own, "-exec", "cat", "{}", "+" }

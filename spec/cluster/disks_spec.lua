@@ -58,12 +58,16 @@ describe("an agent's disks", function()
     cluster = live.cluster({ site = { ["yarn.nodemanager.local-dirs"] = "a/, b,file://c," } })
     wait_for("path", cluster.conf.path .. "/a")
     assert.matches("^[^,]*/a/container_[^,]*$", local_dirs("--env", "HEDDLE_DISKS=all"))
-    assert.matches("positive number, or all", cluster:refused({ "run", "--env", "HEDDLE_DISKS=0", "--", "true" }))
+    assert.matches(
+      "positive number, or all",
+      cluster:refused({ "run", "--env", "HEDDLE_DISKS=0", "--", "true" })
+    )
   end)
 
   with_mounts("take ten containers two to each of five, which all restarts remember", function()
     start(5)
-    local id = cluster:detach({ "-n", "10", "--", "sh", "-c", "echo $LOCAL_DIRS $LOG_DIRS; sleep 600" })
+    local id =
+      cluster:detach({ "-n", "10", "--", "sh", "-c", "echo $LOCAL_DIRS $LOG_DIRS; sleep 600" })
     cluster:wait_until(function()
       return select(2, cluster:heddle({ "logs", id }):gsub("/logs/", "")) == 10
     end)
@@ -72,19 +76,30 @@ describe("an agent's disks", function()
     cluster:replace_agent(1)
     wait_for("containers", "2 2 2 2 2")
     for index, each in ipairs(cluster:json({ "logs", id })) do
-      local expected = ("%s/%s %s/logs/%s\n"):format(each.disk, each.container, each.disk, each.container)
+      local expected = ("%s/%s %s/logs/%s\n"):format(
+        each.disk,
+        each.container,
+        each.disk,
+        each.container
+      )
       assert.equal(expected, each.stdout)
       assert.equal(each.disk, cluster:eval(("cluster.containers[%d].disk"):format(index)))
       assert.matches(each.disk, cluster:heddle({ "why", each.container }), 1, true)
     end
-    assert.matches("RUNNING +" .. disks[5]:gsub("%p", "%%%0"), cluster:heddle({ "app", "containers", id }))
+    assert.matches(
+      "RUNNING +" .. disks[5]:gsub("%p", "%%%0"),
+      cluster:heddle({ "app", "containers", id })
+    )
   end)
 
   with_mounts("are given to a job as HEDDLE_DISKS asks, and are left clean", function()
     start(3)
     assert.equal(2, #text.split(local_dirs("--env", "HEDDLE_DISKS=2"), ","))
     local script = "IFS=,; for each in $LOCAL_DIRS; do touch $each/mark && echo ok; done"
-    assert.equal("ok\nok\nok\n", cluster:heddle({ "run", "--env", "HEDDLE_DISKS=all", "--", "sh", "-c", script }))
+    assert.equal(
+      "ok\nok\nok\n",
+      cluster:heddle({ "run", "--env", "HEDDLE_DISKS=all", "--", "sh", "-c", script })
+    )
     for _, disk in ipairs(disks) do
       assert.same({ "logs" }, files.list(disk .. "/local"))
     end
@@ -154,7 +169,8 @@ describe("an agent's disks", function()
 
   with_mounts("keep logs in the log directory on the same disk, until they are old", function()
     cluster = live.cluster({ agents = 0 })
-    local first, second = mounts.tmpfs(cluster.conf.path .. "/1"), mounts.tmpfs(cluster.conf.path .. "/2")
+    local first, second =
+      mounts.tmpfs(cluster.conf.path .. "/1"), mounts.tmpfs(cluster.conf.path .. "/2")
     cluster:start_agent({
       ["yarn.nodemanager.local-dirs"] = "1/work,2/work",
       ["yarn.nodemanager.log-dirs"] = "2/log,1/log",

@@ -28,7 +28,10 @@ describe("a job's files and variables", function()
 
   before_each(function()
     cluster = live.cluster({
-      site = { ["yarn.nodemanager.localizer.cache.target-size-mb"] = 3, ["heddle.agent.fetch-limit-mb"] = 8 },
+      site = {
+        ["yarn.nodemanager.localizer.cache.target-size-mb"] = 3,
+        ["heddle.agent.fetch-limit-mb"] = 8,
+      },
     })
     home = cluster.conf.path .. "/home"
     files.make_directory(home)
@@ -43,7 +46,17 @@ describe("a job's files and variables", function()
     cluster.conf:write("home/tool", "#!/bin/sh\necho $A$LANGUAGE")
     cluster.conf:write("home/empty", "")
     local arguments = command(
-      { "--file", "my notes#1", "--file", "tool#go", "--file=empty", "--env", "A=$(id) 'x'=", "--env", "LANGUAGE" },
+      {
+        "--file",
+        "my notes#1",
+        "--file",
+        "tool#go",
+        "--file=empty",
+        "--env",
+        "A=$(id) 'x'=",
+        "--env",
+        "LANGUAGE",
+      },
       "cat my* empty; ./go"
     )
     arguments.env = { LANGUAGE = "cy" }
@@ -77,32 +90,44 @@ describe("a job's files and variables", function()
     local function file(name)
       return "--file=file://" .. home .. "/" .. name
     end
-    local inodes = run({ "-n", "4", file("a") }, "stat -c %i a") .. run({ file("a") }, "stat -c %i a")
+    local inodes = run({ "-n", "4", file("a") }, "stat -c %i a")
+      .. run({ file("a") }, "stat -c %i a")
     assert.equal(inodes:match(".-\n"):rep(5), inodes)
     shell("echo new >a")
     assert.equal("new\n", run({ file("a") }, "cat a"))
     shell("cp b a")
-    assert.equal("4000000\n", run({ file("a"), file("b"), file("c"), file("d") }, "cat a b c d | wc -c"))
+    assert.equal(
+      "4000000\n",
+      run({ file("a"), file("b"), file("c"), file("d") }, "cat a b c d | wc -c")
+    )
     assert.is_true(tonumber(shell("du -sk ../state/work/cache"):match("%d+")) <= 3200)
   end)
 
   it("are unpacked from tar and zip archives", function()
-    shell([[mkdir -p env/bin; echo 'echo ran' >env/bin/é; ln -s /bin/sh env/sh; ln env/bin/é env/hard
+    shell(
+      [[mkdir -p env/bin; echo 'echo ran' >env/bin/é; ln -s /bin/sh env/sh; ln env/bin/é env/hard
       chmod 555 env/bin; tar czf env.tgz -C env .; chmod 755 env/bin; tar caf env.tar.xz env
-      cd env; zip -qry ../env.zip .]])
-    local archives = { "--archive", "env.tgz#a", "--archive", "env.zip#b", "--archive", "env.tar.xz" }
+      cd env; zip -qry ../env.zip .]]
+    )
+    local archives =
+      { "--archive", "env.tgz#a", "--archive", "env.zip#b", "--archive", "env.tar.xz" }
     local script = "a/sh a/bin/é; b/sh b/bin/é; sh env.tar.xz/env/hard; touch a/bin/new"
     assert.equal("ran\nran\nran\n", run(archives, script))
   end)
 
   it("are not unpacked if they would escape, or are too large or damaged", function()
     local outside = cluster:shared_directory()
-    shell(([[echo x >f; ln -s %s out; ln f g; mkfifo pipe; truncate -s 9M big
+    shell(
+      ([[echo x >f; ln -s %s out; ln f g; mkfifo pipe; truncate -s 9M big
       tar cPf up.tar --transform s,f,../../../../../../../shared/f, f
       tar cPf root.tar --transform s,f,%s/f, f
       tar cf link.tar out; tar rf link.tar --transform s,f,out/f, f
       tar cPf hard.tar --transform 's,^f$,/etc/passwd,RSh' f g
-      tar cf pipe.tar pipe; tar czf bomb.tgz big; head -c 3000 bomb.tgz >cut.tgz]]):format(outside, outside))
+      tar cf pipe.tar pipe; tar czf bomb.tgz big; head -c 3000 bomb.tgz >cut.tgz]]):format(
+        outside,
+        outside
+      )
+    )
     for name, complaint in pairs({
       ["up.tar"] = "would escape",
       ["root.tar"] = "would escape",
@@ -113,7 +138,10 @@ describe("a job's files and variables", function()
       ["cut.tgz"] = "[Tt]runcated",
       f = "Unrecognized archive format",
     }) do
-      assert.matches("cannot fetch [^\n]*" .. name .. ": .*" .. complaint, refused({ "--archive", name }))
+      assert.matches(
+        "cannot fetch [^\n]*" .. name .. ": .*" .. complaint,
+        refused({ "--archive", name })
+      )
     end
     assert.matches("more than heddle.agent.fetch%-limit%-mb", refused({ "--file", "big" }))
     assert.same({}, files.list(outside))
@@ -127,8 +155,15 @@ describe("a job's files and variables", function()
     local script = "cat mine; chmod u+w mine || echo sealed; echo $PWD.; sleep 600"
     local owner = cluster:start(command({ "--file", "mine", user = "daemon" }, script))
     local directory = owner:wait_for("secret\nsealed\n(.*)%.")
-    assert.matches("cannot fetch .*mine: Permission denied", refused({ "--file", "mine", user = "games" }))
-    local prying = ("ls %s; cat %s/mine; ls ../cache; ls ../../logs/%s; true"):format(directory, directory, directory:match("[^/]*$"))
+    assert.matches(
+      "cannot fetch .*mine: Permission denied",
+      refused({ "--file", "mine", user = "games" })
+    )
+    local prying = ("ls %s; cat %s/mine; ls ../cache; ls ../../logs/%s; true"):format(
+      directory,
+      directory,
+      directory:match("[^/]*$")
+    )
     local result = cluster:try(command({ user = "games" }, prying))
     assert.equal(4, select(2, result.stderr:gsub("Permission denied", "")))
   end)
@@ -150,7 +185,8 @@ describe("heddle logs -f", function()
     end)
     local gate = cluster:shared_directory() .. "/gate"
     local script = 'echo "in $NM_PORT"; until [ -e "$0" ]; do sleep 0.05; done; echo out >&2'
-    local follower = cluster:start({ "logs", "-f", cluster:detach({ "-n", "2", "--", "sh", "-c", script, gate }) })
+    local follower =
+      cluster:start({ "logs", "-f", cluster:detach({ "-n", "2", "--", "sh", "-c", script, gate }) })
     for _, agent in ipairs(cluster.agents) do
       follower:wait_for("in " .. agent.id:match("%d+$"))
     end

@@ -51,7 +51,8 @@ describe("an agent's sensors", function()
 
   it("close a node for its processor's heat, and for nothing else", function()
     start({ ["heddle.agent.sysfs-root"] = "sys" }, TREE)
-    local node = cluster:wait_for_node({ temperature = 50, share = 1, sensor = "coretemp/Package id 0" })
+    local node =
+      cluster:wait_for_node({ temperature = 50, share = 1, sensor = "coretemp/Package id 0" })
     assert.same({
       ["coretemp/Package id 0"] = "used",
       ["coretemp/temp2"] = "absurd",
@@ -63,7 +64,10 @@ describe("an agent's sensors", function()
       ["acpitz/thermal_zone0"] = "spare",
     }, states(node))
     assert.is_true(node.memory_load > 0 and node.memory_load < 1)
-    assert.matches("coretemp/Package id 0 +used +50 +80 +100", cluster:heddle({ "node", "status", node.id }))
+    assert.matches(
+      "coretemp/Package id 0 +used +50 +80 +100",
+      cluster:heddle({ "node", "status", node.id })
+    )
 
     cluster.conf:write(CPU .. "temp5_input", "103000\n")
     cluster:wait_for_node({ temperature = 103, share = 0 })
@@ -77,7 +81,10 @@ describe("an agent's sensors", function()
   end)
 
   it("can be chosen by name", function()
-    start({ ["heddle.agent.sysfs-root"] = "sys", ["heddle.agent.sensors"] = "iwl*, acpitz/*" }, TREE)
+    start(
+      { ["heddle.agent.sysfs-root"] = "sys", ["heddle.agent.sensors"] = "iwl*, acpitz/*" },
+      TREE
+    )
     cluster:wait_for_node({ temperature = 110 })
   end)
 
@@ -86,23 +93,40 @@ describe("an agent's sensors", function()
       return pending("there is no " .. REAL_TREE)
     end
     start({ ["heddle.agent.sysfs-root"] = files.absolute(REAL_TREE) })
-    local node = cluster:wait_for_node({ temperature = 55, max_temperature = 84, critical_temperature = 100 })
+    local node =
+      cluster:wait_for_node({ temperature = 55, max_temperature = 84, critical_temperature = 100 })
     assert.equal("irrelevant", states(node)["mt7996_phy0_2/temp1"])
   end)
 
   it("may be an operator's command, whose failure closes nothing", function()
     start({ ["heddle.agent.sensor-command"] = "false" })
-    local path = cluster.conf:write("readings", "Inlet Temp | 24 degrees C\r\nGPU 0: 88 °C, 83, 93\r\n71\nFan2 na\n")
+    local path = cluster.conf:write(
+      "readings",
+      "Inlet Temp | 24 degrees C\r\nGPU 0: 88 °C, 83, 93\r\n71\nFan2 na\n"
+    )
     local agent = cluster:start_agent({ ["heddle.agent.sensor-command"] = "cat " .. path })
-    local node = cluster:wait_for_node({ temperature = 88, max_temperature = 83, sensor = "GPU 0" }, agent)
-    assert.same({ ["Inlet Temp"] = "used", ["GPU 0"] = "used", ["line 3"] = "used", Fan2 = "unreadable" }, states(node))
-    assert.same({ ["heddle.agent.sensor-command"] = "unreadable" }, states(cluster:wait_for_node({ share = 1 })))
+    local node =
+      cluster:wait_for_node({ temperature = 88, max_temperature = 83, sensor = "GPU 0" }, agent)
+    assert.same(
+      { ["Inlet Temp"] = "used", ["GPU 0"] = "used", ["line 3"] = "used", Fan2 = "unreadable" },
+      states(node)
+    )
+    assert.same(
+      { ["heddle.agent.sensor-command"] = "unreadable" },
+      states(cluster:wait_for_node({ share = 1 }))
+    )
   end)
 
   it("have a job's task shed, and run again elsewhere", function()
     start({ ["heddle.agent.sysfs-root"] = "sys", ["heddle.thermal.shed"] = true }, TREE)
     local port = cluster.agents[1].id:match("%d+$")
-    local job = cluster:start({ "run", "--", "sh", "-c", ("echo on $NM_PORT; [ $NM_PORT != %s ] || sleep 600"):format(port) })
+    local job = cluster:start({
+      "run",
+      "--",
+      "sh",
+      "-c",
+      ("echo on $NM_PORT; [ $NM_PORT != %s ] || sleep 600"):format(port),
+    })
     job:wait_for("on " .. port)
     cluster:start_agent({ ["heddle.agent.sysfs-root"] = "none" })
     cluster.conf:write(CPU .. "temp1_input", "101000\n")
@@ -112,7 +136,8 @@ describe("an agent's sensors", function()
 
   it("are read for a stock NodeManager by the script that ships", function()
     cluster = live.configure({ files = TREE })
-    local result = process.run({ "examples/nodemanager/temperature.sh", cluster.conf.path .. "/sys" })
+    local result =
+      process.run({ "examples/nodemanager/temperature.sh", cluster.conf.path .. "/sys" })
     assert.equal(
       "NODE_ATTRIBUTE:temperature,STRING,50.0\nNODE_ATTRIBUTE:temperature-max,STRING,80.0\n"
         .. "NODE_ATTRIBUTE:temperature-critical,STRING,100.0\n",

@@ -8,6 +8,9 @@ local JARS = assert(os.getenv("HADOOP_JARS"), "run these specs with make interop
 local VERSION = "3.4.2"
 
 local MAIN_CLASSES = {
+  ["hdfs datanode"] = "hdfs.server.datanode.DataNode",
+  ["hdfs dfs"] = "fs.FsShell",
+  ["hdfs namenode"] = "hdfs.server.namenode.NameNode",
   ["mapred queue"] = "mapred.JobQueueClient",
   ["yarn application"] = "yarn.client.cli.ApplicationCLI",
   ["yarn jar"] = "util.RunJar",
@@ -80,12 +83,38 @@ end
 -- Returns the output of a command that must succeed.
 function hadoop.run(cluster, command, arguments)
   local result = hadoop.try(cluster, command, arguments)
-  assert(result.status == 0, result:output() .. cluster.manager:output())
+  assert(result.status == 0, result:output() .. (cluster.manager and cluster.manager:output() or ""))
   return result.stdout
 end
 
-function hadoop.start_nodemanager(cluster)
-  local arguments = {}
+-- Makes a NameNode and a DataNode the cluster's default file system.
+function hadoop.start_hdfs(cluster)
+  local function address()
+    return "127.0.0.1:" .. process.free_port()
+  end
+  local file_system = "hdfs://" .. address()
+  cluster.conf:write_xml("hdfs-site.xml", {
+    ["fs.defaultFS"] = file_system,
+    ["dfs.replication"] = 1,
+    ["dfs.namenode.http-address"] = address(),
+    ["dfs.datanode.address"] = address(),
+    ["dfs.datanode.http.address"] = address(),
+    ["dfs.datanode.ipc.address"] = address(),
+    ["dfs.datanode.hostname"] = "127.0.0.1",
+  })
+  for _, name in ipairs({ "hdfs", "datanode", "static" }) do
+    cluster.conf:write(("webapps/%s/.keep"):format(name), "") -- The jars lack these.
+  end
+  hadoop.run(cluster, "hdfs namenode", { "-format" })
+  local namenode = hadoop.start(cluster, "hdfs namenode", {})
+  hadoop.start(cluster, "hdfs datanode", {})
+  namenode:wait_for("processReport", 90)
+  return namenode, file_system
+end
+
+-- `arguments` are more options for it.
+function hadoop.start_nodemanager(cluster, arguments)
+  arguments = arguments or {}
   for key, value in pairs({
     hostname = "127.0.0.2",
     ["bind-host"] = "127.0.0.2",

@@ -32,7 +32,15 @@ describe("a stock NodeManager", function()
   setup(function()
     cluster = live.cluster({ queue_file = "examples/studio/capacity-scheduler.xml", agents = 0 })
     hadoop.configure(cluster)
-    nodemanager = hadoop.start_nodemanager(cluster)
+    local script = files.absolute("examples/nodemanager/temperature.sh")
+    local wrapper =
+      cluster.conf:write("heat", ("#!/bin/sh\nexec %s %s/sys"):format(script, cluster.conf.path))
+    process.run({ "chmod", "+x", wrapper })
+    nodemanager = hadoop.start_nodemanager(cluster, {
+      "-conf",
+      files.absolute("examples/nodemanager/yarn-site.xml"),
+      "-Dyarn.nodemanager.node-attributes.provider.script.path=" .. wrapper,
+    })
   end)
 
   teardown(function()
@@ -58,6 +66,23 @@ describe("a stock NodeManager", function()
     assert.equal(awkward .. "\n", result.stdout)
     assert.matches("^task 1\n", result.stderr)
     assert.equal(3, result.status)
+  end)
+
+  it("gives a job its files and variables", function()
+    local note = cluster.conf:write("note", "weft\n")
+    local job = { "run", "--queue=render", "--file", note, "--env", "A=$HOME 'x'", user = "rosa" }
+    table.move({ "--", "sh", "-c", 'cat note; echo "$A"' }, 1, 4, #job + 1, job)
+    assert.equal("weft\n$HOME 'x'\n", cluster:heddle(job))
+  end)
+
+  it("reports its temperature through the script and settings that ship #full", function()
+    local node = cluster:json({ "node", "list" })[1]
+    cluster.conf:write("sys/class/hwmon/hwmon0/name", "coretemp\n")
+    cluster.conf:write("sys/class/hwmon/hwmon0/temp1_crit", "90000\n")
+    cluster.conf:write("sys/class/hwmon/hwmon0/temp1_input", "91500\n")
+    cluster:wait_for_node({ temperature = 91.5, critical_temperature = 90, share = 0 }, node)
+    cluster.conf:write("sys/class/hwmon/hwmon0/temp1_input", "50000\n")
+    cluster:wait_for_node({ temperature = 50, share = 1 }, node)
   end)
 
   it("runs DistributedShell, master and all", function()

@@ -51,7 +51,10 @@ describe("the choice of disk", function()
       busy(cluster)
       assert.near(expected, spread(cluster)[1], 60)
     end
-    assert.matches("must be fewest, weighted or random, not 'best'", virtual.refusal(choice("best")))
+    assert.matches(
+      "must be fewest, weighted or random, not 'best'",
+      virtual.refusal(choice("best"))
+    )
   end)
 
   it("passes over bad disks, whose containers stay, until they are good again", function()
@@ -82,7 +85,8 @@ describe("the choice of disk", function()
   end)
 
   it("falls to the emptiest if a script names nonsense", function()
-    local script = "return { disk = function(_, disks) disks[1] = nil return { path = '/etc' } end }"
+    local script =
+      "return { disk = function(_, disks) disks[1] = nil return { path = '/etc' } end }"
     local cluster = cluster_with(2, { policies = { ["disks.lua"] = script } })
     busy(cluster, {}, 4)
     assert.same({ 2, 2 }, spread(cluster))

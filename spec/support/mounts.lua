@@ -12,7 +12,8 @@ local function must(argv)
 end
 
 function mounts.are_allowed()
-  return process.IS_ROOT and process.run({ "unshare", "-m", "mount", "-t", "tmpfs", "none", "/tmp" }).status == 0
+  return process.IS_ROOT
+    and process.run({ "unshare", "-m", "mount", "-t", "tmpfs", "none", "/tmp" }).status == 0
 end
 
 function mounts.tmpfs(path)

@@ -14,5 +14,6 @@ struct command_result {
 
 typedef void command_callback(void *context, const struct command_result *result);
 
-/* One that overruns is killed, with its process group; 0 sets no limit. Returns false if it cannot be started. */
+/* One that overruns is killed, with its process group; 0 sets no limit. Returns false if it cannot
+ * be started. */
 bool command_run(const char *line, int64_t timeout_ms, command_callback *done, void *context);

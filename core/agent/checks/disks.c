@@ -107,7 +107,8 @@ struct disks *disks_start(const struct disk_settings *settings, void (*on_change
     disks->on_change = on_change;
     disks->context = context;
     disks->count = settings->directories.count;
-    disks->directories = NEW_ARRAY(struct directory, disks->count + settings->log_directories.count);
+    disks->directories =
+        NEW_ARRAY(struct directory, disks->count + settings->log_directories.count);
     add_directories(disks, settings->directories, false);
     add_directories(disks, settings->log_directories, true);
     uv_timer_init(uv_default_loop(), &disks->timer);
@@ -196,8 +197,8 @@ void disks_survey(const struct disks *disks, struct survey *survey)
 
         if (state == DISK_UNREPORTED || repeats_a_disk(disks, i))
             continue;
-        survey->disks[survey->disk_count++] = (struct disk){
-            (char *)seen->path, state, seen->total_mb, seen->free_mb, seen->load, 0};
+        survey->disks[survey->disk_count++] =
+            (struct disk){(char *)seen->path, state, seen->total_mb, seen->free_mb, seen->load, 0};
     }
 }
 

@@ -21,8 +21,8 @@ struct disk_settings {
     bool checked; /* if not, every disk counts as good */
     int32_t interval_ms, timeout_ms;
     int64_t least_free_mb;
-    double fullest;  /* the share of a disk that may be used, */
-    int64_t ample_mb; /* unless it has this much free */
+    double fullest;    /* the share of a disk that may be used, */
+    int64_t ample_mb;  /* unless it has this much free */
     double least_good; /* the share of the disks that a healthy node has in order */
 };
 

@@ -1,5 +1,6 @@
 /* The kernel's two kinds of thermometer, as Documentation/hwmon/sysfs-interface.rst and
- * Documentation/ABI/testing/sysfs-class-thermal lay them out. Values are thousandths of a degree. */
+ * Documentation/ABI/testing/sysfs-class-thermal lay them out. Values are thousandths of a degree.
+ */
 #include <ctype.h>
 #include <math.h>
 #include <stdio.h>
@@ -72,7 +73,8 @@ static const char *sibling(const char *path, const char *ending, char name[FILE_
 
 static struct sensor unread(const char *chip_name, const char *label)
 {
-    struct sensor sensor = {.state = SENSOR_UNREADABLE, .celsius = NAN, .max = NAN, .critical = NAN};
+    struct sensor sensor = {
+        .state = SENSOR_UNREADABLE, .celsius = NAN, .max = NAN, .critical = NAN};
 
     snprintf(sensor.name, sizeof sensor.name, "%.30s/%.30s", chip_name, label);
     return sensor;

@@ -92,7 +92,8 @@ int cache_seal(const char *key, struct error *err)
     char *size_path = text_format("%s/" SIZE_FILE, key);
     int64_t bytes = seal_tree(part);
     int size = bytes < 0 ? -1 : open(size_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    bool is_sealed = size >= 0 && dprintf(size, "%" PRId64 "\n", bytes) > 0 && rename(part, ready) == 0;
+    bool is_sealed =
+        size >= 0 && dprintf(size, "%" PRId64 "\n", bytes) > 0 && rename(part, ready) == 0;
     int result = is_sealed ? 0 : error_set(err, "%s", strerror(errno));
 
     if (size >= 0)
@@ -115,7 +116,8 @@ static int by_latest_use(const void *a, const void *b)
     return (first < second) - (first > second);
 }
 
-/* CACHE_READY is renamed first, so that a removal that is cut short leaves nothing that looks whole. */
+/* CACHE_READY is renamed first, so that a removal that is cut short leaves nothing that looks
+ * whole. */
 static void remove_unless_locked(const char *key)
 {
     int entry = open(key, O_DIRECTORY | O_CLOEXEC);

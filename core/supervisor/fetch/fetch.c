@@ -41,11 +41,13 @@ static void make_key(const struct source *source, char key[KEY_SIZE])
     struct secret digest;
 
     file_read_text("/proc/sys/kernel/random", "boot_id", boot, sizeof boot);
-    fprintf(stream, "%s%s\n%d %d\n", boot, source->orders->user, resource->type, resource->has_content);
+    fprintf(stream, "%s%s\n%d %d\n", boot, source->orders->user, resource->type,
+            resource->has_content);
     if (source_is_on_node(resource))
         fprintf(stream, "node %s", source->version);
     else if (!resource->has_content)
-        fprintf(stream, "url %" PRId64 " %" PRId64 " %s", resource->size, resource->timestamp, name);
+        fprintf(stream, "url %" PRId64 " %" PRId64 " %s", resource->size, resource->timestamp,
+                name);
     else if (resource->content.len > 0)
         fwrite(resource->content.data, 1, resource->content.len, stream);
     fclose(stream);
@@ -56,7 +58,8 @@ static void make_key(const struct source *source, char key[KEY_SIZE])
     free(name);
 }
 
-static int fill_entry(struct errand *errand, const char *key, struct source source, struct error *err)
+static int fill_entry(struct errand *errand, const char *key, struct source source,
+                      struct error *err)
 {
     char *path = text_format("%s/" CACHE_PART, key);
     int part = -1, result;
@@ -92,7 +95,8 @@ static int open_parent(const struct errand *errand, char **name)
     return parent;
 }
 
-static bool link_file(const FTSENT *file, int parent, const char *name, const struct account *account)
+static bool link_file(const FTSENT *file, int parent, const char *name,
+                      const struct account *account)
 {
     if (file->fts_info == FTS_D)
         return mkdirat(parent, name, 0755) == 0 && account_give(account, parent, name);
@@ -132,11 +136,13 @@ static int provide(struct errand *errand, const Wire__NamedResource *named, stru
     char key[KEY_SIZE];
 
     if (path_escapes(named->name))
-        return error_set(err, "its name, %s, would escape from the container's directory", named->name);
+        return error_set(err, "its name, %s, would escape from the container's directory",
+                         named->name);
     if (named->resource->type == WIRE__LOCAL_RESOURCE__TYPE__PATTERN)
         return error_set(err, "resources of the type PATTERN need a stock NodeManager");
     if (source_is_on_node(named->resource) &&
-        account_run(errand->account, errand->work, source_examine, &examined, sizeof examined, err) < 0)
+        account_run(errand->account, errand->work, source_examine, &examined, sizeof examined,
+                    err) < 0)
         return -1;
     memcpy(source.version, examined.version, sizeof source.version - 1);
     make_key(&source, key);
@@ -146,7 +152,8 @@ static int provide(struct errand *errand, const Wire__NamedResource *named, stru
     if (entry < 0)
         return -1;
 
-    int result = faccessat(entry, CACHE_READY, F_OK, 0) == 0 ? 0 : fill_entry(errand, key, source, err);
+    int result =
+        faccessat(entry, CACHE_READY, F_OK, 0) == 0 ? 0 : fill_entry(errand, key, source, err);
 
     if (result == 0)
         result = link_entry(errand, key, named->name, err);

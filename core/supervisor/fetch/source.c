@@ -35,7 +35,8 @@ char *source_name(const Wire__LocalResource *resource)
     if (resource->has_content || source_is_on_node(resource))
         return text_copy(url->path);
     if (url->port > 0)
-        return text_format("%s://%s:%d%s", url->scheme, url->host ? url->host : "", url->port, url->path);
+        return text_format("%s://%s:%d%s", url->scheme, url->host ? url->host : "", url->port,
+                           url->path);
     return text_format("%s://%s%s", url->scheme, url->host ? url->host : "", url->path);
 }
 

@@ -65,7 +65,8 @@ static int copy_entry(struct unpacking *unpacking, struct archive_entry *entry, 
     while ((size = archive_read_data(unpacking->reader, block, sizeof block)) > 0) {
         unpacking->bytes += size;
         if (unpacking->bytes > unpacking->most_mb << 20)
-            return error_set(err, "it unpacks to more than heddle.agent.fetch-limit-mb, %" PRId64 " MB",
+            return error_set(err,
+                             "it unpacks to more than heddle.agent.fetch-limit-mb, %" PRId64 " MB",
                              unpacking->most_mb);
         if (archive_write_data(unpacking->writer, block, (size_t)size) < 0)
             return failure_of(unpacking->writer, err);
@@ -78,7 +79,8 @@ static int copy_entries(struct unpacking *unpacking, struct error *err)
     struct archive_entry *entry;
     int status;
 
-    for (int count = 1; (status = archive_read_next_header(unpacking->reader, &entry)) != ARCHIVE_EOF; count++) {
+    for (int count = 1;
+         (status = archive_read_next_header(unpacking->reader, &entry)) != ARCHIVE_EOF; count++) {
         if (status != ARCHIVE_OK && status != ARCHIVE_WARN)
             return failure_of(unpacking->reader, err);
         if (count > MAX_ENTRIES)
@@ -86,7 +88,8 @@ static int copy_entries(struct unpacking *unpacking, struct error *err)
         if (check_entry(entry, err) < 0 || copy_entry(unpacking, entry, err) < 0)
             return -1;
     }
-    return archive_write_close(unpacking->writer) < ARCHIVE_OK ? failure_of(unpacking->writer, err) : 0;
+    return archive_write_close(unpacking->writer) < ARCHIVE_OK ? failure_of(unpacking->writer, err)
+                                                               : 0;
 }
 
 int unpack_archive(int fd, const char *directory, int64_t most_mb, struct error *err)

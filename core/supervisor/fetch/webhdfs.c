@@ -38,11 +38,11 @@ static CURLU *address_of(const Wire__Url *url, const Wire__Orders *orders)
     CURLU *address = curl_url();
     char *path = text_format("/webhdfs/v1%s", url->path);
     char *user = text_format("user.name=%s", orders->user);
-    bool is_set =
-        url->path[0] == '/' && set_server(address, url, orders->fetching->namenode) &&
-        curl_url_set(address, CURLUPART_PATH, path, CURLU_URLENCODE) == CURLUE_OK &&
-        curl_url_set(address, CURLUPART_QUERY, "op=OPEN", 0) == CURLUE_OK &&
-        curl_url_set(address, CURLUPART_QUERY, user, CURLU_APPENDQUERY | CURLU_URLENCODE) == CURLUE_OK;
+    bool is_set = url->path[0] == '/' && set_server(address, url, orders->fetching->namenode) &&
+                  curl_url_set(address, CURLUPART_PATH, path, CURLU_URLENCODE) == CURLUE_OK &&
+                  curl_url_set(address, CURLUPART_QUERY, "op=OPEN", 0) == CURLUE_OK &&
+                  curl_url_set(address, CURLUPART_QUERY, user,
+                               CURLU_APPENDQUERY | CURLU_URLENCODE) == CURLUE_OK;
 
     free(path);
     free(user);
@@ -66,7 +66,9 @@ static int perform(CURL *curl, const char *user, struct error *err)
         return error_set(err, "HDFS has no such file");
     if (status == FORBIDDEN)
         return error_set(err, "HDFS does not let %s read it", user);
-    return result == CURLE_OK ? 0 : error_set(err, "%s", detail[0] ? detail : curl_easy_strerror(result));
+    return result == CURLE_OK
+               ? 0
+               : error_set(err, "%s", detail[0] ? detail : curl_easy_strerror(result));
 }
 
 int webhdfs_download(const Wire__LocalResource *resource, const Wire__Orders *orders, FILE *into,
@@ -100,7 +102,8 @@ int webhdfs_download(const Wire__LocalResource *resource, const Wire__Orders *or
     curl_easy_cleanup(curl);
     curl_url_cleanup(address);
     if (result == 0 && resource->size >= 0 && ftello(into) != resource->size)
-        return error_set(err, "it has changed since it was submitted: it has %jd bytes, not %" PRId64,
+        return error_set(err,
+                         "it has changed since it was submitted: it has %jd bytes, not %" PRId64,
                          (intmax_t)ftello(into), resource->size);
     return result;
 }

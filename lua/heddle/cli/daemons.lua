@@ -30,6 +30,7 @@ local function run_agent(_, config)
   local settings = daemon_settings.agent(config)
   C.loop_prepare()
   local agent = native.check(C.agent_start(settings, native.err))
+  C.memory_release_code()
   repeat
     turn_loop()
   until C.loop_take_signal() == C.LOOP_STOP

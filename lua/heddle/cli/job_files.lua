@@ -66,11 +66,13 @@ local function in_hdfs(client, config, url)
   local address = scheme == "webhdfs" and file.port and ("%s:%d"):format(file.host, file.port)
     or webhdfs.address(config, file.host)
   local query = "?op=GETFILESTATUS&user.name=" .. escape(client:call("acls").user)
-  local body, status = client:fetch(("http://%s/webhdfs/v1%s%s"):format(address, escape(path), query))
+  local body, status =
+    client:fetch(("http://%s/webhdfs/v1%s%s"):format(address, escape(path), query))
   local answer = json.decode(body or "")
   answer = type(answer) == "table" and answer or {}
   if not answer.FileStatus then
-    local cause = answer.RemoteException and tostring(answer.RemoteException.message):match("^[^\n]*")
+    local cause = answer.RemoteException
+      and tostring(answer.RemoteException.message):match("^[^\n]*")
     refusal.raise("%s: %s", url, cause or ("no WebHDFS answers at %s: %s"):format(address, status))
   elseif answer.FileStatus.type ~= "FILE" then
     refusal.raise("%s: a directory; pack it, and use --archive", url)
@@ -86,7 +88,11 @@ end
 local function enclose(file, room)
   if file.size > room or not may_enclose(file.path) then
     local cause = file.size > room and "too large to be sent along" or "private"
-    output.remark("heddle: %s is %s, so each node will read its own, as the job's user", file.path, cause)
+    output.remark(
+      "heddle: %s is %s, so each node will read its own, as the job's user",
+      file.path,
+      cause
+    )
     return 0
   end
   local handle = refusal.check(io.open(file.path, "rb"))

@@ -42,7 +42,10 @@ local function follow(client, subject)
   local app, container = parse(subject)
   local tails, done, all_read, last_shown = {}, {}, true, nil
   local function look()
-    return { ended = client:call("app", { app = app }).finished, places = places_of(client, subject) }
+    return {
+      ended = client:call("app", { app = app }).finished,
+      places = places_of(client, subject),
+    }
   end
   while true do
     local news = client:insist(look)

@@ -39,13 +39,25 @@ nodes.list = output.table(
   end
 )
 
-local describe_sensors = output.table({ "SENSOR", "STATE", "CELSIUS", "MAX", "CRITICAL" }, function(sensor)
-  return { sensor.name, sensor.state, degrees(sensor.temperature), degrees(sensor.max), degrees(sensor.critical) }
-end)
+local describe_sensors = output.table(
+  { "SENSOR", "STATE", "CELSIUS", "MAX", "CRITICAL" },
+  function(sensor)
+    return {
+      sensor.name,
+      sensor.state,
+      degrees(sensor.temperature),
+      degrees(sensor.max),
+      degrees(sensor.critical),
+    }
+  end
+)
 
-local describe_disks = output.table({ "DISK", "STATE", "CONTAINERS", "FREE MB", "TOTAL MB", "BUSY" }, function(disk)
-  return { disk.path, disk.state, disk.containers, disk.free, disk.total, percent(disk.load) }
-end)
+local describe_disks = output.table(
+  { "DISK", "STATE", "CONTAINERS", "FREE MB", "TOTAL MB", "BUSY" },
+  function(disk)
+    return { disk.path, disk.state, disk.containers, disk.free, disk.total, percent(disk.load) }
+  end
+)
 
 ---@param node table
 ---@return string

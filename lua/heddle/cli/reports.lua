@@ -45,7 +45,12 @@ end
 
 local describe_containers = output.table({ "CONTAINER", "NODE", "STATE", "DISKS" }, function(each)
   local disks = each.disks and table.concat(each.disks, ",")
-  return { each.container, each.host .. ":" .. each.port, each.running and "RUNNING" or "ENDED", disks }
+  return {
+    each.container,
+    each.host .. ":" .. each.port,
+    each.running and "RUNNING" or "ENDED",
+    disks,
+  }
 end)
 
 ---@param number number

@@ -216,7 +216,10 @@ return function(parser, commands)
     :option("--task-time", "With --live, how long every task is taken to run.", "5m")
     :argname("TIME")
   command:option("--tick", "How often scripts see the clock between events.", "1m"):argname("TIME")
-  command:flag("--heat", "Have nodes warm with their load, some fans fail, and hot nodes slow down.")
+  command:flag(
+    "--heat",
+    "Have nodes warm with their load, some fans fail, and hot nodes slow down."
+  )
   command:option("--seed", "With --heat: which nodes cool badly."):argname("N"):convert(positive)
   command:flag("--log", "Show what scripts log.")
   commands.sim = simulate

@@ -96,7 +96,8 @@ end
 function Cluster:stop_container(id, why)
   local app_number, attempt, number = ids.parse_container(id)
   local app = C.engine_find_app(self.engine, app_number)
-  local container = app ~= nil and app.attempt == attempt and C.engine_find_container(app, number) or nil
+  local container = app ~= nil and app.attempt == attempt and C.engine_find_container(app, number)
+    or nil
   if container ~= nil then
     C.engine_end_container(self.engine, container, C.EXIT_ABORTED, why)
   end
@@ -268,7 +269,10 @@ function Cluster:explain_node(node)
     )
   end
   if handle.share < 1 then
-    local limit = ("only %g%% of it may be used (%s)"):format(handle.share * 100, explained.limited_by)
+    local limit = ("only %g%% of it may be used (%s)"):format(
+      handle.share * 100,
+      explained.limited_by
+    )
     table.insert(lines, explained.reason and limit .. ": " .. explained.reason or limit)
   end
   if handle.penalty > 0 then
@@ -281,7 +285,8 @@ function Cluster:explain_node(node)
     table.insert(lines, ("its temperature is %g °C"):format(handle.temperature))
   end
   for _, disk in ipairs(handle.disks) do
-    lines[#lines + 1] = disk.state ~= "good" and ("its disk %s is %s"):format(disk.path, disk.state) or nil
+    lines[#lines + 1] = disk.state ~= "good" and ("its disk %s is %s"):format(disk.path, disk.state)
+      or nil
   end
   for _, obstacle in ipairs(text.sorted_keys(explained.obstacles)) do
     table.insert(

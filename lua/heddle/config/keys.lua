@@ -87,7 +87,11 @@ keys.KNOWN = {
   ["yarn.nodemanager.address"] = word("${yarn.nodemanager.hostname}:0"),
   ["yarn.nodemanager.disk-health-checker.enable"] = boolean(true),
   ["yarn.nodemanager.disk-health-checker.interval-ms"] = integer(2000, 1),
-  ["yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage"] = number(nil, 0, 100),
+  ["yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage"] = number(
+    nil,
+    0,
+    100
+  ),
   ["yarn.nodemanager.disk-health-checker.min-free-space-per-disk-mb"] = integer(0, 0),
   ["yarn.nodemanager.disk-health-checker.min-healthy-disks"] = number(0.25, 0, 1),
   ["yarn.nodemanager.env-whitelist"] = word(

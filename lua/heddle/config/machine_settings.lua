@@ -93,8 +93,16 @@ local function health(config)
     scripts[#scripts + 1] = path
       and {
         command = "exec " .. text.shell_words(words),
-        interval_ms = keys.amount(config, prefix .. "interval-ms", keys.read(config, HEALTH .. "interval-ms")),
-        timeout_ms = keys.amount(config, prefix .. "timeout-ms", keys.read(config, HEALTH .. "timeout-ms")),
+        interval_ms = keys.amount(
+          config,
+          prefix .. "interval-ms",
+          keys.read(config, HEALTH .. "interval-ms")
+        ),
+        timeout_ms = keys.amount(
+          config,
+          prefix .. "timeout-ms",
+          keys.read(config, HEALTH .. "timeout-ms")
+        ),
       }
   end
   if #scripts > C.MAX_HEALTH_SCRIPTS then

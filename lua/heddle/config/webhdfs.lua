@@ -19,7 +19,9 @@ end
 ---@param host? string
 ---@return string
 function webhdfs.address(config, host)
-  local configured, port = (keys.read(config, "dfs.namenode.http-address") or ""):match("^([^:]*):?(%d*)")
+  local configured, port = (keys.read(config, "dfs.namenode.http-address") or ""):match(
+    "^([^:]*):?(%d*)"
+  )
   configured = configured ~= "" and configured ~= "0.0.0.0" and configured or nil
   host = host or configured or webhdfs.default_server(config) or "localhost"
   return ("%s:%d"):format(host, tonumber(port) or DEFAULT_PORT)

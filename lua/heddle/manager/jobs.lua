@@ -231,7 +231,8 @@ local function submit(account, request)
   check(request)
   local launch = launches.read(request)
   store.require_working()
-  launch.size = server.cluster:amounts(server.cluster:normalize(server.cluster:vector(request.resources)))
+  launch.size =
+    server.cluster:amounts(server.cluster:normalize(server.cluster:vector(request.resources)))
   local record = apps.submit(account, {
     number = records.new_number(),
     key = request.key,

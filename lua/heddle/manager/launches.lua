@@ -107,7 +107,11 @@ local function read_files(listed, count)
     files[index], names[file.name], enclosed = file, true, enclosed + #(file.content or "")
   end
   if enclosed > enclosures.limit(count) then
-    refusal.raise("a job of %d tasks may carry at most %d bytes of files", count, enclosures.limit(count))
+    refusal.raise(
+      "a job of %d tasks may carry at most %d bytes of files",
+      count,
+      enclosures.limit(count)
+    )
   end
   return files
 end

@@ -216,7 +216,8 @@ function nodes.reports()
   local all, reports, listed = server.cluster.facts:nodes(), {}, {}
   for index, node in ipairs(all) do
     listed[node.id] = true
-    reports[index] = #all <= MOST_IN_DETAIL and with_hardware(report_on(node), node) or report_on(node)
+    reports[index] = #all <= MOST_IN_DETAIL and with_hardware(report_on(node), node)
+      or report_on(node)
   end
   for index = #departed, 1, -1 do
     local report = departed[index]

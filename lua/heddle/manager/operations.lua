@@ -33,7 +33,10 @@ function verbs.kill(action)
 end
 
 function verbs.stop(action)
-  local why = ("Container stopped by %s%s"):format(action.by, action.detail and ": " .. action.detail or "")
+  local why = ("Container stopped by %s%s"):format(
+    action.by,
+    action.detail and ": " .. action.detail or ""
+  )
   action.idle = not server.cluster:stop_container(action.target, why)
 end
 

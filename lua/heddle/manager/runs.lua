@@ -210,8 +210,10 @@ end
 ---@param offset integer
 ---@return string
 function runs.read_log(run, name, offset)
-  local request =
-    protobuf.encode("read_log_request", { id = wire_id(run), name = name, offset = offset, disk = run.disks and run.disks[1] })
+  local request = protobuf.encode(
+    "read_log_request",
+    { id = wire_id(run), name = name, offset = offset, disk = run.disks and run.disks[1] }
+  )
   local reply, problem, code = call_node(run, "readLog", request)
   if not reply then
     local kind = code == C.ANSWER_REFUSED and "invalid" or "unavailable"

@@ -152,7 +152,8 @@ end
 
 --- Catches up with the clock, once a step has passed.
 function Heat:step()
-  local seconds, is_live = self.cluster:now() - self.stepped_at, self.cluster.core.facts.node.is_live
+  local seconds, is_live =
+    self.cluster:now() - self.stepped_at, self.cluster.core.facts.node.is_live
   if seconds < Heat.STEP_SECONDS then
     return
   end

@@ -55,7 +55,8 @@ void sensors_survey(const struct sensors *sensors, struct survey *survey)
 /* A disk's name is its last character, and its directory for logs is on it. */
 void disk_probe_run(struct disk_probe *probe)
 {
-    char *disk = memory_copy(probe->path, strlen(probe->path) - (probe->is_for_logs ? strlen("/logs") : 0));
+    char *disk =
+        memory_copy(probe->path, strlen(probe->path) - (probe->is_for_logs ? strlen("/logs") : 0));
 
     probe->state = (enum disk_state)part_at(disk)->value;
     probe->device = (unsigned char)disk[strlen(disk) - 1];

@@ -51,7 +51,8 @@ int __wrap_uv_timer_init(uv_loop_t *loop, uv_timer_t *timer)
     return 0;
 }
 
-int __wrap_uv_timer_start(uv_timer_t *timer, uv_timer_cb callback, uint64_t delay_ms, uint64_t repeat)
+int __wrap_uv_timer_start(uv_timer_t *timer, uv_timer_cb callback, uint64_t delay_ms,
+                          uint64_t repeat)
 {
     (void)repeat;
     timer->timer_cb = callback;

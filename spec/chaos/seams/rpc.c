@@ -65,7 +65,8 @@ void rpc_fail(struct rpc_call *call, const char *exception, const char *format, 
     va_start(arguments, format);
     vsnprintf(why, sizeof why, format, arguments);
     va_end(arguments);
-    effect_post((struct effect){"answer", call, .name = exception, .bytes = why, .size = strlen(why)});
+    effect_post(
+        (struct effect){"answer", call, .name = exception, .bytes = why, .size = strlen(why)});
 }
 
 void rpc_fail_unknown_method(struct rpc_call *call)
