@@ -1,4 +1,5 @@
 /* Heddle is one executable. Its command line is Lua: see lua/heddle/cli. */
+#include <openssl/crypto.h>
 #include <string.h>
 
 #include "bindings/host.h"
@@ -9,5 +10,7 @@ int main(int argc, char **argv)
     /* The agent starts one of these for each container, and they need no Lua. */
     if (argc == 3 && strcmp(argv[1], "supervise") == 0)
         return supervisor_main();
+    /* A worker that is stuck on a disk may wake, and use OpenSSL, while the process exits. */
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
     return host_run(argc, argv);
 }

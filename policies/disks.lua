@@ -17,7 +17,7 @@ end
 ---@param most_containers number
 ---@return heddle.Disk
 local function draw(disks, most_containers)
-  local total, drawn = 0, nil
+  local total, drawn = 0, disks[1]
   for _, disk in ipairs(disks) do
     local weight = disk.containers <= most_containers and appeal(disk) or 0
     total = total + weight

@@ -45,20 +45,17 @@ describe("a job's files and variables", function()
     cluster.conf:write("home/my notes#1", "\0\255 é\r\n")
     cluster.conf:write("home/tool", "#!/bin/sh\necho $A$LANGUAGE")
     cluster.conf:write("home/empty", "")
-    local arguments = command(
-      {
-        "--file",
-        "my notes#1",
-        "--file",
-        "tool#go",
-        "--file=empty",
-        "--env",
-        "A=$(id) 'x'=",
-        "--env",
-        "LANGUAGE",
-      },
-      "cat my* empty; ./go"
-    )
+    local arguments = command({
+      "--file",
+      "my notes#1",
+      "--file",
+      "tool#go",
+      "--file=empty",
+      "--env",
+      "A=$(id) 'x'=",
+      "--env",
+      "LANGUAGE",
+    }, "cat my* empty; ./go")
     arguments.env = { LANGUAGE = "cy" }
     assert.equal("\0\255 é\r\n$(id) 'x'=cy\n", cluster:heddle(arguments))
   end)

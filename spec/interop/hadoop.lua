@@ -83,7 +83,10 @@ end
 -- Returns the output of a command that must succeed.
 function hadoop.run(cluster, command, arguments)
   local result = hadoop.try(cluster, command, arguments)
-  assert(result.status == 0, result:output() .. (cluster.manager and cluster.manager:output() or ""))
+  assert(
+    result.status == 0,
+    result:output() .. (cluster.manager and cluster.manager:output() or "")
+  )
   return result.stdout
 end
 

@@ -158,7 +158,7 @@ end
 ---@param why? string
 function apps.kill(record, by, why)
   if record.state == "FINISHED" then -- Its master has given its verdict, and is only tidying.
-    return apps.finish(record, record.state, record.final_status, record.diagnostics)
+    return apps.finish(record, "FINISHED", record.final_status, record.diagnostics)
   end
   local diagnostics = ("Application %s was killed by %s"):format(record.id, by)
   apps.finish(

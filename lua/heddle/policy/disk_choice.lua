@@ -7,7 +7,9 @@ local runtime = require("heddle.policy.runtime")
 
 local ANY = -1
 
-local offered, described, indexes, in_hand = {}, {}, {}, nil
+---@type any
+local in_hand
+local offered, described, indexes = {}, {}, {}
 for index = 0, C.MAX_DISKS - 1 do
   described[index] = {}
   indexes[described[index]] = index

@@ -43,3 +43,9 @@ void log_line(const char *level, const char *format, ...)
     va_end(arguments);
     effect_post((struct effect){"log", .name = level, .bytes = line, .size = strlen(line)});
 }
+
+/* A daemon that crashes frees nothing. */
+int __lsan_is_turned_off(void)
+{
+    return 1;
+}

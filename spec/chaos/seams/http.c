@@ -51,7 +51,7 @@ void *seam_serve_request(void *subject, const char *path, const char *user, cons
         .path = text_copy(path),
         .body = text_copy(body),
         .body_size = strlen(body),
-        .peer = {geteuid(), "127.0.0.1"},
+        .peer = {.uid = geteuid(), .ip = "127.0.0.1"},
     };
     service->handle(service->context, &held->request);
     return held;

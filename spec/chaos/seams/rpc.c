@@ -38,7 +38,8 @@ void *seam_serve_call(void *subject, const char *method, const void *body, size_
     struct rpc_caller *caller = NEW(struct rpc_caller);
     struct rpc_call *call = NEW(struct rpc_call);
 
-    *caller = (struct rpc_caller){.peer = {geteuid(), "127.0.0.1"}, .token = identifier};
+    *caller =
+        (struct rpc_caller){.peer = {.uid = geteuid(), .ip = "127.0.0.1"}, .token = identifier};
     *call = (struct rpc_call){caller, service->protocol, text_copy(method), copy_bytes(body, size)};
     service->handle(service->context, call);
     return call;

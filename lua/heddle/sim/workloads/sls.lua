@@ -109,8 +109,10 @@ end
 local function read_nodes(trace, object)
   local rack = read_name(object, "rack")
   for _, node in ipairs(rack and read_list(object, "nodes") or {}) do
-    local host = refusal.check(read_name(node, "node"), "each of nodes needs a name in node")
-    add_node(trace, "/" .. tostring(rack):gsub("^/", ""), host)
+    if next(node) then -- Hadoop's own sample has an empty one.
+      local host = refusal.check(read_name(node, "node"), "each of nodes needs a name in node")
+      add_node(trace, "/" .. tostring(rack):gsub("^/", ""), host)
+    end
   end
   local count = read_integer(object, "num.nodes", 0, C.MAX_NODES)
   local racks = math.max(read_integer(object, "num.racks", 1, C.MAX_NODES), 1)
