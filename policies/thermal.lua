@@ -1,18 +1,20 @@
 --- Keeps work off hot nodes. Warmer nodes are used later. Past the warm threshold less and less of
 --- a node may be used, and at the critical one, none. docs/heat.md has the settings.
 --- It remembers nothing: the core keeps each node's recent readings, and the last verdict on it.
+local settings = require("shipped.settings")
+
 ---@type heddle.Policy
 local policy = {}
 
 ---@param name string
 ---@return number?
 local function setting(name)
-  return tonumber(heddle.setting("heddle.thermal." .. name) or "")
+  return settings.number("heddle.thermal." .. name)
 end
 
 local WARM, CRITICAL = setting("warm"), setting("critical")
 local RACK_WEIGHT, LOAD_WEIGHT = setting("rack-weight") or 0, setting("load-weight") or 0
-local SHEDS = (heddle.setting("heddle.thermal.shed") or ""):lower():find("true") ~= nil
+local SHEDS = settings.flag("heddle.thermal.shed")
 
 if WARM and CRITICAL and WARM >= CRITICAL then
   error("heddle.thermal.warm must be below heddle.thermal.critical", 0)

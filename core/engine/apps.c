@@ -28,6 +28,7 @@ struct app *engine_add_app(struct engine *engine, const struct app_spec *spec, s
     app->priority = spec->priority;
     app->master_kind = spec->master_kind;
     app->master_size = spec->master_size;
+    app->gang = spec->gang;
     app->disks_wanted = spec->disks_wanted;
     app->name = text_copy(spec->name);
     app->type = text_copy(spec->type);

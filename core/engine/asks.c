@@ -21,8 +21,10 @@ static int32_t needs_of(const struct ask *ask)
 
     int32_t needs = 1 << ask->shape->bit;
 
+    if (claims_are_ready(ask))
+        return needs | HELD_NODE_READY;
     if (!ask->held_node)
-        return needs | COULD_HOLD_NODE;
+        return ask->claims && ask->claimed_until > 0 ? needs : needs | COULD_HOLD_NODE;
     return node_has_room(ask->held_node, ask->shape) ? needs | HELD_NODE_READY : needs;
 }
 
@@ -41,7 +43,8 @@ static bool parks_on_shape(enum ask_state state)
 
 static bool is_polled(enum ask_state state)
 {
-    return state == ASK_BLACKLISTED || state == ASK_DISALLOWED || state == ASK_UNACCEPTED;
+    return state == ASK_BLACKLISTED || state == ASK_DISALLOWED || state == ASK_UNACCEPTED ||
+           state == ASK_GANG;
 }
 
 void ask_park(struct engine *engine, struct ask *ask, enum ask_state state)
@@ -87,6 +90,7 @@ static void set_count(struct ask *ask, int64_t count)
 static void detach(struct engine *engine, struct ask *ask)
 {
     set_count(ask, 0);
+    claims_trim(engine, ask, 0);
     ask_wake(engine, ask);
     if (ask->held_node)
         hold_drop(engine, ask);
@@ -117,6 +121,8 @@ void ask_count_down(struct engine *engine, struct ask *ask, const struct node *n
         return;
     }
     set_count(ask, ask->count - 1);
+    if (ask->claims)
+        claims_trim(engine, ask, ask->count);
     if (ask->wishes)
         wishes_count_down(engine, ask, node);
     if (ask->held_node)
@@ -171,17 +177,27 @@ static int set_whole(struct engine *engine, struct ask *ask, const struct reques
     }
     ask->relax = request->relax;
     ask->master = request->master;
+    ask->gang = request->gang;
     set_count(ask, request->count);
+    claims_trim(engine, ask, ask->gang ? 0 : ask->count);
     return 0;
+}
+
+struct ask *engine_find_ask(const struct app *app, int64_t priority, int64_t request_id)
+{
+    struct ask_key key = {priority, request_id};
+    struct ask *ask;
+
+    HASH_FIND(hh, app->asks, &key, sizeof key, ask);
+    return ask;
 }
 
 int engine_request(struct engine *engine, struct app *app, const struct request *request,
                    struct error *err)
 {
     bool whole = strcmp(request->place, "*") == 0;
-    struct ask *ask;
+    struct ask *ask = engine_find_ask(app, request->key.priority, request->key.request_id);
 
-    HASH_FIND(hh, app->asks, &request->key, sizeof request->key, ask);
     if (request->count <= 0 && (whole || !ask)) {
         if (ask)
             ask_remove(engine, ask);

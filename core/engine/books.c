@@ -21,6 +21,21 @@ static int check_disks(const struct node *node, struct error *err)
     return 0;
 }
 
+static int check_claims(const struct ask *ask, struct error *err)
+{
+    int64_t count = 0, ready = 0;
+
+    for (const struct claim *claim = ask->claims; claim; claim = claim->next) {
+        if (!claim->node->open || !claim->node->claims || (claim->ready && ready < count))
+            return error_set(err, "%s has a claim that is out of place", claim->node->address);
+        count++;
+        ready += claim->ready;
+    }
+    if (count != ask->claim_count || ready != ask->ready_claims || count > ask->count)
+        return error_set(err, "application %d miscounts its claims", ask->stake->app->number);
+    return 0;
+}
+
 static int check_node(const struct engine *engine, const struct node *node, struct error *err)
 {
     struct resources used = {0};
@@ -73,6 +88,8 @@ static int check_stake(const struct stake *stake, struct error *err)
     for (const struct ask *ask = app->asks; ask; ask = ask->hh.next) {
         if (ask->count < 0 || ask->waiter.link.linked != (ask->state == ASK_READY && ask->count))
             return error_set(err, "application %d has an ask out of line", app->number);
+        if (check_claims(ask, err) < 0)
+            return -1;
         if (ask->stake == stake)
             pending += ask->count;
     }
@@ -87,7 +104,7 @@ static int check_stake(const struct stake *stake, struct error *err)
 static int check_partition(const struct engine *engine, const struct partition *partition,
                            struct error *err)
 {
-    struct resources total = {0}, on_nodes = {0}, by_apps = {0};
+    struct resources total = {0}, usable = {0}, on_nodes = {0}, by_apps = {0};
 
     for (const struct node *node = engine->nodes; node; node = node->hh.next) {
         if (node->partition != partition)
@@ -95,6 +112,7 @@ static int check_partition(const struct engine *engine, const struct partition *
         if (check_node(engine, node, err) < 0)
             return -1;
         resources_add(&total, &node->total, node->open);
+        resources_add(&usable, &node->usable, 1);
         resources_add(&on_nodes, &node->used, 1);
     }
     for (const struct app *app = engine->apps; app; app = app->hh.next) {
@@ -106,7 +124,7 @@ static int check_partition(const struct engine *engine, const struct partition *
             resources_add(&by_apps, &stake->used, 1);
         }
     }
-    if (!same(&total, &partition->total))
+    if (!same(&total, &partition->total) || !same(&usable, &partition->usable))
         return error_set(err, "partition '%s': its size is not that of its nodes", partition->name);
     if (!same(&on_nodes, &partition->used) || !same(&by_apps, &partition->used))
         return error_set(err, "partition '%s': nodes and applications disagree on its usage",

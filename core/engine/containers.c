@@ -94,6 +94,7 @@ struct container *engine_restore_container(struct engine *engine, struct app *ap
         disk_restore(container, spec->disks[i]);
     if (node->held_for)
         hold_drop(engine, node->held_for);
+    claims_review(engine, node);
     return container;
 }
 
@@ -116,6 +117,8 @@ void engine_end_container(struct engine *engine, struct container *container, in
     DL_DELETE2(app->containers, container, older, newer);
     DL_DELETE(container->node->containers, container);
     disks_release(container);
+    if (container->warning)
+        engine_warn(engine, container, 0);
     charge(engine, container, -1);
     node_offer_room(engine, container->node);
     if (engine->policy && engine->policy->finished)

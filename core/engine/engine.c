@@ -85,11 +85,15 @@ static void tick(struct engine *engine)
     int64_t ticks = 1 + (engine->now - engine->next_tick) / TICK_MS;
 
     engine->next_tick = engine->now + TICK_MS;
-    for (uint32_t i = 0; i < engine->partition_count; i++)
+    for (uint32_t i = 0; i < engine->partition_count; i++) {
+        gang_check_progress(engine, engine->partitions[i]);
         holds_expire(engine, engine->partitions[i]);
+    }
+    if (policy)
+        policy->tick(policy);
+    claims_expire(engine);
     if (!policy)
         return;
-    policy->tick(policy);
     if (policy->weigh)
         weigh_some_nodes(engine, ticks);
     ask_policy_again(engine);

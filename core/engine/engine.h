@@ -24,6 +24,7 @@ enum {
 enum {
     EXIT_ABORTED = -100, /* the scheduler ended it */
     EXIT_DISK_FAILED = -101,
+    EXIT_PREEMPTED = -102,
     EXIT_OVER_MEMORY = -104,
     EXIT_OVER_LIMIT = -120,
 };
@@ -70,7 +71,8 @@ struct engine {
     uint32_t doubted_nodes;
     struct app *apps; /* by number */
     struct place *places;
-    struct ask *polled;
+    struct ask *polled, *claimants;
+    struct warning *warnings;
     struct tree locality_timers;
     uint32_t locality_sleepers; /* asks */
     int64_t next_tick;
@@ -170,6 +172,7 @@ struct app_spec {
     enum master_kind master_kind;
     struct resources master_size;
     int32_t disks_wanted;
+    bool gang;
 
     /* Zero, except for an application that is being restored. */
     int32_t attempt;
@@ -210,15 +213,31 @@ struct request {
     const char *label;
     struct resources size;
     int64_t count;
-    bool relax, master;
+    bool relax, master, gang;
 };
 
 /* Takes a size that is normalized. Returns 0, or -1 with err set. */
 int engine_request(struct engine *engine, struct app *app, const struct request *request,
                    struct error *err);
 
+struct ask *engine_find_ask(const struct app *app, int64_t priority, int64_t request_id);
+
 /* Returns the application's most urgent ask that `room` suits, or NULL. */
 struct ask *engine_next_ask(const struct app *app, uint32_t partition, int32_t room);
+
+/* partitions.c: how many of its containers the open nodes could hold, if they were empty. */
+int64_t engine_room_when_empty(const struct ask *ask);
+
+/* claims.c */
+
+/* Replaces the ask's claims with one on each of these nodes, which may repeat. They lapse a little
+ * after `until`. A gang takes only as many as it has containers. */
+void engine_claim(struct engine *engine, struct ask *ask, struct node *const *nodes, size_t count,
+                  int64_t until);
+
+/* It lapses a little after its deadline, since only a script preempts. A deadline of 0 withdraws
+ * it. */
+void engine_warn(struct engine *engine, struct container *container, int64_t deadline);
 
 /* search.c */
 

@@ -13,7 +13,7 @@
 enum {
     SHAPE_BITS = 29,           /* each shape has one of these, and shares it if it must */
     COULD_HOLD_NODE = 1 << 29, /* the ask holds no node yet */
-    HELD_NODE_READY = 1 << 30, /* the node that it holds now has room for it */
+    HELD_NODE_READY = 1 << 30, /* a node that it holds, or has a claim on, now has room for it */
 };
 
 /* A host or a rack, as nodes, asks and blacklists name it. */
@@ -33,11 +33,28 @@ struct attribute {
     char *value;
 };
 
+/* Room for one container that is kept for an ask: for a gang as it gathers, or because a script
+ * is emptying it. Others get only what is left of the node beside its claims. */
+struct claim {
+    struct ask *ask;
+    struct node *node;
+    bool ready;                          /* the room is there */
+    struct claim *prev, *next;           /* of its ask, those that are ready first */
+    struct claim *node_prev, *node_next; /* oldest first */
+};
+
+/* A container is to be preempted, and its master is told so. */
+struct warning {
+    struct container *container;
+    int64_t deadline;
+    struct warning *prev, *next, *app_prev, *app_next;
+};
+
 struct node {
     struct pooled pooled;
     struct tree_link link; /* in its partition's index, unless closed or held */
     struct room most_room; /* the largest `room` in its subtree of the index */
-    struct room room;      /* what is free within the usable share */
+    struct room room;      /* what is free and unclaimed, within the usable share */
     struct resources total, used;
     double penalty, share; /* the policies' verdict */
     struct partition *partition;
@@ -46,6 +63,7 @@ struct node {
     bool healthy, draining, doubted;
     bool open; /* none of those stands in the way of placing containers on it */
     uint32_t disk_count;
+    struct claim *claims;
     struct ask *held_for;
     int64_t hold_ends;
     struct place *host, *rack;
@@ -55,6 +73,7 @@ struct node {
     uint32_t attribute_count;
     struct readings *readings; /* NULL until it has sent some */
     struct disk *disks;        /* a stock NodeManager reports none */
+    struct resources usable;   /* what it adds to its partition's */
     int64_t last_heartbeat;
     void *owner_data;
     struct node *prev, *next; /* all nodes, the longest silent first */
@@ -75,6 +94,7 @@ struct partition {
     uint32_t number;
     struct resources total; /* of its open nodes */
     struct resources used;
+    struct resources usable; /* the shares of its healthy nodes that do not drain, answer or not */
     uint32_t open_nodes;
     struct tree index; /* of its nodes: see node_index.c */
     struct node_size *sizes;
@@ -84,6 +104,7 @@ struct partition {
     int32_t room; /* the bits of the shapes that may fit somewhere */
     struct node *held;
     uint32_t held_count;
+    struct ask *gatherer; /* the one gang that may collect claims */
     bool holds_ready;
     bool stirred; /* something changed since the policy last said that nobody is next */
 };
@@ -142,6 +163,8 @@ struct app {
     uint32_t briefing; /* the last in which it was told of */
     enum master_kind master_kind;
     struct resources master_size;
+    bool gang; /* its asks may be gangs */
+    struct warning *warnings;
     int32_t disks_wanted; /* for each container; it gets at least one */
     char *name, *type, *user, *queue;
     char *groups, *tags; /* one to a line */
@@ -167,6 +190,7 @@ enum ask_state {
     ASK_LOCALITY,    /* parked on the places it wishes for */
     ASK_DISALLOWED,  /* polled */
     ASK_UNACCEPTED,  /* polled */
+    ASK_GANG,        /* it may not gather now: polled */
 };
 
 struct ask_key {
@@ -185,13 +209,18 @@ struct ask {
     enum ask_state state;
     bool master;
     bool relax; /* it may go beyond the places it wishes for */
+    bool gang;  /* all of its containers start at once */
+    struct claim *claims;
     struct wish *wishes;
     uint32_t host_wishes;
     int64_t missing_since;  /* when it first found no room where it wishes; 0 if it has not */
     struct tree_link timer; /* when it will settle for less */
     struct node *held_node;
     uint32_t spurned_serial; /* of a node that it held in vain */
-    struct ask *prev, *next, *polled_prev, *polled_next;
+    int64_t claim_count, ready_claims;
+    int64_t claimed_until; /* by a script; 0 if its claims are its own gathering */
+    int64_t gathered_at, rests_until;
+    struct ask *prev, *next, *polled_prev, *polled_next, *claimant_prev, *claimant_next;
     UT_hash_handle hh;
 };
 
@@ -206,6 +235,7 @@ struct container {
     int32_t exit_code;
     bool ended, master;
     uint8_t first_disk;
+    struct warning *warning;
     uint64_t disks; /* a bit for each of its node's that it has */
     void *owner_data;
     struct container *prev, *next;   /* on its node */

@@ -22,7 +22,8 @@ bool hold_try(struct engine *engine, struct ask *ask, struct node *node)
 {
     struct partition *partition = node->partition;
 
-    if (ask->held_node || node->held_for || !holds_available(engine, partition))
+    if (ask->held_node || ask->claimed_until > 0 || node->held_for ||
+        !holds_available(engine, partition))
         return false;
     if (!fits_when_empty(node, ask->shape) || !search_permits(engine, ask, node))
         return false;

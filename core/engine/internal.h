@@ -126,5 +126,26 @@ void hold_drop(struct engine *engine, struct ask *ask);
 void holds_drop_ready(struct engine *engine, struct partition *partition);
 void holds_expire(struct engine *engine, struct partition *partition);
 
+/* claims.c */
+void claim_add(struct engine *engine, struct ask *ask, struct node *node);
+void claims_trim(struct engine *engine, struct ask *ask, int64_t most);
+void claims_review(struct engine *engine, struct node *node);
+void claims_clear_node(struct engine *engine, struct node *node);
+void claims_expire(struct engine *engine);
+
+/* Starts a container in the ask's first claim, which is ready. */
+void claim_redeem(struct engine *engine, struct ask *ask);
+
+static inline bool claims_are_ready(const struct ask *ask)
+{
+    return ask->claims && ask->ready_claims >= (ask->gang ? ask->count : 1);
+}
+
+/* gangs.c */
+bool gang_may_gather(const struct engine *engine, const struct ask *ask);
+void gang_gather(struct engine *engine, struct ask *ask, struct node *node);
+void gang_start(struct engine *engine, struct ask *ask);
+void gang_check_progress(struct engine *engine, struct partition *partition);
+
 /* containers.c */
 void container_start(struct engine *engine, struct ask *ask, struct node *node);

@@ -29,6 +29,8 @@ void node_reindex(struct engine *engine, struct node *node)
     }
     if (engine->packing > 0 && fullness > NEARLY_FULL)
         fullness = NEARLY_FULL;
+    for (const struct claim *claim = node->claims; claim; claim = claim->node_next)
+        resources_add(&room, &claim->ask->shape->size, -1);
     node->room = room_of(&room);
     if (node->open && !node->held_for)
         tree_put(index, &node->link, node->penalty + engine->packing * fullness, 0);
@@ -43,12 +45,24 @@ void node_offer_room(struct engine *engine, struct node *node)
     node->partition->stirred = true;
     if (!node->open)
         return;
+    if (node->claims)
+        claims_review(engine, node);
     if (node->held_for) {
         hold_note_room(engine, node);
     } else {
         shapes_wake(engine, node);
         locality_wake(engine, node);
     }
+}
+
+static void count_usable(struct node *node)
+{
+    double share = node->healthy && !node->draining ? node->share : 0;
+
+    resources_add(&node->partition->usable, &node->usable, -1);
+    for (int kind = 0; kind < RESOURCE_KINDS; kind++)
+        node->usable.of[kind] = (int64_t)((double)node->total.of[kind] * share);
+    resources_add(&node->partition->usable, &node->usable, 1);
 }
 
 void node_weigh(struct engine *engine, struct node *node)
@@ -65,8 +79,11 @@ void node_weigh(struct engine *engine, struct node *node)
         return;
     if (share != node->share && node->held_for)
         hold_drop(engine, node->held_for);
+    if (share < node->share)
+        claims_clear_node(engine, node);
     node->penalty = penalty;
     node->share = share;
+    count_usable(node);
     node_offer_room(engine, node);
 }
 
@@ -94,9 +111,13 @@ static void open_or_close(struct engine *engine, struct node *node)
 {
     bool open = node->healthy && !node->draining && !node->doubted;
 
+    if (open == node->open && open)
+        return;
+    count_usable(node); /* a closed node may be closed for another reason now */
     if (open == node->open)
         return;
     node->open = open;
+    claims_clear_node(engine, node);
     if (node->held_for)
         hold_drop(engine, node->held_for);
     partition_count_node(engine, node, open ? 1 : -1);
@@ -194,6 +215,7 @@ int engine_update_node(struct engine *engine, struct node *node, const struct no
     leave_rack(engine, node);
     join_rack(engine, node, spec->rack);
     node->total = spec->total;
+    count_usable(node);
     while (!node_could_add(engine, node, &(struct resources){0}))
         engine_end_container(engine, node->containers->prev, EXIT_ABORTED,
                              "Container released on a node that came back smaller");

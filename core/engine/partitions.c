@@ -67,3 +67,20 @@ bool partition_could_fit(const struct partition *partition, const struct shape *
     }
     return false;
 }
+
+int64_t engine_room_when_empty(const struct ask *ask)
+{
+    const struct room *need = &ask->shape->need;
+    int64_t sum = 0;
+
+    for (const struct node_size *size = ask->stake->partition->sizes; size; size = size->hh.next) {
+        int64_t each = MAX_CONTAINERS;
+
+        for (int kind = 0; kind < RESOURCE_KINDS; kind++) {
+            if (need->of[kind] > 0 && size->total.of[kind] / need->of[kind] < each)
+                each = size->total.of[kind] / need->of[kind];
+        }
+        sum += each * size->count;
+    }
+    return sum;
+}

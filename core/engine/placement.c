@@ -1,6 +1,6 @@
 /* The placement loop: ask the policy who is next, find a node, commit; until nobody is next.
- * Every step places a container, parks an ask or puts a shape to sleep, so the loop ends whatever
- * the policy answers. */
+ * Every step places a container, adds to a gang, parks an ask or puts a shape to sleep, so the loop
+ * ends whatever the policy answers. */
 #include "engine/internal.h"
 
 struct round {
@@ -18,17 +18,34 @@ static struct ask *next_ask(struct round *round, int32_t room)
     return app && app->accepted ? engine_next_ask(app, round->partition->number, room) : NULL;
 }
 
-/* Parks the ask if a script objects. */
+/* It lets go of what it was keeping from others, except what a script has claimed for it. */
+static void set_aside(struct engine *engine, struct ask *ask, enum ask_state state)
+{
+    if (ask->held_node)
+        hold_drop(engine, ask);
+    if (ask->claimed_until == 0)
+        claims_trim(engine, ask, 0);
+    ask_park(engine, ask, state);
+}
+
+/* Parks the ask if a script objects, or if it is a gang that has to wait its turn. */
 static bool is_allowed(const struct round *round, struct ask *ask)
 {
     struct engine *engine = round->engine;
 
-    if (!round->refused && (!engine->policy->allow || engine->policy->allow(engine->policy, ask)))
-        return true;
-    if (ask->held_node)
-        hold_drop(engine, ask);
-    ask_park(engine, ask, ASK_DISALLOWED);
-    return false;
+    if (round->refused || (engine->policy->allow && !engine->policy->allow(engine->policy, ask)))
+        set_aside(engine, ask, ASK_DISALLOWED);
+    else if (ask->gang && !gang_may_gather(engine, ask))
+        set_aside(engine, ask, ASK_GANG);
+    return ask->state == ASK_READY;
+}
+
+static void place(struct engine *engine, struct ask *ask, struct node *node)
+{
+    if (ask->gang)
+        gang_gather(engine, ask, node);
+    else
+        container_start(engine, ask, node);
 }
 
 static void serve_hold(struct round *round)
@@ -36,14 +53,18 @@ static void serve_hold(struct round *round)
     struct engine *engine = round->engine;
     struct ask *ask = next_ask(round, HELD_NODE_READY);
 
-    if (!ask) {
+    if (!ask)
         holds_drop_ready(engine, round->partition);
-    } else if (is_allowed(round, ask)) {
-        if (search_permits(engine, ask, ask->held_node))
-            container_start(engine, ask, ask->held_node);
-        else
-            hold_drop(engine, ask);
-    }
+    else if (!is_allowed(round, ask))
+        return;
+    else if (claims_are_ready(ask) && ask->gang)
+        gang_start(engine, ask);
+    else if (claims_are_ready(ask))
+        claim_redeem(engine, ask);
+    else if (search_permits(engine, ask, ask->held_node))
+        place(engine, ask, ask->held_node);
+    else
+        hold_drop(engine, ask);
 }
 
 static void note_no_room(struct round *round, struct ask *ask, int32_t room)
@@ -55,7 +76,7 @@ static void note_no_room(struct round *round, struct ask *ask, int32_t room)
 
     bool possible = partition_could_fit(round->partition, shape);
 
-    if (possible && !round->overtaken && !ask->held_node && (room & COULD_HOLD_NODE))
+    if (possible && !round->overtaken && (ask->waiter.needs & room & COULD_HOLD_NODE))
         round->overtaken = ask;
     else if (was_asleep || !possible) /* The shape's bit alone will not keep it from coming up. */
         ask_park(round->engine, ask, ASK_NO_ROOM);
@@ -94,7 +115,9 @@ static bool step(struct round *round)
 
         round->overtaken = NULL;
         if (!overtaken || overtaken == ask || !hold_try(engine, overtaken, node))
-            container_start(engine, ask, node);
+            place(engine, ask, node);
+    } else if (ask->gang && engine->now < ask->rests_until) {
+        set_aside(engine, ask, ASK_GANG);
     } else if (obstacle == ASK_NO_ROOM) {
         note_no_room(round, ask, room);
     } else {

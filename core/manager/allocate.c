@@ -204,6 +204,7 @@ static void compose_reply(struct manager *manager, struct master *master)
     reply.headroom = resource_to_wire(&wire_headroom, &headroom, &engine->settings);
     reply.node_count = (int32_t)engine->node_pool.count;
     reply.priority = &priority;
+    reply.preemption = warnings_to_wire(manager, master->app);
     free(master->last_reply.data);
     master->last_reply = message_pack(&reply);
 
@@ -213,6 +214,7 @@ static void compose_reply(struct manager *manager, struct master *master)
     }
     master_forget_endings(master);
     master->endings_sent = master->endings_noted;
+    warnings_free(reply.preemption);
     free(deliveries);
     free(notices);
     free(reply.granted);

@@ -169,6 +169,10 @@ struct app *manager_find_attempt(const struct manager *manager, struct container
 void allocate_handle(void *context, struct rpc_call *call);
 const struct secret *allocate_judge(void *context, ProtobufCBinaryData identifier);
 
+/* warnings.c: NULL if the application has none. */
+Wire__Preemption *warnings_to_wire(const struct manager *manager, const struct app *app);
+void warnings_free(Wire__Preemption *message);
+
 /* grants.c */
 struct grant {
     Wire__Container message;

@@ -60,6 +60,7 @@ static void recover(struct manager *manager, struct node *node, const Wire__Node
     }
 }
 
+/* The ends come first: the room of a container whose end was not stored may be another's by now. */
 static void take_containers(struct manager *manager, struct node *node,
                             const Wire__RegisterNodeRequest *request)
 {
@@ -69,9 +70,9 @@ static void take_containers(struct manager *manager, struct node *node,
 
         if (container && reported->state == WIRE__CONTAINER_STATUS__STATE__COMPLETE)
             tracker_end_container(manager, container, reported->exit_code, reported->diagnostics);
-        else if (!container && contact_of(node)->awaited)
-            recover(manager, node, reported);
     }
+    for (size_t i = 0; i < request->n_containers && contact_of(node)->awaited; i++)
+        recover(manager, node, request->containers[i]);
 }
 
 static void start_conversation(struct manager *manager, struct contact *contact)

@@ -31,7 +31,7 @@ end
 ---@param list capacity.Acl
 ---@param caller heddle.Caller
 ---@return boolean
-local function names(list, caller)
+function acl.names(list, caller)
   if list.everyone or list.users[caller.user] then
     return true
   end
@@ -50,7 +50,7 @@ end
 ---@return boolean
 function acl.grants(queue, right, caller)
   return queue ~= nil
-    and (names(queue.acls[right], caller) or acl.grants(queue.parent, right, caller))
+    and (acl.names(queue.acls[right], caller) or acl.grants(queue.parent, right, caller))
 end
 
 --- Administering implies submitting, unless it comes only from root's unset ACL: in YARN that
@@ -64,7 +64,7 @@ function acl.may_submit(queue, caller)
   end
   while queue do
     local counts = exact or not queue.administered_by_default
-    if counts and names(queue.acls.administer, caller) then
+    if counts and acl.names(queue.acls.administer, caller) then
       return true
     end
     queue = queue.parent

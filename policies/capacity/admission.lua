@@ -1,5 +1,6 @@
 --- Who may submit where. The sentences are YARN's, since clients and runbooks match on them.
 local acl = require("capacity.acl")
+local occurrences = require("reservation.occurrences")
 local tree = require("capacity.tree")
 
 local admission = {}
@@ -13,9 +14,15 @@ local typed_name
 function admission.route(app)
   local queue, ambiguous = tree.find(app.queue)
   local complaint = "Application %s submitted by user %s to unknown queue: %s"
-  if queue and not queue.children then
-    typed_name = app.queue
-    return queue.path
+  local plan, id = tree.find_reserved(app.queue)
+  typed_name = app.queue
+  if plan then
+    local reservation = plan.reservations[id]
+    local is_to_come = reservation
+      and select(2, occurrences.next(reservation, heddle.now())) > heddle.now()
+    return is_to_come and app.queue or nil, ("%s has ended, or is unknown"):format(id)
+  elseif queue and (queue.plan or not queue.children) then
+    return queue.plan and queue.plan.default.path or queue.path
   elseif queue then
     complaint = "Application %s submitted by user : %s to non-leaf queue : %s"
   elseif ambiguous then
@@ -30,11 +37,11 @@ end
 ---@return integer
 ---@return integer
 function admission.max_apps(queue)
-  local most = queue.max_apps
+  local most, fraction = queue.max_apps, (queue.parent.plan and queue.parent or queue).fraction
   if not most and tree.max_apps_per_queue > 0 then
     most = tree.max_apps_per_queue
   end
-  most = most or math.floor(tree.max_apps * queue.fraction + 1e-6)
+  most = most or math.floor(tree.max_apps * fraction + 1e-6)
   local part = queue.factor == -1 and 1 or math.min(1, queue.factor * queue.minimum_percent / 100)
   return most, math.floor(most * part + 1e-6)
 end
@@ -44,14 +51,23 @@ end
 ---@return string? reason
 ---@return string? kind
 function admission.admit(app)
-  local queue = tree.by_path[app.queue]
+  -- A reservation has no leaf until it is needed. It will have the default leaf's settings.
+  local queue = tree.by_path[app.queue] or assert(tree.find_reserved(app.queue)).default
   local user = queue.users.by_name[app.user]
   local most, most_per_user = admission.max_apps(queue)
 
   if not acl.may_submit(queue, { user = app.user, groups = app.groups }) then
     local complaint = "User %s cannot submit applications to queue %s. "
       .. "User %s does not have permission to submit %s to queue %s"
-    return false, complaint:format(app.user, queue.path, app.user, app.id, typed_name), "denied"
+    return false,
+      complaint:format(
+        app.user,
+        (queue.parent.plan and queue.parent or queue).path,
+        app.user,
+        app.id,
+        typed_name
+      ),
+      "denied"
   elseif queue.stopped then
     local complaint = "Queue %s is STOPPED. Cannot accept submission of application: %s"
     return false, complaint:format(queue.path, app.id)

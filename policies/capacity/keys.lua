@@ -16,7 +16,11 @@ end
 keys.OF_QUEUE = set_of([[
   queues capacity maximum-capacity state acl_submit_applications acl_administer_queue
   minimum-user-limit-percent user-limit-factor maximum-applications maximum-am-resource-percent
-  ordering-policy allow-zero-capacity-sum
+  ordering-policy allow-zero-capacity-sum disable_preemption
+  intra-queue-preemption.disable_preemption reservable instantaneous-max-capacity average-capacity
+  reservation-window reservation-enforcement-window reservation-move-on-expiry
+  show-reservations-as-queues acl_submit_reservations acl_list_reservations
+  acl_administer_reservations
 ]])
 
 local OF_SCHEDULER = set_of([[
@@ -27,18 +31,15 @@ local OF_SCHEDULER = set_of([[
 
 --- The first words of YARN's keys that do nothing here.
 local UNSUPPORTED = set_of([[
-  accessible-node-labels acl_administer_reservations acl_application_max_priority
-  acl_list_reservations acl_submit_reservations application auto-create-child-queue
-  auto-queue-creation-v2 average-capacity default-application-lifetime
-  default-application-priority default-node-label-expression disable_preemption
-  instantaneous-max-capacity intra-queue-preemption lazy-preemption-enabled leaf-queue-template
+  accessible-node-labels acl_application_max_priority application auto-create-child-queue
+  auto-queue-creation-v2 default-application-lifetime default-application-priority
+  default-node-label-expression lazy-preemption-enabled leaf-queue-template
   legacy-queue-mode mapping-rule-format mapping-rule-json mapping-rule-json-file
   max-parallel-apps maximum-allocation maximum-allocation-mb maximum-allocation-vcores
   maximum-application-lifetime multi-node-placement-enabled multi-node-sorting ordering-policy
   per-node-heartbeat priority queue-mappings queue-mappings-override rack-locality-full-reset
-  reservable reservation-agent reservation-enforcement-window reservation-move-on-expiry
-  reservation-planner reservation-policy reservation-window reservations-continue-look-all-nodes
-  schedule-asynchronously show-reservations-as-queues user workflow-priority-mappings
+  reservation-agent reservation-planner reservation-policy reservations-continue-look-all-nodes
+  schedule-asynchronously user workflow-priority-mappings
   workflow-priority-mappings-override
 ]])
 

@@ -17,11 +17,6 @@ local ANY = -1
 ---@type capacity.Queue[]
 local unsettled = {}
 
----@return capacity.Masters
-function masters.new()
-  return { used = amounts.zero(), line = heddle.line(), unsettled = false }
-end
-
 ---@param amount number
 ---@param resource string
 ---@return number

@@ -18,6 +18,7 @@ local users = require("capacity.users")
 ---@field containers integer
 ---@field master? heddle.Resources
 ---@field master_in_container boolean
+---@field gang boolean
 ---@field needs integer
 ---@field needs_in_line integer
 ---@field pending boolean # It wants containers, whether or not any can be placed now.
@@ -149,6 +150,19 @@ local function first_in_line(queue, room)
   return first and first.line:first(room)
 end
 
+--- A gang cannot start a part at a time, so it may take its user past their share of the queue, but
+--- not past their ceiling. Returns whether it would, and whether it would even if they held nothing.
+---@param user capacity.User
+---@param size heddle.Resources # Of the whole gang.
+---@return boolean
+---@return boolean
+function order.gang_excess(user, size)
+  local ceiling, after = users.ceiling(user), amounts.zero()
+  amounts.add(after, user.used, 1)
+  amounts.add(after, size, 1)
+  return amounts.size(after) > ceiling, amounts.size(size) > ceiling
+end
+
 --- Whatever turns out to be at its limit steps out of line, until something changes beneath it.
 ---@param room integer
 ---@return heddle.App?
@@ -158,8 +172,14 @@ function order.next(room)
   if not entry then
     return nil
   end
-  local leaf = entry.queue
-  if users.is_at_limit(entry.user) then
+  local leaf, must_wait, is_hopeless = entry.queue, false, false
+  if entry.gang then
+    must_wait, is_hopeless =
+      order.gang_excess(entry.user, assert(heddle.next_size(entry.app, room)))
+  end
+  if is_hopeless then
+    return entry.app, false
+  elseif must_wait or users.is_at_limit(entry.user) then
     users.park(entry.user)
     line_up_path(leaf)
     return order.next(room)

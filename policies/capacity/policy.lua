@@ -3,10 +3,13 @@
 local acl = require("capacity.acl")
 local admission = require("capacity.admission")
 local amounts = require("capacity.amounts")
+local follower = require("reservation.follower")
 local keys = require("capacity.keys")
 local masters = require("capacity.masters")
 local order = require("capacity.order")
+local preempt = require("preemption.round")
 local report = require("capacity.report")
+local reserving = require("reservation.admission")
 local shares = require("capacity.shares")
 local succession = require("capacity.succession")
 local tree = require("capacity.tree")
@@ -24,12 +27,11 @@ local policy = { on_error = "refuse", route = admission.route, admit = admission
 ---@type table<heddle.App, capacity.Entry>
 local entries = {}
 
----@type capacity.Queue[]
-local leaves = {}
+local leaves = tree.leaves
 
 --- The cluster's size, and the size that the queues were last worked out for.
 local total, divided = amounts.zero(), amounts.zero()
-local must_divide = false
+local must_divide, must_follow = false, true
 
 ---@param leaf capacity.Queue
 local function review(leaf)
@@ -52,17 +54,15 @@ end
 
 --- Does the work that was put off.
 local function catch_up()
+  if must_follow then
+    order.catch_up()
+    must_divide, must_follow = follower.publish(heddle.now()) or must_divide, false
+  end
   if must_divide then
     divide()
   end
   masters.settle()
   order.catch_up()
-end
-
----@param leaf capacity.Queue
-local function open_leaf(leaf)
-  leaf.users, leaf.masters = users.new(), masters.new()
-  table.insert(leaves, leaf)
 end
 
 ---@param queue? capacity.Queue
@@ -96,8 +96,8 @@ end
 function policy.joined(app)
   local queue, is_new = tree.leaf_for(app.queue)
   if is_new then
-    open_leaf(queue)
     divide()
+    must_follow = true
   end
   local master = app.master
   entries[app] = {
@@ -112,6 +112,7 @@ function policy.joined(app)
     containers = 0,
     master = master,
     master_in_container = master ~= nil and not app.unmanaged,
+    gang = app.gang,
     needs = 0,
     needs_in_line = 0,
     pending = false,
@@ -128,6 +129,7 @@ function policy.left(app)
   count_app(entry.queue, -1)
   masters.leave(entry)
   users.leave(entry.user)
+  must_follow = must_follow or entry.queue.reserved == true
 end
 
 function policy.waiting(app, needs, label, pending)
@@ -165,14 +167,43 @@ function policy.next(room, label)
 end
 
 --- Limits also move with what other queues hold, and with scripts that read the clock.
-function policy.tick()
-  must_divide = total ~= divided
-  order.catch_up()
+function policy.tick(now)
+  must_divide, must_follow = must_divide or total ~= divided, true
+  catch_up()
   for _, leaf in ipairs(leaves) do
     if leaf.users.parked_count > 0 or leaf.masters.line:first() then
       review(leaf)
     end
   end
+  follower.enforce(entries, now)
+  preempt(entries, now)
+end
+
+function policy.may_reserve(caller, name)
+  local queue = tree.find(name)
+  local complaint =
+    "The specified queue: %s is not managed by reservation system. Please try again with a valid reservable queue."
+  return queue and queue.plan and queue.plan:rights(caller), complaint:format(name)
+end
+
+function policy.plan(reservation)
+  must_divide = must_divide or total ~= divided
+  if must_divide then
+    divide()
+  end
+  return reserving.admit(tree.by_path[reservation.queue].plan, reservation, heddle.now())
+end
+
+function policy.booked(reservation)
+  follower.booked(reservation)
+  must_follow = must_follow
+    or reservation.arrival <= heddle.now()
+    or tree.by_path[reservation.queue .. "." .. reservation.id] ~= nil
+end
+
+function policy.cancelled(id)
+  follower.cancelled(id)
+  must_follow = true
 end
 
 function policy.headroom(app)
@@ -204,11 +235,6 @@ end
 return function(source)
   tree.read(source)
   keys.warn_of_ignored(source, tree.by_path)
-  for _, queue in ipairs(tree.all) do
-    if not queue.children then
-      open_leaf(queue)
-    end
-  end
   divide()
 
   function policy.inherit(previous)

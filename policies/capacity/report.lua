@@ -2,8 +2,10 @@
 local acl = require("capacity.acl")
 local admission = require("capacity.admission")
 local amounts = require("capacity.amounts")
+local follower = require("reservation.follower")
 local masters = require("capacity.masters")
 local order = require("capacity.order")
+local preemption = require("preemption.settings")
 local shares = require("capacity.shares")
 local tree = require("capacity.tree")
 local users = require("capacity.users")
@@ -42,7 +44,13 @@ local function describe(queue, caller)
     name = queue.name,
     parent = parent and parent.path,
     leaf = not queue.children,
-    configured = share.mode ~= "none",
+    configured = share.mode ~= "none" and not (parent and parent.plan),
+    reservable = queue.plan ~= nil,
+    hidden = parent and parent.plan and not (queue.reserved and parent.plan.shows_queues),
+    preemptable = preemption.enabled and queue.preemptable,
+    preemptable_within = preemption.enabled
+      and preemption.within_queues
+      and queue.preemptable_within,
     state = not queue.stopped and "RUNNING" or queue.apps > 0 and "DRAINING" or "STOPPED",
     capacity = share.mode == "percent" and share.value
       or percent(queue.fraction, assert(parent).fraction),
@@ -92,7 +100,12 @@ end
 ---@return string? file
 function report.explain(entry, ask)
   local queue, user = entry.queue, entry.user
-  if not entry.active then
+  local unbegun = queue.reserved and follower.explain(queue, heddle.now())
+  local size = amounts.zero()
+  amounts.add(size, ask.resources, ask.gang and ask.count or 1)
+  if unbegun then
+    return unbegun, "its reservation has not begun"
+  elseif not entry.active then
     local whose, used, limit = masters.obstacle(entry)
     if not (whose and used and limit) then
       return "an earlier application of " .. user.name .. " waits for the master limit",
@@ -117,11 +130,16 @@ function report.explain(entry, ask)
     return reason, "user limit", queue.users.limit_set_by
   end
 
-  local full, resource = order.full_queue(queue, ask.resources)
+  if ask.gang and order.gang_excess(user, size) then
+    local reason = "%s holds %d MB, and with this gang would pass the %d that a user may have in %s"
+    return reason:format(user.name, amounts.size(user.used), users.ceiling(user), queue.path),
+      "user limit"
+  end
+  local full, resource = order.full_queue(queue, size)
   if full and resource then
     local reason = "%s holds %d of a %d %s maximum, and this needs %d"
     local used, limit = full.used[resource], full.maximum[resource]
-    return reason:format(full.path, used, limit, amounts.unit(resource), ask.resources[resource]),
+    return reason:format(full.path, used, limit, amounts.unit(resource), size[resource]),
       "queue maximum"
   end
   repeat

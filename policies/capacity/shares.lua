@@ -2,7 +2,7 @@
 local amounts = require("capacity.amounts")
 
 ---@class capacity.Share
----@field mode "percent"|"weight"|"absolute"|"none"
+---@field mode "percent"|"weight"|"absolute"|"remainder"|"none"
 ---@field value any # A number, or heddle.Resources if absolute.
 ---@field maximum any # A percentage of the parent's maximum, or heddle.Resources.
 
@@ -104,7 +104,7 @@ function shares.check_children(source, queue)
       sum = sum + (mode == "percent" and share.value or 0)
     end
   end
-  if queue.children and (mode or "percent") == "percent" then
+  if queue.children and not queue.plan and (mode or "percent") == "percent" then
     check_percentages(source, queue, sum)
   end
 end
@@ -129,6 +129,11 @@ local function parts_of(queue, resource)
   end
   for index, part in ipairs(parts) do
     parts[index] = part > 0 and part / whole or 0
+  end
+  -- A plan's default leaf keeps a crumb: with no guarantee at all, its users would have no limit.
+  if queue.plan then
+    local guarantee = math.max(queue.guarantee[resource], 1)
+    parts[1] = math.max(guarantee - sum, 1) / guarantee
   end
   return parts
 end

@@ -68,6 +68,17 @@ function Source:number(key, low, high)
   return number or nil
 end
 
+---@param key string
+---@param default boolean
+---@return boolean
+function Source:flag(key, default)
+  local word = (self:word(key) or tostring(default)):lower()
+  if word ~= "true" and word ~= "false" then
+    self:refuse(key, "%s must be true or false, not '%s'", PREFIX .. key, self:word(key))
+  end
+  return word == "true"
+end
+
 ---@param lookup fun(key: string): string?, string?
 ---@param keys string[]
 ---@return capacity.Source

@@ -20,7 +20,7 @@ local function objection(source, before)
     local complaint = "%s cannot be deleted from the capacity scheduler configuration, "
       .. "as the queue is not yet in stopped state. Current State : %s"
     return source:about(key, complaint, before.path, state)
-  elseif before.leaf and queue.children then
+  elseif before.leaf and queue.children and not queue.plan then
     local complaint = "Can not convert the leaf queue: %s to parent queue since it is not yet "
       .. "in stopped state. Current State : %s"
     return source:about(before.path .. ".queues", complaint, before.path, state)

@@ -1,7 +1,10 @@
 --- The tree of queues: reading it from its source, and finding a queue by name.
+local Plan = require("reservation.plan")
 local acl = require("capacity.acl")
 local amounts = require("capacity.amounts")
+local settings = require("shipped.settings")
 local shares = require("capacity.shares")
+local users = require("capacity.users")
 
 ---@class capacity.Queue
 ---@field name string
@@ -19,6 +22,11 @@ local shares = require("capacity.shares")
 ---@field weights table<string, number>
 ---@field max_apps? integer
 ---@field master_share number
+---@field depth integer
+---@field preemptable boolean
+---@field preemptable_within boolean
+---@field plan? reservation.Plan # If it is reservable. Its children are then the plan's.
+---@field reserved? boolean # It is a reservation's leaf.
 ---
 ---@field fraction number # Of the cluster, guaranteed.
 ---@field guarantee heddle.Resources
@@ -40,10 +48,16 @@ local tree = {
   all = {},
   ---@type table<string, capacity.Queue>
   by_path = {},
+  ---@type capacity.Queue[]
+  leaves = {},
+  ---@type reservation.Plan[]
+  plans = {},
 }
 
 local MAX_DEPTH, MAX_QUEUES = 32, 100000
 local AMBIGUOUS = false
+
+local RESERVATIONS_KEY = "yarn.resourcemanager.reservation-system.enable"
 
 local LEAF_ORDERS = {
   fifo = "fifo",
@@ -93,11 +107,12 @@ local function read_acls(queue)
 end
 
 ---@param queue capacity.Queue
-local function read_order(queue)
+---@param has_children boolean
+local function read_order(queue, has_children)
   local key = queue.path .. ".ordering-policy"
   local word = source:word(key)
   -- YARN takes a queue that creates its own children for a parent.
-  local is_parent = queue.children
+  local is_parent = has_children
     or source:word(queue.path .. ".auto-create-child-queue.enabled") == "true"
   local order = word and (is_parent and PARENT_ORDERS or LEAF_ORDERS)[word:match("[^.]*$")]
   if word and not order then
@@ -117,7 +132,8 @@ local function number_or_default(queue, name, high)
 end
 
 ---@param queue capacity.Queue
-local function read_limits(queue)
+---@param has_children boolean
+local function read_limits(queue, has_children)
   local max_apps = source:number(queue.path .. ".maximum-applications", 0, math.huge)
   queue.max_apps = max_apps ~= -1 and max_apps or nil
   queue.minimum_percent = number_or_default(queue, "minimum-user-limit-percent", 100) or 100
@@ -131,7 +147,7 @@ local function read_limits(queue)
   for user, key in pairs(weight_keys[queue.path] or {}) do
     queue.weights[user] = source:number(key, 0, math.huge)
   end
-  for user, weight in pairs(queue.children and {} or queue.weights) do
+  for user, weight in pairs(has_children and {} or queue.weights) do
     if weight < 0 or weight * queue.minimum_percent > 100 then
       local key = (weight_keys[queue.path] or {})[user]
         or queue.path .. ".minimum-user-limit-percent"
@@ -142,16 +158,25 @@ local function read_limits(queue)
   end
 end
 
+---@param queue capacity.Queue
+local function read_preemption(queue)
+  local parent = queue.parent or { preemptable = true, preemptable_within = true }
+  queue.preemptable = not source:flag(queue.path .. ".disable_preemption", not parent.preemptable)
+  local within = queue.path .. ".intra-queue-preemption.disable_preemption"
+  queue.preemptable_within = not source:flag(within, not parent.preemptable_within)
+end
+
+--- A queue that has no settings yet.
 ---@param path string
 ---@param parent? capacity.Queue
 ---@param has_children boolean
----@return capacity.Queue
-local function add(path, parent, has_children)
-  ---@type any
+---@return any
+local function create(path, parent, has_children)
   local queue = {
     name = path:match("[^.]*$"),
     path = path,
     parent = parent,
+    depth = parent and parent.depth + 1 or 0,
     children = has_children and {} or nil,
     used = amounts.zero(),
     apps = 0,
@@ -159,17 +184,111 @@ local function add(path, parent, has_children)
     in_line = false,
     full = false,
   }
-  read_state(queue)
-  read_acls(queue)
-  read_order(queue)
-  read_limits(queue)
   table.insert(tree.all, queue)
   tree.by_path[path] = queue
-  by_name[queue.name] = by_name[queue.name] == nil and queue or AMBIGUOUS
   if parent then
     table.insert(parent.children, queue)
   end
+  if not has_children then
+    queue.users, queue.masters =
+      users.new(), { used = amounts.zero(), line = heddle.line(), unsettled = false }
+    table.insert(tree.leaves, queue)
+  end
   return queue
+end
+
+---@param path string
+---@param parent? capacity.Queue
+---@param has_children boolean
+---@param is_plan? boolean
+---@return capacity.Queue
+local function add(path, parent, has_children, is_plan)
+  local queue = create(path, parent, has_children or is_plan == true)
+  read_state(queue)
+  read_acls(queue)
+  read_order(queue, has_children)
+  read_limits(queue, has_children)
+  read_preemption(queue)
+  by_name[queue.name] = by_name[queue.name] == nil and queue or AMBIGUOUS
+  return queue
+end
+
+local INHERITED = {
+  "stopped",
+  "fair",
+  "minimum_percent",
+  "factor",
+  "weights",
+  "max_apps",
+  "master_share",
+  "preemptable",
+  "preemptable_within",
+}
+
+--- A plan's leaves have the settings of its queue.
+---@param plan reservation.Plan
+---@param name string
+---@return capacity.Queue
+local function add_to_plan(plan, name)
+  local leaf, nobody = create(plan.queue.path .. "." .. name, plan.queue, false), acl.parse(" ")
+  for _, field in ipairs(INHERITED) do
+    leaf[field] = plan.queue[field]
+  end
+  leaf.acls = { submit = nobody, administer = nobody }
+  return leaf
+end
+
+--- The cluster has to be divided again before the leaf is used.
+---@param plan reservation.Plan
+---@param id string
+---@return capacity.Queue
+function tree.add_reserved(plan, id)
+  local leaf = add_to_plan(plan, id)
+  leaf.reserved, leaf.master_share = true, 1
+  leaf.share = { mode = "absolute", value = {}, maximum = 100 }
+  plan.leaves[id] = leaf
+  return leaf
+end
+
+--- It must have no applications.
+---@param leaf capacity.Queue
+function tree.remove_reserved(leaf)
+  local parent = leaf.parent --[[@as capacity.Queue]]
+  for _, list in ipairs({ tree.all, tree.leaves, parent.children }) do
+    for index = #list, 1, -1 do
+      if list[index] == leaf then
+        table.remove(list, index)
+        break
+      end
+    end
+  end
+  parent.line:put(leaf, 0, 0, 0)
+  tree.by_path[leaf.path], parent.plan.leaves[leaf.name] = nil, nil
+end
+
+---@param path string
+---@param is_leaf boolean
+---@return boolean
+local function is_reservable(path, is_leaf)
+  local key = path .. ".reservable"
+  if not source:flag(key, false) then
+    return false
+  elseif not is_leaf then
+    source:refuse(key, "Only Leaf Queues can be reservable for %s", path)
+  elseif not settings.flag(RESERVATIONS_KEY) then
+    heddle.warn(
+      source:about(key, "%s takes no reservations until %s is true", path, RESERVATIONS_KEY)
+    )
+  end
+  return settings.flag(RESERVATIONS_KEY)
+end
+
+---@param queue capacity.Queue
+local function open_plan(queue)
+  queue.plan = Plan.read(source, queue)
+  queue.plan.default = add_to_plan(queue.plan, queue.name .. "-default")
+  queue.plan.default.share = { mode = "remainder", value = 0, maximum = 100 }
+  table.insert(tree.plans, queue.plan)
 end
 
 ---@param path string
@@ -179,8 +298,13 @@ local function read_queue(path, parent, depth)
   local key = path .. ".queues"
   local names = heddle.split(source:text(key) or "", ",")
   local unconfigured = not parent and #names == 0
-  local queue = add(path, parent, #names > 0 or unconfigured)
+  local has_children = #names > 0 or unconfigured
+  local is_plan = is_reservable(path, not has_children)
+  local queue = add(path, parent, has_children, is_plan)
   queue.share = shares.read(source, queue)
+  if is_plan then
+    open_plan(queue)
+  end
   if depth > MAX_DEPTH or #tree.all > MAX_QUEUES then
     source:refuse(
       path .. ".capacity",
@@ -235,6 +359,15 @@ function tree.find(name)
   return queue or nil, queue == AMBIGUOUS
 end
 
+--- The plan that a path beneath it names a reservation of, and that reservation's id.
+---@param path string
+---@return reservation.Plan?
+---@return string?
+function tree.find_reserved(path)
+  local above, id = path:match("^(.*)%.(reservation_[%d_]+)$")
+  return above and tree.by_path[above] and tree.by_path[above].plan, id
+end
+
 --- The leaf that an application runs in. After a rollback, or under another scheduler's script,
 --- that may be one which is not configured: it then drains, with no guarantee.
 ---@param name string
@@ -242,8 +375,16 @@ end
 ---@return boolean is_new
 function tree.leaf_for(name)
   local queue = tree.find(name)
+  local plan, id = tree.find_reserved(name)
+  local above = tree.by_path[name:match("^(.*)%.[^.]*$")]
   if queue and not queue.children then
     return queue, false
+  elseif queue and queue.plan then
+    return queue.plan.default, false
+  elseif plan and id then
+    return tree.add_reserved(plan, id), true
+  elseif above and not above.children and (id or name:find("%-default$")) then
+    return above, false -- It was reservable.
   elseif queue then
     return tree.leaf_for(queue.path .. ".(draining)")
   end

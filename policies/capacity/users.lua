@@ -110,16 +110,17 @@ end
 
 ---@param queue capacity.Queue
 ---@param resource string
+---@param more number # As if its busy users held this much more.
 ---@return number
-local function ask_for_limit(queue, resource)
+local function ask_for_limit(queue, resource, more)
   local all = queue.users
   standing.queue = queue.path
   standing.resource = resource
   standing.step = amounts.step(resource)
   standing.guarantee = queue.guarantee[resource]
   standing.maximum = queue.maximum[resource]
-  standing.used = queue.used[resource]
-  standing.used_by_busy = all.used_by_busy[resource]
+  standing.used = queue.used[resource] + more
+  standing.used_by_busy = math.max(all.used_by_busy[resource] + more, 0)
   standing.busy_weight = all.busy_weight > 0 and all.busy_weight or 1
   standing.minimum_percent = queue.minimum_percent
   standing.factor = queue.factor
@@ -137,7 +138,7 @@ local function weigh_limit(user, index)
   local all, resource = user.queue.users, amounts.counted[index]
   if resource then
     if not all.limit_is_current then
-      all.limit[resource] = ask_for_limit(user.queue, resource)
+      all.limit[resource] = ask_for_limit(user.queue, resource, 0)
     end
     weighted[resource] =
       amounts.round_down(all.limit[resource] * user.weight, amounts.step(resource))
@@ -146,12 +147,36 @@ local function weigh_limit(user, index)
   all.limit_is_current = true
 end
 
+--- What the user's limit would be, if the queue held this.
+---@param user capacity.User
+---@param used heddle.Resources
+---@return heddle.Resources
+function users.limit_at(user, used)
+  local queue, limit = user.queue, amounts.zero()
+  for _, resource in ipairs(amounts.counted) do
+    local for_anybody = ask_for_limit(queue, resource, used[resource] - queue.used[resource])
+    limit[resource] = amounts.round_down(for_anybody * user.weight, amounts.step(resource))
+  end
+  return limit
+end
+
 --- The user's limit. The table is reused by the next call.
 ---@param user capacity.User
 ---@return heddle.Resources
 function users.limit(user)
   weigh_limit(user, 1)
   return weighted
+end
+
+--- The size of the most that the user could hold, with the queue to themselves.
+---@param user capacity.User
+---@return number
+function users.ceiling(user)
+  local queue = user.queue
+  if queue.factor == -1 or queue.guarantee_size == 0 then
+    return math.huge
+  end
+  return math.max(queue.guarantee_size, amounts.step("memory")) * queue.factor * user.weight
 end
 
 --- YARN gives a user who is exactly at the limit one container more. Heddle does so only for the

@@ -4,7 +4,8 @@ local json = require("heddle.util.json")
 local sim = require("heddle.sim")
 local text = require("heddle.util.text")
 
-local RECORDINGS = "../shared/data/oracle/capacity"
+local RECORDINGS = "../shared/data/oracle"
+local FOLDERS = { "capacity", "preemption", "reservation" }
 
 local steps = {}
 
@@ -91,13 +92,41 @@ function steps.acls(play, step)
   return { acls = acls }
 end
 
-function steps.settle(play)
+function steps.reserve(play, step)
+  local stages, now = {}, play.cluster:now()
+  play.origin = play.origin or now
+  for index, stage in ipairs(step.stages) do
+    stages[index] = { count = stage.count, concurrency = stage.gang, seconds = stage.seconds }
+  end
+  local _, reason = play.cluster:reserve({
+    user = step.user,
+    queue = step.queue,
+    interpreter = step.interpreter:lower():sub(3),
+    at = play.origin + step.from - now,
+    by = play.origin + step["until"] - now,
+    stages = stages,
+  })
+  return { refused = reason }
+end
+
+function steps.settle(play, step)
   local holds, lost = {}, {}
+  play.cluster:advance(step.seconds or 0)
   for name, app in pairs(play.apps) do
     holds[name] = app.facts.memory
     lost[name] = app.lost > 0 and app.lost or nil
   end
   return { holds = holds, lost = next(lost) and lost }
+end
+
+-- With preemption on, the recordings allow two containers either way.
+local function forgive(seen, expected)
+  for field, margin in pairs({ holds = 2048, lost = 2 }) do
+    for name, amount in pairs(seen[field] or {}) do
+      local recorded = (expected[field] or {})[name]
+      seen[field][name] = recorded and math.abs(amount - recorded) <= margin and recorded or amount
+    end
+  end
 end
 
 local function replay(scenario)
@@ -107,6 +136,9 @@ local function replay(scenario)
   for number, step in ipairs(scenario.steps) do
     local seen, expected = steps[step["do"]](play, step) or {}, step.expect or {}
     seen.refused, expected.refused = seen.refused ~= nil, expected.refused ~= nil
+    if scenario.site["yarn.resourcemanager.scheduler.monitor.enable"] then
+      forgive(seen, expected)
+    end
     assert.same(expected, seen, ("step %d (%s)"):format(number, step["do"]))
     cluster:check_books()
   end
@@ -118,9 +150,11 @@ describe("a scenario recorded from YARN", function()
     pending("needs " .. RECORDINGS)
     return
   end
-  for _, name in ipairs(files.list(RECORDINGS)) do
-    it("ends the same: " .. name, function()
-      replay(json.decode(files.read(RECORDINGS .. "/" .. name, 1)))
-    end)
+  for _, folder in ipairs(FOLDERS) do
+    for _, name in ipairs(files.list(RECORDINGS .. "/" .. folder)) do
+      it(("ends the same: %s/%s"):format(folder, name), function()
+        replay(json.decode(files.read(("%s/%s/%s"):format(RECORDINGS, folder, name), 1)))
+      end)
+    end
   end
 end)

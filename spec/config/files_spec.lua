@@ -181,7 +181,7 @@ describe("a configuration directory", function()
         ":5: .* queue elt that root.queues does not declare; did you mean etl%?",
         result.stderr
       )
-      assert.matches(":6: .*reservable is not supported", result.stderr)
+      assert.matches(":6: root.etl takes no reservations until .*enable is true", result.stderr)
       assert.matches(":7: .* did you mean yarn.scheduler.minimum%-allocation%-mb%?", result.stderr)
       assert.matches(":8: .*ha.enabled is not supported", result.stderr)
       assert.equal(5, #json.decode(check("--json").stdout).warnings)

@@ -21,6 +21,33 @@ function virtual.close_all()
   end
 end
 
+-- Settings that turn preemption on, with more of its keys by their last part.
+function virtual.preempting(more, settings)
+  settings = settings or {}
+  settings["yarn.resourcemanager.scheduler.monitor.enable"] = true
+  for key, value in pairs(more or {}) do
+    settings["yarn.resourcemanager.monitor.capacity.preemption." .. key] = value
+  end
+  return settings
+end
+
+-- 100 slots, of which root.plan is guaranteed 50. Keys of the plan go by their last part.
+function virtual.planned(keys, settings, nodes)
+  local queues = {
+    ["root.queues"] = "plan,other",
+    ["root.plan.capacity"] = 50,
+    ["root.plan.reservable"] = true,
+    ["root.other.capacity"] = 50,
+    ["root.other.user-limit-factor"] = 2,
+  }
+  for key, value in pairs(keys or {}) do
+    queues["root.plan." .. key] = value
+  end
+  settings = settings or {}
+  settings["yarn.resourcemanager.reservation-system.enable"] = true
+  return virtual.cluster({ queues = queues, settings = settings, nodes = nodes })
+end
+
 -- Submits an application that asks for `count` containers of 1 GB.
 function virtual.busy(cluster, options, count)
   return assert(assert(cluster:submit(options)):ask({ count = count or 1000 }))

@@ -22,9 +22,12 @@
 ---@field vcore_seconds number # So far.
 ---@field master heddle.Resources? # The size of its master; `nil` for a job of `heddle run`.
 ---@field unmanaged boolean # Its master runs outside the cluster.
+---@field gang boolean # Its containers start all together, or not at all.
+---@field reservation string? # The id of the one that it is in.
 ---@field asks heddle.Ask[] # What it wants.
+---@field running heddle.Container[] # What it holds, oldest first.
 ---@field kill fun(self: heddle.App, why: string?) # An action.
----@field move fun(self: heddle.App, queue: string) # An action. The application goes through `admit` again.
+---@field move fun(self: heddle.App, queue: string, or_kill: string?) # An action. The application goes through `admit` again. If that refuses, and `or_kill` gives a reason, it is killed.
 
 --- A number of like containers that an application wants.
 ---@class heddle.Ask
@@ -37,6 +40,10 @@
 ---@field priority integer # Within its application, where lower goes first.
 ---@field master boolean # It is for the application's master.
 ---@field label string # Of the partition it wants; `""` for the default.
+---@field gang boolean # All `count` of them start together.
+---@field claims heddle.Node[] # Where room is kept for it: a node for each container.
+---@field claimed_until number? # When a script's claims run out; `nil` for what a gang has gathered by itself.
+---@field claim fun(self: heddle.Ask, nodes: heddle.Node[], time: number?) # An action, which replaces its claims. Room that is free or is freed on those nodes is kept for it until ten seconds past that time.
 
 --- A machine's agent or NodeManager.
 ---@class heddle.Node
@@ -63,6 +70,7 @@
 ---@field penalty number # The sum of what `weigh` last said.
 ---@field share number # The least that `weigh` last said.
 ---@field held_for heddle.App? # Whose large ask it is being emptied for.
+---@field claims heddle.Ask[] # For which room is kept on it: an ask for each container.
 ---@field count fun(self: heddle.Node, app: heddle.App): integer # How many of that application's containers it runs.
 ---@field heat fun(self: heddle.Node, seconds: number, ago: number?): number?, number? # Its mean and its highest temperature over so many seconds, which end now or `ago`. The last 32 changes are known.
 ---@field drain fun(self: heddle.Node) # An action. It keeps its containers, and gets no more.
@@ -84,6 +92,9 @@
 ---@field disk string? # The path of its disk; `nil` on a stock NodeManager.
 ---@field disks string[] # That, and any more that `HEDDLE_DISKS` asked for.
 ---@field stop fun(self: heddle.Container, why: string?) # An action. It ends as if its node were lost, so that its work is run again.
+---@field deadline number? # When it is to be preempted, if it has been warned.
+---@field warn fun(self: heddle.Container, deadline: number?) # An action, which tells its master that it is to be preempted; `nil` takes that back. It kills nothing.
+---@field preempt fun(self: heddle.Container, why: string?) # An action. It ends with YARN's exit code for preemption, -102.
 
 --- One of a node's thermometers: a copy.
 ---@class heddle.Sensor
@@ -126,9 +137,43 @@
 ---@field vcores number # Held.
 ---@field apps integer # Running or waiting.
 ---@field max_apps integer? # How many a leaf takes.
+---@field reservable boolean? # It has a plan.
+---@field hidden boolean? # It is a leaf of a plan, which YARN's clients are not shown.
+---@field preemptable boolean? # Other queues may take back what it has borrowed.
+---@field preemptable_within boolean? # Its users and applications may preempt each other.
 ---@field submit boolean? # Its ACLs grant the caller this.
 ---@field administer boolean? # Its ACLs grant the caller this.
 ---@field overridden string? # In the REPL: the override that is in force on it.
+
+--- A booking of capacity: a copy. Times are seconds since 1970.
+---@class heddle.Reservation
+---@field id string # Such as `reservation_1767614400000_0003`.
+---@field name string # As its owner gave it.
+---@field user string # Its owner.
+---@field queue string # The path of its plan.
+---@field priority integer # Higher is kept longer when the cluster shrinks.
+---@field accepted number # When it was first booked.
+---@field arrival number # It starts no earlier.
+---@field deadline number # It ends no later.
+---@field period integer? # It comes again every so many seconds.
+---@field interpreter "any"|"all"|"order"|"order_no_gap" # One of its stages; all; all in order; or in order and back to back.
+---@field late boolean? # Whether it is placed as late as it fits; `nil` leaves that to the configuration.
+---@field stages heddle.Stage[] # What it asks for.
+---@field allocation heddle.Span[] # What it is given, in order; of one that recurs, the first time.
+---@field displaced string? # Why the plan cannot honour it now.
+
+--- A part of what a reservation asks for.
+---@class heddle.Stage
+---@field size table<string, number> # Of each container.
+---@field count integer # Containers in all.
+---@field concurrency integer # How many of them must run together.
+---@field seconds number # For each.
+
+--- A part of what a reservation is given.
+---@class heddle.Span
+---@field from number # Its start.
+---@field to number # Its end.
+---@field amounts table<string, number> # In all.
 
 --- Somebody who asks for something.
 ---@class heddle.Caller

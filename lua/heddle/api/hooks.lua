@@ -34,6 +34,10 @@
 ---@field describe? fun(caller: heddle.Caller?): heddle.Queue[] # The queues, parents first, for every report.
 ---@field explain? fun(app: heddle.App, ask: heddle.Ask): string?, string?, string? # For `heddle why`: what holds the ask, the same in a word or two, and the script to credit.
 ---@field inherit? fun(previous: heddle.Queue[]): boolean?, string? # At the end of a load, with the queues as they were. `false, reason` refuses the reload.
+---@field may_reserve? fun(caller: heddle.Caller, queue: string): table?, string? # The full path of a reservable queue as `queue`, and whether the caller may `submit`, `list` and `administer` there; or `nil, reason`.
+---@field plan? fun(reservation: heddle.Reservation): heddle.Span[]?, string? # The allocation for a new or changed reservation, or `nil, reason`. It must change nothing.
+---@field booked? fun(reservation: heddle.Reservation) # A reservation was accepted.
+---@field cancelled? fun(id: string) # It is gone, or is about to be booked anew.
 ---@field audit? fun(): boolean?, string? # Compares its books with the facts. `false, reason` is a discrepancy.
 
 --- What `admit` may change.

@@ -23,6 +23,11 @@
 ---@field rank fun(app: heddle.App): number # For a scheduler: the sum of the scripts' `rank`.
 ---@field user_limit fun(standing: heddle.Standing): number, string? # For a scheduler: the least of the scripts' `user_limit`, and whose it is.
 ---@field overrides fun(): table<string, table> # For a scheduler: what operators have overridden, by queue path.
+---@field usable fun(): heddle.Resources # What the nodes with no label can give now, after drains and `weigh`'s shares.
+---@field permits fun(ask: heddle.Ask, node: heddle.Node?): boolean, boolean # Whether the ask could ever start, or would go to this node, as far as sizes, locality, `allow` and `accepts` go; and whether any script has an `accepts`.
+---@field replan fun(id: string, allocation: heddle.Span[]) # An action, which gives a reservation another allocation.
+---@field displace fun(id: string, why: string) # An action. The reservation is kept, and is given nothing until `replan`.
+---@field archive fun(id: string) # An action, which forgets a reservation.
 heddle = {}
 
 --- Things that wait in order. `needs` and `room` are sets of bits, which the core hands to `waiting`
@@ -40,6 +45,9 @@ heddle = {}
 ---@field asks heddle.List # Of heddle.Ask.
 ---@field containers heddle.List # Of heddle.Container.
 ---@field queues heddle.List # Of heddle.Queue.
+---@field reservations heddle.List # Of heddle.Reservation.
+---@field claimants heddle.List # Of the heddle.Ask that have claims. It walks only those.
+---@field warned heddle.List # Of the heddle.Container that have a deadline. The same.
 cluster = {}
 
 --- A Lua array, which an id, a path, a host or a name also indexes. A field may be a path, such as

@@ -33,7 +33,8 @@ local function try(snapshot, candidate)
   local policies = cluster.core.policies
   outcome.report = candidate and policies:load(candidate)
   function cluster.on_action(action)
-    outcome.actions[("%s %s (%s)"):format(action.verb, action.target, action.by)] = true
+    local deed = ("%s %s (%s)"):format(action.verb, action.target, action.by)
+    outcome.actions[deed] = action.verb ~= "claim" and action.verb ~= "archive" or nil
   end
   cluster.paused = false
   cluster:settle()

@@ -6,7 +6,8 @@ local refusal = require("heddle.util.refusal")
 
 local cli = {}
 
-local COMMAND_FILES = { "daemons", "jobs", "logs", "reports", "policies", "repl", "simulations" }
+local COMMAND_FILES =
+  { "daemons", "jobs", "logs", "reports", "reservations", "policies", "repl", "simulations" }
 
 --- Runs a command, and returns its exit status or nothing for success.
 ---@alias heddle.Command fun(options: table, config: heddle.Config): integer?

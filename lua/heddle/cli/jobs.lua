@@ -2,6 +2,7 @@
 local C = require("heddle.native").C
 local Client = require("heddle.cli.client")
 local LogTail = require("heddle.cli.log_tail")
+local arguments = require("heddle.cli.arguments")
 local job_files = require("heddle.cli.job_files")
 local json = require("heddle.util.json")
 local output = require("heddle.cli.output")
@@ -12,28 +13,6 @@ local text = require("heddle.util.text")
 local POLL_MS = 100
 local PATIENCE_MS = 3000
 local EXIT_INTERRUPTED, EXIT_KILLED = 130, 137
-
----@param word string
----@return integer?
----@return string?
-local function whole_number(word)
-  if word:find("^%-?%d+$") and #word < 10 then
-    return tonumber(word, 10), nil
-  end
-  return nil, ("'%s' is not a whole number"):format(word)
-end
-
----@param options table
----@return table<string, integer>
-local function resources_of(options)
-  local resources = { memory = options.memory, vcores = options.vcores }
-  for _, definition in ipairs(options.resource) do
-    local name, amount = definition:match("^(.+)=(.*)$")
-    resources[name or ""] =
-      refusal.check(whole_number(amount or ""), "--resource takes NAME=COUNT, not " .. definition)
-  end
-  return resources
-end
 
 --- NAME alone passes on this shell's value.
 ---@param options table
@@ -142,7 +121,9 @@ local function run(options, config)
     key = secrets.random(),
     argv = options.argv,
     count = options.count,
-    resources = resources_of(options),
+    resources = arguments.size(options),
+    gang = options.gang,
+    reservation = options.reservation,
     queue = options.queue,
     name = options.name,
     priority = options.priority,
@@ -170,17 +151,16 @@ end
 return function(parser, commands)
   local command = parser:command("run", "Run a job, stream its output, and exit with its status.")
   command:option("--queue", "Its queue.", "default")
-  command
-    :option("--memory", "Megabytes for each task; by default the minimum allocation.")
-    :argname("MB")
-    :convert(whole_number)
-  command:option("--vcores", "Virtual cores for each task."):argname("N"):convert(whole_number)
-  command:option("--resource", "A custom resource for each task."):argname("NAME=COUNT"):count("*")
+  arguments.add_size(command, "task")
   command
     :option("-n --count", "How many tasks; each finds its number in $HEDDLE_TASK.", "1")
-    :convert(whole_number)
+    :convert(arguments.whole_number)
+  command:flag("--gang", "Start all of its tasks together, or none.")
+  command:option("--reservation", "Run it in a reservation."):argname("ID")
   command:option("--name", "Its name; by default the program's.")
-  command:option("--priority", "Higher goes first in its queue.", "0"):convert(whole_number)
+  command
+    :option("--priority", "Higher goes first in its queue.", "0")
+    :convert(arguments.whole_number)
   command:option("--tag", "A tag, for policies to read."):count("*")
   command
     :option("--env", "A variable; without a value, this shell's.")

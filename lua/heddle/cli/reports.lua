@@ -1,5 +1,6 @@
 --- `heddle app`, `heddle node`, `heddle queue`, `heddle token` and `heddle why`.
 local Client = require("heddle.cli.client")
+local arguments = require("heddle.cli.arguments")
 local nodes = require("heddle.cli.nodes")
 local output = require("heddle.cli.output")
 local tabulate = require("heddle.util.tabulate")
@@ -99,19 +100,11 @@ local describe_tokens = output.table({ "TOKEN", "USER", "NAME", "EXPIRES" }, fun
   return { token.id, token.user, token.name, text.timestamp(token.expires / 1000) }
 end)
 
---- A command with subcommands, which lists when it is given none.
----@param parser table
----@param name string
----@param summary string
----@return table
-local function family(parser, name, summary)
-  return parser:command(name, summary):command_target("subcommand"):require_command(false)
-end
-
 ---@param parser table
 ---@param commands table<string, heddle.Command>
 local function add_token_commands(parser, commands)
-  local token = family(parser, "token", "List, create or revoke tokens, for $HEDDLE_TOKEN.")
+  local token =
+    arguments.family(parser, "token", "List, create or revoke tokens, for $HEDDLE_TOKEN.")
   token:command("list", "List yours; an administrator sees everybody's.")
   local create = token:command("create", "Print a new token of yours. It is shown only once.")
   create:option("--name", "What it is for.")
@@ -129,7 +122,7 @@ end
 ---@param parser table
 ---@param commands table<string, heddle.Command>
 return function(parser, commands)
-  local app = family(parser, "app", "List, inspect, kill or move applications.")
+  local app = arguments.family(parser, "app", "List, inspect, kill or move applications.")
   app
     :command("list", "List those that run or wait, and the latest to end.")
     :flag("--all", "Every one that is remembered.")
@@ -149,7 +142,7 @@ return function(parser, commands)
     return ("%s is in %s"):format(moved.id, moved.queue)
   end)
 
-  local node = family(parser, "node", "List, inspect, drain or resume nodes.")
+  local node = arguments.family(parser, "node", "List, inspect, drain or resume nodes.")
   node:command("list", "List them.")
   node:command("status", "Describe one, with its sensors and disks."):argument("node")
   node:command("drain", "Place nothing more on a node, or on a host's nodes."):argument("node")
@@ -159,7 +152,7 @@ return function(parser, commands)
   commands["node drain"] = ask("drain", { "node" }, describe_deed)
   commands["node resume"] = ask("resume", { "node" }, describe_deed)
 
-  local queue = family(parser, "queue", "List the queues, or your rights on them.")
+  local queue = arguments.family(parser, "queue", "List the queues, or your rights on them.")
   queue:command("list", "List them.")
   queue:command("acls", "List what their ACLs grant you.")
   commands["queue list"] = ask("queues", {}, describe_queues)
@@ -171,7 +164,7 @@ return function(parser, commands)
   end
 
   parser
-    :command("why", "Explain why an application waits, a node is idle or a container ended.")
+    :command("why", "Explain an application's wait, a node, a container or a reservation.")
     :argument("subject")
   commands.why = ask("why", { "subject" }, output.indented)
 end

@@ -72,6 +72,10 @@ local function stage_workload(config, options, remarks)
     heat.seed = options.seed or heat.seed
     cluster:model_heat(heat)
   end
+  for _, options_of_one in ipairs(workload.reservations or {}) do
+    local _, reason = cluster:reserve(options_of_one)
+    remarks[#remarks + 1] = reason and "a reservation was refused: " .. reason
+  end
   for _, job in ipairs(workload.jobs) do
     local queue = deal and deal(job.queue) or job.queue
     cluster:after(job.at or 0, function()

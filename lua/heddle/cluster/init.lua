@@ -1,6 +1,5 @@
 --- An engine and its policies: what the manager and the simulator have in common.
 local Policies = require("heddle.cluster.policies")
-local ids = require("heddle.util.ids")
 local make_facts = require("heddle.facts")
 local native = require("heddle.native")
 local refusal = require("heddle.util.refusal")
@@ -88,22 +87,6 @@ function Cluster:find_nodes(name)
   return found
 end
 
---- Ends a container as if its node had been lost, so that its master will ask for another.
---- Returns false if it has ended already.
----@param id string
----@param why string
----@return boolean
-function Cluster:stop_container(id, why)
-  local app_number, attempt, number = ids.parse_container(id)
-  local app = C.engine_find_app(self.engine, app_number)
-  local container = app ~= nil and app.attempt == attempt and C.engine_find_container(app, number)
-    or nil
-  if container ~= nil then
-    C.engine_end_container(self.engine, container, C.EXIT_ABORTED, why)
-  end
-  return container ~= nil
-end
-
 --- Puts an application into a queue if the policies admit it there.
 ---@param app any
 ---@param queue string
@@ -133,6 +116,7 @@ end
 ---@field master_kind integer
 ---@field master_size? any
 ---@field disks_wanted? integer
+---@field gang? boolean
 
 --- Policies do not hear of it until it is accepted.
 ---@param spec heddle.AppSpec
@@ -152,6 +136,7 @@ function Cluster:add_app(spec, past)
     master_kind = spec.master_kind,
     master_size = spec.master_size,
     disks_wanted = spec.disks_wanted,
+    gang = spec.gang,
   })
   if past then
     c_spec.attempt, c_spec.submitted = past.attempt or 1, past.submitted
@@ -183,6 +168,7 @@ end
 ---@field label? string
 ---@field relax? boolean
 ---@field master? boolean
+---@field gang? boolean
 
 local request = native.new("struct request")
 
@@ -194,6 +180,7 @@ function Cluster:request(app, row)
   request.place, request.label = row.place or "*", row.label or ""
   request.size, request.count = row.size, row.count
   request.relax, request.master = row.relax ~= false, row.master == true
+  request.gang = row.gang == true
   check(C.engine_request(self.engine, app, request, native.err))
 end
 

@@ -1,9 +1,10 @@
 --- The generations of policy, and the one that rules now.
 --- Reload, rollback, an operator's override and recovery from a runaway script are all the same
 --- step: build a fresh VM, tell it the facts, and swap. Until the swap nothing has changed.
+local Bookings = require("heddle.cluster.bookings")
+local PolicyVm = require("heddle.cluster.policy_vm")
 local bundles = require("heddle.cluster.bundle")
 local native = require("heddle.native")
-local PolicyVm = require("heddle.cluster.policy_vm")
 local refusal = require("heddle.util.refusal")
 local text = require("heddle.util.text")
 
@@ -23,6 +24,8 @@ local STATE_SHARE_OF_TIME = 0.02
 ---@class heddle.Policies
 ---@field engine any
 ---@field vm? heddle.PolicyVm # nil when no generation is left that works.
+---@field understudy? heddle.PolicyVm # While a reload is being made ready.
+---@field bookings heddle.Bookings
 ---@field generations heddle.Generation[] # The last one rules.
 ---@field loads integer
 ---@field loaded_digest? string # Of the files, when the manager last loaded them.
@@ -43,7 +46,7 @@ Policies.__index = Policies
 ---@param silent boolean # Whether to keep scripts out of the log.
 ---@return heddle.Policies
 function Policies.new(engine, silent)
-  return setmetatable({
+  local policies = setmetatable({
     engine = engine,
     generations = {},
     loads = 0,
@@ -56,6 +59,8 @@ function Policies.new(engine, silent)
     committed_at = 0,
     actions = {},
   }, Policies)
+  policies.bookings = Bookings.new(policies)
+  return policies
 end
 
 ---@return heddle.Generation
@@ -69,6 +74,16 @@ end
 ---@return any
 function Policies:ask(question, argument)
   return self.vm and self.vm:ask(question, argument)
+end
+
+--- Gives news to the VM that rules, and to any that is about to.
+---@param question string
+---@param argument any
+function Policies:tell(question, argument)
+  self:ask(question, argument)
+  if self.understudy then
+    self.understudy:ask(question, argument)
+  end
 end
 
 ---@param with_state boolean
@@ -117,7 +132,9 @@ function Policies:build(bundle)
   end
   local request =
     { bundle = bundle, states = self.states, disabled = self.disabled, silent = self.silent }
-  return PolicyVm.load(self.engine, request)
+  local vm = PolicyVm.load(self.engine, request)
+  self.bookings:brief(vm)
+  return vm
 end
 
 --- Builds a VM and briefs it, calling `breathe` between slices of the work. If another VM
@@ -134,7 +151,9 @@ function Policies:prepare(bundle, breathe)
   end
   repeat
     if breathe then
+      self.understudy = vm
       breathe()
+      self.understudy = self.understudy ~= vm and self.understudy or nil
     end
     if self.engine.understudy ~= vm.shared.policy then
       vm:destroy()

@@ -26,6 +26,7 @@ local function requests_of(facts, app)
         id = tonumber(ask.key.request_id),
         label = ffi.string(ask.stake.partition.name),
         master = ask.master,
+        gang = ask.gang,
       })
     end
     native.each(ask.wishes, function(wish)
@@ -75,6 +76,7 @@ local function describe_app(facts, app, sizes)
     vcore_seconds = app.vcore_seconds,
     master_kind = tonumber(object.master_kind),
     master = app.master,
+    gang = app.gang,
     blacklist = blacklist,
     requests = requests_of(facts, object),
     containers = containers_of(facts, object, sizes),
@@ -102,6 +104,7 @@ function snapshot.take(cluster)
     states = policies.states,
     disabled = policies.disabled,
     overrides = policies.overrides,
+    reservations = policies.bookings.by_id,
     nodes = {},
     sizes = {},
     apps = {},

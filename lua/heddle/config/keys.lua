@@ -145,6 +145,35 @@ keys.KNOWN = {
   ["heddle.yarn-exact"] = boolean(false),
 }
 
+-- The shipped scripts read the rest, and have their defaults.
+local PREEMPTION = "yarn.resourcemanager.monitor.capacity.preemption."
+local RESERVATIONS = "yarn.resourcemanager.reservation-system."
+for name, key in pairs({
+  ["yarn.resourcemanager.scheduler.monitor.enable"] = boolean(),
+  [PREEMPTION .. "observe_only"] = boolean(),
+  [PREEMPTION .. "monitoring_interval"] = integer(nil, 1),
+  [PREEMPTION .. "max_wait_before_kill"] = integer(nil, 0),
+  [PREEMPTION .. "total_preemption_per_round"] = number(nil, 0, 1),
+  [PREEMPTION .. "max_ignored_over_capacity"] = number(nil, 0, 1000),
+  [PREEMPTION .. "natural_termination_factor"] = number(nil, 0, 1),
+  [PREEMPTION .. "preemption-to-balance-queue-after-satisfied.enabled"] = boolean(),
+  [PREEMPTION .. "preemption-to-balance-queue-after-satisfied.max-wait-before-kill"] = integer(
+    nil,
+    0
+  ),
+  [PREEMPTION .. "intra-queue-preemption.enabled"] = boolean(),
+  [PREEMPTION .. "intra-queue-preemption.minimum-threshold"] = number(nil, 0, 1),
+  [PREEMPTION .. "intra-queue-preemption.max-allowable-limit"] = number(nil, 0, 1),
+  [PREEMPTION .. "intra-queue-preemption.preemption-order-policy"] = word(),
+  [RESERVATIONS .. "enable"] = boolean(),
+  [RESERVATIONS .. "favor-early-allocation"] = boolean(),
+  [RESERVATIONS .. "max-periodicity"] = integer(nil, 1000, 366 * 86400000),
+  [RESERVATIONS .. "planfollower.time-step"] = integer(nil, 1),
+  ["yarn.acl.reservation-enable"] = boolean(),
+}) do
+  keys.KNOWN[name] = key
+end
+
 --- The value of a known key, of its type. Space around it is dropped, and a blank is unset.
 ---@param config heddle.Config
 ---@param name string

@@ -2,27 +2,70 @@
 --- once the script has returned.
 
 ---@class heddle.Action
----@field verb "drain"|"resume"|"kill"|"move"|"stop"|"enable"|"disable"|"override"
----@field target string # The id of a node, an application or a container, a script's name or a queue's path.
+---@field verb string # The method's name.
+---@field target string # An id, a script's name or a queue's path.
 ---@field detail? any
+---@field or_kill? string # Of a move: why, if it is refused.
+---@field nodes? string[] # Of a claim.
+---@field time? number # When a claim or a warning runs out.
+---@field allocation? heddle.Span[] # Of a reservation that is planned anew.
 ---@field by? string
 ---@field idle? boolean # It turned out to change nothing.
+
+local MAX_TEXT = 1000
+
+---@param action heddle.Action
+---@param why any
+local function with_reason(action, why)
+  action.detail = why and tostring(why):sub(1, MAX_TEXT)
+end
+
+---@param action heddle.Action
+---@param queue any
+---@param or_kill any
+local function with_queue(action, queue, or_kill)
+  if type(queue) ~= "string" then
+    error("move needs the name of a queue", 3)
+  end
+  action.detail, action.or_kill =
+    queue:sub(1, MAX_TEXT), or_kill and tostring(or_kill):sub(1, MAX_TEXT)
+end
+
+---@param action heddle.Action
+---@param time any
+local function with_time(action, time)
+  if time ~= nil and not (type(time) == "number" and time > 0 and time < 2 ^ 40) then
+    error(action.verb .. " needs a time, in seconds since 1970", 3)
+  end
+  action.time = time
+end
 
 ---@param facts heddle.Facts
 ---@param propose fun(action: heddle.Action)
 return function(facts, propose)
-  local function method(kind, verb)
-    kind.methods[verb] = function(handle, detail)
-      local target = kind.fields.id(kind.resolve(handle))
-      if verb == "move" and type(detail) ~= "string" then
-        error("move needs the name of a queue", 2)
-      end
-      propose({ verb = verb, target = target, detail = detail and tostring(detail):sub(1, 1000) })
+  --- `complete` puts the method's arguments in the action.
+  local function method(kind, verb, complete)
+    kind.methods[verb] = function(handle, ...)
+      local action = { verb = verb, target = kind.fields.id(kind.resolve(handle)) }
+      complete(action, ...)
+      propose(action)
     end
   end
-  method(facts.node, "drain")
-  method(facts.node, "resume")
-  method(facts.app, "kill")
-  method(facts.app, "move")
-  method(facts.container, "stop")
+  method(facts.node, "drain", with_reason)
+  method(facts.node, "resume", with_reason)
+  method(facts.app, "kill", with_reason)
+  method(facts.app, "move", with_queue)
+  method(facts.container, "stop", with_reason)
+  method(facts.container, "preempt", with_reason)
+  method(facts.container, "warn", with_time)
+  method(facts.ask, "claim", function(action, nodes, time)
+    if type(nodes) ~= "table" or (nodes[1] and not time) then
+      error("claim needs a list of nodes, and a time", 3)
+    end
+    action.nodes = {}
+    for index, node in ipairs(nodes) do
+      action.nodes[index] = facts.node.fields.id(facts.node.resolve(node))
+    end
+    with_time(action, time)
+  end)
 end

@@ -1,5 +1,6 @@
 --- The engine's nodes, applications, asks and containers, as scripts and the REPL see them.
 --- lua/heddle/api/facts.lua documents each field.
+local claims = require("heddle.facts.claims")
 local ffi = require("ffi")
 local ids = require("heddle.util.ids")
 local native = require("heddle.native")
@@ -152,6 +153,11 @@ local function define_node(facts)
       count = count + (container.stake.app == app and 1 or 0)
       container = container.next
     end
+    local claim = facts.node.resolve(handle).claims
+    while claim ~= nil do
+      count = count + (claim.ask.gang and claim.ask.stake.app == app and 1 or 0)
+      claim = claim.node_next
+    end
     return count
   end
 end
@@ -201,6 +207,13 @@ local function define_app(facts)
   fields.user = text_field("user")
   fields.number = plain_field("number")
   fields.attempt = plain_field("attempt")
+  fields.gang = plain_field("gang")
+  function fields.reservation(app)
+    return fields.queue(app):match("%.(reservation_%d+_%d+)$")
+  end
+  function fields.running(app)
+    return facts:containers_of(facts.app.wrap(app))
+  end
   function fields.id(app)
     return ids.app(number(facts.engine.settings.cluster_timestamp), app.number)
   end
@@ -262,6 +275,7 @@ local function define_ask(facts)
     local app = facts.app.fields.id(ask.stake.app)
     return ("%s/%d/%d"):format(app, number(ask.key.priority), number(ask.key.request_id))
   end
+  fields.gang = plain_field("gang")
   function fields.count(ask)
     return number(ask.count)
   end
@@ -342,5 +356,6 @@ return function(engine)
   define_ask(facts)
   define_container(facts)
   readings.define(facts)
+  claims.define(facts)
   return facts
 end

@@ -215,7 +215,7 @@ function methods:since(duration)
   end)
 end
 
-for verb in ("drain resume kill move stop enable disable override"):gmatch("%S+") do
+for verb in ("drain resume kill move stop preempt enable disable override"):gmatch("%S+") do
   methods[verb] = function(self, detail)
     for _, item in ipairs(self) do
       item[verb](item, detail)

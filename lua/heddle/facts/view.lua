@@ -1,4 +1,5 @@
 --- The global `cluster`. Each list is made when it is read, so it is always current.
+local claims = require("heddle.facts.claims")
 local list = require("heddle.facts.list")
 local text = require("heddle.util.text")
 
@@ -26,6 +27,12 @@ return function(facts, sources)
   end
   function sources.apps()
     return facts:apps()
+  end
+  function sources.claimants()
+    return claims.claimants(facts)
+  end
+  function sources.warned()
+    return claims.warned(facts)
   end
   function list.now()
     return facts:now()

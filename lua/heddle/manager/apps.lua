@@ -1,12 +1,13 @@
 --- The life of an application, from submission to the report that outlasts it.
 --- What happens in between is up to its driver: manager/jobs.lua or manager/masters.lua.
-local accounts = require("heddle.manager.accounts")
 local C = require("heddle.native").C
+local accounts = require("heddle.manager.accounts")
 local fibers = require("heddle.manager.fibers")
 local keys = require("heddle.config.keys")
 local log = require("heddle.util.log")
 local records = require("heddle.manager.records")
 local refusal = require("heddle.util.refusal")
+local reservations = require("heddle.manager.reservations")
 local runs = require("heddle.manager.runs")
 local server = require("heddle.manager.server")
 local store = require("heddle.manager.store")
@@ -38,6 +39,18 @@ local function dismantle(record, object)
   C.manager_remove_app(server.manager, object, why)
 end
 
+--- Says how it has ended, or is about to.
+---@param record heddle.Record
+---@param state "FINISHED"|"FAILED"|"KILLED"
+---@param final_status string
+---@param diagnostics string
+function apps.give_verdict(record, state, final_status, diagnostics)
+  local before = record.state
+  record.state, record.final_status, record.diagnostics = state, final_status, diagnostics
+  records.save(record)
+  record.verdict = record.verdict or { batch = store.batch(), state_before = before }
+end
+
 ---@param record heddle.Record
 ---@param state "FINISHED"|"FAILED"|"KILLED"
 ---@param final_status string
@@ -47,9 +60,8 @@ function apps.finish(record, state, final_status, diagnostics)
     return
   end
   local object = record.object
-  record.state, record.final_status, record.diagnostics = state, final_status, diagnostics
   record.finished = server.now()
-  records.save(record)
+  apps.give_verdict(record, state, final_status, diagnostics)
   store.erase(records.path(record) .. "/launch")
   record.object, record.launch = nil, nil
   if object then
@@ -86,6 +98,7 @@ function apps.submit(account, spec)
     refusal.raise("the application's id was not issued for it by this manager")
   end
   check_texts(spec)
+  reservations.require_use(account, spec.queue)
   spec.user, spec.groups = account.user, account.groups
   spec.priority =
     math.min(spec.priority, keys.read(server.config, "yarn.cluster.max-application-priority"))
@@ -171,11 +184,14 @@ end
 
 ---@param record heddle.Record
 ---@param queue string
-function apps.move(record, queue)
+---@param account? heddle.Account # Scripts have none.
+function apps.move(record, queue, account)
   if not record.object then
     refusal.raise("%s has ended, and cannot be moved", record.id)
   elseif #queue > MAX_TEXT or queue:find("%c") then
     refusal.raise("that is not the name of a queue")
+  elseif account then
+    reservations.require_use(account, queue)
   end
   local decision = server.cluster:admit(record.object, queue, record.priority)
   if decision.refused then
@@ -204,8 +220,13 @@ end
 ---@param exit_code integer
 ---@param why string
 function apps.ended(record, number, exit_code, why)
+  local run = record.running[number]
   record.running[number] = nil
   record.driver.ended(record, number, exit_code, why)
+  if run and exit_code == C.EXIT_PREEMPTED then
+    store.wait()
+    runs.stop({ run })
+  end
 end
 
 --- The record as plain data. Diagnostics may quote an application's output.
@@ -240,6 +261,19 @@ function apps.report(record, with_diagnostics)
     vcore_seconds = math.floor((app or record).vcore_seconds),
     exit_code = record.exit_code,
   }
+end
+
+--- The same, without a verdict that a crash could still take back.
+---@param record heddle.Record
+---@param with_diagnostics boolean
+---@return table
+function apps.stored_report(record, with_diagnostics)
+  local report, verdict = apps.report(record, with_diagnostics), record.verdict
+  if verdict and not store.has_stored(verdict.batch) then
+    report.state, report.final_status, report.diagnostics = verdict.state_before, "UNDEFINED", ""
+    report.finished, report.exit_code = nil, nil
+  end
+  return report
 end
 
 return apps

@@ -1,13 +1,14 @@
 --- Turns HTTP requests into calls of routes, and their results or refusals into responses.
+local C = require("heddle.native").C
 local accounts = require("heddle.manager.accounts")
 local audit = require("heddle.manager.audit")
 local browsers = require("heddle.manager.browsers")
-local C = require("heddle.native").C
 local ffi = require("ffi")
 local fibers = require("heddle.manager.fibers")
 local json = require("heddle.util.json")
 local log = require("heddle.util.log")
 local refusal = require("heddle.util.refusal")
+local rest = require("heddle.manager.yarn_rest")
 local store = require("heddle.manager.store")
 local text = require("heddle.util.text")
 local tokens = require("heddle.manager.tokens")
@@ -67,15 +68,22 @@ local function check_cost(body)
   end
 end
 
----@param body string
----@param parameters table<string, string>
+---@param request any
 ---@return table
-local function read_parameters(body, parameters)
+local function read_body(request)
+  local body = ffi.string(request.body, request.body_size)
   check_cost(body)
   local values, problem = json.decode(body ~= "" and body or "{}")
   if type(values) ~= "table" then
     refusal.raise("the body must be a JSON object%s", problem and ": " .. problem or "")
   end
+  return values
+end
+
+---@param values table
+---@param parameters table<string, string>
+---@return table
+local function check_parameters(values, parameters)
   for name in pairs(values) do
     if not parameters[name] then
       refusal.raise(
@@ -122,50 +130,70 @@ end
 ---@param request any
 ---@param routes table<string, heddle.Route>
 ---@param account heddle.Account
----@return table|string
+---@return string body
+---@return integer? status
+---@return string? content_type
 local function call_route(request, routes, account)
   local path, method = ffi.string(request.path), ffi.string(request.method)
   local route = routes[route_name(request)]
-  if not account.token then
-    browsers.refuse(method, function(name)
-      return optional(C.http_header(request, name))
-    end)
-  end
   if not route then
     refusal.raise_as("unknown", "there is nothing at %s; try /heddle/v1/info", path)
   elseif method ~= "POST" and (route.acts or method ~= "GET") then
     refusal.raise_as("method", "%s needs a POST", path)
   end
-  fibers.work_for(request.quota)
-  local parameters = read_parameters(ffi.string(request.body, request.body_size), route.parameters)
-  return route.handle(parameters, account)
+  local result = route.handle(check_parameters(read_body(request), route.parameters), account)
+  if type(result) == "string" then
+    return result, 200, "application/octet-stream"
+  end
+  return json.encode(result)
+end
+
+---@param request any
+---@param account heddle.Account
+---@return string body
+---@return integer? status
+local function call_yarn_route(request, account)
+  return rest.answer({
+    method = ffi.string(request.method),
+    path = ffi.string(request.path),
+    body = read_body(request),
+    parameter = function(name)
+      return optional(C.http_parameter(request, name))
+    end,
+  }, account)
 end
 
 --- An answer waits until what it tells of is stored, so that no crash makes it untrue.
 ---@param request any # A struct http_request.
 ---@param routes table<string, heddle.Route>
 function http.serve(request, routes)
-  local actor = { from = accounts.origin(request.peer) }
-  local ok, body, content_type = refusal.catch(function()
+  local actor, yarn_route =
+    { from = accounts.origin(request.peer) }, rest.route_name(ffi.string(request.path))
+  local ok, body, status, content_type = refusal.catch(function()
     actor = identify(request)
-    local result = call_route(request, routes, actor)
-    if type(result) == "string" then
-      return result, "application/octet-stream"
+    if not actor.token then
+      browsers.refuse(ffi.string(request.method), function(name)
+        return optional(C.http_header(request, name))
+      end)
     end
-    return json.encode(result)
+    fibers.work_for(request.quota)
+    if yarn_route then
+      return call_yarn_route(request, actor)
+    end
+    return call_route(request, routes, actor)
   end)
   if not ok and body.kind == "denied" then
     audit.denied(actor, route_name(request) or ffi.string(request.path), body.message)
+  elseif not ok and body.kind == "fault" then
+    log.warn("%s", body.message)
   end
   store.settle()
-  local status = ok and 200 or STATUSES[body.kind] or 400
   if not ok then
-    if body.kind == "fault" then
-      log.warn("%s", body.message)
-    end
-    body = json.encode({ error = text.cut(body.message, MAX_COMPLAINT) })
+    local message = text.cut(body.message, MAX_COMPLAINT)
+    status = STATUSES[body.kind] or 400
+    body = json.encode(yarn_route and rest.complaint(status, message) or { error = message })
   end
-  C.http_respond(request, status, content_type or "application/json", body, #body)
+  C.http_respond(request, status or 200, content_type or "application/json", body, #body)
 end
 
 return http

@@ -6,6 +6,7 @@ local history = require("heddle.facts.history")
 local ids = require("heddle.util.ids")
 local records = require("heddle.manager.records")
 local refusal = require("heddle.util.refusal")
+local reservations = require("heddle.manager.reservations")
 local runs = require("heddle.manager.runs")
 local server = require("heddle.manager.server")
 local store = require("heddle.manager.store")
@@ -78,7 +79,12 @@ local function why_container(id, account)
       C.HISTORY_LENGTH
     )
   end
-  return { ("%s is running on %s:%d"):format(id, run.host, run.port) .. on_disk(run.disks) }
+  local container = C.engine_find_container(record.object, run.number)
+  local deadline = container ~= nil and server.cluster.facts.container.fields.deadline(container)
+  return {
+    ("%s is running on %s:%d"):format(id, run.host, run.port) .. on_disk(run.disks),
+    deadline and "it is to be preempted at " .. text.timestamp(deadline) or nil,
+  }
 end
 
 ---@param record heddle.Record
@@ -99,13 +105,47 @@ local function why_app(record, account)
   return lines
 end
 
+---@param id string
+---@param account heddle.Account
+---@return string[]
+local function why_reservation(id, account)
+  local report = reservations.status(account, id)
+  local headline = "%s of %s in %s is %s: up to %d MB from %s until %s"
+  local from, to = text.timestamp(report.from), text.timestamp(report.to)
+  local lines = {
+    headline:format(id, report.user, report.queue, report.state, report.memory, from, to),
+    report.displaced,
+  }
+  for _, queue in ipairs(server.cluster.policies:ask("describe") or {}) do
+    if queue.name == id then
+      local standing = "it is guaranteed %d MB now, and has %s with %d MB"
+      table.insert(
+        lines,
+        standing:format(
+          queue.guaranteed_memory,
+          text.count(queue.apps, "application"),
+          queue.memory
+        )
+      )
+    elseif queue.path == report.queue and not queue.preemptable then
+      table.insert(
+        lines,
+        "preemption is off, so room that others have borrowed comes back only as they finish"
+      )
+    end
+  end
+  return lines
+end
+
 --- A headline, and then reasons.
----@param subject string # An application, a container or a node.
+---@param subject string # An application, a container, a reservation or a node.
 ---@param account heddle.Account
 ---@return string[]
 function inquiries.why(subject, account)
   if text.starts_with(subject, "container_") then
     return why_container(subject, account)
+  elseif text.starts_with(subject, "reservation_") then
+    return why_reservation(subject, account)
   elseif text.starts_with(subject, "application_") or subject:find("^%d+$") then
     return why_app(records.find(subject), account)
   end

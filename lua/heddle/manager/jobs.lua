@@ -1,5 +1,5 @@
 --- `heddle run`: an application whose master is this file, and so costs no container.
---- It runs one command a number of times, and runs a task again if its node or its disk is lost.
+--- It runs one command a number of times, and runs a task again if it is preempted, or its node or its disk is lost.
 local C = require("heddle.native").C
 local apps = require("heddle.manager.apps")
 local fibers = require("heddle.manager.fibers")
@@ -13,7 +13,7 @@ local text = require("heddle.util.text")
 
 ---@class heddle.Task
 ---@field index integer
----@field tries integer # That have ended.
+---@field tries integer # That have ended, other than by preemption.
 ---@field start? heddle.JobEvent # Of the try that is running.
 ---@field exit_code? integer
 ---@field why? string
@@ -41,12 +41,17 @@ local jobs = {}
 
 local MAX_TASKS, MAX_TRIES, MAX_KEY = 100000, 10, 100
 
---- Asks for more containers than the job is asking for already.
+--- Asks for more containers than the job is asking for already. Once a gang has started, what it
+--- loses does not wait its turn among the gangs: the rest of it is holding room meanwhile.
 ---@param record heddle.Record
 ---@param count integer
 local function ask_for(record, count)
   local pending = server.cluster.facts.app.wrap(record.object).pending
-  server.cluster:request(record.object, { size = record.job.size, count = pending + count })
+  server.cluster:request(record.object, {
+    size = record.job.size,
+    count = pending + count,
+    gang = record.gang and record.job.containers == 0,
+  })
 end
 
 ---@param record heddle.Record
@@ -61,7 +66,7 @@ local function apply(record, event)
     record.runs[event.run.id] = event.run
     return
   end
-  task.tries = task.tries + 1
+  task.tries = task.tries + (event.exit_code == C.EXIT_PREEMPTED and 0 or 1)
   if not event.again then
     task.exit_code, task.why, job.done = event.exit_code, event.why, job.done + 1
   end
@@ -137,7 +142,8 @@ function jobs.ended(record, number, exit_code, why)
     number = task.start and task.start.number or job.containers + 1,
     exit_code = exit_code,
     why = text.trim(why),
-    again = runs.is_blameless(exit_code) and task.tries + 1 < MAX_TRIES,
+    again = exit_code == C.EXIT_PREEMPTED
+      or runs.is_blameless(exit_code) and task.tries + 1 < MAX_TRIES,
   }
   job.by_container[number] = nil
   announce(record, event)
@@ -239,7 +245,10 @@ local function submit(account, request)
     name = request.name or text.last_part(request.argv[1], "/"):sub(1, 100),
     type = "HEDDLE",
     tags = request.tags,
-    queue = request.queue,
+    queue = request.reservation
+        and server.cluster.policies.bookings:queue_of(request.reservation, request.queue)
+      or request.queue,
+    gang = request.gang or nil,
     priority = request.priority,
     master_kind = C.MASTER_IN_MANAGER,
     task_count = request.count,
@@ -258,7 +267,7 @@ end
 
 --- A client that missed the reply submits again with the same key, and gets the same job.
 ---@param account heddle.Account
----@param request {argv: string[], count: integer, resources: table, queue: string, name: string?, priority: integer, tags: string[], key: string?, environment: string[]?, files: table[]?}
+---@param request {argv: string[], count: integer, resources: table, queue: string, name: string?, priority: integer, tags: string[], key: string?, environment: string[]?, files: table[]?, gang: boolean?, reservation: string?}
 ---@return heddle.Record
 function jobs.submit(account, request)
   local record = request.key and records.keyed(account.user, request.key)

@@ -1,7 +1,8 @@
 --- Applications that bring their own master: launching it, its attempts, and its coming and going.
-local apps = require("heddle.manager.apps")
 local C = require("heddle.native").C
+local apps = require("heddle.manager.apps")
 local credentials = require("heddle.manager.credentials")
+local ids = require("heddle.util.ids")
 local keys = require("heddle.config.keys")
 local log = require("heddle.util.log")
 local protobuf = require("heddle.manager.protobuf")
@@ -98,8 +99,14 @@ function masters.submit(account, submission)
     refusal.raise("the application's id was issued by an earlier manager")
   elseif earlier and earlier.user == account.user and earlier.master then
     return earlier -- Clients submit again when they miss the reply.
-  elseif submission.reservation then
-    refusal.raise("Heddle does not support reservations")
+  end
+  local queue, reservation =
+    submission.queue ~= "" and submission.queue or "default", submission.reservation
+  if reservation then
+    queue = server.cluster.policies.bookings:queue_of(
+      ids.reservation(reservation.cluster_timestamp, reservation.number),
+      queue
+    )
   end
   local context = not submission.unmanaged and submission.master or nil
   if context then
@@ -112,7 +119,7 @@ function masters.submit(account, submission)
     name = submission.name,
     type = submission.type,
     tags = submission.tags,
-    queue = submission.queue ~= "" and submission.queue or "default",
+    queue = queue,
     priority = submission.priority and submission.priority.value or 0,
     master_kind = submission.unmanaged and C.MASTER_UNMANAGED or C.MASTER_IN_CONTAINER,
     master_size = size,
@@ -244,9 +251,7 @@ function masters.unregister(record, request)
   master.verdict = { final_status = final_status, diagnostics = request.diagnostics:sub(1, 65536) }
   master.tracking_url = request.tracking_url ~= "" and request.tracking_url:sub(1, 4096)
     or master.tracking_url
-  record.state, record.final_status, record.diagnostics =
-    "FINISHED", final_status, master.verdict.diagnostics
-  records.save(record)
+  apps.give_verdict(record, "FINISHED", final_status, master.verdict.diagnostics)
   if masters.is_unmanaged(record) then
     end_attempt(record, "", false)
   end

@@ -1,7 +1,8 @@
 --- What operators and scripts do to a running cluster, and when it may be said to be done.
+local C = require("heddle.native").C
 local apps = require("heddle.manager.apps")
 local audit = require("heddle.manager.audit")
-local C = require("heddle.native").C
+local deeds = require("heddle.cluster.deeds")
 local log = require("heddle.util.log")
 local nodes = require("heddle.manager.nodes")
 local policy_rows = require("heddle.manager.policy_rows")
@@ -32,16 +33,24 @@ function verbs.kill(action)
   apps.kill(records.find(action.target), action.by, action.detail)
 end
 
-function verbs.stop(action)
-  local why = ("Container stopped by %s%s"):format(
-    action.by,
-    action.detail and ": " .. action.detail or ""
-  )
-  action.idle = not server.cluster:stop_container(action.target, why)
+function verbs.move(action)
+  local record = records.find(action.target)
+  local ok, problem = refusal.catch(apps.move, record, action.detail)
+  if not ok and action.or_kill then
+    apps.kill(
+      record,
+      action.by,
+      ("%s, and it cannot be moved: %s"):format(action.or_kill, problem.message)
+    )
+  elseif not ok then
+    error(problem)
+  end
 end
 
-function verbs.move(action)
-  apps.move(records.find(action.target), action.detail)
+for verb, deed in pairs(deeds) do
+  verbs[verb] = function(action)
+    deed(server.cluster, action)
+  end
 end
 
 function verbs.disable(action)

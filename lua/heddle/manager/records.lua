@@ -20,6 +20,7 @@ local text = require("heddle.util.text")
 ---@field submitted number
 ---@field launched? number
 ---@field finished? number
+---@field verdict? {batch: any, state_before: string} # If this manager gave it.
 ---@field memory_seconds number
 ---@field vcore_seconds number
 ---@field running table<number, heddle.Run> # What the manager itself started, by container number.
@@ -36,7 +37,7 @@ local records = {}
 local STORED_FIELDS = text.split(
   "number name type user groups tags queue priority master_kind key submitter_uid state final_status"
     .. " diagnostics attempt submitted launched finished memory_seconds vcore_seconds master"
-    .. " task_count exit_code",
+    .. " task_count exit_code gang",
   " "
 )
 

@@ -60,6 +60,9 @@ end
 ---@return table
 local function supply(need)
   local policies = server.cluster.policies
+  if need == "reservations" then
+    return policies.bookings:list(server.now() / 1000)
+  end
   return need == "queues" and policies:queues() or policies:ask(need) or {}
 end
 

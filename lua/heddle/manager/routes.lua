@@ -5,6 +5,7 @@ local apps = require("heddle.manager.apps")
 local audit = require("heddle.manager.audit")
 local buffer = require("string.buffer")
 local bundles = require("heddle.cluster.bundle")
+local definitions = require("heddle.cluster.definitions")
 local fibers = require("heddle.manager.fibers")
 local inquiries = require("heddle.manager.inquiries")
 local jobs = require("heddle.manager.jobs")
@@ -13,6 +14,7 @@ local operations = require("heddle.manager.operations")
 local records = require("heddle.manager.records")
 local refusal = require("heddle.util.refusal")
 local reloads = require("heddle.manager.reloads")
+local reservations = require("heddle.manager.reservations")
 local runs = require("heddle.manager.runs")
 local server = require("heddle.manager.server")
 local snapshot = require("heddle.cluster.snapshot")
@@ -53,9 +55,14 @@ end
 local function change(name, parameters, handle)
   command(name, parameters, function(request, account)
     local subject = request.app and request.queue and request.app .. " " .. request.queue
-    local result = audit.attempt(account, name, subject or request.app, function()
-      return handle(request, account)
-    end)
+    local result = audit.attempt(
+      account,
+      name,
+      subject or request.app or request.reservation,
+      function()
+        return handle(request, account)
+      end
+    )
     operations.acknowledge()
     return result
   end)
@@ -90,7 +97,7 @@ question("apps", { all = "boolean?" }, function(request, account)
   end
   for _, record in ipairs(all) do
     if request.all or not record.finished or ended <= RECENT_APPS then
-      table.insert(listed, apps.report(record, controls(record)))
+      table.insert(listed, apps.stored_report(record, controls(record)))
     end
     ended = ended - (record.finished and 1 or 0)
   end
@@ -99,7 +106,7 @@ end)
 
 question("app", { app = "string" }, function(request, account)
   local record = records.find(request.app)
-  return apps.report(record, apps.controlled_by(account)(record))
+  return apps.stored_report(record, apps.controlled_by(account)(record))
 end)
 
 question("nodes", {}, nodes.reports)
@@ -198,6 +205,8 @@ local JOB = {
   key = "string?",
   environment = "strings?",
   files = "table?",
+  gang = "boolean?",
+  reservation = "string?",
 }
 
 command("run", JOB, function(request, account)
@@ -219,7 +228,7 @@ end)
 change("move", { app = "string", queue = "string" }, function(request, account)
   local record = records.find(request.app)
   apps.require_control(account, record, "move")
-  apps.move(record, request.queue)
+  apps.move(record, request.queue, account)
   return apps.report(record, true)
 end)
 
@@ -231,6 +240,47 @@ for _, verb in ipairs({ "drain", "resume" }) do
     return { done = done }
   end)
 end
+
+question("reservations", { queue = "string?" }, function(request, account)
+  return reservations.list(account, request)
+end)
+
+question("reservation", { reservation = "string" }, function(request, account)
+  return reservations.status(account, request.reservation)
+end)
+
+command("new-reservation", {}, function()
+  return { id = reservations.new_id() }
+end)
+
+--- A definition is in YARN's JSON, which cannot say whether to place it late.
+---@param request table
+---@return table
+local function definition_in(request)
+  local definition = definitions.from_json(request.definition)
+  definition.late = request.late
+  return definition
+end
+
+change(
+  "reserve",
+  { reservation = "string", queue = "string", definition = "table", late = "boolean?" },
+  function(request, account)
+    return reservations.submit(account, request.reservation, request.queue, definition_in(request))
+  end
+)
+
+change(
+  "update-reservation",
+  { reservation = "string", definition = "table", late = "boolean?" },
+  function(request, account)
+    return reservations.update(account, request.reservation, definition_in(request))
+  end
+)
+
+change("delete-reservation", { reservation = "string" }, function(request, account)
+  return reservations.delete(account, request.reservation)
+end)
 
 change("reload", {}, function(_, account)
   accounts.require_admin(account, "reload")

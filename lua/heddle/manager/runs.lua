@@ -91,7 +91,9 @@ end
 ---@param exit_code integer
 ---@return boolean
 function runs.is_blameless(exit_code)
-  return exit_code == C.EXIT_ABORTED or exit_code == C.EXIT_DISK_FAILED
+  return exit_code == C.EXIT_ABORTED
+    or exit_code == C.EXIT_DISK_FAILED
+    or exit_code == C.EXIT_PREEMPTED
 end
 
 ---@param run heddle.Run

@@ -73,11 +73,23 @@ function store.failure()
   return failure ~= nil and ffi.string(failure) or nil
 end
 
+--- Stands for all that has been put so far.
+---@return any
+function store.batch()
+  return C.journal_last_batch(server.journal)
+end
+
+---@param batch any
+---@return boolean
+function store.has_stored(batch)
+  return C.journal_has_stored(server.journal, batch)
+end
+
 ---@param patient boolean
 ---@return string? failure
 local function wait(patient)
-  local batch = C.journal_last_batch(server.journal)
-  if C.journal_has_stored(server.journal, batch) then
+  local batch = store.batch()
+  if store.has_stored(batch) then
     return nil
   elseif not patient and store.failure() then
     return store.failure()
@@ -113,11 +125,11 @@ function store.wake()
   end
   waiters = {}
   for _, waiter in ipairs(all) do
-    local stored = C.journal_has_stored(server.journal, waiter.batch)
+    local stored = store.has_stored(waiter.batch)
     table.insert((stored or failure and not waiter.patient) and woken or waiters, waiter)
   end
   for _, waiter in ipairs(woken) do
-    local stored = C.journal_has_stored(server.journal, waiter.batch)
+    local stored = store.has_stored(waiter.batch)
     assert(coroutine.resume(waiter.fiber, not stored and failure or nil))
   end
 end

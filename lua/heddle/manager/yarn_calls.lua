@@ -1,8 +1,8 @@
 --- Hadoop RPC's rarer methods. Each names its request and reply, as core/rpc/proto has them.
+local C = require("heddle.native").C
 local accounts = require("heddle.manager.accounts")
 local apps = require("heddle.manager.apps")
 local audit = require("heddle.manager.audit")
-local C = require("heddle.native").C
 local ffi = require("ffi")
 local fibers = require("heddle.manager.fibers")
 local ids = require("heddle.util.ids")
@@ -18,6 +18,7 @@ local reports = require("heddle.manager.yarn_reports")
 local server = require("heddle.manager.server")
 local store = require("heddle.manager.store")
 local text = require("heddle.util.text")
+local yarn_reservations = require("heddle.manager.yarn_reservations")
 
 local YARN_EXCEPTIONS = "org.apache.hadoop.yarn.exceptions."
 local EXCEPTIONS = {
@@ -25,11 +26,12 @@ local EXCEPTIONS = {
   fault = "YarnException",
   denied = "YarnException",
   unavailable = "YarnException",
-  unknown = "ApplicationNotFoundException",
+  unknown = "YarnException",
 }
 
 --- By protocol, then by name.
-local methods = { clients = {}, masters = {}, admin = {} }
+local methods =
+  { clients = setmetatable({}, { __index = yarn_reservations.calls }), masters = {}, admin = {} }
 
 ---@param protocol table
 ---@param name string
@@ -135,7 +137,7 @@ define(
     local record = find_app(request.id)
     apps.require_control(account, record, "move")
     audit.attempt(account, "move", record.id .. " " .. request.queue, function()
-      apps.move(record, request.queue)
+      apps.move(record, request.queue, account)
     end)
     operations.acknowledge()
   end
@@ -278,6 +280,14 @@ local function answer(call, actor)
   end
 end
 
+---@param problem heddle.Refusal
+---@param method string
+---@return string
+local function exception_for(problem, method)
+  local is_about_app = problem.kind == "unknown" and not method:find("Reservation")
+  return is_about_app and "ApplicationNotFoundException" or EXCEPTIONS[problem.kind] or problem.kind
+end
+
 ---@param call any # A struct rpc_call.
 return function(call)
   local actor = { from = accounts.origin(call.caller.peer) }
@@ -296,7 +306,7 @@ return function(call)
     or ""
   C.rpc_fail(
     call,
-    YARN_EXCEPTIONS .. (EXCEPTIONS[problem.kind] or problem.kind),
+    YARN_EXCEPTIONS .. exception_for(problem, ffi.string(call.method)),
     "%s",
     prefix .. problem.message
   )

@@ -37,7 +37,7 @@ end
 ---@param controls fun(record: heddle.Record): boolean # From apps.controlled_by.
 ---@return table
 function reports.app(record, account, controls)
-  local app, master = apps.report(record, controls(record)), record.master or {}
+  local app, master = apps.stored_report(record, controls(record)), record.master or {}
   local id = { number = record.number, cluster_timestamp = server.timestamp }
   local unmanaged = masters.is_unmanaged(record)
   local used = { memory = app.memory, vcores = app.vcores }
@@ -126,12 +126,15 @@ function reports.queue(request, account)
       maximum = queue.maximum / 100,
       used = queue.used_capacity / 100,
       state = queue.state,
+      preemption_disabled = not queue.preemptable,
+      intra_queue_preemption_disabled = not queue.preemptable_within,
       labels = { "*" },
       children = {},
       apps = {},
     }
     if
       queue.parent
+      and not queue.hidden
       and request.with_children
       and (request.recursive or queue.parent == wanted.path)
     then

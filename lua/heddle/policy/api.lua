@@ -4,11 +4,37 @@ local json = require("heddle.util.json")
 local line = require("heddle.policy.line")
 local log = require("heddle.util.log")
 local native = require("heddle.native")
+local reservations = require("heddle.policy.reservations")
 local runtime = require("heddle.policy.runtime")
 local text = require("heddle.util.text")
 
 local LOG_LINES_PER_SECOND = 20
 local MAX_METRICS = 1000
+
+local NONE = {}
+
+--- Asks the other scripts without its counting as a decision.
+---@param ask heddle.Ask
+---@param node? heddle.Node
+---@return boolean
+---@return boolean depends_on_scripts
+local function permits(ask, node)
+  local facts, quiet, may_act = runtime.facts, runtime.quiet, runtime.may_act
+  local object, permitted = facts.ask.resolve(ask), false
+  runtime.quiet, runtime.may_act = true, false
+  if node then
+    local host = facts.node.resolve(node)
+    permitted = host.open
+      and host.partition == object.stake.partition
+      and native.C.engine_would_go(facts.engine, object, host)
+      and not hooks.objector("accepts", ask.app, node, ask)
+  else
+    permitted = native.C.engine_room_when_empty(object) >= (ask.gang and ask.count or 1)
+      and not hooks.objector("allow", ask.app, ask.app, ask)
+  end
+  runtime.quiet, runtime.may_act = quiet, may_act
+  return permitted, runtime.by_hook.accepts[1] ~= nil
+end
 
 --- The functions that are the same for every script.
 ---@param api table
@@ -40,8 +66,21 @@ local function add_facts(api, bundle)
   function api.next_size(app, room, label)
     local object, partition = facts.app.resolve(app), runtime.partition_numbers[label or ""]
     local ask = partition and native.C.engine_next_ask(object, partition, room)
-    return ask ~= nil and facts:resources(ask.shape.size, size) or nil
+    if ask == nil then
+      return nil
+    end
+    facts:resources(ask.shape.size, size)
+    for _, name in ipairs(ask.gang and facts.resource_names or NONE) do
+      size[name] = size[name] * tonumber(ask.count)
+    end
+    return size
   end
+
+  function api.usable()
+    return facts:resources(facts.engine.partitions[0].usable)
+  end
+
+  api.permits = permits
 
   function api.overrides()
     return bundle.overrides or {}
@@ -138,6 +177,7 @@ return function(script, bundle)
   add_facts(api, bundle)
   add_configuration(api, bundle)
   add_output(api, script)
+  reservations.add_actions(api)
   local names = text.sorted_keys(api)
   table.insert(names, "state")
   return setmetatable(api, {

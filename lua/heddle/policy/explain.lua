@@ -70,6 +70,8 @@ local function obstacle(ask, node)
     return "are blacklisted or not where it asked to run"
   elseif short_of then
     return "lack " .. short_of
+  elseif beyond_share and node.claims ~= nil then
+    return "have their free room claimed"
   elseif beyond_share then
     local _, _, file, reason = hooks.weigh(facts.node.wrap(node))
     local detail = reason and ("%s: %s"):format(facts.node.wrap(node).id, reason)
@@ -141,6 +143,7 @@ end
 local GISTS = {
   [C.ASK_BLACKLISTED] = "room only on blacklisted nodes",
   [C.ASK_LOCALITY] = "no room where it asked to run",
+  [C.ASK_GANG] = "its gang cannot gather now",
   [C.ASK_UNACCEPTED] = "no node with room is accepted",
 }
 
@@ -155,11 +158,33 @@ function explain.gist(ask)
   return gist or GISTS[tonumber(runtime.facts.ask.resolve(ask).state)] or "no node has room"
 end
 
+---@param ask any
+---@return string?
+local function gang_standing(ask)
+  local count, gatherer = tonumber(ask.count), ask.stake.partition.gatherer
+  local room = tonumber(C.engine_room_when_empty(ask))
+  if room < count then
+    return ("it is a gang of %d, and the empty cluster would hold only %d"):format(count, room)
+  elseif gatherer ~= nil and gatherer ~= ask then
+    local rival = runtime.facts.app.wrap(gatherer.stake.app).id
+    return ("it is a gang, and waits for that of %s to start"):format(rival)
+  elseif runtime.facts.engine.now < ask.rests_until then
+    return "it is a gang that gathered in vain, and for now starts only if all its room is free"
+  end
+  return ("it is a gang, and has room for %d of %d"):format(tonumber(ask.ready_claims), count)
+end
+
 ---@param ask heddle.Ask
 ---@return string
 function explain.ask(ask)
   local object = runtime.facts.ask.resolve(ask)
   local reason = objection(ask) or census(object, runtime.facts.node.all())
+  reason = ask.gang and ("%s; %s"):format(gang_standing(object), reason) or reason
+  if ask.claimed_until then
+    local claiming = "%s; room for %d is being freed by preemption, by %s"
+    reason =
+      claiming:format(reason, tonumber(object.claim_count), text.timestamp(ask.claimed_until))
+  end
   if object.held_node ~= nil then
     local holding = "%s; %s is held for it until it has room"
     return holding:format(reason, runtime.facts.node.wrap(object.held_node).id)

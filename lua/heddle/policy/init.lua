@@ -11,6 +11,7 @@ local make_view = require("heddle.facts.view")
 local message = require("heddle.util.message")
 local native = require("heddle.native")
 local questions = require("heddle.policy.questions")
+local reservations = require("heddle.policy.reservations")
 local runtime = require("heddle.policy.runtime")
 
 local cast = native.cast
@@ -188,7 +189,8 @@ function questions.load(request)
   facts = make_facts(runtime.shared.engine)
   runtime.facts = facts
   runtime.call_ms = request.bundle.limits.call_ms
-  local cluster = make_view(facts, { queues = questions.describe })
+  local cluster = make_view(facts, { queues = questions.describe, reservations = reservations.all })
+  runtime.propose = propose
   add_actions(facts, propose)
 
   local ok, problem = pcall(loader.load, request, cluster)
@@ -206,6 +208,9 @@ function questions.load(request)
   return { hooks = defined }
 end
 
+for name, answer in pairs(reservations.questions) do
+  questions[name] = answer
+end
 entries.serve = message.server(questions)
 
 return entries

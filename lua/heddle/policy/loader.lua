@@ -12,7 +12,8 @@ local HOOKS = text.split("admit allow rank weigh accepts disk finished tick user
 
 --- These belong to the one script that says who is next.
 local SCHEDULER_HOOKS = text.split(
-  "next waiting joined left charged resized headroom route may describe explain inherit audit",
+  "next waiting joined left charged resized headroom route may describe explain inherit audit"
+    .. " plan booked cancelled may_reserve",
   " "
 )
 

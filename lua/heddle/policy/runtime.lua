@@ -24,6 +24,8 @@
 ---@field by_hook table<string, heddle.Script[]>
 ---@field ranks table<heddle.App, number>
 ---@field actions heddle.Action[]
+---@field propose fun(action: heddle.Action)
+---@field reservations table<string, string> # By id, serialized, so that no script can change one.
 ---@field warnings? string[] # Collected until the VM takes over.
 ---@field call_ms integer # The time limit of one call.
 ---@field partition_numbers table<string, integer> # By label.
@@ -36,6 +38,7 @@ local runtime = {
   ranks = {},
   partition_numbers = {},
   actions = {},
+  reservations = {},
   warnings = {},
   may_act = false,
   quiet = false,

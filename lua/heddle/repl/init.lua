@@ -73,9 +73,6 @@ end
 ---@param ring number
 ---@return table<string, fun(): any[]>
 local function sources(facts, ring)
-  local function none()
-    return {}
-  end
   return {
     queues = function()
       return tag(fetch("queues"), "queue")
@@ -90,9 +87,13 @@ local function sources(facts, ring)
       end
       return tag(finished, "finished")
     end,
-    -- Heddle has neither, so a script that looks at them finds none.
-    reservations = none,
-    services = none,
+    reservations = function()
+      return tag(fetch("reservations"), "reservation")
+    end,
+    -- Heddle has none, so a script that looks at them finds none.
+    services = function()
+      return {}
+    end,
   }
 end
 

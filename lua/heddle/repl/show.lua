@@ -16,6 +16,7 @@ local COLUMNS = {
   ask = "app app.user app.queue count memory vcores reason",
   container = "id app.user app.queue host disk memory vcores",
   queue = "path state capacity maximum used_capacity memory apps overridden",
+  reservation = "id name user queue state from to memory vcores",
   policy = "name mode objections errors metrics",
   finished = "id user queue host disk exit_code why",
 }

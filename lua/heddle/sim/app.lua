@@ -106,7 +106,9 @@ function SimApp:note_end(number, request_id)
   if lost and self.persistent and request_id == MASTER_REQUEST then
     self:ask_for_master()
   elseif lost and self.persistent and self.asks[request_id] then
-    self:ask(setmetatable({ count = 1 }, { __index = self.asks[request_id] }))
+    self:place_ask(
+      setmetatable({ count = 1, is_repeat = true }, { __index = self.asks[request_id] })
+    )
   end
   if self.on_change then
     self.on_change()
@@ -125,6 +127,7 @@ function SimApp:place_ask(options)
     count = options.count or 1,
     priority = options.priority,
     label = options.label,
+    gang = self.facts.gang and not options.is_repeat,
   }
   self.asks[row.id] = options
 

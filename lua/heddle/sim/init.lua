@@ -11,6 +11,7 @@ local Config = require("heddle.config")
 local Heat = require("heddle.sim.heat")
 local SimApp = require("heddle.sim.app")
 local bundles = require("heddle.cluster.bundle")
+local deeds = require("heddle.cluster.deeds")
 local engine_settings = require("heddle.config.engine_settings")
 local ffi = require("ffi")
 local ids = require("heddle.util.ids")
@@ -19,6 +20,7 @@ local list = require("heddle.facts.list")
 local native = require("heddle.native")
 local refusal = require("heddle.util.refusal")
 local set_readings = require("heddle.sim.readings")
+local sim_reservations = require("heddle.sim.reservations")
 local text = require("heddle.util.text")
 
 local C = native.C
@@ -35,8 +37,10 @@ local CLUSTER_OPTIONS = { "conf", "settings", "queues", "policies", "nodes", "st
 local READINGS = "attributes temperature sensors cpu_load memory_load disks"
 local NODE_OPTIONS = text.split("count host rack label memory vcores resources " .. READINGS, " ")
 local REPORT_OPTIONS = text.split("healthy " .. READINGS, " ")
-local APP_OPTIONS =
-  { "user", "groups", "queue", "name", "type", "tags", "priority", "master", "unmanaged", "disks" }
+local APP_OPTIONS = text.split(
+  "user groups queue name type tags priority master unmanaged disks gang reservation",
+  " "
+)
 
 ---@class heddle.Sim
 ---@field core heddle.Cluster
@@ -46,6 +50,7 @@ local APP_OPTIONS =
 ---@field apps table<integer, heddle.SimApp>
 ---@field apps_ever integer
 ---@field nodes_ever integer
+---@field reservations_ever integer
 ---@field agenda heddle.Line # Of what is due, by time.
 ---@field scheduled integer
 ---@field warnings string[]
@@ -143,15 +148,17 @@ function Sim:act(action)
       C.engine_drain_node(self.engine, node, action.verb == "drain")
     end
     return
-  elseif action.verb == "stop" then
-    self.core:stop_container(action.target, "")
-    return
+  elseif deeds[action.verb] then
+    return deeds[action.verb](self.core, action)
   end
   local app = self.apps[ids.parse_app(action.target)]
   if app and action.verb == "kill" then
     app:stop("KILLED")
   elseif app then
-    self.core:admit(app.object, action.detail, app.object.priority)
+    local is_refused = self.core:admit(app.object, action.detail, app.object.priority).refused
+    if is_refused and action.or_kill then
+      app:stop("KILLED")
+    end
   end
 end
 
@@ -337,6 +344,10 @@ end
 function Sim:submit(options)
   options = options or {}
   text.check_options(options, APP_OPTIONS, "submit")
+  local found, queue = refusal.catch(sim_reservations.queue_for, self, options)
+  if not found then
+    return nil, queue.message
+  end
   self.apps_ever = self.apps_ever + 1
   local spec = {
     number = self.apps_ever,
@@ -345,7 +356,8 @@ function Sim:submit(options)
     user = options.user or "user",
     groups = options.groups or {},
     tags = options.tags or {},
-    queue = options.queue or "default",
+    queue = queue,
+    gang = options.gang,
     priority = options.priority or 0,
     master_kind = C.MASTER_IN_MANAGER,
     disks_wanted = options.disks == "all" and C.MAX_DISKS or options.disks,
@@ -363,6 +375,10 @@ function Sim:submit(options)
   self:settle()
   return app, decision.refused
 end
+
+Sim.reserve = sim_reservations.reserve
+Sim.cancel = sim_reservations.cancel
+Sim.reservations = sim_reservations.list
 
 --- Raises an error if the engine's books or the policy's are wrong.
 function Sim:check_books()
@@ -402,6 +418,7 @@ function sim.open(settings, options)
     apps = {},
     apps_ever = 0,
     nodes_ever = 0,
+    reservations_ever = 0,
     agenda = line(),
     scheduled = 0,
     paused = false,

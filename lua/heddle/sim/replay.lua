@@ -13,6 +13,7 @@ local text = require("heddle.util.text")
 ---@field finished? number
 ---@field refused? string
 ---@field killed? boolean
+---@field lost? integer # Containers, to preemption, shedding or lost nodes.
 ---@field stuck? string
 ---@field memory_seconds number
 
@@ -24,6 +25,7 @@ local text = require("heddle.util.text")
 ---@field backlog number[] # The same, for jobs that wait to start.
 ---@field live table<heddle.SimApp, heddle.Outcome>
 ---@field done integer
+---@field preempts? boolean
 ---@field last_change number
 local Replay = {}
 Replay.__index = Replay
@@ -33,6 +35,9 @@ local LONGEST_STANDSTILL = 32 * 86400
 
 --- A waiting application is looked at again this soon, as the scheduler's own tick would.
 local SECONDS_TO_SETTLE = 1
+
+--- Preemption has warned its victims by now, if it is going to.
+local SECONDS_TO_WARN = 60
 
 local CLOCK_HOOKS =
   { tick = true, allow = true, accepts = true, rank = true, weigh = true, user_limit = true }
@@ -93,7 +98,7 @@ function Replay:follow(app, outcome, advance)
       note(self.backlog, now, -1)
     end
     if not object then
-      outcome.finished, outcome.killed = now, app.state == "KILLED"
+      outcome.finished, outcome.killed, outcome.lost = now, app.state == "KILLED", app.lost
       self.live[app], self.done = nil, self.done + 1
       return
     end
@@ -200,18 +205,37 @@ function Replay:scripts_watch_clock()
   return false
 end
 
+--- How soon the shipped scheduler could act by the clock alone: to preempt, or to follow a plan.
+---@param still_for number
+---@param tick_seconds number
+---@return number
+function Replay:seconds_to_scheduler(still_for, tick_seconds)
+  local engine, has_bookings = self.cluster.engine, self.cluster.core.policies.bookings.count > 0
+  local is_waiting = engine.ask_pool.count > 0
+  local may_warn = self.preempts and still_for < SECONDS_TO_WARN
+  if is_waiting and (has_bookings or may_warn or engine.warnings ~= nil) then
+    return 1
+  end
+  return (has_bookings or engine.claimants ~= nil) and tick_seconds or math.huge
+end
+
 --- Runs until every job has ended, or nothing more can happen.
 ---@param tick_seconds number # How often scripts that watch the clock are run between events.
 ---@param progress fun()
 function Replay:run(tick_seconds, progress)
   local cluster, engine = self.cluster, self.cluster.engine
-  local scripts_watch_clock = self:scripts_watch_clock()
+  local scripts_watch_clock, generation =
+    self:scripts_watch_clock(), cluster.core.policies:current()
+  local switch = generation
+    and generation.bundle.settings["yarn.resourcemanager.scheduler.monitor.enable"]
+  self.preempts = (switch or ""):lower():find("true") ~= nil
   cluster:settle()
   while cluster.agenda:first() or next(self.live) do
     local clock_step = cluster.heat and math.min(tick_seconds, cluster.heat.STEP_SECONDS)
       or (scripts_watch_clock or cluster:now() < cluster.cooling_until) and tick_seconds
       or math.huge
     local item, still_for = cluster.agenda:first(), self:elapsed() - self.last_change
+    clock_step = math.min(clock_step, self:seconds_to_scheduler(still_for, tick_seconds))
     local now, due = tonumber(engine.now), item and item.due or math.huge
     if
       not item

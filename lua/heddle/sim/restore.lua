@@ -81,6 +81,9 @@ return function(snapshot)
       policies[name][key] = value
     end
   end
+  for id, reservation in pairs(snapshot.reservations or {}) do
+    policies.bookings:set(id, reservation)
+  end
   policies.generations[1], policies.loads = snapshot.generation, snapshot.generation.number
   policies:restore(snapshot.generation)
   return cluster

@@ -10,11 +10,11 @@ local SHORTEST_JOB = 10
 ---@param capacity number # The memory-seconds that the cluster had.
 ---@return table
 local function tally(outcomes, capacity)
-  local row = { jobs = #outcomes, refused = 0, killed = 0, stuck = 0 }
+  local row = { jobs = #outcomes, refused = 0, killed = 0, stuck = 0, lost = 0 }
   local waits, total_wait, slowdown, ended, used = {}, 0, 0, 0, 0
   for _, job in ipairs(outcomes) do
     local trouble = job.refused and "refused" or job.killed and "killed" or job.stuck and "stuck"
-    used = used + job.memory_seconds
+    used, row.lost = used + job.memory_seconds, row.lost + (job.lost or 0)
     if trouble then
       row[trouble] = row[trouble] + 1
     else

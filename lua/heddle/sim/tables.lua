@@ -27,6 +27,7 @@ local MEASURES = {
   { "refused", "refused", as("%d") },
   { "killed", "killed", as("%d") },
   { "stuck", "never finished", as("%d") },
+  { "lost", "containers run again", as("%d") },
   { "span", "all done after", tables.duration },
   { "utilisation", "utilisation", as("%.1f%%"), grouped = true },
   { "mean_wait", "mean wait", tables.duration, grouped = true },

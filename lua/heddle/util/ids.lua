@@ -27,6 +27,24 @@ function ids.container(timestamp, app, attempt, number)
   )
 end
 
+---@param timestamp number
+---@param number number
+---@return string
+function ids.reservation(timestamp, number)
+  return ("reservation_%d_%04d"):format(timestamp, number)
+end
+
+--- Returns nothing if it is not as ids.reservation would write it.
+---@param id string
+---@return number? number
+---@return number? timestamp
+function ids.parse_reservation(id)
+  local timestamp, number = id:match("^reservation_(%d+)_(%d+)$")
+  if timestamp and #id < 50 and ids.reservation(timestamp + 0, number + 0) == id then
+    return number + 0, timestamp + 0
+  end
+end
+
 --- Reads an application's id, or just its number.
 ---@param id string
 ---@return integer? number

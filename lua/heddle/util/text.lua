@@ -176,15 +176,20 @@ end
 
 local SECONDS = { [""] = 1, s = 1, m = 60, h = 3600, d = 86400 }
 
---- Reads "90s", "10m", "2h", "1d" or a number of seconds.
+--- Reads "90s", "10m", "1h30m", "1d" or a number of seconds.
 ---@param duration string|number
 ---@return number seconds
 function text.seconds(duration)
-  local amount, unit = tostring(duration):match("^([%d.]+)%s*(%a?)$")
-  if not (tonumber(amount or "") and SECONDS[unit]) then
-    error(("'%s' is not a duration such as 90s, 10m, 2h or 1d"):format(duration), 3)
-  end
-  return tonumber(amount) * SECONDS[unit]
+  local seconds, rest = 0, tostring(duration)
+  repeat
+    local amount, unit, after = rest:match("^([%d.]+)%s*(%a?)%s*(.*)$")
+    local is_whole = rest == tostring(duration) and after == ""
+    if not (tonumber(amount or "") and SECONDS[unit] and (unit ~= "" or is_whole)) then
+      error(("'%s' is not a duration such as 90s, 10m, 2h or 1d"):format(duration), 3)
+    end
+    seconds, rest = seconds + tonumber(amount) * SECONDS[unit], after
+  until rest == ""
+  return seconds
 end
 
 return text

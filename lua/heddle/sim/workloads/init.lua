@@ -12,6 +12,7 @@ local text = require("heddle.util.text")
 ---@field nodes table[] # Options of add_nodes.
 ---@field jobs table[] # Options of submit, with `at` and `tasks`, which are options of ask.
 ---@field events? {at: number|string, run: fun(cluster: heddle.Sim)}[]
+---@field reservations? table[] # Options of reserve.
 ---@field heat? table # Options of model_heat.
 ---@field foreign_queues? boolean # Its queues are another cluster's.
 ---@field skipped? integer
@@ -30,7 +31,7 @@ local function read_scenario(path)
     pcall(
       text.check_options,
       scenario,
-      { "start", "nodes", "jobs", "events", "heat" },
+      { "start", "nodes", "jobs", "events", "heat", "reservations" },
       path .. ": the scenario"
     )
   )

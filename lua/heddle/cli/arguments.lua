@@ -1,0 +1,58 @@
+--- What several commands' arguments have in common.
+local refusal = require("heddle.util.refusal")
+
+local arguments = {}
+
+--- A converter, for argparse.
+---@param word string
+---@return integer?
+---@return string?
+function arguments.whole_number(word)
+  if word:find("^%-?%d+$") and #word < 10 then
+    return tonumber(word, 10), nil
+  end
+  return nil, ("'%s' is not a whole number"):format(word)
+end
+
+--- A command with subcommands, which lists when it is given none.
+---@param parser table
+---@param name string
+---@param summary string
+---@return table
+function arguments.family(parser, name, summary)
+  return parser:command(name, summary):command_target("subcommand"):require_command(false)
+end
+
+---@param command table
+---@param noun string
+function arguments.add_size(command, noun)
+  command
+    :option("--memory", ("Megabytes for each %s; by default the minimum allocation."):format(noun))
+    :argname("MB")
+    :convert(arguments.whole_number)
+  command
+    :option("--vcores", ("Virtual cores for each %s."):format(noun))
+    :argname("N")
+    :convert(arguments.whole_number)
+  command
+    :option("--resource", ("A custom resource for each %s."):format(noun))
+    :argname("NAME=COUNT")
+    :count("*")
+end
+
+--- The amounts that those options give.
+---@param options table
+---@return table<string, integer>
+function arguments.size(options)
+  local resources = { memory = options.memory, vcores = options.vcores }
+  for _, definition in ipairs(options.resource) do
+    local name, amount = definition:match("^(.+)=(.*)$")
+    resources[name or ""] = refusal.check(
+      arguments.whole_number(amount or ""),
+      "--resource takes NAME=COUNT, not " .. definition
+    )
+  end
+  return resources
+end
+
+return arguments

@@ -1,0 +1,103 @@
+--- Times as people type them, in the local zone.
+local refusal = require("heddle.util.refusal")
+local text = require("heddle.util.text")
+
+local times = {}
+
+---@param word string
+---@return number seconds
+function times.duration(word)
+  local ok, seconds = pcall(text.seconds, word)
+  return refusal.check(
+    ok and seconds,
+    ("'%s' is not a duration such as 90s, 10m, 1h30m or 1d"):format(word)
+  )
+end
+
+--- Returns nothing for what the calendar or the clock does not have, such as 30 February, or an
+--- hour that summer time skips.
+---@param date table
+---@return number?
+local function exactly(date)
+  local time = os.time(date)
+  local found = time and os.date("*t", time) --[[@as table]]
+  for _, field in ipairs(time and { "month", "day", "hour", "min", "sec" } or {}) do
+    time = found[field] == date[field] and time or nil
+  end
+  return time
+end
+
+--- The date so many days after a time.
+---@param time number
+---@param days integer
+---@return table
+local function day_of(time, days)
+  local date = os.date("*t", math.floor(time)) --[[@as table]]
+  local noon = os.time({ year = date.year, month = date.month, day = date.day + days })
+  return os.date("*t", noon) --[[@as table]]
+end
+
+---@param day string
+---@param clock string
+---@param now number
+---@param after number
+---@return number?
+local function on_day(day, clock, now, after)
+  local hour, min, sec = (clock .. ":00"):match("^(%d%d?):(%d%d):(%d%d)[:0]*$")
+  local function at(date)
+    return exactly({
+      year = date.year,
+      month = date.month,
+      day = date.day,
+      hour = hour + 0,
+      min = min + 0,
+      sec = sec + 0,
+    })
+  end
+  local year, month, day_of_month = day:match("^(%d%d%d%d)%-(%d%d?)%-(%d%d?)$")
+  if not hour then
+    return nil
+  elseif year then
+    return at({ year = year + 0, month = month + 0, day = day_of_month + 0 })
+  elseif day == "today" or day == "tomorrow" then
+    return at(day_of(now, day == "today" and 0 or 1))
+  end
+  for days = 0, day == "" and 2 or -1 do
+    local time = at(day_of(after, days))
+    if time and time > after then
+      return time
+    end
+  end
+end
+
+--- Reads "now", "+90m", "02:00", "tomorrow 02:00" or "2027-01-05 02:00".
+---@param word string
+---@param now number
+---@param after? number # A bare time of day is the next after this; by default, after now.
+---@return number # Seconds since 1970.
+function times.read(word, now, after)
+  local plain = text.trim(word):lower()
+  local offset = plain:match("^%+%s*(.+)$") or plain:match("^in%s+(.+)$")
+  if offset or plain == "now" then
+    return now + times.duration(offset or "0")
+  end
+  local day, clock = plain:gsub("(%d)t(%d)", "%1 %2"):match("^(.-)%s*(%d+:[%d:]+)$")
+  local complaint =
+    "'%s' is not a time here; try now, +90m, 02:00, 'tomorrow 02:00' or '2027-01-05 02:00'"
+  return refusal.check(day and on_day(day, clock, now, after or now), complaint:format(word))
+end
+
+--- "90s", "2m", "1h30m".
+---@param seconds number
+---@return string
+function times.describe(seconds)
+  local words, left = "", seconds
+  for _, unit in ipairs({ { "d", 86400 }, { "h", 3600 }, { "m", 60 } }) do
+    words = left >= unit[2] and ("%s%d%s"):format(words, math.floor(left / unit[2]), unit[1])
+      or words
+    left = left % unit[2]
+  end
+  return (left > 0 or words == "") and ("%s%gs"):format(words, left) or words
+end
+
+return times
