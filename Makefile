@@ -46,6 +46,7 @@ fuzz: all
 bench: all
 	@$(HEDDLE) lua spec/bench/churn.lua
 	@$(HEDDLE) lua spec/bench/churn.lua wave=1
+	@$(HEDDLE) lua spec/bench/admission.lua
 
 install: all
 	@cmake --install build

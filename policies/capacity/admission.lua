@@ -52,8 +52,9 @@ end
 ---@return string? kind
 function admission.admit(app)
   -- A reservation has no leaf until it is needed. It will have the default leaf's settings.
-  local queue = tree.by_path[app.queue] or assert(tree.find_reserved(app.queue)).default
-  local user = queue.users.by_name[app.user]
+  local leaf = tree.by_path[app.queue]
+  local queue = leaf or assert(tree.find_reserved(app.queue)).default
+  local user = leaf and leaf.users.by_name[app.user]
   local most, most_per_user = admission.max_apps(queue)
 
   if not acl.may_submit(queue, { user = app.user, groups = app.groups }) then
@@ -71,7 +72,7 @@ function admission.admit(app)
   elseif queue.stopped then
     local complaint = "Queue %s is STOPPED. Cannot accept submission of application: %s"
     return false, complaint:format(queue.path, app.id)
-  elseif queue.apps >= most then
+  elseif (leaf and leaf.apps or 0) >= most then
     local complaint =
       "Queue %s already has %d applications, cannot accept submission of application: %s"
     return false, complaint:format(queue.path, queue.apps, app.id)

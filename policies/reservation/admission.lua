@@ -108,9 +108,7 @@ function admission.room(plan, reservation, from, to, for_anybody)
     return room
   end
   local own = booked(plan:calendar_of(reservation.user), reservation, from, to)
-  return room:combine(own:remainder(scaled(capacity, plan.instantaneous)), function(left, allowed)
-    return math.min(left, allowed)
-  end)
+  return room:combine(own:remainder(scaled(capacity, plan.instantaneous)), math.min)
 end
 
 ---@param plan reservation.Plan

@@ -59,8 +59,8 @@ end
 --- From this time on, it only repeats itself.
 ---@return number
 function Calendar:settles()
-  local times = self.once:sorted()
-  return times[#times] or 0
+  local changes = self.once:sorted()
+  return changes[1] and changes[#changes].time or 0
 end
 
 --- How far from a time a timeline can be drawn.
@@ -77,21 +77,27 @@ local function plus(a, b)
   return a + b
 end
 
+--- Adds what recurs to a timeline.
+---@param timeline reservation.Timeline
+---@return reservation.Timeline
+function Calendar:with_repeats(timeline)
+  if #self.cyclic:sorted() == 0 then
+    return timeline
+  end
+  local from, to = timeline.at[1], timeline.at[#timeline.at]
+  local repeats = Timeline.new(from)
+  for start = from - from % CYCLE, to, CYCLE do
+    repeats:append(self.cyclic:timeline(), math.min(start + CYCLE, to), start)
+  end
+  return timeline:combine(repeats, plus)
+end
+
 --- What is booked between two times.
 ---@param from number
 ---@param to number
 ---@return reservation.Timeline
 function Calendar:between(from, to)
-  local once = Timeline.new(from)
-  self.once:draw(once, to, 0)
-  if #self.cyclic:sorted() == 0 then
-    return once
-  end
-  local repeats = Timeline.new(from)
-  for start = from - from % CYCLE, to, CYCLE do
-    self.cyclic:draw(repeats, math.min(start + CYCLE, to), start)
-  end
-  return once:combine(repeats, plus)
+  return self:with_repeats(Timeline.new(from):append(self.once:timeline(), to, 0))
 end
 
 --- The most that is booked at each moment of a window that comes again and again.
@@ -100,14 +106,12 @@ end
 ---@param period number
 ---@return reservation.Timeline
 function Calendar:at_worst(from, to, period)
-  local last = math.max(self:settles(), from) + CYCLE
-  local all, worst = self:between(from, last + to - from), self:between(from, to)
-  for shift = period, last - from, period do
-    worst = worst:combine(all, function(own, later)
-      return math.max(own, later)
-    end, shift)
-  end
-  return worst
+  local last_start = from + CYCLE - period
+  local worst_cycle =
+    self.once
+      :timeline()
+      :highest_of_repeats(from, last_start + to - from, CYCLE, self:settles() + CYCLE)
+  return self:with_repeats(worst_cycle):highest_of_repeats(from, to, period, last_start)
 end
 
 return Calendar

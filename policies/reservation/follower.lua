@@ -73,6 +73,7 @@ local function publish(plan, now)
   local changed, starting = false, {}
   for id, reservation in pairs(plan.reservations) do
     starting[#starting + 1] = not plan.leaves[id]
+        and (reservation.period or now < reservation.deadline + 1 and now >= reservation.arrival - 1)
         and occurrences.amounts_at(reservation, now)
         and id
       or nil
@@ -140,9 +141,11 @@ end
 ---@param now number
 local function archive(now)
   for id, reservation in pairs(all) do
-    local plan = plan_of(reservation)
-    if not reservation.period and reservation.deadline + (plan and plan.window or DAY) < now then
-      heddle.archive(id)
+    if not reservation.period and reservation.deadline < now then
+      local plan = plan_of(reservation)
+      if reservation.deadline + (plan and plan.window or DAY) < now then
+        heddle.archive(id)
+      end
     end
   end
 end

@@ -33,25 +33,6 @@ function Timeline.new(from)
   return setmetatable({ at = { from }, levels = levels }, Timeline)
 end
 
---- Goes on at this level until `to`.
----@param to number
----@param level number[]
-function Timeline:extend(to, level)
-  local steps = #self.at - 1
-  if to <= self.at[steps + 1] then
-    return
-  end
-  local is_same = steps > 0
-  for kind = 1, KINDS do
-    is_same = is_same and self.levels[kind][steps] == level[kind]
-  end
-  steps = is_same and steps or steps + 1
-  self.at[steps + 1] = to
-  for kind = 1, KINDS do
-    self.levels[kind][steps] = level[kind]
-  end
-end
-
 --- The step that a time is in.
 ---@param time number
 ---@return integer
@@ -68,25 +49,88 @@ function Timeline:step_at(time)
   return low
 end
 
+--- Goes on until `to` like another, as that is `shift` later.
+---@param other reservation.Timeline
+---@param to number
+---@param shift number
+---@return reservation.Timeline
+function Timeline:append(other, to, shift)
+  local at, count = self.at, #self.at - 1
+  if to <= at[count + 1] then
+    return self
+  end
+  local first, last = other:step_at(at[count + 1] - shift), other:step_at(to - shift)
+  last = other.at[last] == to - shift and last - 1 or last
+  for kind, level in ipairs(self.levels) do
+    table.move(other.levels[kind], first, last, count + 1, level)
+  end
+  for step = first + 1, last do
+    at[count + 1 + step - first] = other.at[step] + shift
+  end
+  at[count + 2 + last - first] = to
+  return self
+end
+
+--- Makes one step of neighbours that are the same. It changes in place.
+---@return reservation.Timeline
+function Timeline:simplify()
+  local at, differs = self.at, {}
+  for _, level in ipairs(self.levels) do
+    for step = 1, #level do
+      differs[step] = differs[step] or level[step] ~= level[step - 1]
+    end
+  end
+  differs[#at] = true
+  for _, list in ipairs({ at, unpack(self.levels) }) do
+    local kept = 0
+    for step = 1, #list do
+      local value = list[step]
+      list[step] = nil
+      if differs[step] then
+        kept = kept + 1
+        list[kept] = value
+      end
+    end
+  end
+  return self
+end
+
 --- Combines it, over its own stretch, with another as that is `shift` later.
 ---@param other reservation.Timeline
----@param merge fun(own: number, others: number, kind: integer): number
+---@param merge fun(own: number, others: number): number
 ---@param shift? number
 ---@return reservation.Timeline
 function Timeline:combine(other, merge, shift)
   shift = shift or 0
-  local result, level = Timeline.new(self.at[1]), {}
-  local own, others = 1, other:step_at(self.at[1] + shift)
-  while self.at[own + 1] do
-    local own_end, others_end = self.at[own + 1], other.at[others + 1] - shift
-    for kind = 1, KINDS do
-      level[kind] = merge(self.levels[kind][own], other.levels[kind][others], kind)
+  local result, first = Timeline.new(self.at[1]), other:step_at(self.at[1] + shift)
+  local at, own_at, other_at = result.at, self.at, other.at
+  for kind, level in ipairs(result.levels) do
+    local own_level, other_level = self.levels[kind], other.levels[kind]
+    local step, own, others, last = 0, 1, first, #own_level
+    while own <= last do
+      local own_end, others_end = own_at[own + 1], other_at[others + 1] - shift
+      step = step + 1
+      level[step], at[step + 1] =
+        merge(own_level[own], other_level[others]), math.min(own_end, others_end)
+      own = own_end <= others_end and own + 1 or own
+      others = others_end <= own_end and others + 1 or others
     end
-    result:extend(math.min(own_end, others_end), level)
-    own = own_end <= others_end and own + 1 or own
-    others = others_end <= own_end and others + 1 or others
   end
   return result
+end
+
+--- The most that it has at each moment of a window, and of that window's repeats until `last`.
+---@param from number
+---@param to number
+---@param period number
+---@param last number
+---@return reservation.Timeline
+function Timeline:highest_of_repeats(from, to, period, last)
+  local highest = Timeline.new(from):append(self, to, 0)
+  for shift = period, last - from, period do
+    highest = highest:combine(self, math.max, shift):simplify()
+  end
+  return highest
 end
 
 --- What is left of a capacity. It changes in place.

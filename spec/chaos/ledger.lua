@@ -3,9 +3,9 @@ local world = require("spec.chaos.world")
 
 local ledger = { processes = {}, verdicts = {}, accepted = 0 }
 
-local EXIT_ABORTED, EXIT_DISK_FAILED = -100, -101
+local EXIT_ABORTED, EXIT_DISK_FAILED, EXIT_PREEMPTED = -100, -101, -102
 
-local skews, last_lost, granted, owners, tries = {}, {}, {}, {}, {}
+local skews, last_lost, granted, owners, tries, preempted = {}, {}, {}, {}, {}, {}
 
 function ledger.note_start(starts, skew)
   skews[starts] = skew
@@ -15,12 +15,17 @@ function ledger.note_lost(address)
   last_lost[address] = world.now
 end
 
--- Whether its node has been lost at any time since it was granted.
+function ledger.note_preempted(name)
+  preempted[name] = true
+  world.count("preemptions")
+end
+
+-- Whether it was preempted, or its node has been lost at any time since it was granted.
 function ledger.was_lost(name)
   local grant = ledger.processes[name].grant
   local skew = skews[math.floor(grant.registration / 2 ^ 32)]
   local granted_at = grant.created - skew - world.START_OF_TIME
-  return (last_lost[grant.node_address] or -math.huge) >= granted_at
+  return preempted[name] or (last_lost[grant.node_address] or -math.huge) >= granted_at
 end
 
 function ledger.note_grant(name)
@@ -55,7 +60,9 @@ end
 
 function ledger.check_exit_code(name, exit_code)
   local process = ledger.processes[name]
-  if not process then
+  if exit_code == EXIT_PREEMPTED then
+    return world.expect(preempted[name], "%s is wrongly said to have been preempted", name)
+  elseif not process then
     local is_true = exit_code == EXIT_DISK_FAILED or exit_code == EXIT_ABORTED
     return world.expect(is_true, "%s never ran, and is said to have ended with %d", name, exit_code)
   end

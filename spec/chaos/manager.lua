@@ -1,7 +1,8 @@
 -- The manager's machine. Each start loads the manager's modules afresh.
-local bugs = require("spec.chaos.bugs")
 local Config = require("heddle.config")
 local Daemon = require("spec.chaos.daemon")
+local bugs = require("spec.chaos.bugs")
+local deeds = require("heddle.cluster.deeds")
 local ledger = require("spec.chaos.ledger")
 local native = require("heddle.native")
 local refusal = require("heddle.util.refusal")
@@ -33,6 +34,12 @@ local function settle(daemon)
       end)
     end
   end)
+end
+
+local preempt = deeds.preempt
+function deeds.preempt(cluster, action)
+  ledger.note_preempted(action.target)
+  return preempt(cluster, action)
 end
 
 -- Returns false if the disk will not let it.

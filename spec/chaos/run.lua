@@ -3,11 +3,12 @@
 -- A minute of load and faults is followed by calm, in which everything has to finish.
 package.path = "./?.lua;" .. package.path
 
+local Machine = require("spec.chaos.machine")
+local bookers = require("spec.chaos.bookers")
 local bugs = require("spec.chaos.bugs")
 local faults = require("spec.chaos.faults")
 local json = require("heddle.util.json")
 local ledger = require("spec.chaos.ledger")
-local Machine = require("spec.chaos.machine")
 local manager = require("spec.chaos.manager")
 local operator = require("spec.chaos.operator")
 local process = require("spec.support.process")
@@ -17,10 +18,13 @@ local world = require("spec.chaos.world")
 local STORM_MS, CALM_MS = 60000, 1200000
 
 local function configure(conf)
-  world.sheds = world.chance(0.3)
+  world.sheds, world.preempts = world.chance(0.3), world.chance(0.5)
   conf:write_xml("yarn-site.xml", {
     ["heddle.state-dir"] = "state",
     ["heddle.thermal.shed"] = tostring(world.sheds),
+    ["yarn.resourcemanager.reservation-system.enable"] = "true",
+    ["yarn.resourcemanager.scheduler.monitor.enable"] = tostring(world.preempts),
+    ["yarn.resourcemanager.monitor.capacity.preemption.max_wait_before_kill"] = 2000,
     ["heddle.policy.call-limit-ms"] = 200,
     ["heddle.policy.memory-limit-mb"] = 32,
     ["hadoop.user.group.static.mapping.overrides"] = "ann=;bob=;cy=",
@@ -34,7 +38,9 @@ local function configure(conf)
   conf:write_xml("capacity-scheduler.xml", {
     ["root.queues"] = "a,b",
     ["root.a.capacity"] = 50,
+    ["root.a.user-limit-factor"] = 2,
     ["root.b.capacity"] = 50,
+    ["root.b.reservable"] = "true",
     ["maximum-am-resource-percent"] = 0.3,
   }, "yarn.scheduler.capacity.")
   conf:write(
@@ -103,6 +109,7 @@ local function simulate(conf)
   end
   make_trouble(conf, machines)
   repeat_during_storm(world.pick({ 1500, 4000 }), users.arrive)
+  repeat_during_storm(12000, bookers.act)
   users.start(function()
     while world.now < STORM_MS do
       world.sleep(math.random(4000))
@@ -115,6 +122,7 @@ local function simulate(conf)
   manager.crash()
   manager.start(conf)
   users.start(users.check_verdicts)
+  users.start(bookers.check)
   run_until_idle("the last manager does not answer")
   operator.check_state()
   local emptied = world.run_until(function()

@@ -68,14 +68,16 @@ local function has_completed(id, task)
   end
 end
 
-local function run_job(user)
+function users.run_job(user, reservation)
   local exit_code, count = world.chance(0.2) and math.random(9) or 0, math.random(8)
   local job = {
     key = ("%d"):format(math.random(2 ^ 40)),
     argv = { "task", "20000", tostring(exit_code) },
     count = count,
     resources = { memory = world.pick({ 1024, 2048 }) },
-    queue = world.pick(QUEUES),
+    queue = reservation and "b" or world.pick(QUEUES),
+    reservation = reservation,
+    gang = count <= 3 and world.chance(0.5),
     priority = 0,
     tags = {},
     environment = { "HEDDLE_DISKS=" .. world.pick({ 1, 1, 2, "all" }) },
@@ -156,7 +158,7 @@ function users.arrive()
     if world.chance(0.3) then
       run_application()
     else
-      run_job(world.pick(NAMES))
+      users.run_job(world.pick(NAMES))
     end
   end)
 end

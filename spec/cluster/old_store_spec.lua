@@ -50,6 +50,14 @@ describe("a store of version 1", function()
     assert.equal(203, submit_and_tally())
   end)
 
+  it("has its reservation", function()
+    local booked = cluster:json({ "reservation", "list" })[1]
+    assert.same(
+      { "tim", "root.b", 3072, 5400, 86400 },
+      { booked.user, booked.queue, booked.memory, booked.to - booked.from, booked.period }
+    )
+  end)
+
   it("knows its token, though that may have expired by now", function()
     local header = "Authorization: Bearer " .. text.trim(files.read(FIXTURE .. "/token", 1))
     local reply = secure.curl(cluster, "acls", { "-H", header, https = true })

@@ -20,7 +20,7 @@ describe("a gang", function()
 
   it("starts all or none, and says what it waits for", function()
     local cluster = virtual.cluster({ nodes = TEN_SLOTS })
-    local other = virtual.busy(cluster, {}, 5)
+    local other = virtual.busy(cluster, { user = "other" }, 5)
     local six = gang(cluster, 6)
     assert.equal(0, six.facts.containers)
     assert.matches("5 of", six:why())

@@ -38,7 +38,7 @@ function secure.curl(cluster, route, arguments)
   local base = arguments.https and "https://" .. cluster.https_address
     or "http://127.0.0.1:" .. cluster.ports["webapp.address"]
   local argv = { "curl", "-s", "--noproxy", "*", "-w", " %{http_code}", unpack(arguments) }
-  table.insert(argv, base .. "/heddle/v1/" .. route)
+  table.insert(argv, base .. (route:find("^/") and "" or "/heddle/v1/") .. route)
   local env = { CURL_CA_BUNDLE = arguments.https and cluster.conf.path .. "/manager.crt" or nil }
   return process.run(argv, { env = env, uid = arguments.uid }).stdout
 end
