@@ -61,7 +61,8 @@ static void serve_hold(struct round *round)
         gang_start(engine, ask);
     else if (claims_are_ready(ask))
         claim_redeem(engine, ask);
-    else if (search_permits(engine, ask, ask->held_node))
+    else if (node_has_room(ask->held_node, ask->shape) && /* a claim may have come since */
+             search_permits(engine, ask, ask->held_node))
         place(engine, ask, ask->held_node);
     else
         hold_drop(engine, ask);

@@ -134,6 +134,9 @@ function report.explain(entry, ask)
     local reason = "%s holds %d MB, and with this gang would pass the %d that a user may have in %s"
     return reason:format(user.name, amounts.size(user.used), users.ceiling(user), queue.path),
       "user limit"
+  elseif user.parked then
+    return ("an earlier gang of %s waits until it fits their user limit"):format(user.name),
+      "user limit"
   end
   local full, resource = order.full_queue(queue, size)
   if full and resource then

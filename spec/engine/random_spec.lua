@@ -3,6 +3,7 @@
 local virtual = require("spec.support.virtual")
 
 local SEEDS, STEPS = 12, 250
+local PREEMPTION = "yarn.resourcemanager.monitor.capacity.preemption."
 local LEAVES = { "x", "y", "b", "c" }
 
 local SCRIPT = [[
@@ -72,6 +73,7 @@ function steps.submit(cluster, apps)
   local options =
     { user = pick({ "ann", "bob", "cy" }), queue = pick(LEAVES), priority = math.random(3) }
   options.master = math.random() < 0.3 and { memory = 2048 } or nil
+  options.gang = not options.master and math.random() < 0.25
   apps[#apps + 1] = cluster:submit(options)
 end
 
@@ -148,7 +150,8 @@ local function check_nothing_is_forgotten(cluster, apps)
     cluster:advance(2)
   end
   for _, app in ipairs(apps) do
-    assert.not_matches("%d+ have room", app:why())
+    local why = app:why():gsub("would hold only[^\n]*", ""):gsub("waits for that of[^\n]*", "")
+    assert.not_matches("%d+ have room", why)
   end
   cluster.agenda = agenda
 end
@@ -164,6 +167,9 @@ describe("a random run", function()
       local cluster = virtual.cluster({
         queues = queues,
         settings = {
+          ["yarn.resourcemanager.scheduler.monitor.enable"] = seed % 4 < 2 or nil,
+          [PREEMPTION .. "max_wait_before_kill"] = 1000,
+          [PREEMPTION .. "intra-queue-preemption.enabled"] = true,
           ["yarn.resource-types"] = "gpu",
           ["heddle.yarn-exact"] = seed % 3 == 0 or nil,
           ["heddle.placement.held-nodes-share"] = 0.3,
