@@ -30,7 +30,7 @@ luacheck --quiet $lua_folders
 tools/layers.sh
 luajit tools/reference.lua | diff docs/reference.md -
 lua-language-server --check . --checklevel=Warning --logpath=build/luals >build/luals.txt ||
-    { cat build/luals.txt && exit 1; }
+    { tr '\r' '\n' <build/luals.txt && exit 1; }
 
 # This build leaves out spec/fuzz. For those files clang-tidy borrows the flags of others, which
 # lack only the two definitions.

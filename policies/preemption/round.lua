@@ -127,8 +127,8 @@ local function due_at(time)
     local left = plan.queue.guarantee_size
     for id, reservation in pairs(plan.reservations) do
       local planned, size = occurrences.amounts_at(reservation, time), amounts.zero()
-      for name in pairs(planned and size or {}) do
-        size[name] = planned[name] or 0
+      for name, amount in pairs(planned or {}) do
+        size[name] = amount
       end
       left = left - amounts.size(size)
       dues[plan.leaves[id] or plan] = amounts.size(size)

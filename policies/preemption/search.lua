@@ -110,11 +110,11 @@ end
 ---@param set_aside preemption.Victim[]
 function Search:try_node(node, set_aside)
   local victims = self:sufficient(node, set_aside)
-  for index = victims and #set_aside or 0, 1, -1 do
-    victims = self:sufficient(node, victims, set_aside[index]) or victims
-  end
   if not victims then
     return
+  end
+  for index = #set_aside, 1, -1 do
+    victims = self:sufficient(node, victims, set_aside[index]) or victims
   end
   self:commit(node, victims)
   repeat

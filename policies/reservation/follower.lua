@@ -129,7 +129,7 @@ local function evict(entries, now)
   for app, entry in pairs(entries) do
     local why = entry.queue.reserved and expiry(entry, now)
     local plan = entry.queue.parent.plan
-    if why and plan.moves_on_expiry then
+    if why and plan and plan.moves_on_expiry then
       app:move(plan.default.path, why)
     elseif why then
       app:kill(why)

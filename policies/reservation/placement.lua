@@ -38,7 +38,7 @@ local function place_stage(room, stage, from, blocks)
   local left, first = stage.count / stage.concurrency, nil
   while left > 0 do
     local start, times = room:first_fit(need, seconds, from)
-    if not start or #blocks == MAX_BLOCKS then
+    if not (start and times) or #blocks == MAX_BLOCKS then
       return nil
     end
     local gangs = math.min(times, left)

@@ -108,14 +108,17 @@ function Plan:count(reservation, sign)
   end
 end
 
+---@param queue capacity.Queue
+---@return capacity.Queue
+local function root_of(queue)
+  return queue.parent and root_of(queue.parent) or queue
+end
+
 --- The queue's guarantee, less its part of what heat has taken from the nodes. Nodes that have yet
 --- to answer, as after a restart, still count.
 ---@return number[]
 function Plan:capacity()
-  local root, usable, capacity = self.queue, heddle.usable(), {}
-  while root.parent do
-    root = root.parent
-  end
+  local root, usable, capacity = root_of(self.queue), heddle.usable(), {}
   for _, name in ipairs(amounts.counted) do
     local total = root.guarantee[name]
     local part = total > 0 and self.queue.guarantee[name] / total or self.queue.fraction

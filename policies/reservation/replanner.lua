@@ -66,7 +66,7 @@ local function settle(plan, reservation, allocation, why)
   if allocation then
     heddle.replan(reservation.id, allocation)
   else
-    heddle.displace(reservation.id, why)
+    heddle.displace(reservation.id, why or "")
   end
 end
 

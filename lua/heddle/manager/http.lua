@@ -145,7 +145,7 @@ local function call_route(request, routes, account)
   if type(result) == "string" then
     return result, 200, "application/octet-stream"
   end
-  return json.encode(result)
+  return json.encode(result), 200
 end
 
 ---@param request any

@@ -20,7 +20,8 @@ local NONE = {}
 ---@return boolean depends_on_scripts
 local function permits(ask, node)
   local facts, quiet, may_act = runtime.facts, runtime.quiet, runtime.may_act
-  local object, permitted = facts.ask.resolve(ask), false
+  local object = facts.ask.resolve(ask)
+  local permitted
   runtime.quiet, runtime.may_act = true, false
   if node then
     local host = facts.node.resolve(node)

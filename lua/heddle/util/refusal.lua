@@ -24,7 +24,7 @@ end
 
 --- Like assert, for calls that return `nil, reason`.
 ---@generic T
----@param value? T
+---@param value T|false|nil
 ---@param reason? any
 ---@return T
 function refusal.check(value, reason)
