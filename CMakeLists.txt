@@ -15,7 +15,8 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
   libuv libxml-2.0 libprotobuf-c libgsasl libcrypto libmicrohttpd libcurl libedit sqlite3
-  libarchive)
+  libarchive jansson)
+find_library(ZOOKEEPER zookeeper_mt REQUIRED)
 pkg_check_modules(LUAJIT REQUIRED luajit)
 include(tools/luajit.cmake)
 find_program(PROTOC_C protoc-c REQUIRED)
@@ -54,7 +55,8 @@ target_compile_options(settings INTERFACE -Wall -Wextra -Wshadow -Werror -fstack
   -fno-semantic-interposition)
 target_compile_definitions(settings INTERFACE _GNU_SOURCE
   ARCHITECTURE="${CMAKE_LIBRARY_ARCHITECTURE}")
-target_link_libraries(settings INTERFACE ${LUAJIT_ARCHIVE} PkgConfig::LIBRARIES Threads::Threads m dl)
+target_link_libraries(settings INTERFACE ${LUAJIT_ARCHIVE} PkgConfig::LIBRARIES ${ZOOKEEPER}
+  Threads::Threads m dl)
 
 # The FFI finds our functions among the exported symbols. For the wraps, see bindings/watchdog.c.
 target_link_options(settings INTERFACE -Wl,-E

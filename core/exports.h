@@ -23,6 +23,7 @@ void free(void *block);
 int isatty(int fd);
 int gethostname(char *name, size_t size);
 unsigned geteuid(void);
+unsigned umask(unsigned mask);
 int usleep(unsigned microseconds);
 char *realpath(const char *path, char *resolved);
 

@@ -6,13 +6,23 @@ set -eu
 
 tools/packages.sh interop
 
-HADOOP_JARS="$PWD/build/hadoop"
-if [ ! "$HADOOP_JARS/fetched" -nt spec/interop/pom.xml ]; then
-    rm -rf "$HADOOP_JARS"
-    mvn -B -q -f spec/interop/pom.xml dependency:copy-dependencies \
-        -DoutputDirectory="$HADOOP_JARS" -DmarkersDirectory="$HADOOP_JARS/markers"
-    touch "$HADOOP_JARS/fetched"
+fetch() {
+    jars="$PWD/build/jars/$1"
+    if ! cmp -s "spec/interop/jars/$1.xml" "$jars/fetched"; then
+        rm -rf "$jars"
+        mvn -B -q -f "spec/interop/jars/$1.xml" dependency:copy-dependencies \
+            -DoutputDirectory="$jars" -DmarkersDirectory="$jars/markers"
+        cp "spec/interop/jars/$1.xml" "$jars/fetched"
+    fi
+}
+
+fetch hadoop
+if [ "${1:-}" != --exclude-tags=full ]; then
+    for name in hbase hbase-older accumulo; do
+        fetch "$name"
+    done
 fi
+HADOOP_JARS="$PWD/build/jars/hadoop"
 
 JAVA_HOME=${JAVA_HOME:-$(dirname "$(dirname "$(readlink -f "$(command -v java)")")")}
 export HADOOP_JARS JAVA_HOME

@@ -8,12 +8,12 @@ build)
     wanted="build-essential cmake ninja-build pkg-config luajit libluajit-5.1-dev libuv1-dev
         libxml2-dev libprotobuf-c-dev protobuf-c-compiler libgsasl-dev libssl-dev
         libmicrohttpd-dev libcurl4-openssl-dev libedit-dev libsqlite3-dev uthash-dev lua-argparse
-        libarchive-dev lua-inspect lua-dkjson"
+        libarchive-dev libjansson-dev libzookeeper-mt-dev lua-inspect lua-dkjson"
     ;;
-test) wanted="lua-busted lua-luv curl bsdutils iproute2 sqlite3 strace zip xz-utils e2fsprogs procps" ;;
+test) wanted="lua-busted lua-luv curl bsdutils iproute2 sqlite3 strace zip xz-utils e2fsprogs procps memcached" ;;
 fuzz) wanted="clang libclang-rt-dev" ;;
 lint) wanted="clang-format clang-tidy lua-check" ;;
-interop) wanted="lua-busted lua-luv iproute2 default-jdk-headless maven" ;;
+interop) wanted="lua-busted lua-luv iproute2 default-jdk-headless maven libzookeeper-java" ;;
 esac
 
 missing=""

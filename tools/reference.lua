@@ -11,7 +11,7 @@ local function cell(text)
   return (text:gsub("|", "\\|"))
 end
 
-for _, name in ipairs({ "hooks", "facts", "library" }) do
+for _, name in ipairs({ "hooks", "facts", "library", "providers" }) do
   local prose = {}
   for line in io.lines("lua/heddle/api/" .. name .. ".lua") do
     local class = line:match("^%-%-%-@class ([%w.]+)")

@@ -50,7 +50,9 @@ static ssize_t read_own_file(int directory, struct reading *reading)
         return errno == ENOENT ? 0 : -errno;
     if (fstat(fd, &of_file) == 0 && fstat(directory, &of_directory) == 0 &&
         S_ISREG(of_file.st_mode) && of_file.st_uid == of_directory.st_uid) {
-        size = pread(fd, reading->text, READ_SIZE, reading->offset);
+        int64_t offset = reading->offset < 0 ? of_file.st_size + reading->offset : reading->offset;
+
+        size = pread(fd, reading->text, READ_SIZE, offset > 0 ? offset : 0);
         size = size < 0 ? -errno : size;
     }
     close(fd);

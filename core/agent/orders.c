@@ -1,6 +1,10 @@
 /* A supervisor's orders: where a container's files go, what it needs fetched, and its limits. */
 #include "agent/internal.h"
 
+enum {
+    LONGEST_GRACE_MS = 600000
+};
+
 /* Orders, with the parts that they point to. */
 struct draft {
     Wire__Orders orders;
@@ -148,6 +152,9 @@ ProtobufCBinaryData orders_compose(const struct task *task, const Wire__StartCon
 
     orders->log_directory = text_format("%s/%s", log_root, orders->container);
     orders->grant = start->token->identifier;
+    if (context->has_grace_ms && context->grace_ms > 0)
+        orders->grace_ms =
+            context->grace_ms < LONGEST_GRACE_MS ? context->grace_ms : LONGEST_GRACE_MS;
     orders->has_credentials = context->has_credentials;
     orders->credentials = context->credentials;
     environment_fill(orders, agent, context);

@@ -3,10 +3,12 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -97,4 +99,26 @@ int file_make_directory(const char *path, struct error *err)
     }
     free(partial);
     return result;
+}
+
+static void run_and_wait(char *const argv[])
+{
+    pid_t pid;
+
+    if (posix_spawnp(&pid, argv[0], NULL, NULL, argv, environ) == 0)
+        waitpid(pid, NULL, 0);
+}
+
+/* Without privilege, a directory that was closed has to be opened first. Files are left as they
+ * are: they may be links into the cache. */
+void directory_remove(const char *path)
+{
+    char *argument = (char *)path;
+
+    if (rmdir(path) == 0 || errno == ENOENT)
+        return;
+    if (geteuid() != 0)
+        run_and_wait((char *[]){"find", argument, "-xdev", "-type", "d", "!", "-perm", "-u=rwx",
+                                "-exec", "chmod", "u+rwx", "{}", ";", NULL});
+    run_and_wait((char *[]){"rm", "-rf", "--one-file-system", "--", argument, NULL});
 }

@@ -38,3 +38,6 @@ int64_t file_read_number(const char *directory, const char *name, const char *wo
 
 /* Makes any missing parents too. Returns 0, or -1 with err set. */
 int file_make_directory(const char *path, struct error *err);
+
+/* With all that is in it. Follows no link, and stays on one file system. */
+void directory_remove(const char *path);

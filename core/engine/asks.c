@@ -185,9 +185,12 @@ static int set_whole(struct engine *engine, struct ask *ask, const struct reques
 
 struct ask *engine_find_ask(const struct app *app, int64_t priority, int64_t request_id)
 {
-    struct ask_key key = {priority, request_id};
+    struct ask_key key;
     struct ask *ask;
 
+    memset(&key, 0, sizeof key); /* it is hashed as bytes */
+    key.priority = priority;
+    key.request_id = request_id;
     HASH_FIND(hh, app->asks, &key, sizeof key, ask);
     return ask;
 }

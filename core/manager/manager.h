@@ -6,6 +6,7 @@
 #include "http/server.h"
 #include "rpc/call.h"
 #include "rpc/secret.h"
+#include "store/file_system.h"
 #include "store/journal.h"
 
 struct manager;
@@ -26,13 +27,14 @@ struct manager_settings {
 };
 
 enum event_kind {
-    EVENT_RPC,           /* subject: struct rpc_call */
-    EVENT_HTTP,          /* subject: struct http_request */
-    EVENT_REPL,          /* subject: struct http_request */
-    EVENT_REPL_CLOSED,   /* number: the connection */
-    EVENT_ANSWER,        /* number: the ticket; code: enum answer; text */
-    EVENT_PLACED,        /* app, attempt; number: a master's container, or a job's */
-    EVENT_ENDED,         /* the same; code: its exit code; text: why */
+    EVENT_RPC,         /* subject: struct rpc_call */
+    EVENT_HTTP,        /* subject: struct http_request */
+    EVENT_REPL,        /* subject: struct http_request */
+    EVENT_REPL_CLOSED, /* number: the connection */
+    EVENT_ANSWER,      /* number: the ticket; code: enum answer; text */
+    EVENT_PLACED, /* app, attempt; number: a container that the manager starts; code: its request id
+                   */
+    EVENT_ENDED,  /* the same; code: its exit code; text: why */
     EVENT_MASTER_SILENT, /* app, attempt */
     EVENT_NODE_REMOVED,  /* text: its address, why, and its rack, one to a line */
     EVENT_POLICY,        /* the policy has news, or has ended */
@@ -143,3 +145,18 @@ enum lookup {
 void manager_call_node(struct manager *manager, const struct node_errand *errand, int64_t ticket);
 void manager_look_up(struct manager *manager, enum lookup what, const char *key, int64_t ticket);
 void manager_wake_after(struct manager *manager, int64_t delay_ms, int64_t ticket);
+
+/* outings.c: these are answered in the same way. Unless the answer is given, its text says why. */
+
+struct znode_request {
+    const char *quorum, *path, *digest;
+    bool removes;
+};
+
+/* ANSWER_NONE is for a file that is absent, and ANSWER_FAILED for a file system that is away. */
+void manager_use_files(struct manager *manager, const struct file_request *request, int64_t ticket);
+void manager_use_zookeeper(struct manager *manager, const struct znode_request *request,
+                           int64_t ticket);
+
+/* Gets the start of a page, or only connects. */
+void manager_probe(struct manager *manager, const char *url, bool gets, int64_t ticket);

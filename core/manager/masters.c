@@ -134,7 +134,8 @@ static void post(struct manager *manager, enum event_kind kind, const struct con
     struct event event = {.kind = kind,
                           .app = app->number,
                           .attempt = app->attempt,
-                          .code = container->exit_code,
+                          .code = kind == EVENT_PLACED ? (int32_t)container->key.request_id
+                                                       : container->exit_code,
                           .number = container->number};
 
     manager_post(manager, event, why, strnlen(why, MAX_DIAGNOSTICS));

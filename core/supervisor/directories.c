@@ -2,12 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
+
+#include "base/files.h"
 
 static int make_directory(const char *path)
 {
@@ -81,28 +81,6 @@ int directories_hand_over(const struct directories *directories, const struct ac
     if (!account_give(account, directories->work, ""))
         return error_set(err, "cannot give it its directory: %s", strerror(errno));
     return 0;
-}
-
-static void run_and_wait(char *const argv[])
-{
-    pid_t pid;
-
-    if (posix_spawnp(&pid, argv[0], NULL, NULL, argv, environ) == 0)
-        waitpid(pid, NULL, 0);
-}
-
-/* Without privilege, a directory that was closed has to be opened first. Files are left as they
- * are: they may be links into the cache. */
-void directory_remove(const char *path)
-{
-    char *argument = (char *)path;
-
-    if (rmdir(path) == 0 || errno == ENOENT)
-        return;
-    if (geteuid() != 0)
-        run_and_wait((char *[]){"find", argument, "-xdev", "-type", "d", "!", "-perm", "-u=rwx",
-                                "-exec", "chmod", "u+rwx", "{}", ";", NULL});
-    run_and_wait((char *[]){"rm", "-rf", "--one-file-system", "--", argument, NULL});
 }
 
 void directories_remove(const struct directories *directories, const Wire__Orders *orders)

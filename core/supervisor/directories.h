@@ -16,6 +16,3 @@ int directories_hand_over(const struct directories *directories, const struct ac
 
 /* Removes all but the logs, and dates those. */
 void directories_remove(const struct directories *directories, const Wire__Orders *orders);
-
-/* With all that is in it. Follows no link, and stays on one file system. */
-void directory_remove(const char *path);

@@ -12,7 +12,8 @@ local manager = {}
 
 local function forget_modules()
   for name in pairs(package.loaded) do
-    if name:find("^heddle%.manager") and name ~= "heddle.manager.protobuf" then
+    local is_managers = name:find("^heddle%.manager") or name:find("^heddle%.services")
+    if is_managers and name ~= "heddle.manager.protobuf" then
       package.loaded[name] = nil
     end
   end

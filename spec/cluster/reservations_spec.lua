@@ -139,7 +139,7 @@ describe("a plan of ten slots", function()
     assert.equal(3072, status(book({ "--file", path, "--at", "+1h" })).memory)
     cluster.conf:write("night.json", '{\n"arrival": 1\n"deadline": 2}')
     assert.matches(
-      "night.json: .* line 3",
+      "night.json:3: expected",
       cluster:refused({ "reservation", "submit", "--file", path })
     )
     cluster.conf:write("night.json", '{"dedline": 2}')

@@ -94,7 +94,8 @@ describe("a store that cannot be written", function()
 
     -- The agent has to remember this end, since the manager cannot.
     job:open(6)
-    cluster:wait_for_app(job.id, { state = "FINISHED" })
+    cluster.manager:wait_for("exited with status 6")
+    assert.equal("RUNNING", cluster:app(job.id).state)
     assert.equal(1, cluster.manager:signal("sigterm"):wait().status)
     assert.matches("stopped without storing its last changes", cluster.manager.stderr)
     cluster:start_manager()

@@ -7,9 +7,13 @@ local hadoop = {}
 local JARS = assert(os.getenv("HADOOP_JARS"), "run these specs with make interop")
 local VERSION = "3.4.2"
 
+hadoop.ZOOKEEPER = "/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar"
+
 local MAIN_CLASSES = {
   ["hdfs datanode"] = "hdfs.server.datanode.DataNode",
   ["hdfs dfs"] = "fs.FsShell",
+  ["hdfs dfsadmin"] = "hdfs.tools.DFSAdmin",
+  ["hdfs haadmin"] = "hdfs.tools.DFSHAAdmin",
   ["hdfs namenode"] = "hdfs.server.namenode.NameNode",
   ["mapred queue"] = "mapred.JobQueueClient",
   ["yarn application"] = "yarn.client.cli.ApplicationCLI",
@@ -32,6 +36,44 @@ log4j.appender.console.layout=org.apache.log4j.SimpleLayout
 
 function hadoop.jar(name)
   return ("%s/hadoop-%s-%s.jar"):format(JARS, name, VERSION)
+end
+
+-- Another of the directories that tools/interop.sh fetches, as a copy that any account can read.
+function hadoop.jars_of(cluster, name)
+  local copy = cluster.conf.path .. "/" .. name
+  assert(process.run({ "cp", "-rL", JARS .. "/../" .. name, copy }).status == 0)
+  return copy
+end
+
+-- Runs a Java program that must succeed, and returns its output.
+function hadoop.java(class_path, ...)
+  local argv = require("heddle.util.text").split(
+    "java " .. JVM_OPTIONS .. " --add-opens=java.base/java.nio=ALL-UNNAMED -cp",
+    " "
+  )
+  table.move({ class_path, ... }, 1, select("#", ...) + 1, #argv + 1, argv)
+  local result = process.start(argv):wait(300)
+  assert(result.status == 0, result:output():sub(-6000))
+  return result.stdout
+end
+
+-- Returns its address.
+function hadoop.start_zookeeper(cluster)
+  local port, path = process.free_port(), cluster.conf.path
+  local settings =
+    "tickTime=1000\ndataDir=%s/zookeeper\nclientPort=%d\nclientPortAddress=127.0.0.1\nadmin.enableServer=false\nmaxClientCnxns=0\n"
+  cluster.conf:write("zoo.cfg", settings:format(path, port))
+  local server = process.start({
+    "java",
+    "-Xmx128m",
+    "-cp",
+    hadoop.ZOOKEEPER,
+    "org.apache.zookeeper.server.ZooKeeperServerMain",
+    path .. "/zoo.cfg",
+  })
+  table.insert(cluster.processes, server)
+  server:wait_for("Snapshotting")
+  return "127.0.0.1:" .. port
 end
 
 -- Adds what Hadoop needs to the cluster's configuration directory.
@@ -90,29 +132,67 @@ function hadoop.run(cluster, command, arguments)
   return result.stdout
 end
 
--- Makes a NameNode and a DataNode the cluster's default file system.
-function hadoop.start_hdfs(cluster)
-  local function address()
-    return "127.0.0.1:" .. process.free_port()
+local function address()
+  return "127.0.0.1:" .. process.free_port()
+end
+
+local function configure_hdfs(cluster, settings)
+  settings["dfs.replication"], settings["dfs.datanode.hostname"] = 1, "127.0.0.1"
+  for _, key in ipairs({ "address", "http.address", "ipc.address" }) do
+    settings["dfs.datanode." .. key] = address()
   end
-  local file_system = "hdfs://" .. address()
-  cluster.conf:write_xml("hdfs-site.xml", {
-    ["fs.defaultFS"] = file_system,
-    ["dfs.replication"] = 1,
-    ["dfs.namenode.http-address"] = address(),
-    ["dfs.datanode.address"] = address(),
-    ["dfs.datanode.http.address"] = address(),
-    ["dfs.datanode.ipc.address"] = address(),
-    ["dfs.datanode.hostname"] = "127.0.0.1",
-  })
+  cluster.conf:write_xml("hdfs-site.xml", settings)
   for _, name in ipairs({ "hdfs", "datanode", "static" }) do
     cluster.conf:write(("webapps/%s/.keep"):format(name), "") -- The jars lack these.
   end
+end
+
+-- Makes a NameNode and a DataNode the cluster's default file system.
+function hadoop.start_hdfs(cluster)
+  local file_system = "hdfs://" .. address()
+  configure_hdfs(
+    cluster,
+    { ["fs.defaultFS"] = file_system, ["dfs.namenode.http-address"] = address() }
+  )
   hadoop.run(cluster, "hdfs namenode", { "-format" })
   local namenode = hadoop.start(cluster, "hdfs namenode", {})
   hadoop.start(cluster, "hdfs datanode", {})
   namenode:wait_for("processReport", 90)
   return namenode, file_system
+end
+
+-- The same with two NameNodes, "one" and "two", both standing by.
+function hadoop.start_hdfs_pair(cluster)
+  local path, namenodes = cluster.conf.path, {}
+  local settings = {
+    ["fs.defaultFS"] = "hdfs://pair",
+    ["dfs.nameservices"] = "pair",
+    ["dfs.ha.namenodes.pair"] = "one,two",
+    ["dfs.namenode.shared.edits.dir"] = "file://" .. path .. "/edits",
+    ["dfs.client.failover.proxy.provider.pair"] = "org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider",
+  }
+  for _, id in ipairs({ "one", "two" }) do
+    settings["dfs.namenode.rpc-address.pair." .. id], settings["dfs.namenode.http-address.pair." .. id] =
+      address(), address()
+    settings["dfs.namenode.name.dir.pair." .. id] = ("file://%s/name-%s"):format(path, id)
+  end
+  configure_hdfs(cluster, settings)
+  hadoop.run(cluster, "hdfs namenode", { "-Ddfs.ha.namenode.id=one", "-format" })
+  process.run({ "cp", "-r", path .. "/name-one", path .. "/name-two" })
+  for index, id in ipairs({ "one", "two" }) do
+    namenodes[index] = hadoop.start(cluster, "hdfs namenode", { "-Ddfs.ha.namenode.id=" .. id })
+  end
+  hadoop.start(cluster, "hdfs datanode", {})
+  for _, namenode in ipairs(namenodes) do
+    namenode:wait_for("processReport", 90)
+  end
+  return namenodes
+end
+
+-- Gives users their homes in HDFS.
+function hadoop.make_homes(cluster)
+  hadoop.run(cluster, "hdfs dfs", { "-mkdir", "-p", "/user" })
+  hadoop.run(cluster, "hdfs dfs", { "-chmod", "1777", "/user" })
 end
 
 -- `arguments` are more options for it.

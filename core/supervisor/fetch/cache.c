@@ -14,7 +14,6 @@
 
 #include "base/files.h"
 #include "base/memory.h"
-#include "supervisor/directories.h"
 
 #define SIZE_FILE "size"
 

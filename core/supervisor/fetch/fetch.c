@@ -14,7 +14,6 @@
 #include "base/memory.h"
 #include "rpc/message.h"
 #include "rpc/secret.h"
-#include "supervisor/directories.h"
 #include "supervisor/fetch/cache.h"
 #include "supervisor/fetch/source.h"
 #include "supervisor/fetch/unpack.h"

@@ -6,8 +6,17 @@ local refusal = require("heddle.util.refusal")
 
 local cli = {}
 
-local COMMAND_FILES =
-  { "daemons", "jobs", "logs", "reports", "reservations", "policies", "repl", "simulations" }
+local COMMAND_FILES = {
+  "daemons",
+  "jobs",
+  "logs",
+  "reports",
+  "reservations",
+  "services",
+  "policies",
+  "repl",
+  "simulations",
+}
 
 --- Runs a command, and returns its exit status or nothing for success.
 ---@alias heddle.Command fun(options: table, config: heddle.Config): integer?
@@ -65,11 +74,25 @@ local function run(options)
   return command(options, Config.load(directory, overrides))
 end
 
+--- In `--component worker -1`, the parser would take the count for an option.
+---@param arguments string[]
+---@return string[]
+local function with_counts_marked(arguments)
+  local words = {}
+  for index, word in ipairs(arguments) do
+    local is_count = arguments[1] == "service"
+      and arguments[index - 2] == "--component"
+      and word:find("^%-%d+$")
+    words[index] = is_count and " " .. word or word
+  end
+  return words
+end
+
 ---@param arguments string[] # With the program's own name at 0.
 ---@return integer status
 function cli.main(arguments)
   local direct = require("heddle.cli.scripts")[arguments[1]]
-  local options = not direct and make_parser():parse({ unpack(arguments) })
+  local options = not direct and make_parser():parse(with_counts_marked(arguments))
   local ok, result = refusal.catch(direct or run, options or { unpack(arguments, 2) })
   if not ok and options and options.json then
     print(json.encode({ ok = false, error = result.message }, true))

@@ -9,6 +9,8 @@ local refusal = require("heddle.util.refusal")
 local text = require("heddle.util.text")
 local webhdfs = require("heddle.config.webhdfs")
 
+local job_files = {}
+
 local OTHERS_READ, OTHERS_ENTER = 4, 1
 
 ---@param path string # Absolute.
@@ -66,10 +68,19 @@ local function in_hdfs(client, config, url)
   local address = scheme == "webhdfs" and file.port and ("%s:%d"):format(file.host, file.port)
     or webhdfs.address(config, file.host)
   local query = "?op=GETFILESTATUS&user.name=" .. escape(client:call("acls").user)
-  local body, status =
-    client:fetch(("http://%s/webhdfs/v1%s%s"):format(address, escape(path), query))
-  local answer = json.decode(body or "")
-  answer = type(answer) == "table" and answer or {}
+  local answer, status = {}, nil
+  for _, namenode in ipairs(text.split(address, ",")) do
+    if
+      not answer.FileStatus
+      and (not answer.RemoteException or answer.RemoteException.exception == "StandbyException")
+    then
+      local body
+      body, status =
+        client:fetch(("http://%s/webhdfs/v1%s%s"):format(namenode, escape(path), query))
+      local decoded = json.decode(body or "")
+      answer = type(decoded) == "table" and decoded or {}
+    end
+  end
   if not answer.FileStatus then
     local cause = answer.RemoteException
       and tostring(answer.RemoteException.message):match("^[^\n]*")
@@ -101,11 +112,21 @@ local function enclose(file, room)
   return file.size
 end
 
+--- Finds a path or a URL.
+---@param client heddle.Client
+---@param config heddle.Config
+---@param place string
+---@return heddle.JobFile
+function job_files.locate(client, config, place)
+  local path = not place:find("^%a+://") and place or place:match("^file://(/.*)")
+  return path and on_this_machine(path) or in_hdfs(client, config, place)
+end
+
 ---@param client heddle.Client
 ---@param config heddle.Config
 ---@param options table
 ---@return heddle.JobFile[]?
-return function(client, config, options)
+function job_files.of(client, config, options)
   local listed, room = {}, enclosures.limit(math.max(options.count, 1))
   for _, kind in ipairs({ "file", "archive" }) do
     for _, word in ipairs(options[kind]) do
@@ -113,13 +134,13 @@ return function(client, config, options)
       if not place or files.exists(word) then
         place, name = word, nil
       end
-      local is_plain, shared = not place:find("^%a+://"), place:match("^file://(/.*)")
-      local file = (is_plain or shared) and on_this_machine(shared or place)
-        or in_hdfs(client, config, place)
+      local file = job_files.locate(client, config, place)
       file.name, file.archive = name or text.last_part(place, "/"), kind == "archive"
-      room = room - (is_plain and enclose(file, room) or 0)
+      room = room - (not place:find("^%a+://") and enclose(file, room) or 0)
       table.insert(listed, file)
     end
   end
   return listed[1] and listed or nil
 end
+
+return job_files

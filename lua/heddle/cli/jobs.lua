@@ -129,7 +129,7 @@ local function run(options, config)
     priority = options.priority,
     tags = options.tag,
     environment = environment_of(options),
-    files = job_files(client, config, options),
+    files = job_files.of(client, config, options),
   })
   if options.detach then
     print(options.json and json.encode(app, true) or app.id)

@@ -1,10 +1,9 @@
 --- `heddle reservation`. Its options edit a definition: a new one, a file's, or that of the
 --- reservation which is being updated.
-local arguments = require("heddle.cli.arguments")
 local Client = require("heddle.cli.client")
+local arguments = require("heddle.cli.arguments")
 local definitions = require("heddle.cluster.definitions")
 local files = require("heddle.util.files")
-local json = require("heddle.util.json")
 local output = require("heddle.cli.output")
 local refusal = require("heddle.util.refusal")
 local text = require("heddle.util.text")
@@ -18,10 +17,7 @@ local MAX_FILE_MB = 1
 ---@return table definition
 ---@return string? queue
 local function read_file(path)
-  local body, problem = json.decode(files.read(path, MAX_FILE_MB))
-  if type(body) ~= "table" then
-    refusal.raise("%s: %s", path, problem or "it must hold a JSON object")
-  end
+  local body = files.read_object(path, MAX_FILE_MB)
   local given, queue = body["reservation-definition"] or body, body.queue
   if type(given) == "table" then
     given.arrival, given.deadline, given.queue = given.arrival or 0, given.deadline or 0, nil

@@ -228,7 +228,7 @@ local SECRET_WORDS =
 
 ---@param key string
 ---@return boolean
-local function may_be_secret(key)
+function bundle.may_be_secret(key)
   for _, word in ipairs(key:find("^yarn%.scheduler%.") and {} or SECRET_WORDS) do
     if key:lower():find(word) then
       return true
@@ -244,7 +244,7 @@ function bundle.without_secrets(whole)
   local shown = copy_without_modules(whole)
   shown.modules, shown.scripts, shown.settings = whole.modules, whole.scripts, {}
   for key, value in pairs(whole.settings) do
-    shown.settings[key] = may_be_secret(key) and "(hidden)" or value
+    shown.settings[key] = bundle.may_be_secret(key) and "(hidden)" or value
   end
   return shown
 end

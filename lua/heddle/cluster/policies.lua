@@ -3,6 +3,7 @@
 --- step: build a fresh VM, tell it the facts, and swap. Until the swap nothing has changed.
 local Bookings = require("heddle.cluster.bookings")
 local PolicyVm = require("heddle.cluster.policy_vm")
+local ProviderVm = require("heddle.provider.vm")
 local bundles = require("heddle.cluster.bundle")
 local native = require("heddle.native")
 local refusal = require("heddle.util.refusal")
@@ -222,6 +223,7 @@ end
 ---@param predecessors? heddle.Queue[] # The queues that it has to respect; by default, all.
 ---@return {generation: integer, changes: string[], warnings: string[]}
 function Policies:load(bundle, breathe, predecessors)
+  ProviderVm.check(bundle)
   local vm = self:prepare(bundle, breathe)
   local before = self:current()
   vm:inherit(predecessors or self:queues_before())

@@ -44,6 +44,9 @@ end
 keys.KNOWN = {
   ["dfs.namenode.http-address"] = word(),
   ["fs.defaultFS"] = word(),
+  ["hadoop.registry.zk.quorum"] = word(),
+  ["hadoop.zk.address"] = word(),
+  ["yarn.resourcemanager.zk-address"] = word(),
   ["hadoop.security.authentication"] = word("simple"),
   ["hadoop.security.groups.cache.secs"] = integer(300, 0),
   ["hadoop.user.group.static.mapping.overrides"] = word(),
@@ -142,6 +145,9 @@ keys.KNOWN = {
   ["heddle.thermal.shed"] = boolean(false),
   ["heddle.thermal.warm"] = number(nil, 1, 125),
   ["heddle.trusted-networks"] = word(),
+  ["heddle.service.first-port"] = integer(20000, 1024, 65535),
+  ["heddle.service.last-port"] = integer(29999, 1024, 65535),
+  ["heddle.service.hdfs-patience-ms"] = integer(5000, 0, 60000),
   ["heddle.yarn-exact"] = boolean(false),
 }
 

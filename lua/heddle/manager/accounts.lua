@@ -61,7 +61,7 @@ end
 
 --- A stock NodeManager makes a directory of the name.
 ---@param name string
-local function check_name(name)
+function accounts.check_name(name)
   if #name > 255 or name:find("[%c/]") or name:find("^[.-]") then
     refusal.raise("a user's name has at most 255 bytes, no slash, and no dot or dash at its start")
   end
@@ -114,7 +114,7 @@ function accounts.identify(peer, claimed)
     refusal.raise_as("denied", complaint, actual, user)
   end
   ---@cast user string
-  check_name(user)
+  accounts.check_name(user)
   return {
     user = user,
     groups = accounts.groups(user),

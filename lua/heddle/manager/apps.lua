@@ -1,5 +1,6 @@
 --- The life of an application, from submission to the report that outlasts it.
---- What happens in between is up to its driver: manager/jobs.lua or manager/masters.lua.
+--- What happens in between is up to its driver: manager/jobs.lua, manager/masters.lua or
+--- services/reconciler.lua.
 local C = require("heddle.native").C
 local accounts = require("heddle.manager.accounts")
 local fibers = require("heddle.manager.fibers")
@@ -68,6 +69,9 @@ function apps.finish(record, state, final_status, diagnostics)
     fibers.spawn(dismantle, record, object)
   end
   log.info("%s %s %s", record.id, final_status, text.printable(diagnostics))
+  if record.driver and record.driver.finished then
+    record.driver.finished(record)
+  end
   fibers.notify(record.watchers)
   records.retire(record)
 end
@@ -205,13 +209,14 @@ end
 --- An EVENT_PLACED. The container may be gone already, and its driver then hears of both.
 ---@param record heddle.Record
 ---@param number number
-function apps.placed(record, number)
+---@param request_id integer
+function apps.placed(record, number, request_id)
   local container = C.engine_find_container(record.object, number)
   local run = container ~= nil and runs.of(record, container) or nil
   if run then
     record.running[number], record.runs[run.id] = run, run
   end
-  record.driver.placed(record, number, run)
+  record.driver.placed(record, number, run, request_id)
 end
 
 --- An EVENT_ENDED.

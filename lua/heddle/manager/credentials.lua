@@ -65,4 +65,12 @@ function credentials.add(file, token)
   return table.concat(parts) .. rest
 end
 
+--- A file with no tokens and one secret key, whose bytes are then the last in it.
+---@param name string
+---@param secret string
+---@return string
+function credentials.with_secret(name, secret)
+  return HEADER .. "\0\1" .. encode_number(#name) .. name .. encode_number(#secret) .. secret
+end
+
 return credentials

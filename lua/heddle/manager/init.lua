@@ -1,6 +1,6 @@
 --- The manager's Lua half: it starts the C half, and handles each event that that passes on.
-local apps = require("heddle.manager.apps")
 local Cluster = require("heddle.cluster")
+local apps = require("heddle.manager.apps")
 local daemon_settings = require("heddle.config.daemon_settings")
 local ffi = require("ffi")
 local fibers = require("heddle.manager.fibers")
@@ -11,6 +11,7 @@ local masters = require("heddle.manager.masters")
 local native = require("heddle.native")
 local nodes = require("heddle.manager.nodes")
 local operations = require("heddle.manager.operations")
+local reconciler = require("heddle.services.reconciler")
 local records = require("heddle.manager.records")
 local recovery = require("heddle.manager.recovery")
 local refusal = require("heddle.util.refusal")
@@ -65,7 +66,10 @@ local HANDLERS = {
   [C.EVENT_MASTER_SILENT] = of_current_attempt(masters.fell_silent),
   [C.EVENT_POLICY] = operations.attend_to_policy,
   [C.EVENT_STORED] = store.wake,
-  [C.EVENT_TICK] = operations.tick,
+  [C.EVENT_TICK] = function()
+    operations.tick()
+    reconciler.tick()
+  end,
 }
 
 ---@param settings any

@@ -11,7 +11,7 @@ local server = require("heddle.manager.server")
 local store = require("heddle.manager.store")
 local text = require("heddle.util.text")
 
----@class heddle.Task
+---@class heddle.JobTask
 ---@field index integer
 ---@field tries integer # That have ended, other than by preemption.
 ---@field start? heddle.JobEvent # Of the try that is running.
@@ -30,9 +30,9 @@ local text = require("heddle.util.text")
 
 ---@class heddle.Job
 ---@field size? any
----@field tasks heddle.Task[]
----@field waiting heddle.Task[] # Those that have no container, the next one last.
----@field by_container table<number, heddle.Task>
+---@field tasks heddle.JobTask[]
+---@field waiting heddle.JobTask[] # Those that have no container, the next one last.
+---@field by_container table<number, heddle.JobTask>
 ---@field containers integer
 ---@field done integer
 ---@field events heddle.JobEvent[]

@@ -69,7 +69,7 @@ end
 
 ---@param given any
 ---@return heddle.JobFile
-local function read_file(given)
+function launches.read_file(given)
   local is_whole = type(given) == "table"
     and SCHEMES[given.scheme]
     and is_path(given.name)
@@ -100,7 +100,7 @@ local function read_files(listed, count)
     refusal.raise("a job may have at most %d files and archives", MAX_FILES)
   end
   for index, given in ipairs(listed) do
-    local file = read_file(given)
+    local file = launches.read_file(given)
     if names[file.name] then
       refusal.raise("two files are called %s; rename one with PATH#NAME", text.excerpt(file.name))
     end

@@ -12,7 +12,7 @@ local text = require("heddle.util.text")
 ---@field submitter_uid number
 ---@field acknowledged? boolean # Its submitter has been told that it is stored.
 ---@field object? any # The engine's struct app, until it ends.
----@field driver? {placed: function, ended: function}
+---@field driver? {placed: function, ended: function, finished: function?}
 ---@field state "ACCEPTED"|"RUNNING"|"FINISHED"|"FAILED"|"KILLED"
 ---@field final_status string
 ---@field diagnostics string
@@ -29,6 +29,7 @@ local text = require("heddle.util.text")
 ---@field launch? table # How its driver starts it, until it ends. It never changes.
 ---@field job? heddle.Job
 ---@field master? heddle.Master
+---@field service? string # Its key.
 ---@field task_count? integer # Of a job.
 ---@field exit_code? integer # The same.
 
@@ -37,7 +38,7 @@ local records = {}
 local STORED_FIELDS = text.split(
   "number name type user groups tags queue priority master_kind key submitter_uid state final_status"
     .. " diagnostics attempt submitted launched finished memory_seconds vcore_seconds master"
-    .. " task_count exit_code gang",
+    .. " task_count exit_code gang service",
   " "
 )
 

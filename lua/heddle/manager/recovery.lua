@@ -1,4 +1,5 @@
 --- A manager's start: the cluster's identity, and all else that the store has, brought back.
+local Instance = require("heddle.services.instance")
 local apps = require("heddle.manager.apps")
 local ffi = require("ffi")
 local jobs = require("heddle.manager.jobs")
@@ -7,6 +8,7 @@ local masters = require("heddle.manager.masters")
 local native = require("heddle.native")
 local nodes = require("heddle.manager.nodes")
 local policy_rows = require("heddle.manager.policy_rows")
+local reconciler = require("heddle.services.reconciler")
 local records = require("heddle.manager.records")
 local refusal = require("heddle.util.refusal")
 local reservations = require("heddle.manager.reservations")
@@ -63,7 +65,7 @@ end
 ---@param record heddle.Record
 ---@param rows table<string, any>
 local function resume(record, rows)
-  local driver = record.master and masters or jobs
+  local driver = record.master and masters or record.service and reconciler or jobs
   local ok, problem = refusal.catch(driver.restore, record, rows)
   if not ok and problem.kind == "fault" then
     error(problem)
@@ -78,6 +80,7 @@ function recovery.restore(rows)
   policy_rows.restore(rows)
   tokens.restore(rows)
   reservations.restore(rows)
+  Instance.restore(rows)
   nodes.restore(rows)
   records.restore(rows)
   for _, record in ipairs(records.all()) do

@@ -7,6 +7,7 @@ local native = require("heddle.native")
 local operations = require("heddle.manager.operations")
 local refusal = require("heddle.util.refusal")
 local server = require("heddle.manager.server")
+local services = require("heddle.services.reports")
 
 local C = native.C
 
@@ -62,6 +63,8 @@ local function supply(need)
   local policies = server.cluster.policies
   if need == "reservations" then
     return policies.bookings:list(server.now() / 1000)
+  elseif need == "services" then
+    return services.all()
   end
   return need == "queues" and policies:queues() or policies:ask(need) or {}
 end

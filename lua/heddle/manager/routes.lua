@@ -311,4 +311,8 @@ change("revoke-token", { id = "string" }, function(request, account)
   return tokens.revoke(request.id, token_owner(account))
 end)
 
+for name, route in pairs(require("heddle.services.routes")) do
+  routes[name] = route
+end
+
 return routes

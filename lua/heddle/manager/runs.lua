@@ -206,6 +206,28 @@ function runs.stop(stopping)
   end
 end
 
+--- Sends it SIGTERM. An agent follows that with SIGKILL after the container's own time of grace; a
+--- stock NodeManager, which has one short time for all, is not told to.
+---@param run heddle.Run
+function runs.ask_to_stop(run)
+  if not run.url then
+    return runs.stop({ run })
+  end
+  local request = { id = wire_id(run), command = "GRACEFUL_SHUTDOWN" }
+  call_node(run, "signalToContainer", protobuf.encode("signal_request", request))
+end
+
+--- Ends it in the books. Its node hears of that at its next heartbeat.
+---@param run heddle.Run
+---@param exit_code integer
+---@param why string
+function runs.abandon(run, exit_code, why)
+  local container = container_of(run)
+  if container ~= nil then
+    C.engine_end_container(server.engine, container, exit_code, why)
+  end
+end
+
 --- Reads on from `offset` in one of a container's logs; the empty string is its present end.
 ---@param run heddle.Run
 ---@param name string

@@ -1,4 +1,5 @@
 --- Runs each script of a bundle in an environment of its own, and checks what it returns.
+local add_require = require("heddle.util.modules")
 local hooks = require("heddle.policy.hooks")
 local make_api = require("heddle.policy.api")
 local runtime = require("heddle.policy.runtime")
@@ -38,34 +39,10 @@ end
 ---@return fun(name: string): any
 local function make_require(script, bundle, cluster)
   local api = make_api(script, bundle)
-  local globals = sandbox_globals({ heddle = api, cluster = cluster, print = api.log })
-  local loaded, loading = {}, {}
-
-  function globals.require(name)
-    local source = bundle.modules[name]
-    if not source then
-      local nearest = text.nearest(tostring(name), text.sorted_keys(bundle.modules))
-      local advice = nearest and ("did you mean '%s'?"):format(nearest)
-        or "policies/lib/name.lua is required as 'lib.name'"
-      error(("there is no module '%s'; %s"):format(name, advice), 2)
-    elseif loading[name] then
-      error(("module '%s' requires itself"):format(name), 2)
-    end
-    if loaded[name] == nil then
-      local chunk, problem = load(source.text, "@" .. source.file, "t", globals)
-      if not chunk then
-        error(
-          text.starts_with(problem or "", source.file) and problem or source.file .. ": " .. problem,
-          0
-        )
-      end
-      loading[name] = true
-      loaded[name] = chunk() or false
-      loading[name] = nil
-    end
-    return loaded[name]
-  end
-  return globals.require
+  return add_require(
+    sandbox_globals({ heddle = api, cluster = cluster, print = api.log }),
+    bundle.modules
+  )
 end
 
 ---@param policy table

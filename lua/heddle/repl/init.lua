@@ -90,9 +90,8 @@ local function sources(facts, ring)
     reservations = function()
       return tag(fetch("reservations"), "reservation")
     end,
-    -- Heddle has none, so a script that looks at them finds none.
     services = function()
-      return {}
+      return tag(fetch("services"), "service")
     end,
   }
 end

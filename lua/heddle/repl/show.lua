@@ -17,6 +17,7 @@ local COLUMNS = {
   container = "id app.user app.queue host disk memory vcores",
   queue = "path state capacity maximum used_capacity memory apps overridden",
   reservation = "id name user queue state from to memory vcores",
+  service = "name user provider queue state ready wanted app",
   policy = "name mode objections errors metrics",
   finished = "id user queue host disk exit_code why",
 }

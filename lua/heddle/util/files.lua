@@ -1,4 +1,5 @@
 --- Files, for trusted code.
+local json = require("heddle.util.json")
 local native = require("heddle.native")
 local refusal = require("heddle.util.refusal")
 local C = native.C
@@ -49,6 +50,16 @@ function files.write(path, content)
   refusal.check(file:close())
 end
 
+--- A new file is for its owner alone to read.
+---@param path string
+---@param content string
+function files.write_private(path, content)
+  local mask = C.umask(tonumber("077", 8))
+  local ok, problem = refusal.catch(files.write, path, content)
+  C.umask(mask)
+  refusal.check(ok, problem)
+end
+
 --- The sorted names in a directory. Hidden ones, such as editors' lock files, are left out.
 ---@param directory string
 ---@return string[]
@@ -75,6 +86,23 @@ end
 function files.absolute(path)
   local resolved = C.realpath(path, nil)
   return resolved ~= nil and native.take(resolved) or nil
+end
+
+--- Reads a file that holds one JSON object.
+---@param path string
+---@param limit_mb integer
+---@return table
+function files.read_object(path, limit_mb)
+  local value, problem = json.decode(files.read(path, limit_mb))
+  if type(value) ~= "table" or value[1] ~= nil then
+    refusal.raise(
+      "%s:%s: %s",
+      path,
+      (problem or ""):match("line (%d+)") or 1,
+      problem or "it must hold a JSON object"
+    )
+  end
+  return json.object(value)
 end
 
 return files

@@ -1,0 +1,69 @@
+#include "http/exchange.h"
+
+#include <curl/curl.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+enum {
+    CONNECT_MS = 3000
+};
+
+static size_t keep(const char *bytes, size_t one, size_t size, void *context)
+{
+    struct http_exchange *exchange = context;
+    size_t room = exchange->most_bytes - exchange->reply_size, taken = size < room ? size : room;
+
+    (void)one;
+    exchange->reply = memory_resize(exchange->reply, exchange->reply_size + taken + 1);
+    memcpy(exchange->reply + exchange->reply_size, bytes, taken);
+    exchange->reply_size += taken;
+    exchange->is_cut = taken < size;
+    return taken;
+}
+
+int http_exchange(struct http_exchange *exchange, struct error *err)
+{
+    CURL *curl = curl_easy_init();
+    struct curl_slist *headers = curl_slist_append(NULL, "Content-Type: application/octet-stream");
+    char *location = NULL;
+    long status = 0;
+
+    exchange->reply = text_copy("");
+    curl_easy_setopt(curl, CURLOPT_URL, exchange->url);
+    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http");
+    curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    curl_easy_setopt(curl, CURLOPT_IPRESOLVE, (long)CURL_IPRESOLVE_V4);
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_MS);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)exchange->timeout_ms);
+    curl_easy_setopt(curl, CURLOPT_CONNECT_ONLY, exchange->method ? 0L : 1L);
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, exchange->method);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, keep);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, exchange);
+    if (exchange->content) {
+        curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, exchange->content);
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)exchange->size);
+    }
+
+    CURLcode result = curl_easy_perform(curl);
+
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+    curl_easy_getinfo(curl, CURLINFO_REDIRECT_URL, &location);
+    exchange->status = (int)status;
+    exchange->location = location ? text_copy(location) : NULL;
+    curl_easy_cleanup(curl);
+    curl_slist_free_all(headers);
+    if (exchange->is_cut)
+        return error_set(err, "the reply has more than %zu bytes", exchange->most_bytes);
+    return result == CURLE_OK ? 0 : error_set(err, "%s", curl_easy_strerror(result));
+}
+
+void http_exchange_clear(struct http_exchange *exchange)
+{
+    free(exchange->reply);
+    free(exchange->location);
+    exchange->reply = exchange->location = NULL;
+}

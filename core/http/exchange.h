@@ -1,0 +1,25 @@
+/* exchange.h - one plain HTTP request on a connection of its own. It blocks, and any thread may
+ * use it. It follows no redirect and uses no proxy. */
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/error.h"
+
+struct http_exchange {
+    const char *method; /* NULL only connects */
+    const char *url;
+    const char *content;
+    size_t size;
+    int timeout_ms;
+    size_t most_bytes; /* of the reply */
+
+    int status;
+    char *reply, *location;
+    size_t reply_size;
+    bool is_cut; /* the reply had more, which counts as a failure */
+};
+
+/* Returns 0 for any status, or -1 with err set. Clear it afterwards, either way. */
+int http_exchange(struct http_exchange *exchange, struct error *err);
+void http_exchange_clear(struct http_exchange *exchange);

@@ -1,0 +1,200 @@
+/* HDFS, through the NameNodes' web interface, as the user whose files they are. */
+#include <curl/curl.h>
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "http/exchange.h"
+#include "store/file_backends.h"
+
+enum {
+    PAUSE_MS = 250,
+    TIMEOUT_MS = 15000,
+    REDIRECTED = 307,
+    FIRST_FAILURE = 400,
+    NOT_FOUND = 404,
+};
+
+/* One try of a request, at one NameNode. */
+struct attempt {
+    const struct file_request *request;
+    const char *namenode;
+    struct http_exchange exchange; /* the latest */
+    struct error *err;
+};
+
+/* These come as 403, like a want of permission. */
+static const char *const PASSING[] = {
+    "StandbyException", "SafeModeException", "RetriableException", "ObserverRetryOnActiveException",
+    "IOException",      "RemoteException",   "ConnectException"};
+
+static enum file_outcome judge(struct attempt *attempt)
+{
+    const struct http_exchange *exchange = &attempt->exchange;
+    const char *exception = "", *message = "it is not WebHDFS that answers";
+    enum file_outcome outcome = exchange->status == NOT_FOUND ? OUTCOME_ABSENT : OUTCOME_REFUSED;
+
+    if (exchange->status < FIRST_FAILURE)
+        return OUTCOME_DONE;
+
+    json_t *reply = json_loadb(exchange->reply, exchange->reply_size, 0, NULL);
+
+    if (json_unpack(reply, "{s:{s:s s:s}}", "RemoteException", "exception", &exception, "message",
+                    &message) < 0)
+        outcome = OUTCOME_UNAVAILABLE;
+    for (size_t i = 0; i < COUNT_OF(PASSING); i++)
+        outcome = strcmp(exception, PASSING[i]) == 0 ? OUTCOME_UNAVAILABLE : outcome;
+    error_set(attempt->err, "%s says: %.*s", attempt->namenode, (int)strcspn(message, "\n"),
+              message);
+    json_decref(reply);
+    return outcome;
+}
+
+static enum file_outcome send_to(struct attempt *attempt, const char *method, const char *url,
+                                 bool with_content)
+{
+    struct error why;
+
+    http_exchange_clear(&attempt->exchange);
+    attempt->exchange = (struct http_exchange){
+        .method = method,
+        .url = url,
+        .content = with_content ? attempt->request->content : NULL,
+        .size = with_content ? attempt->request->size : 0,
+        .timeout_ms = TIMEOUT_MS,
+        .most_bytes = (size_t)MAX_DOCUMENT_MB << 20,
+    };
+    if (http_exchange(&attempt->exchange, &why) == 0)
+        return judge(attempt);
+    error_set(attempt->err, "%s: %s", attempt->namenode, why.text);
+    return attempt->exchange.is_cut ? OUTCOME_REFUSED : OUTCOME_UNAVAILABLE;
+}
+
+static void add_parameter(CURLU *url, const char *name, const char *value)
+{
+    char *parameter = text_format("%s=%s", name, value);
+
+    curl_url_set(url, CURLUPART_QUERY, parameter, CURLU_APPENDQUERY | CURLU_URLENCODE);
+    free(parameter);
+}
+
+/* The NameNode passes reading and writing on to a DataNode, which alone gets the content. */
+static enum file_outcome call(struct attempt *attempt, const char *method, const char *path,
+                              const char *query, const char *destination)
+{
+    char *base = text_format("http://%s/?%s", attempt->namenode, query);
+    char *full_path = text_format("/webhdfs/v1%s", path), *text = NULL;
+    CURLU *url = curl_url();
+
+    curl_url_set(url, CURLUPART_URL, base, 0);
+    curl_url_set(url, CURLUPART_PATH, full_path, CURLU_URLENCODE);
+    add_parameter(url, "user.name", attempt->request->user);
+    if (destination)
+        add_parameter(url, "destination", destination);
+    curl_url_get(url, CURLUPART_URL, &text, 0);
+
+    enum file_outcome outcome = send_to(attempt, method, text ? text : base, false);
+
+    if (outcome == OUTCOME_DONE && attempt->exchange.status == REDIRECTED) {
+        char *location = text_copy(attempt->exchange.location ? attempt->exchange.location : "");
+
+        outcome = send_to(attempt, method, location, strcmp(method, "PUT") == 0);
+        free(location);
+    }
+    curl_free(text);
+    curl_url_cleanup(url);
+    free(full_path);
+    free(base);
+    return outcome;
+}
+
+static enum file_outcome write_file(struct attempt *attempt)
+{
+    const char *path = attempt->request->path;
+    char *draft = text_format("%s.new", path);
+    enum file_outcome outcome =
+        call(attempt, "PUT", draft, "op=CREATE&overwrite=true&permission=600", NULL);
+
+    if (outcome == OUTCOME_DONE)
+        outcome = call(attempt, "PUT", draft, "op=RENAME&renameoptions=OVERWRITE", path);
+    free(draft);
+    return outcome;
+}
+
+static void write_names(const struct http_exchange *listing, FILE *output)
+{
+    json_t *reply = json_loadb(listing->reply, listing->reply_size, 0, NULL);
+    json_t *entries = json_object_get(json_object_get(reply, "FileStatuses"), "FileStatus");
+
+    for (size_t i = 0; i < json_array_size(entries); i++) {
+        const char *name =
+            json_string_value(json_object_get(json_array_get(entries, i), "pathSuffix"));
+
+        fprintf(output, "%s/", name ? name : "");
+    }
+    json_decref(reply);
+}
+
+static enum file_outcome try_once(struct attempt *attempt, FILE *output)
+{
+    const struct file_request *request = attempt->request;
+    enum file_outcome outcome = OUTCOME_REFUSED;
+
+    switch (request->operation) {
+    case OPERATION_READ:
+        outcome = call(attempt, "GET", request->path, "op=OPEN", NULL);
+        if (outcome == OUTCOME_DONE)
+            fwrite(attempt->exchange.reply, 1, attempt->exchange.reply_size, output);
+        break;
+    case OPERATION_WRITE:
+        outcome = write_file(attempt);
+        break;
+    case OPERATION_LIST:
+        outcome = call(attempt, "GET", request->path, "op=LISTSTATUS", NULL);
+        if (outcome == OUTCOME_DONE)
+            write_names(&attempt->exchange, output);
+        break;
+    case OPERATION_MAKE_OWN:
+        outcome = call(attempt, "PUT", request->path, "op=MKDIRS&permission=700", NULL);
+        break;
+    case OPERATION_REMOVE:
+        outcome = call(attempt, "DELETE", request->path, "op=DELETE&recursive=true", NULL);
+        break;
+    }
+    http_exchange_clear(&attempt->exchange);
+    return outcome;
+}
+
+/* If none is available, the complaint has what each said. */
+static enum file_outcome try_each(const struct file_request *request, FILE *output,
+                                  struct error *err)
+{
+    char *list = text_copy(request->namenodes), *rest = NULL;
+    enum file_outcome outcome = OUTCOME_UNAVAILABLE;
+    struct error latest, earlier = {""};
+
+    for (char *namenode = strtok_r(list, ",", &rest); namenode && outcome == OUTCOME_UNAVAILABLE;
+         namenode = strtok_r(NULL, ",", &rest)) {
+        latest.text[0] = '\0';
+        outcome = try_once(&(struct attempt){request, namenode, .err = &latest}, output);
+        error_set(err, "%s%s", outcome == OUTCOME_UNAVAILABLE ? earlier.text : "", latest.text);
+        error_set(&earlier, "%s; ", err->text);
+    }
+    free(list);
+    return outcome;
+}
+
+/* Every operation can safely be repeated. */
+enum file_outcome hdfs_perform(const struct file_request *request, FILE *output, struct error *err)
+{
+    int64_t deadline = clock_now() + request->patience_ms;
+    enum file_outcome outcome;
+
+    while ((outcome = try_each(request, output, err)) == OUTCOME_UNAVAILABLE &&
+           clock_now() < deadline)
+        usleep(PAUSE_MS * 1000);
+    return outcome;
+}

@@ -1,0 +1,66 @@
+---@meta
+
+--- What a file in `policies/providers/` returns. Providers have a sandbox of their own, in which `heddle`
+--- has only `split`, `json(value)` and `warn`. An error refuses the command, or fails the container.
+---@class heddle.Provider
+---@field roles? table<string, heddle.Role>|fun(components: string[]): table<string, heddle.Role> # A function is given the names that the user's spec has.
+---@field launch? fun(task: heddle.Task): heddle.Start # How to start one container. It is also tried for each role before a change is accepted.
+---@field publish? fun(service: heddle.Service): table<string, string> # Its client configuration: files' texts, by name.
+---@field secrets? string[] # Names for random texts, which are made once for each instance.
+---@field zookeeper? boolean # It has a root in ZooKeeper, which is made before it starts and removed by `destroy`.
+---@field zookeeper_login? fun(service: heddle.Service): string # The `NAME:PASSWORD` that guards its nodes there.
+
+--- A kind of container. The user's options may change all but `aliases` and `ports`.
+---@class heddle.Role
+---@field instances? integer # By default, 1.
+---@field memory? number # Megabytes; by default 256, before rounding.
+---@field vcores? number # By default, 1.
+---@field aliases? string[] # Other names that a spec may use.
+---@field after? string[] # The roles that must be ready first.
+---@field restart? "always"|"on_failure"|"never"|"once" # `"once"` runs until it succeeds, and never again.
+---@field ports? string[] # Names for the ports that each container is given.
+---@field ready? {port: string, path: string?} # It is ready once that port takes a connection, or that page comes.
+---@field live? {port: string, path: string?} # It is replaced when that stops; by default, as `ready`.
+
+--- An instance, as its provider sees it.
+---@class heddle.Service
+---@field name string # Among its user's services.
+---@field user string # Its owner.
+---@field provider string # This provider's name.
+---@field options table<string, string> # The global ones, with their tokens expanded.
+---@field base table<string, string|table<string, string>> # The files of `--appconf`: the settings of Hadoop's XML and of properties, and the text of others.
+---@field is_installed boolean # It has a home or an image.
+---@field data string # The URL of a directory that is its own.
+---@field hadoop table<string, string> # What a client needs in order to reach that.
+---@field zookeeper string? # The shared quorum.
+---@field zookeeper_root string # Its own path there.
+---@field secrets table<string, string> # By the provider's names for them.
+---@field roles table<string, {instances: integer, aliases: string[], ports: string[]}> # As they are now.
+---@field members heddle.Member[] # Those that have a host, or had one.
+
+--- One container of a service.
+---@class heddle.Member
+---@field name string # Such as `regionserver-2`; its replacements have the same.
+---@field role string # Its role's name.
+---@field host string # As its node registered.
+---@field ports table<string, integer> # By name.
+
+--- A container that is about to start. `work`, `logs`, `home` and `java` stand for paths that only its node
+--- knows: join them to other text, but do not look into them.
+---@class heddle.Task: heddle.Member
+---@field service heddle.Service # That it belongs to.
+---@field index integer # The number in its name.
+---@field options table<string, string> # The global ones and its role's, with their tokens expanded.
+---@field memory number # Megabytes.
+---@field vcores number # As granted.
+---@field work string # Its directory.
+---@field logs string # The directory of its logs.
+---@field home string # The installation: `--apphome`, or `--image` unpacked.
+---@field java string # The program, in `$JAVA_HOME` or on the `PATH`.
+
+--- How to start it. The option `java_home` and those under `env.` add to its variables.
+---@class heddle.Start
+---@field command (string|number)[] # A program and its arguments; no shell reads them.
+---@field otherwise? (string|number)[] # Another, for a node on which that program is not there.
+---@field env? table<string, string?> # Variables.
+---@field files? table<string, string> # Their texts, by path within its directory. Only its account can read them.
