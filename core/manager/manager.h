@@ -8,6 +8,7 @@
 #include "rpc/secret.h"
 #include "store/file_system.h"
 #include "store/journal.h"
+#include "store/znodes.h"
 
 struct manager;
 
@@ -147,11 +148,6 @@ void manager_look_up(struct manager *manager, enum lookup what, const char *key,
 void manager_wake_after(struct manager *manager, int64_t delay_ms, int64_t ticket);
 
 /* outings.c: these are answered in the same way. Unless the answer is given, its text says why. */
-
-struct znode_request {
-    const char *quorum, *path, *digest;
-    bool removes;
-};
 
 /* ANSWER_NONE is for a file that is absent, and ANSWER_FAILED for a file system that is away. */
 void manager_use_files(struct manager *manager, const struct file_request *request, int64_t ticket);

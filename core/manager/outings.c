@@ -4,7 +4,6 @@
 #include "manager/internal.h"
 #include "net/worker.h"
 #include "store/file_backends.h"
-#include "store/znodes.h"
 
 enum {
     PROBE_MS = 5000,
@@ -105,12 +104,9 @@ void manager_use_files(struct manager *manager, const struct file_request *reque
 static void use_zookeeper(void *context)
 {
     struct outing *outing = context;
-    const struct znode_request *request = &outing->znodes;
-    int status = request->removes ? znodes_remove(request->quorum, request->path, request->digest,
-                                                  &outing->complaint)
-                                  : znodes_make(request->quorum, request->path, &outing->complaint);
 
-    outing->answer = status == 0 ? ANSWER_GIVEN : ANSWER_FAILED;
+    if (znodes_perform(&outing->znodes, &outing->complaint) == 0)
+        outing->answer = ANSWER_GIVEN;
 }
 
 void manager_use_zookeeper(struct manager *manager, const struct znode_request *request,
@@ -118,9 +114,11 @@ void manager_use_zookeeper(struct manager *manager, const struct znode_request *
 {
     struct outing *outing = prepare(manager, ticket);
 
-    outing->znodes =
-        (struct znode_request){keep(outing, request->quorum), keep(outing, request->path),
-                               keep(outing, request->digest), request->removes};
+    outing->znodes = *request;
+    outing->znodes.quorum = keep(outing, request->quorum);
+    outing->znodes.path = keep(outing, request->path);
+    outing->znodes.login = keep(outing, request->login);
+    outing->znodes.holding = keep(outing, request->holding);
     set_out(outing, use_zookeeper);
 }
 

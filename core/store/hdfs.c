@@ -111,13 +111,16 @@ static enum file_outcome call(struct attempt *attempt, const char *method, const
     return outcome;
 }
 
+/* A NameNode that stands by would still send a CREATE on, to a DataNode that then waits for long.
+ */
 static enum file_outcome write_file(struct attempt *attempt)
 {
     const char *path = attempt->request->path;
     char *draft = text_format("%s.new", path);
-    enum file_outcome outcome =
-        call(attempt, "PUT", draft, "op=CREATE&overwrite=true&permission=600", NULL);
+    enum file_outcome outcome = call(attempt, "GET", "/", "op=GETFILESTATUS", NULL);
 
+    if (outcome == OUTCOME_DONE)
+        outcome = call(attempt, "PUT", draft, "op=CREATE&overwrite=true&permission=600", NULL);
     if (outcome == OUTCOME_DONE)
         outcome = call(attempt, "PUT", draft, "op=RENAME&renameoptions=OVERWRITE", path);
     free(draft);

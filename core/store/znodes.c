@@ -13,10 +13,9 @@ enum {
     SESSION_MS = 10000,
     PATIENCE_MS = 5000,
     POLL_MS = 10,
-    MAX_DEPTH = 64
+    MAX_DEPTH = 64,
+    MAX_CONTENT = 1024
 };
-
-typedef int znode_step(zhandle_t *session, const char *path);
 
 static int make(zhandle_t *session, const char *path)
 {
@@ -56,9 +55,18 @@ static int remove_beneath(zhandle_t *session, const char *path, int depth)
     return status == ZOK ? zoo_delete(session, path, -1) : status;
 }
 
-static int remove_all(zhandle_t *session, const char *path)
+static int remove_all(zhandle_t *session, const struct znode_request *request)
 {
-    return remove_beneath(session, path, 0);
+    char content[MAX_CONTENT];
+    int size = sizeof content;
+    int status = request->holding ? zoo_get(session, request->path, 0, content, &size, NULL) : ZOK;
+
+    if (status != ZOK)
+        return status == ZNONODE ? ZOK : status;
+    if (request->holding &&
+        (size != (int)strlen(request->holding) || memcmp(content, request->holding, size) != 0))
+        return ZOK;
+    return remove_beneath(session, request->path, 0);
 }
 
 static void ignore_message(const char *message)
@@ -66,32 +74,23 @@ static void ignore_message(const char *message)
     (void)message;
 }
 
-static int in_session(const char *quorum, const char *path, const char *digest, znode_step *step,
-                      struct error *err)
+int znodes_perform(const struct znode_request *request, struct error *err)
 {
+    const char *quorum = request->quorum;
     zhandle_t *session = zookeeper_init2(quorum, NULL, SESSION_MS, NULL, NULL, 0, ignore_message);
     int64_t deadline = clock_now() + PATIENCE_MS;
+    int status = ZCONNECTIONLOSS;
 
     if (!session)
         return error_set(err, "ZooKeeper at %s: that is not a list of known HOST:PORT", quorum);
     while (zoo_state(session) != ZOO_CONNECTED_STATE && clock_now() < deadline)
         usleep(POLL_MS * 1000);
-    if (digest[0])
-        zoo_add_auth(session, "digest", digest, (int)strlen(digest), NULL, NULL);
-
-    int status = zoo_state(session) == ZOO_CONNECTED_STATE ? step(session, path) : ZCONNECTIONLOSS;
-
+    if (request->login)
+        zoo_add_auth(session, "digest", request->login, (int)strlen(request->login), NULL, NULL);
+    if (zoo_state(session) == ZOO_CONNECTED_STATE)
+        status = request->removes ? remove_all(session, request) : make(session, request->path);
     zookeeper_close(session);
-    return status == ZOK ? 0
-                         : error_set(err, "ZooKeeper at %s: %s: %s", quorum, path, zerror(status));
-}
-
-int znodes_make(const char *quorum, const char *path, struct error *err)
-{
-    return in_session(quorum, path, "", make, err);
-}
-
-int znodes_remove(const char *quorum, const char *path, const char *digest, struct error *err)
-{
-    return in_session(quorum, path, digest, remove_all, err);
+    if (status != ZOK)
+        return error_set(err, "ZooKeeper at %s: %s: %s", quorum, request->path, zerror(status));
+    return 0;
 }

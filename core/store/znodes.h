@@ -1,10 +1,15 @@
-/* znodes.h - makes and removes a service's root in ZooKeeper. Each blocks, and returns 0, also if
- * there was nothing to do, or -1 with err set. */
+/* znodes.h - makes and removes a service's nodes in ZooKeeper. */
 #pragma once
+#include <stdbool.h>
+
 #include "base/error.h"
 
-/* With any missing parents. */
-int znodes_make(const char *quorum, const char *path, struct error *err);
+struct znode_request {
+    const char *quorum, *path;
+    bool removes;        /* with all that is beneath it; or else makes it, with its parents */
+    const char *login;   /* the NAME:PASSWORD that guards it; may be NULL */
+    const char *holding; /* it is removed only if this is its content; may be NULL */
+};
 
-/* With all that is beneath it. `digest` is the NAME:PASSWORD that guards those, or empty. */
-int znodes_remove(const char *quorum, const char *path, const char *digest, struct error *err);
+/* It blocks. Returns 0, also if there was nothing to do, or -1 with err set. */
+int znodes_perform(const struct znode_request *request, struct error *err);

@@ -1,5 +1,4 @@
---- Accumulo 2.1. It always keeps its state under /accumulo in ZooKeeper, so each instance is given
---- its own root as a chroot.
+--- Accumulo 2.1. It always keeps its state in ZooKeeper under /accumulo/ID, and takes no chroot.
 local formats = require("providers.lib.formats")
 local java = require("providers.lib.java")
 local site = require("providers.lib.site")
@@ -14,7 +13,7 @@ local OUTDATED = {
   ["^trace%."] = "Accumulo 2.1 has no tracer",
   ["^master%."] = "the master is the manager now",
   ["^monitor%.port%.log4j="] = "Accumulo 2 has no such setting",
-  ["^instance%.zookeeper%.host="] = "each instance has its own root on the shared ZooKeeper",
+  ["^instance%.zookeeper%.host="] = "instances use the shared ZooKeeper",
 }
 
 --- bin/accumulo insists on this file, and leaves the class path to it.
@@ -42,6 +41,7 @@ end
 local provider = {
   zookeeper = true,
   secrets = { "instance", "root" },
+  identity_folder = "accumulo/instance_id",
   roles = {
     init = { restart = "once", memory = 1024 },
     manager = role(1, { "master", "ACCUMULO_MASTER" }, "init"),
@@ -57,7 +57,7 @@ local function client_settings(service)
   return {
     ["instance.name"] = service.options["site.client.instance.name"]
       or service.user .. "-" .. service.name,
-    ["instance.zookeepers"] = service.zookeeper .. service.zookeeper_root,
+    ["instance.zookeepers"] = service.zookeeper,
     ["auth.type"] = "password",
     ["auth.principal"] = "root",
     ["auth.token"] = service.options["root.password"] or service.secrets.root,
@@ -73,7 +73,7 @@ local function server_settings(task)
     { ["tserver.memory.maps.native.enabled"] = false, ["tserver.memory.maps.max"] = "25%" }
   local roots = {
     ["instance.volumes"] = service.data .. "/accumulo",
-    ["instance.zookeeper.host"] = service.zookeeper .. service.zookeeper_root,
+    ["instance.zookeeper.host"] = service.zookeeper,
     ["instance.secret"] = service.secrets.instance,
   }
   site.drop(chosen, OUTDATED)
@@ -118,8 +118,16 @@ function provider.publish(service)
   return { ["accumulo-client.properties"] = formats.properties(client_settings(service)) }
 end
 
-function provider.zookeeper_login(service)
-  return "accumulo:" .. service.secrets.instance
+--- The name goes only once the secret has opened the rest, and only if it still stands for this id.
+function provider.other_znodes(service, names)
+  local id = ("/%s/"):format(table.concat(names, "/")):match("/(%x+%-%x+%-%x+%-%x+%-%x+)/")
+  if not id then
+    return {}
+  end
+  return {
+    { path = "/accumulo/" .. id, login = "accumulo:" .. service.secrets.instance },
+    { path = "/accumulo/instances/" .. client_settings(service)["instance.name"], holding = id },
+  }
 end
 
 return provider

@@ -48,7 +48,7 @@ end
 
 local handlers = {}
 
--- A command is "task MILLISECONDS EXIT_CODE", or "master".
+-- A command is "task MILLISECONDS EXIT_CODE", or "master"; any other is a service's.
 function handlers.start(agent, effect)
   local machine, orders = agent.place, protobuf.decode("orders", effect.bytes)
   local process = { name = effect.name, agent = agent, task = effect.subject, environment = {} }
@@ -68,6 +68,11 @@ function handlers.start(agent, effect)
     world.spawn(function()
       end_process(process, app_master.run(process))
     end, process)
+  elseif orders.argv[1] ~= "task" then
+    process.is_service = true
+    world.after(world.chance(0.3) and world.duration(10000) or 2 ^ 40, function()
+      end_process(process, 1)
+    end)
   else
     world.after(world.duration(tonumber(orders.argv[2])), function()
       process.completed = not process.ended

@@ -34,7 +34,7 @@ describe("on HDFS and ZooKeeper #full", function()
     cluster = live.configure({
       site = { ["yarn.resourcemanager.nodemanagers.heartbeat-interval-ms"] = 500 },
     })
-    hadoop.configure(cluster)
+    cluster.patience = 180
     quorum = hadoop.start_zookeeper(cluster)
     hadoop.start_hdfs(cluster)
     hadoop.make_homes(cluster)
@@ -185,6 +185,9 @@ describe("on HDFS and ZooKeeper #full", function()
       { "[]", "" },
       { children_of("/services/heddle/users/ann"), in_hdfs("/user/ann/.heddle/services") }
     )
-    assert.not_matches("accumulo", children_of("/"))
+    assert.same(
+      { "[instances]", "[]" },
+      { children_of("/accumulo"), children_of("/accumulo/instances") }
+    )
   end)
 end)

@@ -77,11 +77,12 @@ function hadoop.start_zookeeper(cluster)
 end
 
 -- Adds what Hadoop needs to the cluster's configuration directory.
-function hadoop.configure(cluster)
+function hadoop.configure(cluster, file_system)
   local path = cluster.conf.path
   local classpath = ("%s,%s/*"):format(path, JARS)
   cluster.conf:write("log4j.properties", LOG4J)
   cluster.conf:write_xml("core-site.xml", {
+    ["fs.defaultFS"] = file_system,
     ["hadoop.tmp.dir"] = path .. "/tmp",
     ["fs.permissions.umask-mode"] = "022",
     ["yarn.application.classpath"] = classpath,
@@ -141,6 +142,7 @@ local function configure_hdfs(cluster, settings)
   for _, key in ipairs({ "address", "http.address", "ipc.address" }) do
     settings["dfs.datanode." .. key] = address()
   end
+  hadoop.configure(cluster, settings["fs.defaultFS"]) -- The shell looks only in core-site.xml.
   cluster.conf:write_xml("hdfs-site.xml", settings)
   for _, name in ipairs({ "hdfs", "datanode", "static" }) do
     cluster.conf:write(("webapps/%s/.keep"):format(name), "") -- The jars lack these.

@@ -24,10 +24,9 @@ describe("a service, with a pair of NameNodes and a stock NodeManager, #full", f
 
   it("ends a crash loop with its log's tail", function()
     local arguments = {
-      services.arguments(
-        { a = { command = "echo no licence >&2; exit 7", ["yarn.container.failure.threshold"] = 1 } },
-        "--wait"
-      ),
+      services.arguments({
+        a = { command = "echo no licence >&2; exit 7", ["yarn.container.failure.threshold"] = 1 },
+      }, "--wait"),
     }
     assert.matches(
       "status 7.*| no licence",

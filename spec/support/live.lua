@@ -172,7 +172,10 @@ function Live:stop()
       not child.stderr:find("Sanitizer") and not child.stderr:find("runtime error"),
       child.stderr
     )
-    assert(not child.stderr:find("lua/heddle/manager"), child.stderr)
+    assert(
+      not child.stderr:find("lua/heddle/manager") and not child.stderr:find("lua/heddle/services"),
+      child.stderr
+    )
   end
   if self.manager then
     assert(self.manager.status == 0, self.manager.stderr)

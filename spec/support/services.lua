@@ -67,7 +67,11 @@ end
 
 -- The same, without the time that a sanitized command takes to start.
 function Service:call(verb, ...)
-  return self.cluster:json(self:command(verb, ...))
+  local command = self:command(verb, "--json", ...)
+  command.only_looks = true
+  local result = self.cluster:start(command):wait(self.cluster.patience)
+  assert(result.status == 0, result:output())
+  return (json.decode(result.stdout))
 end
 
 function Service:refused(verb, ...)

@@ -8,7 +8,14 @@
 ---@field publish? fun(service: heddle.Service): table<string, string> # Its client configuration: files' texts, by name.
 ---@field secrets? string[] # Names for random texts, which are made once for each instance.
 ---@field zookeeper? boolean # It has a root in ZooKeeper, which is made before it starts and removed by `destroy`.
----@field zookeeper_login? fun(service: heddle.Service): string # The `NAME:PASSWORD` that guards its nodes there.
+---@field identity_folder? string # A folder within its data, whose names `other_znodes` is given.
+---@field other_znodes? fun(service: heddle.Service, names: string[]): heddle.Znode[] # What else `destroy` removes there, in order. Its user can write in that folder, so name only what a login guards.
+
+--- A node in ZooKeeper, with all that is beneath it.
+---@class heddle.Znode
+---@field path string # From the root.
+---@field login? string # The `NAME:PASSWORD` that guards it.
+---@field holding? string # It is left alone unless this is its content.
 
 --- A kind of container. The user's options may change all but `aliases` and `ports`.
 ---@class heddle.Role

@@ -91,6 +91,7 @@ local function await(client, options, report)
     + (options.wait[1] and times.duration(options.wait[1]) * 1000 or math.huge)
   local shown, was_upgrading, must_run =
     {}, report.state == "UPGRADING", report.app and report.state ~= "FREEZING"
+  local began = report.last_failure and report.last_failure.time or 0
   while report.app and report.state ~= "STABLE" or report.unsaved and not report.save_failure do
     if tonumber(C.clock_now()) >= deadline then
       refusal.raise(
@@ -112,6 +113,11 @@ local function await(client, options, report)
         output.remark("heddle: %s", news)
       end
       shown[member.name] = news
+    end
+    local failure = report.last_failure
+    if failure and failure.time > began and not shown[failure.container] then
+      output.remark("heddle: %s", failure.summary)
+      shown[failure.container] = true
     end
   end
   if must_run and (report.state == "FAILED" or was_upgrading and report.note) then

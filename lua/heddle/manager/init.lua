@@ -18,7 +18,7 @@ local refusal = require("heddle.util.refusal")
 local reloads = require("heddle.manager.reloads")
 local repl = require("heddle.manager.repl")
 local routes = require("heddle.manager.routes")
-local serve_rpc = require("heddle.manager.yarn_calls")
+local serve_rpc = require("heddle.manager.yarn.calls")
 local server = require("heddle.manager.server")
 local store = require("heddle.manager.store")
 

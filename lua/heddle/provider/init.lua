@@ -7,7 +7,8 @@ local sandbox_globals = require("heddle.util.sandbox_globals")
 local text = require("heddle.util.text")
 local tokens = require("heddle.provider.tokens")
 
-local ENTRIES = { "roles", "secrets", "zookeeper", "launch", "publish", "zookeeper_login" }
+local ENTRIES =
+  { "roles", "secrets", "zookeeper", "launch", "publish", "identity_folder", "other_znodes" }
 local ROLE_FIELDS =
   text.split("instances memory vcores aliases after restart ports ready live", " ")
 local MAX_MB = 4
@@ -118,6 +119,7 @@ function methods.outline(request)
     roles = roles,
     secrets = texts(provider.secrets, file .. ": secrets"),
     zookeeper = provider.zookeeper == true,
+    identity_folder = provider.other_znodes and tostring(provider.identity_folder or ""),
   }
 end
 
@@ -165,11 +167,17 @@ function methods.publish(service)
   return files
 end
 
----@param service heddle.Service
----@return {login: string?}
-function methods.zookeeper_login(service)
-  local provider = find(service.provider)
-  return { login = provider.zookeeper_login and tostring(provider.zookeeper_login(service)) }
+---@param request {service: heddle.Service, names: string[]}
+---@return heddle.Znode[]
+function methods.other_znodes(request)
+  local provider, file = find(request.service.provider)
+  local znodes = {}
+  tokens.prepare(request.service)
+  for index, znode in ipairs(provider.other_znodes(request.service, request.names)) do
+    check_table(file, znode, { "path", "login", "holding" }, "a znode")
+    znodes[index] = texts(znode, file .. ": a znode")
+  end
+  return znodes
 end
 
 for name, method in pairs(methods) do

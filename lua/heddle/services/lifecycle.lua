@@ -104,7 +104,7 @@ local function start(account, instance, queue)
     { __index = account }
   )
   if instance.definition.zookeeper then
-    storage.set_znode(instance, false)
+    storage.change_znode({ path = storage.znode(instance) })
   end
   store.require_working()
   local record = apps.submit(owner, {
@@ -129,8 +129,11 @@ end
 ---@param instance heddle.Instance
 local function erase(instance)
   if instance.definition.zookeeper then
-    local has_login, login = refusal.catch(providers.zookeeper_login, instance)
-    storage.set_znode(instance, true, has_login and login or nil)
+    for _, znode in ipairs(providers.other_znodes(instance)) do
+      znode.removes = true
+      storage.change_znode(znode)
+    end
+    storage.change_znode({ path = storage.znode(instance), removes = true })
   end
   storage.remove(instance)
   instance:forget()

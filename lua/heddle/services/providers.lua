@@ -128,10 +128,24 @@ function providers.publish(instance)
   return (current():ask("publish", describe(instance, instance.definition)))
 end
 
+--- What it has in ZooKeeper outside its own root.
 ---@param instance heddle.Instance
----@return string?
-function providers.zookeeper_login(instance)
-  return current():ask("zookeeper_login", describe(instance, instance.definition)).login
+---@return heddle.Znode[]
+function providers.other_znodes(instance)
+  local provider = instance.definition.spec.provider
+  local folder = provider
+    and providers.exists(provider)
+    and current():ask("outline", { provider = provider, components = {} }).identity_folder
+  if not folder then
+    return {}
+  end
+  local names = storage.list_data(instance, folder)
+  return (
+    current():ask(
+      "other_znodes",
+      { service = describe(instance, instance.definition), names = names }
+    )
+  )
 end
 
 --- Tries each role once, so that a fault in the options is found before anything is changed.

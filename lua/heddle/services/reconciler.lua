@@ -248,6 +248,9 @@ local function note_failure(instance, record, member, exit_code, why)
   end
   failures.note(instance, member)
   failures.review(instance, record.object)
+  if instance.shunned[member.host] then
+    member.failures, member.retry_at = nil, nil -- Another host deserves a fresh start.
+  end
   if failures.are_a_loop(instance, member.role, terms.failure_limit) then
     local verdict = "%s has failed more than %d times; the last time, %s"
     reconciler.bring_down(

@@ -143,6 +143,16 @@ function storage.names(user)
   return text.split(perform(C.OPERATION_LIST, user, folder_of(user)) or "", "/")
 end
 
+---@param service heddle.ServiceName
+---@param folder string # Within its data.
+---@return string[]
+function storage.list_data(service, folder)
+  return text.split(
+    perform(C.OPERATION_LIST, service.user, storage.path(service) .. "/data/" .. folder) or "",
+    "/"
+  )
+end
+
 --- In HDFS, the folder that is made on the way is closed to others too.
 ---@param service heddle.ServiceName
 function storage.make_data_directory(service)
@@ -170,14 +180,10 @@ function storage.znode(service)
   return ("/services/heddle/users/%s/%s"):format(service.user, service.name)
 end
 
----@param service heddle.ServiceName
----@param removes boolean
----@param login? string
-function storage.set_znode(service, removes, login)
-  local quorum =
+---@param fields {path: string, removes: boolean?, login: string?, holding: string?, quorum: string?}
+function storage.change_znode(fields)
+  fields.quorum =
     refusal.check(storage.quorum(), "this service needs ZooKeeper: set hadoop.zk.address")
-  local fields =
-    { quorum = quorum, path = storage.znode(service), digest = login or "", removes = removes }
   local code, answer = await(function(ticket)
     C.manager_use_zookeeper(server.manager, native.new("struct znode_request", fields), ticket)
   end)

@@ -2,7 +2,7 @@
 local json = require("heddle.util.json")
 local refusal = require("heddle.util.refusal")
 local text = require("heddle.util.text")
-local yarn_reservations = require("heddle.manager.yarn_reservations")
+local yarn_reservations = require("heddle.manager.yarn.reservations")
 
 local rest = {}
 

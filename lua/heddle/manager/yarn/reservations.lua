@@ -5,7 +5,7 @@ local ids = require("heddle.util.ids")
 local operations = require("heddle.manager.operations")
 local protobuf = require("heddle.manager.protobuf")
 local refusal = require("heddle.util.refusal")
-local reports = require("heddle.manager.yarn_reports")
+local reports = require("heddle.manager.yarn.reports")
 local reservations = require("heddle.manager.reservations")
 local server = require("heddle.manager.server")
 

@@ -14,11 +14,11 @@ local protobuf = require("heddle.manager.protobuf")
 local records = require("heddle.manager.records")
 local refusal = require("heddle.util.refusal")
 local reloads = require("heddle.manager.reloads")
-local reports = require("heddle.manager.yarn_reports")
+local reports = require("heddle.manager.yarn.reports")
 local server = require("heddle.manager.server")
 local store = require("heddle.manager.store")
 local text = require("heddle.util.text")
-local yarn_reservations = require("heddle.manager.yarn_reservations")
+local yarn_reservations = require("heddle.manager.yarn.reservations")
 
 local YARN_EXCEPTIONS = "org.apache.hadoop.yarn.exceptions."
 local EXCEPTIONS = {
