@@ -9,11 +9,11 @@ trap 'rm -rf "$results"' EXIT
 
 # Each line is a name and a command. The slow parts come first, so that none is left to run alone.
 list_parts() {
+    echo sanitized-virtual build/sanitized/heddle spec --run=virtual --exclude-tags=unsanitized
+    echo plain-virtual build/heddle spec --run=virtual
     for file in spec/cluster/*_spec.lua; do
         echo "sanitized-$(basename "$file" _spec.lua) build/sanitized/heddle spec --exclude-tags=unsanitized $file"
     done
-    echo sanitized-virtual build/sanitized/heddle spec --run=virtual --exclude-tags=unsanitized
-    echo plain-virtual build/heddle spec --run=virtual
     for file in spec/cluster/*_spec.lua; do
         echo "plain-$(basename "$file" _spec.lua) build/heddle spec $file"
     done
@@ -21,7 +21,7 @@ list_parts() {
 
 run_part='name=$1; shift; "$@" >"$0/$name" 2>&1 || { echo "$name FAILED"; exit 1; }'
 status=0
-list_parts | xargs -L 1 -P $(($(nproc) * 2)) sh -c "$run_part" "$results" || status=1
+list_parts | xargs -L 1 -P $(($(nproc) * 3)) sh -c "$run_part" "$results" || status=1
 
 cd "$results"
 tail -n +1 -- *

@@ -9,6 +9,8 @@ local live = {}
 local ADDRESSES =
   { "address", "scheduler.address", "resource-tracker.address", "admin.address", "webapp.address" }
 
+local DAEMONS = { up = true, manager = true, agent = true }
+
 local Live = {}
 Live.__index = Live
 
@@ -24,6 +26,8 @@ end
 -- nsenter, to run it under), and those of process.start.
 function Live:start(arguments)
   arguments.env = arguments.env or { HADOOP_USER_NAME = arguments.user }
+  -- Looking for leaks would be most of the time of a short command.
+  arguments.env.ASAN_OPTIONS = not DAEMONS[arguments[1]] and "detect_leaks=0" or nil
   local child = process.start(command_line(self, arguments), arguments)
   child.arguments = arguments
   table.insert(self.processes, child)

@@ -17,7 +17,7 @@
 ---@field minimum_allocation heddle.Resources # What sizes are rounded up to.
 ---@field memory_only boolean # The default calculator is in use.
 ---@field split fun(text: string, separator: string): string[] # Splits at a character, and trims the parts.
----@field json fun(value: any): string # For providers: a value as JSON.
+---@field json fun(value: any): string # A value as JSON.
 ---@field nearest fun(word: string, names: string[]): string? # The name that a word is probably a misspelling of.
 ---@field line fun(): heddle.Line # For a scheduler: a new, empty line.
 ---@field next_size fun(app: heddle.App, room: integer, label: string?): heddle.Resources? # For a scheduler: the size that would be placed if `next` chose this application. The table is reused.

@@ -83,6 +83,10 @@ local function add_facts(api, bundle)
 
   api.permits = permits
 
+  function api.json(value)
+    return json.encode(value, true)
+  end
+
   function api.overrides()
     return bundle.overrides or {}
   end
