@@ -24,7 +24,7 @@ local function pair_of(config, service)
   for _, id in ipairs(text.split(config:get("dfs.ha.namenodes." .. service) or "", ",")) do
     local key = ("dfs.namenode.%%s-address.%s.%s"):format((service:gsub("%%", "")), id)
     local host = (config:get(key:format("rpc")) or ""):match("^%s*([^:]*)")
-    local web = text.trim(config:get(key:format("http")) or "0.0.0.0:" .. DEFAULT_PORT)
+    local web = text.trim(config:get(key:format("http")) or ("0.0.0.0:" .. DEFAULT_PORT))
     table.insert(addresses, (web:gsub("^0%.0%.0%.0", host)))
   end
   return addresses

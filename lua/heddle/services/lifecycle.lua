@@ -130,8 +130,12 @@ end
 local function erase(instance)
   if instance.definition.zookeeper then
     for _, znode in ipairs(providers.other_znodes(instance)) do
-      znode.removes = true
-      storage.change_znode(znode)
+      storage.change_znode({
+        path = znode.path,
+        login = znode.login,
+        holding = znode.holding,
+        removes = true,
+      })
     end
     storage.change_znode({ path = storage.znode(instance), removes = true })
   end

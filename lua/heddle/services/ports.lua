@@ -30,7 +30,7 @@ end
 ---@param member heddle.ServiceMember
 ---@param earlier table<string, integer>
 function ports.allocate(member, earlier)
-  local run, host = member.run, member.host
+  local run, host = member.run, assert(member.host)
   local low, high =
     keys.read(server.config, "heddle.service.first-port"),
     keys.read(server.config, "heddle.service.last-port")

@@ -51,10 +51,8 @@ function providers.outline(spec, overrides)
       named[name] = true
     end
   end
-  return current():ask(
-    "outline",
-    { provider = spec.provider, components = text.sorted_keys(named) }
-  )
+  local request = { provider = spec.provider, components = text.sorted_keys(named) }
+  return (current():ask("outline", request))
 end
 
 ---@return table<string, string>

@@ -220,9 +220,7 @@ end
 ---@param exit_code integer
 ---@param why string
 local function note_failure(instance, record, member, exit_code, why)
-  local run, terms =
-    member.run, --[[@as heddle.Run]]
-    member.terms
+  local run, terms = assert(member.run), member.terms
   local how = member.stopping and "was stopped"
     or exit_code < 0 and "failed"
     or ("exited with status %d"):format(exit_code)

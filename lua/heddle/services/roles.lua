@@ -61,7 +61,7 @@ local WINDOW_UNITS = { days = 86400, hours = 3600, minutes = 60, seconds = 1 }
 local function number_reader(options, where)
   return function(key, default, least, most)
     local value = not options[key] and default or tonumber(options[key])
-    least, most = least or 0, most or 2 ^ 31
+    least, most = least or 0, most or (2 ^ 31)
     if not (value and value >= least and value <= most) then
       refusal.raise(
         "%s: %s must be a number from %d to %d, not '%s'",

@@ -56,7 +56,7 @@ local function compose(start, spec, variables)
   end
   add('umask "$mask"')
   if start.otherwise then
-    add("[ -x %s ] || exec %s", quoted({ start.command[1] }), quoted(start.otherwise))
+    add("[ -x %s ] || exec %s", quoted({ tostring(start.command[1]) }), quoted(start.otherwise))
   end
   add("exec %s\n", quoted(start.command))
   return table.concat(lines, "\n")
