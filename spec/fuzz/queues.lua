@@ -11,9 +11,9 @@ local chunks = {}
 local embedded = native.cast("const struct embedded_file *", native.C.embedded_files)
 while embedded.path ~= nil do
   local path = ffi.string(embedded.path)
-  local name = path:match("^policies/capacity/(.*)%.lua$")
+  local name = path:match("^policies/(.*)%.lua$")
   if name then
-    chunks["capacity." .. name] = assert(load(ffi.string(embedded.text), "@" .. path))
+    chunks[(name:gsub("/", "."))] = assert(load(ffi.string(embedded.text), "@" .. path))
   end
   embedded = embedded + 1
 end
