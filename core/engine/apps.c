@@ -36,6 +36,7 @@ struct app *engine_add_app(struct engine *engine, const struct app_spec *spec, s
     app->queue = text_copy(spec->queue);
     app->groups = text_copy(spec->groups);
     app->tags = text_copy(spec->tags);
+    app->label = text_copy(spec->label ? spec->label : "");
     app->submitted = spec->submitted ? spec->submitted : engine->now;
     app->memory_ms = spec->memory_ms;
     app->vcore_ms = spec->vcore_ms;
@@ -100,6 +101,8 @@ void engine_remove_app(struct engine *engine, struct app *app, const char *why)
     free(app->queue);
     free(app->groups);
     free(app->tags);
+    free(app->label);
+    engine_set_terms(app, NULL);
     pool_give_back(&engine->app_pool, &app->pooled);
 }
 

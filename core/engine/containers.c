@@ -52,13 +52,12 @@ static struct container *create(struct engine *engine, struct app *app, struct n
     return container;
 }
 
-/* The caller has checked that the node and the pool have room. */
-void container_start(struct engine *engine, struct ask *ask, struct node *node)
+/* Takes over a reference to the shape. */
+static void start(struct engine *engine, struct ask *ask, struct node *node, struct shape *shape)
 {
     struct app *app = ask->stake->app;
-    struct container *container = create(engine, app, node, ask->shape, next_number(engine, app));
+    struct container *container = create(engine, app, node, shape, next_number(engine, app));
 
-    container->shape->references++;
     container->key = ask->key;
     container->master = ask->master;
     if (node->disk_count > 0)
@@ -67,6 +66,46 @@ void container_start(struct engine *engine, struct ask *ask, struct node *node)
     ask_count_down(engine, ask, node);
     if (engine->listener)
         engine->listener->placed(engine->listener, container);
+}
+
+/* The caller has checked that the node and the pool have room. */
+void container_start(struct engine *engine, struct ask *ask, struct node *node)
+{
+    ask->shape->references++;
+    start(engine, ask, node, ask->shape);
+}
+
+bool engine_borrow(struct engine *engine, struct ask *ask, struct node *node)
+{
+    struct error unused;
+    bool may = node->partition->shared && ask->stake->partition->number == 0 && !ask->gang &&
+               node->link.linked && node_has_room(node, ask->shape) &&
+               engine->container_pool.count < MAX_CONTAINERS && engine->policy &&
+               search_permits(engine, ask, node);
+    struct shape *shape =
+        may ? shape_acquire(engine, node->partition, &ask->shape->size, &unused) : NULL;
+
+    if (shape)
+        start(engine, ask, node, shape);
+    return shape != NULL;
+}
+
+/* Returns 0, or -1 with err set and nothing changed. */
+int containers_transfer(struct engine *engine, struct node *node, struct partition *partition,
+                        struct error *err)
+{
+    if (HASH_COUNT(partition->shapes) + node->container_count > MAX_SHAPES)
+        return error_set(err, "that label has too many sizes of container");
+    for (struct container *container = node->containers; container; container = container->next) {
+        struct shape *shape = shape_acquire(engine, partition, &container->shape->size, err);
+
+        charge(engine, container, -1);
+        shape_release(container->shape);
+        container->shape = shape;
+        container->stake = app_stake(container->stake->app, partition);
+        charge(engine, container, 1);
+    }
+    return 0;
 }
 
 struct container *engine_restore_container(struct engine *engine, struct app *app,

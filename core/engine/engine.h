@@ -129,6 +129,11 @@ int engine_update_node(struct engine *engine, struct node *node, const struct no
 /* Ends its containers. */
 void engine_remove_node(struct engine *engine, struct node *node, const char *why);
 
+/* Its containers go with it, and count in the other partition from now on. Returns 0, or -1 with
+ * err set. */
+int engine_label_node(struct engine *engine, struct node *node, const char *label,
+                      struct error *err);
+
 /* A node that falls ill loses its containers, as in YARN; one that drains keeps them. */
 void engine_heartbeat(struct engine *engine, struct node *node, bool healthy);
 void engine_drain_node(struct engine *engine, struct node *node, bool draining);
@@ -169,6 +174,7 @@ size_t engine_disks_of(const struct container *container, char **paths);
 struct app_spec {
     int32_t number, priority;
     const char *name, *type, *user, *queue, *groups, *tags;
+    const char *label; /* may be NULL */
     enum master_kind master_kind;
     struct resources master_size;
     int32_t disks_wanted;
@@ -225,7 +231,24 @@ struct ask *engine_find_ask(const struct app *app, int64_t priority, int64_t req
 /* Returns the application's most urgent ask that `room` suits, or NULL. */
 struct ask *engine_next_ask(const struct app *app, uint32_t partition, int32_t room);
 
-/* partitions.c: how many of its containers the open nodes could hold, if they were empty. */
+/* terms.c */
+
+/* Copies them. NULL takes them away. */
+void engine_set_terms(struct app *app, const struct terms *terms);
+
+/* Gives a request that has no label its queue's, and checks it against the application's terms.
+ * Returns 0, or -1 with err set in YARN's words. */
+int engine_apply_terms(const struct app *app, struct request *request, struct error *err);
+
+/* partitions.c */
+
+/* Returns NULL if no node, ask or declaration has named it. */
+struct partition *engine_find_partition(const struct engine *engine, const char *label);
+
+/* Returns 0, or -1 with err set. */
+int engine_declare_label(struct engine *engine, const char *label, bool shared, struct error *err);
+
+/* How many of its containers the open nodes could hold, if they were empty. */
 int64_t engine_room_when_empty(const struct ask *ask);
 
 /* claims.c */
@@ -262,6 +285,10 @@ struct container_spec {
 struct container *engine_restore_container(struct engine *engine, struct app *app,
                                            struct node *node, const struct container_spec *spec,
                                            struct error *err);
+
+/* Starts a container of an ask that has no label on a shared partition's node, if it fits there and
+ * nothing objects. Returns whether it did. */
+bool engine_borrow(struct engine *engine, struct ask *ask, struct node *node);
 
 /* Its room is free at once. */
 void engine_end_container(struct engine *engine, struct container *container, int32_t exit_code,

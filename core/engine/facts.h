@@ -92,6 +92,7 @@ struct node_size {
 struct partition {
     char *name;
     uint32_t number;
+    bool shared;            /* asks that have no label may borrow its idle room */
     struct resources total; /* of its open nodes */
     struct resources used;
     struct resources usable; /* the shares of its healthy nodes that do not drain, answer or not */
@@ -147,6 +148,13 @@ enum master_kind {
     MASTER_UNMANAGED,
 };
 
+/* What an application's queue lets it ask for. */
+struct terms {
+    struct resources largest; /* 0 where the cluster's maximum holds */
+    char *label;              /* of an ask that names none */
+    char *labels;             /* those that it may name, each between commas; NULL for all */
+};
+
 struct app {
     struct pooled pooled;
     struct numbered by_number; /* its containers */
@@ -168,6 +176,8 @@ struct app {
     int32_t disks_wanted; /* for each container; it gets at least one */
     char *name, *type, *user, *queue;
     char *groups, *tags; /* one to a line */
+    char *label;         /* that its master asks for; empty leaves that to its queue */
+    struct terms *terms; /* NULL if its queue sets none */
     int64_t submitted;
     UT_hash_handle hh;
 };

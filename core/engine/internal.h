@@ -149,3 +149,5 @@ void gang_check_progress(struct engine *engine, struct partition *partition);
 
 /* containers.c */
 void container_start(struct engine *engine, struct ask *ask, struct node *node);
+int containers_transfer(struct engine *engine, struct node *node, struct partition *partition,
+                        struct error *err);

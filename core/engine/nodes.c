@@ -223,6 +223,25 @@ int engine_update_node(struct engine *engine, struct node *node, const struct no
     return 0;
 }
 
+int engine_label_node(struct engine *engine, struct node *node, const char *label,
+                      struct error *err)
+{
+    struct partition *partition = partition_named(engine, label, err);
+    bool was_draining = node->draining;
+
+    if (!partition || partition == node->partition)
+        return partition ? 0 : -1;
+    /* While it drains, it is in no index and counts in no total. */
+    engine_drain_node(engine, node, true);
+
+    int result = containers_transfer(engine, node, partition, err);
+
+    node->partition = result == 0 ? partition : node->partition;
+    engine_drain_node(engine, node, was_draining);
+    partitions_stir(engine);
+    return result;
+}
+
 struct node *engine_find_node(const struct engine *engine, const char *host, int32_t port)
 {
     char address[ADDRESS_SIZE];

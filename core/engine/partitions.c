@@ -1,12 +1,21 @@
 /* Partitions, and the sizes of the nodes in them. */
 #include "engine/internal.h"
 
-struct partition *partition_named(struct engine *engine, const char *name, struct error *err)
+struct partition *engine_find_partition(const struct engine *engine, const char *label)
 {
     for (uint32_t i = 0; i < engine->partition_count; i++) {
-        if (strcmp(engine->partitions[i]->name, name) == 0)
+        if (strcmp(engine->partitions[i]->name, label) == 0)
             return engine->partitions[i];
     }
+    return NULL;
+}
+
+struct partition *partition_named(struct engine *engine, const char *name, struct error *err)
+{
+    struct partition *known = engine_find_partition(engine, name);
+
+    if (known)
+        return known;
     if (engine->partition_count == MAX_PARTITIONS) {
         error_set(err, "a cluster may have at most %d labels", MAX_PARTITIONS);
         return NULL;
@@ -19,6 +28,15 @@ struct partition *partition_named(struct engine *engine, const char *name, struc
     node_index_init(&partition->index);
     engine->partitions[engine->partition_count++] = partition;
     return partition;
+}
+
+int engine_declare_label(struct engine *engine, const char *label, bool shared, struct error *err)
+{
+    struct partition *partition = partition_named(engine, label, err);
+
+    if (partition)
+        partition->shared = shared && label[0];
+    return partition ? 0 : -1;
 }
 
 /* For a change that may lift a limit in any partition. */

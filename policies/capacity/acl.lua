@@ -8,6 +8,7 @@ local switch = (heddle.setting("yarn.acl.enable") or ""):lower():match("%a+")
 acl.enforced = switch == "true" or (switch ~= "false" and not exact)
 
 ---@class capacity.Acl
+---@field text string
 ---@field everyone? boolean
 ---@field users table<string, boolean>
 ---@field groups table<string, boolean>
@@ -16,7 +17,7 @@ acl.enforced = switch == "true" or (switch ~= "false" and not exact)
 ---@param text string
 ---@return capacity.Acl
 function acl.parse(text)
-  local parsed = { users = {}, groups = {} }
+  local parsed = { text = text, users = {}, groups = {} }
   local users, groups = text:match("^([^ ]*) ?(.*)$")
   for _, user in ipairs(heddle.split(users, ",")) do
     parsed.users[user] = true
@@ -77,6 +78,31 @@ end
 ---@return boolean
 function acl.may_administer(queue, caller)
   return not acl.enforced or acl.grants(queue, "administer", caller)
+end
+
+--- Says who may submit, if under YARN everybody could.
+---@param queue capacity.Queue
+---@return string?
+function acl.narrowing(queue)
+  local stranger, named, above = { user = "", groups = {} }, {}, queue
+  if
+    acl.may_submit(queue, stranger)
+    or (switch == "true" and not acl.grants(queue, "administer", stranger))
+  then
+    return nil
+  end
+  while above do
+    for _, list in ipairs({
+      above.acls.submit,
+      not above.administered_by_default and above.acls.administer or nil,
+    }) do
+      local users, groups = list.text:match("^([^ ]*) ?%s*(.*)$")
+      named[#named + 1] = users ~= "" and "the users " .. users or nil
+      named[#named + 1] = groups ~= "" and "the groups " .. groups or nil
+    end
+    above = above.parent
+  end
+  return named[1] and "everybody but " .. table.concat(named, " and ") or "everybody"
 end
 
 return acl

@@ -1,6 +1,8 @@
 --- Who may submit where. The sentences are YARN's, since clients and runbooks match on them.
 local acl = require("capacity.acl")
+local mappings = require("capacity.mappings")
 local occurrences = require("reservation.occurrences")
+local settings = require("shipped.settings")
 local tree = require("capacity.tree")
 
 local admission = {}
@@ -8,14 +10,25 @@ local admission = {}
 --- The queue's name as the user gave it, for YARN's sentence about permission.
 local typed_name
 
+local TOP_PRIORITY = settings.number("yarn.cluster.max-application-priority") or 0
+
+--- Mappings are for the queue that a submission comes with, and not for a move or a script's choice.
 ---@param app heddle.App
+---@param is_first boolean
 ---@return string? path
 ---@return string? reason
-function admission.route(app)
-  local queue, ambiguous = tree.find(app.queue)
+function admission.route(app, is_first)
+  local name, rejection = app.queue, nil
+  local plan, id = tree.find_reserved(name)
+  typed_name = name
+  if is_first and not plan then
+    name, rejection = mappings.place(app)
+  end
+  if not name then
+    return nil, rejection
+  end
+  local queue, ambiguous = tree.find(name)
   local complaint = "Application %s submitted by user %s to unknown queue: %s"
-  local plan, id = tree.find_reserved(app.queue)
-  typed_name = app.queue
   if plan then
     local reservation = plan.reservations[id]
     local is_to_come = reservation
@@ -25,6 +38,8 @@ function admission.route(app)
     return queue.plan and queue.plan.default.path or queue.path
   elseif queue then
     complaint = "Application %s submitted by user : %s to non-leaf queue : %s"
+  elseif tree.find_creatable(name) then
+    return (tree.find_creatable(name))
   elseif ambiguous then
     complaint =
       "Application %s submitted by user %s to ambiguous queue: %s please use full queue path instead."
@@ -41,20 +56,55 @@ function admission.max_apps(queue)
   if not most and tree.max_apps_per_queue > 0 then
     most = tree.max_apps_per_queue
   end
-  most = most or math.floor(tree.max_apps * fraction + 1e-6)
+  most = most
+    or math.floor(tree.max_apps * (queue.created and fraction == 0 and 1 or fraction) + 1e-6)
   local part = queue.factor == -1 and 1 or math.min(1, queue.factor * queue.minimum_percent / 100)
   return most, math.floor(most * part + 1e-6)
 end
 
+--- The highest priority that the queue's ACL gives a user, and their default.
+---@param queue capacity.Queue
+---@param caller heddle.Caller
+---@return number most
+---@return integer default
+local function priorities_of(queue, caller)
+  local most, default = acl.enforced and queue.priority_acls and -1 or math.huge, nil
+  for _, entry in ipairs(queue.priority_acls or {}) do
+    if acl.names(entry.acl, caller) then
+      most, default = math.max(most, entry.most), default or entry.default
+    end
+  end
+  return most, math.min(default or queue.default_priority, TOP_PRIORITY)
+end
+
+--- A priority of 0 is taken for none.
 ---@param app heddle.App
----@return boolean
+---@param queue capacity.Queue
+---@param is_new boolean
+---@return boolean|heddle.Changes
 ---@return string? reason
 ---@return string? kind
-function admission.admit(app)
-  -- A reservation has no leaf until it is needed. It will have the default leaf's settings.
-  local leaf = tree.by_path[app.queue]
-  local queue = leaf or assert(tree.find_reserved(app.queue)).default
-  local user = leaf and leaf.users.by_name[app.user]
+local function admit_priority(app, queue, is_new)
+  local most, default = priorities_of(queue, { user = app.user, groups = app.groups })
+  local priority = is_new and app.priority == 0 and default or app.priority
+  if priority > most then
+    local complaint = "User %s does not have permission to submit/update %s for %d"
+    return false, complaint:format(app.user, app.id, priority), "denied"
+  end
+  return priority == app.priority or { priority = priority }
+end
+
+---@param app heddle.App
+---@param queue capacity.Queue
+---@param entry? capacity.Entry # If it is in a queue already.
+---@return boolean|heddle.Changes
+---@return string? reason
+---@return string? kind
+function admission.admit(app, queue, entry)
+  if entry and entry.queue == queue then
+    return admit_priority(app, queue, false)
+  end
+  local user = queue.users.by_name[app.user]
   local most, most_per_user = admission.max_apps(queue)
 
   if not acl.may_submit(queue, { user = app.user, groups = app.groups }) then
@@ -72,7 +122,7 @@ function admission.admit(app)
   elseif queue.stopped then
     local complaint = "Queue %s is STOPPED. Cannot accept submission of application: %s"
     return false, complaint:format(queue.path, app.id)
-  elseif (leaf and leaf.apps or 0) >= most then
+  elseif queue.apps >= most then
     local complaint =
       "Queue %s already has %d applications, cannot accept submission of application: %s"
     return false, complaint:format(queue.path, queue.apps, app.id)
@@ -81,7 +131,7 @@ function admission.admit(app)
       "Queue %s already has %d applications from user %s cannot accept submission of application: %s"
     return false, complaint:format(queue.path, user and user.apps or 0, app.user, app.id)
   end
-  return true
+  return admit_priority(app, queue, not entry)
 end
 
 return admission

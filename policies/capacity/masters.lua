@@ -29,7 +29,7 @@ end
 
 ---@param queue capacity.Queue
 ---@return heddle.Resources
-local function queue_limit(queue)
+function masters.queue_limit(queue)
   local limit = amounts.zero()
   for _, resource in ipairs(amounts.counted) do
     local usable = math.max(queue.guarantee[resource], shares.reach(queue, resource))
@@ -69,8 +69,8 @@ end
 ---@return heddle.Resources? limit
 function masters.obstacle(entry)
   local queue, user, master = entry.queue, entry.user, entry.master --[[@as heddle.Resources]]
-  if exceeds(queue.masters.used, master, queue_limit(queue)) then
-    return queue.path, queue.masters.used, queue_limit(queue)
+  if exceeds(queue.masters.used, master, masters.queue_limit(queue)) then
+    return queue.path, queue.masters.used, masters.queue_limit(queue)
   elseif exceeds(user.masters_used, master, user_limit(user)) then
     return user.name .. " in " .. queue.path, user.masters_used, user_limit(user)
   end

@@ -5,11 +5,14 @@ local admission = require("capacity.admission")
 local amounts = require("capacity.amounts")
 local follower = require("reservation.follower")
 local keys = require("capacity.keys")
+local labels = require("capacity.labels")
+local mappings = require("capacity.mappings")
 local masters = require("capacity.masters")
 local order = require("capacity.order")
 local preempt = require("preemption.round")
 local report = require("capacity.report")
 local reserving = require("reservation.admission")
+local settings = require("shipped.settings")
 local shares = require("capacity.shares")
 local succession = require("capacity.succession")
 local tree = require("capacity.tree")
@@ -18,11 +21,10 @@ local users = require("capacity.users")
 --- Dividing the cluster again touches every queue, so a smaller change waits for the next tick.
 local NOTICEABLE_CHANGE = 0.01
 
---- Queues share the nodes that have no label.
-local DEFAULT_PARTITION = ""
+local OWN_LABEL = require("capacity.partition").label
 
 ---@type heddle.Scheduler
-local policy = { on_error = "refuse", route = admission.route, admit = admission.admit }
+local policy = { on_error = "refuse", route = admission.route }
 
 ---@type table<heddle.App, capacity.Entry>
 local entries = {}
@@ -83,23 +85,43 @@ local function charge_path(queue, change)
   end
 end
 
-function policy.resized(size, label)
-  if label == DEFAULT_PARTITION then
-    total = size
-    for name, amount in pairs(size) do
-      must_divide = must_divide
-        or math.abs(amount - divided[name]) > divided[name] * NOTICEABLE_CHANGE
-    end
-  end
-end
-
-function policy.joined(app)
-  local queue, is_new = tree.leaf_for(app.queue)
+--- A queue that is made only when it is needed is made now. If nobody joins it, it goes at the next tick.
+---@param path string
+---@return capacity.Queue
+local function leaf_at(path)
+  local queue, is_new = tree.leaf_for(path)
   if is_new then
     divide()
     must_follow = true
   end
-  local master = app.master
+  return queue
+end
+
+function policy.admit(app)
+  return admission.admit(app, leaf_at(app.queue), entries[app])
+end
+
+function policy.resized(size, label)
+  if label ~= OWN_LABEL then
+    return labels.policy(label).resized(size, label)
+  end
+  total = size
+  for name, amount in pairs(size) do
+    must_divide = must_divide
+      or math.abs(amount - divided[name]) > divided[name] * NOTICEABLE_CHANGE
+  end
+end
+
+---@param app heddle.App
+---@param queue capacity.Queue
+---@return string
+local function masters_label(app, queue)
+  return app.label ~= "" and app.label or queue.terms.label or ""
+end
+
+function policy.joined(app)
+  local queue = leaf_at(app.queue)
+  local master = masters_label(app, queue) == OWN_LABEL and app.master or nil
   entries[app] = {
     app = app,
     number = app.number,
@@ -126,6 +148,7 @@ end
 function policy.left(app)
   local entry = entries[app]
   entries[app] = nil
+  labels.left(app)
   count_app(entry.queue, -1)
   masters.leave(entry)
   users.leave(entry.user)
@@ -133,17 +156,18 @@ function policy.left(app)
 end
 
 function policy.waiting(app, needs, label, pending)
-  if label == DEFAULT_PARTITION then
-    local entry = entries[app]
-    entry.needs, entry.pending = needs, pending
-    entry.priority = entry.own_priority + heddle.rank(app)
-    order.line_up(entry)
+  if label ~= OWN_LABEL then
+    return labels.policy(label, app).waiting(app, needs, label, pending)
   end
+  local entry = entries[app]
+  entry.needs, entry.pending = needs, pending
+  entry.priority = entry.own_priority + heddle.rank(app)
+  order.line_up(entry)
 end
 
 function policy.charged(app, change, label, containers)
-  if label ~= DEFAULT_PARTITION then
-    return
+  if label ~= OWN_LABEL then
+    return labels.policy(label, app).charged(app, change, label, containers)
   end
   local entry = entries[app]
   local user, before = entry.user, entry.containers
@@ -160,15 +184,17 @@ function policy.charged(app, change, label, containers)
 end
 
 function policy.next(room, label)
-  if label == DEFAULT_PARTITION then
-    catch_up()
-    return order.next(room)
+  if label ~= OWN_LABEL then
+    return labels.policy(label).next(room, label)
   end
+  catch_up()
+  return order.next(room)
 end
 
 --- Limits also move with what other queues hold, and with scripts that read the clock.
 function policy.tick(now)
-  must_divide, must_follow = must_divide or total ~= divided, true
+  order.catch_up()
+  must_divide, must_follow = tree.remove_idle() or must_divide or total ~= divided, true
   catch_up()
   for _, leaf in ipairs(leaves) do
     if leaf.users.parked_count > 0 or leaf.masters.line:first() then
@@ -177,6 +203,7 @@ function policy.tick(now)
   end
   follower.enforce(entries, now)
   preempt(entries, now)
+  labels.tick(entries, now)
 end
 
 function policy.may_reserve(caller, name)
@@ -207,36 +234,61 @@ function policy.cancelled(id)
 end
 
 function policy.headroom(app)
+  local label = masters_label(app, entries[app].queue)
+  if label ~= OWN_LABEL then
+    return labels.policy(label, app).headroom(app)
+  end
   catch_up()
   return report.headroom(entries[app])
 end
 
 function policy.may(caller, path)
-  local queue = tree.find(path) or tree.root
+  local queue = tree.find(path) or select(2, tree.find_creatable(path)) or tree.root
   return acl.may_submit(queue, caller), acl.may_administer(queue, caller)
 end
 
 function policy.describe(caller)
   catch_up()
-  return report.describe(caller)
+  return labels.describe(report.describe(caller))
 end
 
 function policy.explain(app, ask)
+  if ask.label ~= OWN_LABEL then
+    return labels.policy(ask.label, app).explain(app, ask)
+  end
   catch_up()
   return report.explain(entries[app], ask)
 end
 
 function policy.audit()
-  return report.audit(entries)
+  for _, instance in pairs(labels.instances) do
+    local is_right, discrepancy = instance.policy.audit()
+    if not is_right then
+      return false, discrepancy
+    end
+  end
+  return report.audit(entries, OWN_LABEL, OWN_LABEL == "" and not next(labels.instances))
 end
 
 ---@param source capacity.Source
 ---@return heddle.Policy
 return function(source)
   tree.read(source)
-  keys.warn_of_ignored(source, tree.by_path)
+  tree.try_templates()
   divide()
+  if OWN_LABEL ~= "" then
+    return policy
+  end
+  mappings.read(source)
+  labels.read(source)
+  keys.warn_of_ignored(source, tree.by_path)
 
+  -- Most clusters set no terms, and are spared the asking.
+  if settings.flag("yarn.node-labels.enabled") or keys.set_terms(source) then
+    function policy.terms(path)
+      return leaf_at(path).terms
+    end
+  end
   function policy.inherit(previous)
     return succession.inherit(source, previous)
   end

@@ -34,6 +34,50 @@ local function maximum_of(queue)
 end
 
 ---@param queue capacity.Queue
+---@return table[]
+local function users_of(queue)
+  local listed = {}
+  for name, user in pairs(queue.users.by_name) do
+    local limit = users.limit(user)
+    table.insert(listed, {
+      name = name,
+      used = user.used,
+      limit = { memory = limit.memory, vcores = limit.vcores },
+      masters = user.masters_used,
+      apps = user.apps,
+      weight = user.weight,
+      busy = user.busy_apps > 0,
+    })
+  end
+  table.sort(listed, function(a, b)
+    return a.name < b.name
+  end)
+  return listed
+end
+
+--- Users cost time, and are only for a caller.
+---@param queue capacity.Queue
+---@param with_users boolean
+---@return table
+local function details_of(queue, with_users)
+  local details = { mode = queue.share.mode, terms = queue.terms, creates = queue.creates }
+  if with_users then
+    details.guarantee, details.maximum, details.share =
+      queue.guarantee, queue.maximum, queue.share.value
+    details.acls, details.fair =
+      { submit = queue.acls.submit.text, administer = queue.acls.administer.text }, queue.fair
+  end
+  if with_users and not queue.children then
+    details.users, details.max_apps_per_user = users_of(queue), select(2, admission.max_apps(queue))
+    details.minimum_percent, details.factor, details.default_priority =
+      queue.minimum_percent, queue.factor, queue.default_priority
+    details.master_share, details.masters, details.master_limit =
+      queue.master_share, queue.masters.used, masters.queue_limit(queue)
+  end
+  return details
+end
+
+---@param queue capacity.Queue
 ---@param caller? heddle.Caller
 ---@return heddle.Queue
 local function describe(queue, caller)
@@ -44,7 +88,14 @@ local function describe(queue, caller)
     name = queue.name,
     parent = parent and parent.path,
     leaf = not queue.children,
-    configured = share.mode ~= "none" and not (parent and parent.plan),
+    configured = share.mode ~= "none" and not queue.created and not (parent and parent.plan),
+    created = queue.created,
+    labels = queue.terms.labels,
+    closed_to = caller
+        and (queue.plan or not queue.children and not assert(parent).plan)
+        and acl.narrowing(queue)
+      or nil,
+    details = details_of(queue, caller ~= nil),
     reservable = queue.plan ~= nil,
     hidden = parent and parent.plan and not (queue.reserved and parent.plan.shows_queues),
     preemptable = preemption.enabled and queue.preemptable,
@@ -154,11 +205,31 @@ function report.explain(entry, ask)
   until not queue
 end
 
+--- What the core says that an application holds and wants among the nodes of one label.
+---@param app heddle.App
+---@param label string
+---@return {memory: number, vcores: number, containers: integer, pending: integer}
+local function stake_of(app, label)
+  local stake = { memory = 0, vcores = 0, containers = 0, pending = 0 }
+  for _, container in ipairs(app.running) do
+    if container.node.label == label then
+      stake.memory, stake.vcores, stake.containers =
+        stake.memory + container.memory, stake.vcores + container.vcores, stake.containers + 1
+    end
+  end
+  for _, ask in ipairs(app.asks) do
+    stake.pending = stake.pending + (ask.label == label and ask.count or 0)
+  end
+  return stake
+end
+
 --- Compares the policy's totals with the core's.
 ---@param entries table<heddle.App, capacity.Entry>
+---@param label string
+---@param is_only_label boolean
 ---@return boolean
 ---@return string? discrepancy
-function report.audit(entries)
+function report.audit(entries, label, is_only_label)
   local sums = {}
   local function count(holder, app)
     sums[holder] = sums[holder] or { memory = 0, vcores = 0, apps = 0 }
@@ -167,16 +238,23 @@ function report.audit(entries)
     sums[holder].apps = sums[holder].apps + 1
   end
   for _, app in ipairs(cluster.apps) do
-    local entry = entries[app]
-    if not entry or entry.containers ~= app.containers or entry.pending ~= (app.pending > 0) then
+    local entry, stake = entries[app], is_only_label and app or stake_of(app, label)
+    local books = entry or label ~= "" and { containers = 0, pending = false }
+    if
+      not books
+      or books.containers ~= stake.containers
+      or books.pending ~= (stake.pending > 0)
+    then
       return false, app.id .. " is not as the core has it"
     end
-    count(entry.user, app)
-    local queue = entry.queue
-    repeat
-      count(queue, app)
+    local queue = entry and entry.queue
+    if entry then
+      count(entry.user, stake)
+    end
+    while queue do
+      count(queue, stake)
       queue = queue.parent
-    until not queue
+    end
   end
   for _, queue in ipairs(tree.all) do
     sums[queue] = sums[queue] or { memory = 0, vcores = 0, apps = 0 }

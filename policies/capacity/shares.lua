@@ -2,31 +2,34 @@
 local amounts = require("capacity.amounts")
 
 ---@class capacity.Share
----@field mode "percent"|"weight"|"absolute"|"remainder"|"none"
----@field value any # A number, or heddle.Resources if absolute.
----@field maximum any # A percentage of the parent's maximum, or heddle.Resources.
+---@field mode "percent"|"weight"|"absolute"|"vector"|"remainder"|"none"
+---@field value any # A number; amounts by name if absolute; for a vector, a capacity.Share by name.
+---@field maximum any # A percentage of the parent's maximum, or a vector's value.
 
 local shares = {}
 
 local yarn_exact = heddle.setting("heddle.yarn-exact") == "true"
 
 local TOLERANCE = 0.05
+local LEGACY_KEY = "legacy-queue-mode.enabled"
 local MEGABYTES = { [""] = 1, Mi = 1, Gi = 2 ^ 10, Ti = 2 ^ 20, M = 1e6 / 2 ^ 20, G = 1e9 / 2 ^ 20 }
 
---- Reads "[memory=10240,vcores=12]"; nil if the value is not in brackets.
+local MODES = { ["%"] = "percent", w = "weight" }
+
+--- Reads "[memory=10240,vcores=50%]"; nil if the value is not in brackets.
 ---@param source capacity.Source
 ---@param key string
----@return table<string, number>?
-local function read_absolute(source, key)
+---@return table<string, {mode: string, value: number}>?
+local function read_vector(source, key)
   local list = (source:word(key) or ""):match("^%[(.*)%]$")
   if not list then
     return nil
   end
-  local absolute, known = {}, amounts.zero()
+  local vector, known = {}, amounts.zero()
   for _, part in ipairs(heddle.split(list, ",")) do
-    local name, number, unit = part:match("^(.-)%s*=%s*(%d+)(%a*)$")
+    local name, number, unit = part:match("^(.-)%s*=%s*(%d+%.?%d*)([%a%%]*)$")
     name = name == "memory-mb" and "memory" or name
-    if not MEGABYTES[unit] then
+    if not (MEGABYTES[unit] or MODES[unit]) then
       source:refuse(
         key,
         "'%s' is not an amount of a resource, such as memory=10240 or vcores=12",
@@ -37,9 +40,30 @@ local function read_absolute(source, key)
         source:about(key, "yarn.resource-types does not list %s, so '%s' does nothing", name, part)
       )
     end
-    absolute[name] = tonumber(number) * MEGABYTES[unit]
+    vector[name] =
+      { mode = MODES[unit] or "absolute", value = tonumber(number) * (MEGABYTES[unit] or 1) }
   end
-  return absolute
+  return vector
+end
+
+---@param source capacity.Source
+---@param key string
+---@return string mode
+---@return any value
+local function read_guarantee(source, key)
+  local weight, vector =
+    tonumber((source:word(key) or ""):match("^([%d.]+)w$") or ""), read_vector(source, key)
+  if not vector then
+    return weight and "weight" or "percent", weight or source:number(key, 0, 100) or 0
+  end
+  local absolute = {}
+  for name, part in pairs(vector) do
+    if part.mode ~= "absolute" then
+      return "vector", vector
+    end
+    absolute[name] = part.value
+  end
+  return "absolute", absolute
 end
 
 ---@param source capacity.Source
@@ -50,18 +74,18 @@ function shares.read(source, queue)
     return { mode = "percent", value = 100, maximum = 100 }
   end
   local key, maximum_key = queue.path .. ".capacity", queue.path .. ".maximum-capacity"
-  local maximum = read_absolute(source, maximum_key) or source:number(maximum_key, 0, 100) or -1
-  local weight = tonumber((source:word(key) or ""):match("^([%d.]+)w$") or "")
-  local absolute = read_absolute(source, key)
-  local value = weight or absolute or source:number(key, 0, 100) or 0
+  local maximum = read_vector(source, maximum_key) or source:number(maximum_key, 0, 100) or -1
+  local mode, value = read_guarantee(source, key)
   if value == -1 then
     source:refuse(key, "the capacity of %s must be from 0 to 100", queue.path)
+  elseif mode == "vector" and source:flag(LEGACY_KEY, true) then
+    source:refuse(
+      key,
+      "a capacity with percentages or weights in brackets needs %s to be false",
+      LEGACY_KEY
+    )
   end
-  return {
-    mode = weight and "weight" or absolute and "absolute" or "percent",
-    value = value,
-    maximum = maximum == -1 and 100 or maximum,
-  }
+  return { mode = mode, value = value, maximum = maximum == -1 and 100 or maximum }
 end
 
 ---@param source capacity.Source
@@ -69,10 +93,14 @@ end
 ---@param sum number
 local function check_percentages(source, queue, sum)
   local key = queue.path .. ".queues"
-  local complaint = "Illegal capacity sum of %g for children of queue %s for label=. %s"
+  local complaint = "Illegal capacity sum of %g for children of queue %s for label="
+    .. source.label:gsub("%%", "")
+    .. ". %s"
   local has_nothing = queue.share.mode == "percent" and queue.share.value == 0
   local may_be_zero = queue.share.mode == "weight"
     or has_nothing
+    or source.label ~= ""
+    or queue.creates ~= nil
     or source:word(queue.path .. ".allow-zero-capacity-sum") == "true"
   if math.abs(sum - 100) > TOLERANCE and not (sum <= TOLERANCE and may_be_zero) then
     local parts = {}
@@ -92,6 +120,9 @@ end
 ---@param source capacity.Source
 ---@param queue capacity.Queue
 function shares.check_children(source, queue)
+  if not source:flag(LEGACY_KEY, true) then
+    return
+  end
   local mode, sum = nil, 0
   for _, child in ipairs(queue.children or {}) do
     local share = child.share
@@ -109,31 +140,43 @@ function shares.check_children(source, queue)
   end
 end
 
---- What each child is guaranteed of one resource, as a part of the parent's guarantee.
+---@param share capacity.Share
+---@param resource string
+---@return string mode
+---@return number
+local function wish_of(share, resource)
+  local part = share.mode == "vector" and (share.value[resource] or { mode = "none", value = 0 })
+    or share
+  return part.mode, share.mode == "absolute" and (share.value[resource] or 0) or part.value
+end
+
+--- What each child is guaranteed of one resource, as a part of the parent's guarantee. Amounts are
+--- served first, then percentages of what is left, and weights share the rest. Those of a kind shrink
+--- together if they must.
 ---@param queue capacity.Queue
 ---@param resource string
 ---@return number[]
 local function parts_of(queue, resource)
-  local parts, sum, whole = {}, 0, 0
-  for index, child in ipairs(queue.children) do
-    local share = child.share
-    parts[index] = share.mode == "absolute" and (share.value[resource] or 0) or share.value
-    sum = sum + parts[index]
-    if share.mode == "absolute" then
-      whole = math.max(sum, queue.guarantee[resource]) -- They shrink together if they must.
-    elseif share.mode == "weight" then
-      whole = sum
-    elseif whole == 0 then
-      whole = 100
-    end
+  local parts, sums = {}, { absolute = 0, percent = 0, weight = 0, remainder = 0, none = 0 }
+  for _, child in ipairs(queue.children) do
+    local mode, value = wish_of(child.share, resource)
+    sums[mode] = sums[mode] + value
   end
-  for index, part in ipairs(parts) do
-    parts[index] = part > 0 and part / whole or 0
+  local wholes = {
+    absolute = math.max(sums.absolute, queue.guarantee[resource], 1),
+    percent = sums.percent > 100 + TOLERANCE and sums.percent or 100,
+    weight = sums.weight,
+  }
+  local left = { absolute = 1, percent = 1 - sums.absolute / wholes.absolute }
+  left.weight = left.percent * math.max(1 - sums.percent / wholes.percent, 0)
+  for index, child in ipairs(queue.children) do
+    local mode, value = wish_of(child.share, resource)
+    parts[index] = value > 0 and left[mode] * value / wholes[mode] or 0
   end
   -- A plan's default leaf keeps a crumb: with no guarantee at all, its users would have no limit.
   if queue.plan then
     local guarantee = math.max(queue.guarantee[resource], 1)
-    parts[1] = math.max(guarantee - sum, 1) / guarantee
+    parts[1] = math.max(guarantee - sums.absolute, 1) / guarantee
   end
   return parts
 end
@@ -203,7 +246,9 @@ local function divide(queue, exact, total)
       own.guarantee[resource] = child.share.mode == "absolute" and whole * part
         or part_of(whole, part, total[resource])
       if type(limit) == "table" then
-        own.maximum[resource] = math.min(limit[resource] or above, above)
+        local most = limit[resource] or { mode = "percent", value = 100 }
+        own.maximum[resource] =
+          math.min(most.mode == "percent" and above * most.value / 100 or most.value, above)
       else
         own.maximum[resource] = limit == 100 and above
           or part_of(above, limit / 100, total[resource])

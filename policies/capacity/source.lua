@@ -3,6 +3,8 @@ local source = {}
 
 local PREFIX = "yarn.scheduler.capacity."
 
+local BY_LABEL = { capacity = true, ["maximum-capacity"] = true }
+
 --- What an operator's override may change, and the key that it stands for.
 local OVERRIDES = {
   maximum = "maximum-capacity",
@@ -16,6 +18,8 @@ local OVERRIDES = {
 ---@field lookup fun(key: string): string?, string?
 ---@field keys string[] # As the files have them, for spotting mistakes.
 ---@field overridden table<string, string>
+---@field label string # Capacities are those of this label.
+---@field templates table<string, {prefixes: string[], defaults: table<string, string>}> # By the path of a queue that is not in the files.
 local Source = {}
 Source.__index = Source
 
@@ -24,10 +28,51 @@ Source.__index = Source
 ---@return string?
 ---@return string?
 function Source:text(key)
-  if self.overridden[key] then
+  local path, name = key:match("^(root.*)%.([^.]*)$")
+  if self.label ~= "" and BY_LABEL[name] then
+    return self:of_queue(path, ("accessible-node-labels.%s.%s"):format(self.label, name), name)
+  elseif self.overridden[key] then
     return self.overridden[key], "the override"
+  elseif self.label ~= "" and name == "reservable" then
+    return nil
   end
-  return self.lookup(key)
+  local value, origin = self.lookup(key)
+  for dot in (not value and next(self.templates) and key or ""):gmatch("()%.") do
+    if not value and self.templates[key:sub(1, dot - 1)] then
+      value, origin = self:of_queue(key:sub(1, dot - 1), key:sub(dot + 1), key:sub(dot + 1))
+    end
+  end
+  return value, origin
+end
+
+--- A queue's own setting, or else its template's.
+---@param path string
+---@param name string
+---@param plain_name string # Without any label.
+---@return string?
+---@return string?
+function Source:of_queue(path, name, plain_name)
+  local template, value, origin = self.templates[path], self.lookup(path .. "." .. name)
+  for _, prefix in ipairs(template and template.prefixes or {}) do
+    if not value then
+      value, origin = self.lookup(prefix .. "." .. name)
+    end
+  end
+  return value or template and template.defaults[plain_name], origin
+end
+
+--- The same settings, as another label has them.
+---@param label string
+---@return capacity.Source
+function Source:for_label(label)
+  local fields = {
+    lookup = self.lookup,
+    keys = self.keys,
+    overridden = self.overridden,
+    label = label,
+    templates = {},
+  }
+  return setmetatable(fields, Source)
 end
 
 --- The value without the space around it; nil if that leaves nothing.
@@ -93,7 +138,10 @@ local function new(lookup, keys)
       overridden[path .. "." .. OVERRIDES[name]] = tostring(value)
     end
   end
-  return setmetatable({ lookup = lookup, keys = keys, overridden = overridden }, Source)
+  return setmetatable(
+    { lookup = lookup, keys = keys, overridden = overridden, label = "", templates = {} },
+    Source
+  )
 end
 
 ---@param key string

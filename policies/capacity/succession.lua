@@ -3,6 +3,24 @@ local tree = require("capacity.tree")
 
 local succession = {}
 
+local DEFAULT_LARGEST = { memory = 8192, vcores = 4 }
+
+---@param before table<string, number>
+---@param after table<string, number>
+---@return boolean
+local function is_lowered(before, after)
+  for name, amount in pairs(after) do
+    local unset = tonumber(
+      heddle.setting("yarn.scheduler.maximum-allocation-" .. (name == "memory" and "mb" or name))
+        or ""
+    ) or DEFAULT_LARGEST[name] or 0
+    if amount < (before[name] or unset) then
+      return true
+    end
+  end
+  return false
+end
+
 ---@param source capacity.Source
 ---@param before heddle.Queue
 ---@return string? reason
@@ -14,7 +32,21 @@ local function objection(source, before)
   local key = (before.parent or "root") .. ".queues"
   local state = to_stop and before.apps > 0 and "DRAINING" or before.state
 
-  if stopped or before.configured == false then
+  local details = queue and before.configured and before.details
+  if
+    details
+    and (details.creates == "legacy") ~= (queue.creates == "legacy")
+    and not before.leaf
+  then
+    return source:about(
+      key,
+      "Can not convert parent queue: %s to or from an auto create enabled parent queue",
+      before.path
+    )
+  elseif details and before.leaf and is_lowered(details.terms.largest, queue.terms.largest) then
+    local complaint = "Trying to reinitialize %s the maximum allocation size can not be decreased!"
+    return source:about(before.path .. ".maximum-allocation-mb", complaint, before.path)
+  elseif stopped or before.configured == false then
     return nil
   elseif not configured then
     local complaint = "%s cannot be deleted from the capacity scheduler configuration, "

@@ -2,6 +2,8 @@
 local Plan = require("reservation.plan")
 local acl = require("capacity.acl")
 local amounts = require("capacity.amounts")
+local creation = require("capacity.creation")
+local rules = require("capacity.rules")
 local settings = require("shipped.settings")
 local shares = require("capacity.shares")
 local users = require("capacity.users")
@@ -25,6 +27,11 @@ local users = require("capacity.users")
 ---@field depth integer
 ---@field preemptable boolean
 ---@field preemptable_within boolean
+---@field terms heddle.QueueTerms
+---@field default_priority integer
+---@field priority_acls? {acl: capacity.Acl, most: integer, default: integer?}[]
+---@field creates? "legacy"|"flexible" # It makes children for the applications that come.
+---@field created? boolean
 ---@field plan? reservation.Plan # If it is reservable. Its children are then the plan's.
 ---@field reserved? boolean # It is a reservation's leaf.
 ---
@@ -55,116 +62,13 @@ local tree = {
 }
 
 local MAX_DEPTH, MAX_QUEUES = 32, 100000
-local AMBIGUOUS = false
 
 local RESERVATIONS_KEY = "yarn.resourcemanager.reservation-system.enable"
-
-local LEAF_ORDERS = {
-  fifo = "fifo",
-  fair = "fair",
-  ["fifo-with-partitions"] = "fifo",
-  ["fifo-for-pending-apps"] = "fifo",
-  FifoOrderingPolicy = "fifo",
-  FairOrderingPolicy = "fair",
-}
-local PARENT_ORDERS = { utilization = "fifo", ["priority-utilization"] = "fifo" }
 
 local by_name = {}
 
 ---@type capacity.Source
 local source
-
---- The keys of user weights, by the path of their queue.
----@type table<string, table<string, string>>
-local weight_keys = {}
-
----@param queue capacity.Queue
-local function read_state(queue)
-  local key = queue.path .. ".state"
-  local word = source:word(key)
-  local state = word and word:upper()
-  local inherited = queue.parent ~= nil and queue.parent.stopped
-  if state and state ~= "RUNNING" and state ~= "STOPPED" then
-    source:refuse(key, "the state of %s must be RUNNING or STOPPED, not '%s'", queue.path, word)
-  elseif state == "RUNNING" and inherited then
-    local complaint =
-      "The parent queue:%s cannot be STOPPED as the child queue:%s is in RUNNING state."
-    source:refuse(key, complaint, queue.parent.path, queue.path)
-  end
-  queue.configured_state = state
-  queue.stopped = state == "STOPPED" or inherited
-end
-
----@param queue capacity.Queue
-local function read_acls(queue)
-  local default = queue.parent and " " or "*"
-  local administer = source:text(queue.path .. ".acl_administer_queue")
-  queue.administered_by_default = administer == nil
-  queue.acls = {
-    submit = acl.parse(source:text(queue.path .. ".acl_submit_applications") or default),
-    administer = acl.parse(administer or default),
-  }
-end
-
----@param queue capacity.Queue
----@param has_children boolean
-local function read_order(queue, has_children)
-  local key = queue.path .. ".ordering-policy"
-  local word = source:word(key)
-  -- YARN takes a queue that creates its own children for a parent.
-  local is_parent = has_children
-    or source:word(queue.path .. ".auto-create-child-queue.enabled") == "true"
-  local order = word and (is_parent and PARENT_ORDERS or LEAF_ORDERS)[word:match("[^.]*$")]
-  if word and not order then
-    local choices = is_parent and "utilization, since it is a parent" or "fifo or fair"
-    source:refuse(key, "the ordering-policy of %s must be %s, not '%s'", queue.path, choices, word)
-  end
-  queue.fair = order == "fair"
-end
-
---- A queue's own setting, or else the scheduler's.
----@param queue capacity.Queue
----@param name string
----@param high number
----@return number?
-local function number_or_default(queue, name, high)
-  return source:number(queue.path .. "." .. name, 0, high) or source:number(name, 0, high)
-end
-
----@param queue capacity.Queue
----@param has_children boolean
-local function read_limits(queue, has_children)
-  local max_apps = source:number(queue.path .. ".maximum-applications", 0, math.huge)
-  queue.max_apps = max_apps ~= -1 and max_apps or nil
-  queue.minimum_percent = number_or_default(queue, "minimum-user-limit-percent", 100) or 100
-  queue.factor = number_or_default(queue, "user-limit-factor", math.huge) or 1
-  queue.master_share = number_or_default(queue, "maximum-am-resource-percent", math.huge) or 0.1
-
-  queue.weights = {}
-  for user, weight in pairs(queue.parent and queue.parent.weights or {}) do
-    queue.weights[user] = weight
-  end
-  for user, key in pairs(weight_keys[queue.path] or {}) do
-    queue.weights[user] = source:number(key, 0, math.huge)
-  end
-  for user, weight in pairs(has_children and {} or queue.weights) do
-    if weight < 0 or weight * queue.minimum_percent > 100 then
-      local key = (weight_keys[queue.path] or {})[user]
-        or queue.path .. ".minimum-user-limit-percent"
-      local complaint =
-        "the weight of %s in %s is %g, but must be from 0 to 100 / minimum-user-limit-percent, which is %g"
-      source:refuse(key, complaint, user, queue.path, weight, 100 / queue.minimum_percent)
-    end
-  end
-end
-
----@param queue capacity.Queue
-local function read_preemption(queue)
-  local parent = queue.parent or { preemptable = true, preemptable_within = true }
-  queue.preemptable = not source:flag(queue.path .. ".disable_preemption", not parent.preemptable)
-  local within = queue.path .. ".intra-queue-preemption.disable_preemption"
-  queue.preemptable_within = not source:flag(within, not parent.preemptable_within)
-end
 
 --- A queue that has no settings yet.
 ---@param path string
@@ -204,12 +108,9 @@ end
 ---@return capacity.Queue
 local function add(path, parent, has_children, is_plan)
   local queue = create(path, parent, has_children or is_plan == true)
-  read_state(queue)
-  read_acls(queue)
-  read_order(queue, has_children)
-  read_limits(queue, has_children)
-  read_preemption(queue)
-  by_name[queue.name] = by_name[queue.name] == nil and queue or AMBIGUOUS
+  rules.read(queue, has_children)
+  by_name[queue.name] = by_name[queue.name] or {}
+  table.insert(by_name[queue.name], queue)
   return queue
 end
 
@@ -221,6 +122,9 @@ local INHERITED = {
   "weights",
   "max_apps",
   "master_share",
+  "terms",
+  "default_priority",
+  "priority_acls",
   "preemptable",
   "preemptable_within",
 }
@@ -252,9 +156,9 @@ end
 
 --- It must have no applications.
 ---@param leaf capacity.Queue
-function tree.remove_reserved(leaf)
+function tree.remove(leaf)
   local parent = leaf.parent --[[@as capacity.Queue]]
-  for _, list in ipairs({ tree.all, tree.leaves, parent.children }) do
+  for _, list in ipairs({ tree.all, tree.leaves, parent.children, by_name[leaf.name] }) do
     for index = #list, 1, -1 do
       if list[index] == leaf then
         table.remove(list, index)
@@ -263,7 +167,11 @@ function tree.remove_reserved(leaf)
     end
   end
   parent.line:put(leaf, 0, 0, 0)
-  tree.by_path[leaf.path], parent.plan.leaves[leaf.name] = nil, nil
+  tree.by_path[leaf.path], source.templates[leaf.path] = nil, nil
+  by_name[leaf.name] = (by_name[leaf.name] or {})[1] and by_name[leaf.name] or nil
+  if parent.plan then
+    parent.plan.leaves[leaf.name] = nil
+  end
 end
 
 ---@param path string
@@ -297,12 +205,20 @@ end
 local function read_queue(path, parent, depth)
   local key = path .. ".queues"
   local names = heddle.split(source:text(key) or "", ",")
-  local unconfigured = not parent and #names == 0
-  local has_children = #names > 0 or unconfigured
+  local creates = creation.kind(source, path)
+  local unconfigured = not parent and #names == 0 and not creates
+  local has_children = #names > 0 or unconfigured or creates ~= nil
   local is_plan = is_reservable(path, not has_children)
   local queue = add(path, parent, has_children, is_plan)
+  queue.creates = creates
   queue.share = shares.read(source, queue)
-  if is_plan then
+  if creates == "legacy" and (not parent or #names > 0) then
+    source:refuse(
+      key,
+      "%s makes its own children, so it can be neither root nor have any declared",
+      path
+    )
+  elseif is_plan then
     open_plan(queue)
   end
   if depth > MAX_DEPTH or #tree.all > MAX_QUEUES then
@@ -334,13 +250,7 @@ end
 ---@param from capacity.Source
 function tree.read(from)
   source = from
-  for _, key in ipairs(source.keys) do
-    local path, user = key:match("^(.-)%.user%-settings%.(.+)%.weight$")
-    if path then
-      weight_keys[path] = weight_keys[path] or {}
-      weight_keys[path][user] = key
-    end
-  end
+  rules.open(source)
   read_queue("root", nil, 0)
   tree.root = tree.all[1]
   for _, queue in ipairs(tree.all) do
@@ -355,8 +265,8 @@ end
 ---@return capacity.Queue?
 ---@return boolean ambiguous
 function tree.find(name)
-  local queue = tree.by_path[name] or by_name[name]
-  return queue or nil, queue == AMBIGUOUS
+  local named = by_name[name] or {}
+  return tree.by_path[name] or not named[2] and named[1] or nil, named[2] ~= nil
 end
 
 --- The plan that a path beneath it names a reservation of, and that reservation's id.
@@ -366,6 +276,56 @@ end
 function tree.find_reserved(path)
   local above, id = path:match("^(.*)%.(reservation_[%d_]+)$")
   return above and tree.by_path[above] and tree.by_path[above].plan, id
+end
+
+--- The path that a name would have, and the queue that would make it; or nothing.
+---@param name string
+---@return string?
+---@return capacity.Queue?
+function tree.find_creatable(name)
+  local first, rest = name:match("^([^.]+)(%..+)$")
+  local start = first and tree.find(first)
+  local path = start and start.path .. rest
+  local maker = path and #tree.all < MAX_QUEUES and creation.maker(source, tree.by_path, path)
+  return maker and path or nil, maker or nil
+end
+
+--- The cluster has to be divided again before it is used.
+---@param path string
+---@param is_leaf boolean
+---@return capacity.Queue
+local function add_created(path, is_leaf)
+  local above = path:match("^(.*)%.")
+  local parent = tree.by_path[above] or add_created(above, false)
+  source.templates[path] = creation.template(parent, is_leaf)
+  local queue = add(path, parent, not is_leaf)
+  queue.created, queue.creates = true, not is_leaf and "flexible" or nil
+  queue.share = shares.read(source, queue)
+  return queue
+end
+
+--- Returns whether any went.
+---@return boolean
+function tree.remove_idle()
+  local count = #tree.all
+  for index = next(source.templates) and count or 0, 1, -1 do
+    if tree.all[index].created and tree.all[index].apps == 0 then
+      tree.remove(tree.all[index])
+    end
+  end
+  return #tree.all < count
+end
+
+--- Makes and removes a child of each queue that makes them, so that a bad template refuses the load.
+function tree.try_templates()
+  for index = 1, #tree.all do
+    local queue = tree.all[index]
+    if queue.creates then
+      add_created(queue.path .. (queue.creates == "legacy" and ".(new)" or ".(new).(new)"), true)
+      add_created(queue.path .. ".(newer)", true)
+    end
+  end
+  tree.remove_idle()
 end
 
 --- The leaf that an application runs in. After a rollback, or under another scheduler's script,
@@ -383,6 +343,8 @@ function tree.leaf_for(name)
     return queue.plan.default, false
   elseif plan and id then
     return tree.add_reserved(plan, id), true
+  elseif not queue and tree.find_creatable(name) then
+    return add_created(tree.find_creatable(name) --[[@as string]], true), true
   elseif above and not above.children and (id or name:find("%-default$")) then
     return above, false -- It was reservable.
   elseif queue then

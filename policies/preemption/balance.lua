@@ -1,5 +1,6 @@
 --- What each queue would have if spare room were shared out by guarantee, among those who want it.
 local amounts = require("capacity.amounts")
+local partition = require("capacity.partition")
 
 --- Queues with no guarantee share what nobody else wants.
 local LEAST_WEIGHT = 1e-9
@@ -46,7 +47,8 @@ return function(root, waiting)
   local demands, ideals = {}, { [root] = root.guarantee_size }
   for _, entry in ipairs(waiting) do
     for _, ask in ipairs(entry.app.asks) do
-      demands[entry.queue] = (demands[entry.queue] or 0) + amounts.size(ask.resources) * ask.count
+      local count = ask.label == partition.label and ask.count or 0
+      demands[entry.queue] = (demands[entry.queue] or 0) + amounts.size(ask.resources) * count
     end
   end
   sum_demands(root, demands)

@@ -1,15 +1,16 @@
 --- Preemption. Each round decides everything afresh, from the queues' books and the core's warnings:
 --- first for reservations, then guarantees, then balance, and then within each queue.
+local Draft = require("preemption.draft")
+local Victims = require("preemption.victims")
 local amounts = require("capacity.amounts")
 local balance = require("preemption.balance")
-local Draft = require("preemption.draft")
 local occurrences = require("reservation.occurrences")
+local partition = require("capacity.partition")
 local rules = require("preemption.rules")
 local search = require("preemption.search")
 local settings = require("preemption.settings")
 local tree = require("capacity.tree")
 local verdict = require("preemption.verdict")
-local Victims = require("preemption.victims")
 
 ---@class preemption.Round
 ---@field now number
@@ -53,9 +54,9 @@ end
 ---@param entry capacity.Entry
 ---@return heddle.Ask[]
 local function asks_of(entry)
-  local asks, positions = entry.app.asks, {}
-  for position, ask in ipairs(asks) do
-    positions[ask] = position
+  local asks, positions = {}, {}
+  for position, ask in ipairs(entry.app.asks) do
+    asks[#asks + 1], positions[ask] = ask.label == partition.label and ask or nil, position
   end
   table.sort(asks, function(a, b)
     return a.priority < b.priority or (a.priority == b.priority and positions[a] < positions[b])

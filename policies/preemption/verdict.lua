@@ -1,5 +1,6 @@
 --- Tells the core what a round has decided: claims, warnings, and the kills that are due. Whatever
 --- the last round decided, and this one has not, is withdrawn.
+local partition = require("capacity.partition")
 local settings = require("preemption.settings")
 
 local verdict = {}
@@ -71,7 +72,11 @@ end
 function verdict.publish(asks, moves_of, now)
   local deadlines, observed = {}, 0
   for _, ask in ipairs(cluster.claimants) do
-    if ask.claimed_until and (settings.observe_only or not moves_of[ask]) then
+    if
+      ask.claimed_until
+      and ask.label == partition.label
+      and (settings.observe_only or not moves_of[ask])
+    then
       ask:claim({})
     end
   end
@@ -83,7 +88,7 @@ function verdict.publish(asks, moves_of, now)
     end
   end
   for _, container in ipairs(cluster.warned) do
-    if not deadlines[container] then
+    if not deadlines[container] and container.node.label == partition.label then
       container:warn(nil)
     end
   end

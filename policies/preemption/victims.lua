@@ -2,6 +2,7 @@
 --- already, then from the queue that is furthest over its guarantee the least important application's
 --- newest, and masters last.
 local amounts = require("capacity.amounts")
+local partition = require("capacity.partition")
 
 ---@class preemption.Victim
 ---@field container heddle.Container
@@ -47,6 +48,16 @@ local function matters_less(a, b)
   return a.priority < b.priority or (a.priority == b.priority and a.number > b.number)
 end
 
+---@param app heddle.App
+---@return heddle.Container[]
+local function running_here(app)
+  local found = {}
+  for _, container in ipairs(app.running) do
+    found[#found + 1] = container.node.label == partition.label and container or nil
+  end
+  return found
+end
+
 ---@param leaf capacity.Queue
 ---@param most number
 ---@return preemption.Victim[]
@@ -54,7 +65,7 @@ function Victims:find(leaf, most)
   local found, entries, held = {}, self.entries[leaf] or {}, amounts.size(leaf.used)
   table.sort(entries, matters_less)
   for _, entry in ipairs(entries) do
-    local running = #found < most and entry.app.running or {}
+    local running = #found < most and running_here(entry.app) or {}
     for index = #running, math.max(#running - (most - #found) + 1, 1), -1 do
       local container = running[index]
       local size, deadline = container.resources, container.deadline

@@ -17,7 +17,7 @@ local STEP = (
 local DAY = 86400
 
 local NOTHING = {}
-local CLOSED = { memory = 0 }
+local CLOSED = { memory = { mode = "absolute", value = 0 } }
 
 ---@type table<string, heddle.Reservation>
 local all = {}
@@ -85,7 +85,7 @@ local function publish(plan, now)
   for id, leaf in pairs(plan.leaves) do
     changed = resize(leaf, plan.reservations[id], now) or changed
     if leaf.share.value == NOTHING and leaf.apps == 0 then
-      tree.remove_reserved(leaf)
+      tree.remove(leaf)
       changed = true
     end
   end

@@ -5,7 +5,7 @@ local sim = require("heddle.sim")
 local text = require("heddle.util.text")
 
 local RECORDINGS = "../shared/data/oracle"
-local FOLDERS = { "capacity", "preemption", "reservation" }
+local FOLDERS = { "capacity", "keys", "preemption", "reservation" }
 
 local steps = {}
 
@@ -50,10 +50,25 @@ function steps.ask(play, step)
     memory = step.memory,
     vcores = step.vcores,
     priority = step.priority,
+    label = step.label,
     hosts = hosts_of(play, { step.only_on }),
     strict = step.only_on ~= nil,
   })
   return { refused = reason }
+end
+
+function steps.label(play, step)
+  for _, host in ipairs(hosts_of(play, step.nodes)) do
+    play.cluster:label(host, step.label, not step.exclusive)
+  end
+end
+
+function steps.move(play, step)
+  return { refused = select(2, play.apps[step.app]:move(step.queue)) }
+end
+
+function steps.where(play, step)
+  return { queue = play.apps[step.app].facts.queue }
 end
 
 function steps.release(play, step)

@@ -22,6 +22,7 @@
 ---@field vcore_seconds number # So far.
 ---@field master heddle.Resources? # The size of its master; `nil` for a job of `heddle run`.
 ---@field unmanaged boolean # Its master runs outside the cluster.
+---@field label string # That its master asks for; `""` leaves that to its queue.
 ---@field gang boolean # Its containers start all together, or not at all.
 ---@field reservation string? # The id of the one that it is in.
 ---@field asks heddle.Ask[] # What it wants.
@@ -43,6 +44,7 @@
 ---@field gang boolean # All `count` of them start together.
 ---@field claims heddle.Node[] # Where room is kept for it: a node for each container.
 ---@field claimed_until number? # When a script's claims run out; `nil` for what a gang has gathered by itself.
+---@field borrow fun(self: heddle.Ask, node: heddle.Node) # An action, for an ask with no label. One of its containers starts on that shared node, if there is room and no `accepts` objects.
 ---@field claim fun(self: heddle.Ask, nodes: heddle.Node[], time: number?) # An action, which replaces its claims. Room that is free or is freed on those nodes is kept for it until ten seconds past that time.
 
 --- A machine's agent or NodeManager.
@@ -52,6 +54,7 @@
 ---@field port integer # As it registered.
 ---@field rack string # Such as `/r17`.
 ---@field label string # Of its partition; `""` for the default.
+---@field shared boolean # Its label is not exclusive.
 ---@field state "RUNNING"|"DRAINING"|"UNHEALTHY" # Only a running node gets containers.
 ---@field attributes table<string, string> # As a stock NodeManager reports them, without their prefix.
 ---@field temperature number? # In °C, by the sensor that is nearest its critical limit; from a stock NodeManager, the attribute `temperature`.
@@ -141,6 +144,11 @@
 ---@field hidden boolean? # It is a leaf of a plan, which YARN's clients are not shown.
 ---@field preemptable boolean? # Other queues may take back what it has borrowed.
 ---@field preemptable_within boolean? # Its users and applications may preempt each other.
+---@field created boolean? # It was made for its applications, and goes when they have.
+---@field labels string[]? # Those that it may use; `nil` for all.
+---@field partitions table<string, heddle.Queue>? # How it stands among the nodes of each label.
+---@field closed_to string? # Whom its ACLs turn away that YARN would let in.
+---@field details table? # Its settings, and its users, for YARN's reports.
 ---@field submit boolean? # Its ACLs grant the caller this.
 ---@field administer boolean? # Its ACLs grant the caller this.
 ---@field overridden string? # In the REPL: the override that is in force on it.

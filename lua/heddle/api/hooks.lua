@@ -28,7 +28,7 @@
 ---@field left? fun(app: heddle.App) # It ended or is moving. By now it holds and wants nothing.
 ---@field charged? fun(app: heddle.App, change: heddle.Resources, label: string, containers: integer) # What it holds changed by this much. The table is reused.
 ---@field resized? fun(total: heddle.Resources, label: string) # The nodes in service now come to this.
----@field route? fun(app: heddle.App): string?, string? # The full path of the queue that `app.queue` names, or `nil, reason`.
+---@field route? fun(app: heddle.App, is_first: boolean): string?, string? # The full path of the queue that `app.queue` names, or `nil, reason`. `is_first` is for the name that a submission comes with.
 ---@field headroom? fun(app: heddle.App): number, number # The memory and vcores that its master is told it could still get.
 ---@field may? fun(caller: heddle.Caller, queue: string): boolean, boolean # Whether a user may submit to a queue, and administer it.
 ---@field describe? fun(caller: heddle.Caller?): heddle.Queue[] # The queues, parents first, for every report.
@@ -38,7 +38,16 @@
 ---@field plan? fun(reservation: heddle.Reservation): heddle.Span[]?, string? # The allocation for a new or changed reservation, or `nil, reason`. It must change nothing.
 ---@field booked? fun(reservation: heddle.Reservation) # A reservation was accepted.
 ---@field cancelled? fun(id: string) # It is gone, or is about to be booked anew.
+---@field terms? fun(queue: string): heddle.QueueTerms? # What the applications in a leaf may ask for.
 ---@field audit? fun(): boolean?, string? # Compares its books with the facts. `false, reason` is a discrepancy.
+
+--- Each part is optional. The core checks every ask against these, and ends an application whose time is up.
+---@class heddle.QueueTerms
+---@field largest? table<string, number> # Of one container.
+---@field labels? string[] # Those that an ask may name.
+---@field label? string # For an ask that names none.
+---@field lifetime? number # In seconds, for an application that gives none.
+---@field max_lifetime? number # The most that one may give.
 
 --- What `admit` may change.
 ---@class heddle.Changes

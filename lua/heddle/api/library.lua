@@ -18,6 +18,8 @@
 ---@field memory_only boolean # The default calculator is in use.
 ---@field split fun(text: string, separator: string): string[] # Splits at a character, and trims the parts.
 ---@field json fun(value: any): string # A value as JSON.
+---@field parse_json fun(text: string): any, string? # The value, or `nil` and what is wrong.
+---@field fresh_require fun(): fun(name: string): any # A `require` that makes its own instance of each module.
 ---@field nearest fun(word: string, names: string[]): string? # The name that a word is probably a misspelling of.
 ---@field line fun(): heddle.Line # For a scheduler: a new, empty line.
 ---@field next_size fun(app: heddle.App, room: integer, label: string?): heddle.Resources? # For a scheduler: the size that would be placed if `next` chose this application. The table is reused.

@@ -23,6 +23,10 @@ local bundle = {}
 
 local MAX_SCRIPT_MB, MAX_DATA_MB, MAX_FILES, MAX_DEPTH = 1, 8, 1000, 8
 
+--- Scripts have no files, so one of mapping rules is read into the key that could hold it.
+local RULES, RULES_FORMAT =
+  "yarn.scheduler.capacity.mapping-rule-json", "yarn.scheduler.capacity.mapping-rule-format"
+
 --- Every generation is kept, in memory and in the store.
 local MAX_TOTAL_MB = 128
 
@@ -146,6 +150,15 @@ function bundle.read(config, scripts)
     read.settings[key] = config:get(key)
   end
   read.settings["heddle.yarn-exact"] = tostring(keys.read(config, "heddle.yarn-exact"))
+
+  local rules_file = config:locate(text.trim(read.settings[RULES .. "-file"] or ""):match(".+"))
+  if
+    rules_file
+    and not read.settings[RULES]
+    and (read.settings[RULES_FORMAT] or ""):find("json")
+  then
+    read.settings[RULES], read.origins[RULES] = files.read(rules_file, MAX_DATA_MB), rules_file
+  end
 
   add_shipped(read)
   if config.directory then

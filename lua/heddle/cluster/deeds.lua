@@ -49,19 +49,42 @@ function deeds.warn(cluster, action)
   end
 end
 
-function deeds.claim(cluster, action)
+--- Returns the ask, if it still waits, and the nodes that are still there.
+---@param cluster heddle.Cluster
+---@param action heddle.Action
+---@return any
+---@return any[]
+local function ask_and_nodes(cluster, action)
   local number, priority, request_id = action.target:match("_(%d+)/(.*)/(.*)$")
-  local app = C.engine_find_app(cluster.engine, tonumber(number))
+  local app, nodes = C.engine_find_app(cluster.engine, tonumber(number)), {}
   local ask = app ~= nil and C.engine_find_ask(app, tonumber(priority), tonumber(request_id)) or nil
-  local nodes, count = native.new("struct node *[?]", #action.nodes), 0
   for _, id in ipairs(action.nodes) do
     local host, port = id:match("^(.*):(%d+)$")
-    nodes[count] = C.engine_find_node(cluster.engine, host, tonumber(port))
-    count = count + (nodes[count] ~= nil and 1 or 0)
+    local node = C.engine_find_node(cluster.engine, host, tonumber(port))
+    nodes[#nodes + 1] = node ~= nil and node or nil
   end
   action.idle = true
-  if ask ~= nil then
-    C.engine_claim(cluster.engine, ask, nodes, count, math.floor((action.time or 0) * 1000 + 0.5))
+  return ask ~= nil and ask or nil, nodes
+end
+
+function deeds.claim(cluster, action)
+  local ask, nodes = ask_and_nodes(cluster, action)
+  if ask then
+    local until_ms = math.floor((action.time or 0) * 1000 + 0.5)
+    C.engine_claim(
+      cluster.engine,
+      ask,
+      native.new("struct node *[?]", #nodes, nodes),
+      #nodes,
+      until_ms
+    )
+  end
+end
+
+function deeds.borrow(cluster, action)
+  local ask, nodes = ask_and_nodes(cluster, action)
+  if ask and nodes[1] then
+    C.engine_borrow(cluster.engine, ask, nodes[1])
   end
 end
 

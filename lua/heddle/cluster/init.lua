@@ -100,6 +100,7 @@ function Cluster:admit(app, queue, priority)
     return { refused = "no policy can admit applications: " .. failure }
   elseif not decision.refused then
     C.engine_accept_app(self.engine, app, decision.queue, decision.priority)
+    decision.terms = self.policies:impose_terms(app)
   end
   return decision
 end
@@ -117,6 +118,7 @@ end
 ---@field master_size? any
 ---@field disks_wanted? integer
 ---@field gang? boolean
+---@field label? string
 
 --- Policies do not hear of it until it is accepted.
 ---@param spec heddle.AppSpec
@@ -137,6 +139,7 @@ function Cluster:add_app(spec, past)
     master_size = spec.master_size,
     disks_wanted = spec.disks_wanted,
     gang = spec.gang,
+    label = spec.label,
   })
   if past then
     c_spec.attempt, c_spec.submitted = past.attempt or 1, past.submitted
@@ -181,6 +184,7 @@ function Cluster:request(app, row)
   request.size, request.count = row.size, row.count
   request.relax, request.master = row.relax ~= false, row.master == true
   request.gang = row.gang == true
+  check(C.engine_apply_terms(app, request, native.err))
   check(C.engine_request(self.engine, app, request, native.err))
 end
 

@@ -5,6 +5,7 @@ local Bookings = require("heddle.cluster.bookings")
 local PolicyVm = require("heddle.cluster.policy_vm")
 local ProviderVm = require("heddle.provider.vm")
 local bundles = require("heddle.cluster.bundle")
+local ffi = require("ffi")
 local native = require("heddle.native")
 local refusal = require("heddle.util.refusal")
 local text = require("heddle.util.text")
@@ -35,6 +36,7 @@ local STATE_SHARE_OF_TIME = 0.02
 ---@field disabled table<string, boolean>
 ---@field overrides table<string, {changes: table, expires: number?, by: string}> # By queue path.
 ---@field last_failure? string
+---@field has_terms? boolean # The scheduler sets some.
 ---@field silent boolean
 ---@field next_commit number
 ---@field uncommitted boolean
@@ -168,13 +170,39 @@ function Policies:prepare(bundle, breathe)
   return vm
 end
 
+--- Holds an application to what its queue allows.
+---@param app any
+---@param by_queue? table<string, heddle.QueueTerms> # What is known already.
+---@return heddle.QueueTerms
+function Policies:impose_terms(app, by_queue)
+  local queue = ffi.string(app.queue)
+  local terms = self.has_terms and (by_queue and by_queue[queue] or self:ask("terms", queue)) or {}
+  local labels = terms.labels and ("," .. table.concat(terms.labels, ",") .. ",")
+  local fields = {
+    label = native.cast("char *", terms.label or ""),
+    labels = native.cast("char *", labels),
+    largest = { of = terms.sizes },
+  }
+  C.engine_set_terms(app, self.has_terms and native.new("struct terms", fields) or nil)
+  if by_queue then
+    by_queue[queue] = terms
+  end
+  return terms
+end
+
 ---@param vm? heddle.PolicyVm
 function Policies:swap(vm)
   C.engine_use_policy(self.engine, vm and vm.shared.policy or nil)
   if self.vm then
     self.vm:destroy()
   end
-  self.vm = vm
+  local had_terms, by_queue = self.has_terms, {}
+  self.vm, self.has_terms = vm, vm and vm:ask("has_terms")
+  if had_terms or self.has_terms then
+    native.each(self.engine.apps, function(app)
+      self:impose_terms(app, by_queue)
+    end)
+  end
 end
 
 --- The queues, each with any override that is in force on it.

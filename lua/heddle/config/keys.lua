@@ -60,6 +60,7 @@ keys.KNOWN = {
   ["yarn.cluster.max-application-priority"] = integer(0, 0),
   ["yarn.http.policy"] = word("HTTP_ONLY"),
   ["yarn.nm.liveness-monitor.expiry-interval-ms"] = integer(600000, 1),
+  ["yarn.node-labels.enabled"] = boolean(false),
   ["yarn.resource-types"] = word(),
 
   ["yarn.resourcemanager.hostname"] = word(),

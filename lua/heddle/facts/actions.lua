@@ -58,6 +58,9 @@ return function(facts, propose)
   method(facts.container, "stop", with_reason)
   method(facts.container, "preempt", with_reason)
   method(facts.container, "warn", with_time)
+  method(facts.ask, "borrow", function(action, node)
+    action.nodes = { facts.node.fields.id(facts.node.resolve(node)) }
+  end)
   method(facts.ask, "claim", function(action, nodes, time)
     if type(nodes) ~= "table" or (nodes[1] and not time) then
       error("claim needs a list of nodes, and a time", 3)

@@ -108,6 +108,9 @@ local function define_node(facts)
   function fields.label(node)
     return string_of(node.partition.name)
   end
+  function fields.shared(node)
+    return node.partition.shared
+  end
   function fields.state(node)
     if not node.healthy then
       return "UNHEALTHY"
@@ -208,6 +211,9 @@ local function define_app(facts)
   fields.number = plain_field("number")
   fields.attempt = plain_field("attempt")
   fields.gang = plain_field("gang")
+  function fields.label(app)
+    return string_of(app.label)
+  end
   function fields.reservation(app)
     return fields.queue(app):match("%.(reservation_%d+_%d+)$")
   end

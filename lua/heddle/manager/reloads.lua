@@ -73,6 +73,7 @@ end
 local function queues_in_use()
   local in_use = {}
   for _, queue in ipairs(server.cluster.policies:queues_before()) do
+    queue.details = nil
     in_use[#in_use + 1] = queue.apps > 0 and queue or nil
   end
   return in_use

@@ -8,6 +8,7 @@ local text = require("heddle.util.text")
 ---@class heddle.Admission
 ---@field queue? string
 ---@field priority? integer
+---@field terms? heddle.QueueTerms
 ---@field refused? string
 ---@field denied? boolean # The refusal is for want of permission.
 
@@ -39,7 +40,8 @@ local function route(app, proposal)
   if not runtime.scheduler.policy.route then
     return nil
   end
-  local ok, path, reason = hooks.call(runtime.scheduler, "route", app)
+  local ok, path, reason = hooks.call(runtime.scheduler, "route", app, proposal.is_first)
+  proposal.is_first = false
   if ok and type(path) == "string" then
     proposal.queue = path
     return nil
@@ -98,7 +100,13 @@ end
 ---@return heddle.Admission
 return function(app, queue, priority)
   local facts = runtime.facts
-  facts.proposal = { slot = facts.app.resolve(app).pooled.slot, queue = queue, priority = priority }
+  local object = facts.app.resolve(app)
+  facts.proposal = {
+    slot = object.pooled.slot,
+    queue = queue,
+    priority = priority,
+    is_first = not object.accepted,
+  }
   local decision = decide(app, facts.proposal)
   facts.proposal = nil
   return decision

@@ -176,13 +176,16 @@ end
 
 ---@param script heddle.Script
 ---@param bundle heddle.Bundle
+---@param make_require fun(): fun(name: string): any
 ---@return table
-return function(script, bundle)
+return function(script, bundle, make_require)
   local api = {}
   add_facts(api, bundle)
   add_configuration(api, bundle)
   add_output(api, script)
   reservations.add_actions(api)
+  api.fresh_require = make_require
+  api.parse_json = json.decode
   local names = text.sorted_keys(api)
   table.insert(names, "state")
   return setmetatable(api, {

@@ -14,7 +14,7 @@ local HOOKS = text.split("admit allow rank weigh accepts disk finished tick user
 --- These belong to the one script that says who is next.
 local SCHEDULER_HOOKS = text.split(
   "next waiting joined left charged resized headroom route may describe explain inherit audit"
-    .. " plan booked cancelled may_reserve",
+    .. " plan booked cancelled may_reserve terms",
   " "
 )
 
@@ -38,7 +38,9 @@ end
 ---@param cluster table
 ---@return fun(name: string): any
 local function make_require(script, bundle, cluster)
-  local api = make_api(script, bundle)
+  local api = make_api(script, bundle, function()
+    return make_require(script, bundle, cluster)
+  end)
   return add_require(
     sandbox_globals({ heddle = api, cluster = cluster, print = api.log }),
     bundle.modules

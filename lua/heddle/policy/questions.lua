@@ -57,6 +57,34 @@ function questions.may(request)
   return { submit = submit == true, administer = administer == true }
 end
 
+---@return boolean
+function questions.has_terms()
+  return runtime.scheduler.policy.terms ~= nil
+end
+
+--- The largest size also goes as a list, in the engine's order.
+---@param queue string
+---@return table
+function questions.terms(queue)
+  local given = ask_scheduler("terms", queue)
+  given = type(given) == "table" and given or {}
+  local terms = {
+    sizes = {},
+    label = given.label and tostring(given.label),
+    lifetime = tonumber(given.lifetime),
+    max_lifetime = tonumber(given.max_lifetime),
+  }
+  for index, name in ipairs(runtime.facts.resource_names) do
+    terms.sizes[index] =
+      math.floor(tonumber(type(given.largest) == "table" and given.largest[name]) or 0)
+  end
+  for index, label in ipairs(type(given.labels) == "table" and { "", unpack(given.labels) } or {}) do
+    terms.labels = terms.labels or {}
+    terms.labels[index] = tostring(label)
+  end
+  return terms
+end
+
 --- With a caller, each queue also says what its ACLs grant them.
 ---@param caller? heddle.Caller
 ---@return heddle.Queue[]

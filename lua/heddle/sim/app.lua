@@ -57,7 +57,14 @@ end
 function SimApp:ask_for_master()
   self.sim.core:request(
     self.object,
-    { id = MASTER_REQUEST, size = self.object.master_size, count = 1, priority = 0, master = true }
+    {
+      id = MASTER_REQUEST,
+      size = self.object.master_size,
+      count = 1,
+      priority = 0,
+      master = true,
+      label = self.facts.label,
+    }
   )
 end
 

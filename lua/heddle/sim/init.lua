@@ -35,10 +35,11 @@ local SECONDS_TO_COOL = 60
 
 local CLUSTER_OPTIONS = { "conf", "settings", "queues", "policies", "nodes", "start", "log" }
 local READINGS = "attributes temperature sensors cpu_load memory_load disks"
-local NODE_OPTIONS = text.split("count host rack label memory vcores resources " .. READINGS, " ")
+local NODE_OPTIONS =
+  text.split("count host rack label shared memory vcores resources " .. READINGS, " ")
 local REPORT_OPTIONS = text.split("healthy " .. READINGS, " ")
 local APP_OPTIONS = text.split(
-  "user groups queue name type tags priority master unmanaged disks gang reservation",
+  "user groups queue name type tags priority master unmanaged disks gang reservation label",
   " "
 )
 
@@ -249,6 +250,7 @@ function Sim:add_nodes(options)
       total = must(refusal.catch(self.core.vector, self.core, amounts)),
     }
     local node = must(refusal.catch(self.core.add_node, self.core, spec))
+    node.partition.shared = node.partition.shared or options.shared == true
     self:set_attributes(node, options.attributes or {})
     set_readings(self.engine, node, options)
   end
@@ -358,6 +360,7 @@ function Sim:submit(options)
     tags = options.tags or {},
     queue = queue,
     gang = options.gang,
+    label = options.label,
     priority = options.priority or 0,
     master_kind = C.MASTER_IN_MANAGER,
     disks_wanted = options.disks == "all" and C.MAX_DISKS or options.disks,
@@ -374,6 +377,15 @@ function Sim:submit(options)
   end
   self:settle()
   return app, decision.refused
+end
+
+---@param host string
+---@param label string
+---@param shared? boolean
+function Sim:label(host, label, shared)
+  native.check(C.engine_declare_label(self.engine, label, shared == true, native.err))
+  native.check(C.engine_label_node(self.engine, self:find_node(host), label, native.err))
+  self:settle()
 end
 
 Sim.reserve = sim_reservations.reserve

@@ -63,6 +63,7 @@ return function(snapshot)
       total = core:vector(node.total),
     }
     nodes[node.slot] = core:add_node(spec)
+    nodes[node.slot].partition.shared = node.shared
     cluster:set_attributes(nodes[node.slot], node.attributes)
     set_readings(cluster.engine, nodes[node.slot], node)
     C.engine_drain_node(cluster.engine, nodes[node.slot], node.state == "DRAINING")
