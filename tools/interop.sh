@@ -21,6 +21,10 @@ if [ "${1:-}" != --exclude-tags=full ]; then
     for name in hbase hbase-older accumulo; do
         fetch "$name"
     done
+    if ! cmp -s spec/interop/jars/python.txt build/jars/python/fetched; then
+        pip3 install -q --no-cache-dir --upgrade --target build/jars/python -r spec/interop/jars/python.txt
+        cp spec/interop/jars/python.txt build/jars/python/fetched
+    fi
 fi
 HADOOP_JARS="$PWD/build/jars/hadoop"
 

@@ -13,7 +13,8 @@ build)
 test) wanted="lua-busted lua-luv curl bsdutils iproute2 sqlite3 strace zip xz-utils e2fsprogs procps memcached" ;;
 fuzz) wanted="clang libclang-rt-dev" ;;
 lint) wanted="clang-format clang-tidy lua-check" ;;
-interop) wanted="lua-busted lua-luv iproute2 default-jdk-headless maven libzookeeper-java memcached" ;;
+interop) wanted="lua-busted lua-luv iproute2 default-jdk-headless maven libzookeeper-java memcached
+        python3-pip ncurses-bin" ;;
 esac
 
 missing=""

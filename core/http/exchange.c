@@ -26,8 +26,8 @@ static size_t keep(const char *bytes, size_t one, size_t size, void *context)
 int http_exchange(struct http_exchange *exchange, struct error *err)
 {
     CURL *curl = curl_easy_init();
-    struct curl_slist *headers = curl_slist_append(NULL, "Content-Type: application/octet-stream");
-    char *location = NULL;
+    struct curl_slist *headers = curl_slist_append(NULL, "Via: 1.1 heddle");
+    char *location = NULL, *type = NULL;
     long status = 0;
 
     exchange->reply = text_copy("");
@@ -42,8 +42,10 @@ int http_exchange(struct http_exchange *exchange, struct error *err)
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, exchange->method);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, keep);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, exchange);
+    curl_easy_setopt(curl, CURLOPT_COOKIE, exchange->cookie);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     if (exchange->content) {
-        curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+        headers = curl_slist_append(headers, "Content-Type: application/octet-stream");
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, exchange->content);
         curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)exchange->size);
     }
@@ -52,6 +54,8 @@ int http_exchange(struct http_exchange *exchange, struct error *err)
 
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
     curl_easy_getinfo(curl, CURLINFO_REDIRECT_URL, &location);
+    curl_easy_getinfo(curl, CURLINFO_CONTENT_TYPE, &type);
+    exchange->type = type ? text_copy(type) : NULL;
     exchange->status = (int)status;
     exchange->location = location ? text_copy(location) : NULL;
     curl_easy_cleanup(curl);
@@ -65,5 +69,6 @@ void http_exchange_clear(struct http_exchange *exchange)
 {
     free(exchange->reply);
     free(exchange->location);
-    exchange->reply = exchange->location = NULL;
+    free(exchange->type);
+    exchange->reply = exchange->location = exchange->type = NULL;
 }

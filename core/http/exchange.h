@@ -1,5 +1,6 @@
 /* exchange.h - one plain HTTP request on a connection of its own. It blocks, and any thread may
- * use it. It follows no redirect and uses no proxy. */
+ * use it. It follows no redirect and uses no proxy. It says "Via: 1.1 heddle", so that the
+ * manager can refuse to answer itself. */
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
@@ -9,13 +10,14 @@
 struct http_exchange {
     const char *method; /* NULL only connects */
     const char *url;
+    const char *cookie; /* may be NULL */
     const char *content;
     size_t size;
     int timeout_ms;
     size_t most_bytes; /* of the reply */
 
     int status;
-    char *reply, *location;
+    char *reply, *location, *type;
     size_t reply_size;
     bool is_cut; /* the reply had more, which counts as a failure */
 };

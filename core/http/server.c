@@ -1,6 +1,7 @@
 #include "http/server.h"
 
 #include <microhttpd.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <uv.h>
@@ -76,10 +77,20 @@ static void prepare_response(struct exchange *exchange, unsigned status, const c
         {"Cache-Control", "no-store"},
     };
 
+    static const char *const foreign_headers[][2] = {
+        {"Content-Security-Policy", "sandbox allow-scripts allow-forms allow-popups"},
+        {"Cache-Control", "no-store"},
+    };
+    const struct http_request *request = &exchange->request;
+
     exchange->status = status;
     exchange->response = MHD_create_response_from_buffer(size, (void *)body, MHD_RESPMEM_MUST_COPY);
     MHD_add_response_header(exchange->response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
-    for (size_t i = 0; i < COUNT_OF(headers); i++)
+    if (request->location)
+        MHD_add_response_header(exchange->response, MHD_HTTP_HEADER_LOCATION, request->location);
+    for (size_t i = 0; request->is_foreign && i < COUNT_OF(foreign_headers); i++)
+        MHD_add_response_header(exchange->response, foreign_headers[i][0], foreign_headers[i][1]);
+    for (size_t i = 0; !request->is_foreign && i < COUNT_OF(headers); i++)
         MHD_add_response_header(exchange->response, headers[i][0], headers[i][1]);
 }
 
@@ -123,6 +134,25 @@ const char *http_parameter(const struct http_request *request, const char *name)
     const struct exchange *exchange = (const struct exchange *)request;
 
     return MHD_lookup_connection_value(exchange->connection, MHD_GET_ARGUMENT_KIND, name);
+}
+
+static enum MHD_Result write_parameter(void *stream, enum MHD_ValueKind kind, const char *name,
+                                       const char *value)
+{
+    (void)kind;
+    fprintf(stream, "%s%c%s%c", name, '\0', value ? value : "", '\0');
+    return MHD_YES;
+}
+
+char *http_parameters(const struct http_request *request, size_t *size)
+{
+    const struct exchange *exchange = (const struct exchange *)request;
+    char *text;
+    FILE *stream = open_memstream(&text, size);
+
+    MHD_get_connection_values(exchange->connection, MHD_GET_ARGUMENT_KIND, write_parameter, stream);
+    fclose(stream);
+    return text;
 }
 
 static const char TOO_LARGE[] = "a request may have at most 4 MB";

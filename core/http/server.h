@@ -11,6 +11,9 @@ struct http_request {
     struct peer peer; /* it may be a stranger */
     struct quota *quota;
     bool secure;
+    /* A handler may set these, for http_respond to read. */
+    const char *location;
+    bool is_foreign;    /* the reply is somebody else's page, and gets an origin of its own */
     int32_t connection; /* the same for all requests on one connection */
 };
 
@@ -30,6 +33,9 @@ int http_serve(const struct http_service *service, int fd, struct error *err);
 /* These return NULL for what the request does not have. */
 const char *http_header(const struct http_request *request, const char *name);
 const char *http_parameter(const struct http_request *request, const char *name);
+
+/* Each name and each value of the query, decoded, and followed by a NUL. The caller frees them. */
+char *http_parameters(const struct http_request *request, size_t *size);
 
 /* Copies the body. The request must not be used afterwards. */
 void http_respond(struct http_request *request, unsigned status, const char *type, const char *body,

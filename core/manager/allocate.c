@@ -8,7 +8,8 @@ enum {
 };
 
 /* Returns NULL if the attempt is over. */
-static struct app *holder_of(const struct manager *manager, ProtobufCBinaryData token)
+static struct app *holder_of(const struct manager *manager, ProtobufCBinaryData token,
+                             int32_t *key_id)
 {
     Wire__MasterTokenIdentifier *identifier =
         wire__master_token_identifier__unpack(NULL, token.len, token.data);
@@ -21,6 +22,7 @@ static struct app *holder_of(const struct manager *manager, ProtobufCBinaryData 
         manager_find_attempt(manager, (struct container_key){id->app->cluster_timestamp,
                                                              id->app->number, id->attempt, 0});
 
+    *key_id = identifier->key_id;
     message_free(identifier);
     return app;
 }
@@ -28,12 +30,13 @@ static struct app *holder_of(const struct manager *manager, ProtobufCBinaryData 
 const struct secret *allocate_judge(void *context, ProtobufCBinaryData identifier)
 {
     struct manager *manager = context;
+    int32_t key_id;
 
-    return holder_of(manager, identifier) ? &manager->settings.master_key : NULL;
+    return holder_of(manager, identifier, &key_id) ? keys_for_master(manager, key_id) : NULL;
 }
 
-static int read_ask(const struct engine *engine, const Wire__ResourceRequest *ask,
-                    struct request *request, struct error *err)
+static int read_ask(const struct engine *engine, const struct app *app,
+                    const Wire__ResourceRequest *ask, struct request *request, struct error *err)
 {
     *request = (struct request){
         .key = {ask->priority->value, ask->request_id},
@@ -43,10 +46,15 @@ static int read_ask(const struct engine *engine, const Wire__ResourceRequest *as
         .relax = ask->relax_locality,
     };
     if (ask->label && ask->label[strspn(ask->label, " ")])
-        return error_set(err, "Invalid resource request, node label not enabled but request "
-                              "contains label expression");
-    if (resource_from_wire(&request->size, ask->size, &engine->settings, err) < 0)
+        request->label = ask->label;
+    else if (ask->count > 0)
+        request->label = ((const struct master *)app->owner_data)->label;
+    if (resource_from_wire(&request->size, ask->size, &engine->settings, err) < 0 ||
+        engine_apply_terms(app, request, err) < 0)
         return -1;
+    if (request->label[0] && !engine_find_partition(engine, request->label))
+        return error_set(err, "Invalid label resource request, cluster do not contain , label= %s",
+                         request->label);
     /* Withdrawing an ask must work even after the nodes that it fitted have gone. */
     return ask->count > 0 ? engine_normalize(engine, &request->size, err) : 0;
 }
@@ -62,7 +70,7 @@ static int take_asks(struct engine *engine, struct app *app, const Wire__Allocat
         result =
             error_set(err, "Heddle supports neither container updates nor placement constraints");
     for (size_t i = 0; result == 0 && i < wire->n_asks; i++)
-        result = read_ask(engine, wire->asks[i], &requests[i], err);
+        result = read_ask(engine, app, wire->asks[i], &requests[i], err);
     for (size_t i = 0; result == 0 && i < wire->n_asks; i++)
         result = engine_request(engine, app, &requests[i], err);
     free(requests);
@@ -144,8 +152,10 @@ static struct delivery *add_grants(struct manager *manager, struct master *maste
         lease->delivered = true;
         grant_fill(&delivery->grant, manager, lease->container);
         reply->granted[reply->n_granted++] = &delivery->grant.message;
-        if (visit->token_attempt == app->attempt)
+        if (visit->token_attempt == app->attempt &&
+            visit->token_key == contact_of(node)->keys.node.id)
             continue;
+        visit->token_key = contact_of(node)->keys.node.id;
         visit->token_attempt = app->attempt;
         delivery->token = grant_node_token(manager, key_of(manager, app, 0), app->user,
                                            &delivery->grant.node, node->address);
@@ -191,6 +201,7 @@ static void compose_reply(struct manager *manager, struct master *master)
     struct engine *engine = manager->engine;
     Wire__AllocateReply reply = WIRE__ALLOCATE_REPLY__INIT;
     Wire__Priority priority = WIRE__PRIORITY__INIT;
+    Wire__Token token = {0};
     struct resources headroom = {0};
     struct wire_resource wire_headroom;
     struct delivery *deliveries = add_grants(manager, master, &reply);
@@ -205,6 +216,12 @@ static void compose_reply(struct manager *manager, struct master *master)
     reply.node_count = (int32_t)engine->node_pool.count;
     reply.priority = &priority;
     reply.preemption = warnings_to_wire(manager, master->app);
+    node_news_add(manager, master, &reply);
+    if (master->token_key != keys_master_id(manager)) {
+        token = grant_master_token(manager, master->app);
+        reply.master_token = &token;
+        master->token_key = keys_master_id(manager);
+    }
     free(master->last_reply.data);
     master->last_reply = message_pack(&reply);
 
@@ -215,6 +232,8 @@ static void compose_reply(struct manager *manager, struct master *master)
     master_forget_endings(master);
     master->endings_sent = master->endings_noted;
     warnings_free(reply.preemption);
+    token_free(&token);
+    free(reply.changed_nodes);
     free(deliveries);
     free(notices);
     free(reply.granted);
@@ -270,9 +289,12 @@ void allocate_handle(void *context, struct rpc_call *call)
     }
     engine_advance(manager->engine, clock_now());
 
-    struct app *app = holder_of(manager, call->caller->token);
+    int32_t key_id;
+    struct app *app = holder_of(manager, call->caller->token, &key_id);
     struct master *master = app ? app->owner_data : NULL;
 
+    if (master && master->response_id == 0)
+        master->token_key = key_id;
     if (!master)
         rpc_fail(call, YARN_EXCEPTION("ApplicationAttemptNotFoundException"),
                  "this attempt of the application is over");

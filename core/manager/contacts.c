@@ -11,6 +11,7 @@ struct node *manager_add_node(struct manager *manager, const struct node_spec *s
         struct contact *contact = NEW(struct contact);
 
         contact->http_port = http_port;
+        contact->keys = keys_for_node(manager, http_port);
         contact->in_doubt = true;
         node->owner_data = contact;
         engine_doubt_node(manager->engine, node);
@@ -51,11 +52,12 @@ void manager_doubt_launch(struct manager *manager, const struct container *conta
     engine_doubt_node(manager->engine, container->node);
 }
 
-void contact_note_finished_app(struct contact *contact, int32_t app, int64_t not_before)
+void contact_note_finished_app(struct contact *contact, int64_t cluster_timestamp, int32_t app,
+                               int64_t not_before)
 {
     struct finished_app *finished = NEW(struct finished_app);
 
-    *finished = (struct finished_app){.number = app, .not_before = not_before};
+    *finished = (struct finished_app){cluster_timestamp, app, .not_before = not_before};
     if (not_before == 0)
         DL_PREPEND(contact->finished_apps, finished);
     else
@@ -104,6 +106,7 @@ void contacts_node_removed(struct engine_listener *listener, struct node *node, 
     struct finished_app *finished, *next;
     char *text = text_format("%s\n%s\n%s", node->address, why, node->rack->name);
 
+    manager_announce_node((struct manager *)listener, node, why);
     manager_post((struct manager *)listener, (struct event){.kind = EVENT_NODE_REMOVED}, text,
                  strlen(text));
     free(text);

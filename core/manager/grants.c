@@ -13,6 +13,7 @@ static Wire__Token sign_container(struct manager *manager, const struct containe
     const struct app *app = container->stake->app;
     const struct master *master = app->owner_data;
     const struct lease *lease = container->owner_data;
+    const struct secret *key = &contact_of(container->node)->keys.container;
     Wire__ContainerTokenIdentifier identifier = WIRE__CONTAINER_TOKEN_IDENTIFIER__INIT;
     char *disks[MAX_DISKS];
 
@@ -21,7 +22,9 @@ static Wire__Token sign_container(struct manager *manager, const struct containe
     identifier.user = app->user;
     identifier.resource = message->resource;
     identifier.expires = container->started + manager->settings.launch_expiry_ms;
-    identifier.key_id = manager->settings.container_key.id;
+    identifier.key_id = key->id;
+    identifier.has_log_aggregation = master->log_aggregation.data != NULL;
+    identifier.log_aggregation = master->log_aggregation;
     identifier.registration = lease->registration;
     identifier.priority = message->priority;
     identifier.created = container->started;
@@ -33,8 +36,7 @@ static Wire__Token sign_container(struct manager *manager, const struct containe
     identifier.submitter_uid = master->submitter_uid;
     identifier.disks = disks;
     identifier.n_disks = engine_disks_of(container, disks);
-    return token_sign(&manager->settings.container_key, &identifier, "ContainerToken",
-                      container->node->address);
+    return token_sign(key, &identifier, "ContainerToken", container->node->address);
 }
 
 void grant_fill(struct grant *grant, struct manager *manager, const struct container *container)
@@ -70,14 +72,17 @@ void grant_free(struct grant *grant)
 Wire__Token grant_node_token(struct manager *manager, struct container_key key, const char *user,
                              Wire__NodeId *node, const char *service)
 {
+    const struct node *known = engine_find_node(manager->engine, node->host, node->port);
+    const struct secret *secret =
+        known ? &contact_of(known)->keys.node : &manager->settings.node_key;
     Wire__NodeTokenIdentifier identifier = WIRE__NODE_TOKEN_IDENTIFIER__INIT;
     struct wire_id id;
 
     identifier.attempt = key_to_wire(&id, key)->attempt;
     identifier.node = node;
     identifier.user = (char *)user;
-    identifier.key_id = manager->settings.node_key.id;
-    return token_sign(&manager->settings.node_key, &identifier, "NMToken", service);
+    identifier.key_id = secret->id;
+    return token_sign(secret, &identifier, "NMToken", service);
 }
 
 ProtobufCBinaryData manager_container_token(struct manager *manager,
@@ -94,16 +99,20 @@ ProtobufCBinaryData manager_container_token(struct manager *manager,
     return packed;
 }
 
-ProtobufCBinaryData manager_master_token(struct manager *manager, const struct app *app)
+Wire__Token grant_master_token(struct manager *manager, const struct app *app)
 {
     Wire__MasterTokenIdentifier identifier = WIRE__MASTER_TOKEN_IDENTIFIER__INIT;
     struct wire_id id;
 
     identifier.attempt = key_to_wire(&id, key_of(manager, app, 0))->attempt;
-    identifier.key_id = manager->settings.master_key.id;
+    identifier.key_id = keys_master_id(manager);
+    return token_sign(keys_for_master(manager, identifier.key_id), &identifier, "YARN_AM_RM_TOKEN",
+                      "");
+}
 
-    Wire__Token token =
-        token_sign(&manager->settings.master_key, &identifier, "YARN_AM_RM_TOKEN", "");
+ProtobufCBinaryData manager_master_token(struct manager *manager, const struct app *app)
+{
+    Wire__Token token = grant_master_token(manager, app);
     ProtobufCBinaryData packed = message_pack(&token);
 
     token_free(&token);

@@ -12,6 +12,20 @@
 #include "rpc/server.h"
 #include "tracker.pb-c.h"
 
+enum {
+    NODE_NEWS_KEPT = 1024
+};
+
+struct node_news {
+    Wire__NodeReport report;
+    Wire__NodeId id;
+    struct wire_resource used, total;
+};
+
+struct node_keys {
+    struct secret container, node;
+};
+
 struct manager {
     struct engine_listener listener;
     struct manager_settings settings;
@@ -23,12 +37,16 @@ struct manager {
     int64_t current_since;
     uv_timer_t alarm;
     int64_t next_tick;
-    struct master *expected; /* masters that must be heard from, the longest silent first */
-    struct lease *unstarted; /* containers that no node has reported yet, oldest first */
+    struct master *expected;  /* masters that must be heard from, the longest silent first */
+    struct lease *unstarted;  /* containers that no node has reported yet, oldest first */
+    struct secret master_key; /* the last that keys_for_master gave */
+    int64_t news_count;
+    struct node_news news[NODE_NEWS_KEPT];
     struct history history;
 };
 
 struct finished_app {
+    int64_t cluster_timestamp;
     int32_t number;
     int64_t not_before;
     struct finished_app *prev, *next;
@@ -50,6 +68,7 @@ struct contact {
     int32_t response_id;
     ProtobufCBinaryData last_reply;
     int32_t http_port;
+    struct node_keys keys;
     char *health_report;
     struct finished_app *finished_apps;
     struct receipt *receipts;
@@ -92,7 +111,8 @@ struct ending {
 struct visit {
     char *host;
     int32_t port;
-    int64_t serial;        /* of the node */
+    int64_t serial; /* of the node */
+    int32_t token_key;
     int32_t token_attempt; /* the last attempt that was given a token for it */
     UT_hash_handle hh;
 };
@@ -106,6 +126,10 @@ struct master {
     int32_t response_id;
     ProtobufCBinaryData last_reply;
     float progress;
+    int32_t token_key; /* of the last token that it was seen with, or sent */
+    int64_t news_heard;
+    char *label;                         /* of its asks that name none */
+    ProtobufCBinaryData log_aggregation; /* passed on to nodes */
     struct lease *undelivered;
     struct ending *endings;
     int64_t endings_noted, endings_sent, endings_heard; /* counts */
@@ -130,7 +154,8 @@ void manager_post_call(void *manager, struct rpc_call *call);
 /* contacts.c */
 struct node *manager_add_node(struct manager *manager, const struct node_spec *spec,
                               int32_t http_port, struct error *err);
-void contact_note_finished_app(struct contact *contact, int32_t app, int64_t not_before);
+void contact_note_finished_app(struct contact *contact, int64_t cluster_timestamp, int32_t app,
+                               int64_t not_before);
 struct receipt *contact_find_receipt(const struct contact *contact, struct container_key key);
 void contact_owe_receipt(struct manager *manager, struct contact *contact, const struct app *app,
                          int64_t number);
@@ -169,6 +194,20 @@ struct app *manager_find_attempt(const struct manager *manager, struct container
 void allocate_handle(void *context, struct rpc_call *call);
 const struct secret *allocate_judge(void *context, ProtobufCBinaryData identifier);
 
+/* keys.c */
+struct node_keys keys_for_node(const struct manager *manager, int32_t http_port);
+
+/* Notes which keys the node has. Returns whether there are newer ones for it, and sets `news`. */
+bool keys_update_node(const struct manager *manager, struct contact *contact,
+                      const Wire__MasterKey *latest, struct node_keys *news);
+int32_t keys_master_id(const struct manager *manager);
+
+/* Returns NULL if it is too old. The key lasts until the next call. */
+const struct secret *keys_for_master(struct manager *manager, int32_t id);
+
+/* node_news.c: the caller frees the reply's list, but not what is in it. */
+void node_news_add(struct manager *manager, struct master *master, Wire__AllocateReply *reply);
+
 /* warnings.c: NULL if the application has none. */
 Wire__Preemption *warnings_to_wire(const struct manager *manager, const struct app *app);
 void warnings_free(Wire__Preemption *message);
@@ -186,5 +225,6 @@ struct grant {
 struct container_key key_of(const struct manager *manager, const struct app *app, int64_t number);
 void grant_fill(struct grant *grant, struct manager *manager, const struct container *container);
 void grant_free(struct grant *grant);
+Wire__Token grant_master_token(struct manager *manager, const struct app *app);
 Wire__Token grant_node_token(struct manager *manager, struct container_key key, const char *user,
                              Wire__NodeId *node, const char *service);

@@ -19,7 +19,8 @@ struct manager_settings {
     const char *certificate, *key; /* PEM; NULL without HTTPS */
     struct trust trust;
     int64_t master_expiry_ms;
-    int64_t launch_expiry_ms; /* for a container that is granted but never started */
+    int64_t launch_expiry_ms;            /* for a container that is granted but never started */
+    int64_t master_key_ms, node_keys_ms; /* how long each signing key is used */
     struct secret cluster_key;
 
     /* From the store, like the engine's cluster_timestamp and epoch. */
@@ -100,7 +101,17 @@ void manager_doubt_launch(struct manager *manager, const struct container *conta
 int32_t manager_node_http_port(const struct node *node);
 const char *manager_node_health(const struct node *node);
 
+/* node_news.c: tells masters. The state is one of YARN's. */
+void manager_announce_node(struct manager *manager, const struct node *node, const char *state);
+
 /* masters.c */
+
+/* Whether any running application has had a container there, and so may need its files. */
+bool manager_node_has_apps(const struct manager *manager, const struct node *node);
+
+/* Copies the label for its master's asks, and any packed LogAggregationContext for their tokens. */
+void manager_describe_app(struct app *app, const char *label, const char *log_aggregation,
+                          size_t size);
 
 /* Every accepted application is adopted before anything is asked for it, and is ended only by
  * manager_remove_app. `submitter_uid` is PEER_ELSEWHERE for a caller with privilege. */
@@ -156,3 +167,8 @@ void manager_use_zookeeper(struct manager *manager, const struct znode_request *
 
 /* Gets the start of a page, or only connects. */
 void manager_probe(struct manager *manager, const char *url, bool gets, int64_t ticket);
+
+/* Gets a page for a user. The text is its status, its type and any location, a line each, and then
+ * its body. */
+void manager_fetch_page(struct manager *manager, const char *url, const char *cookie,
+                        int64_t ticket);

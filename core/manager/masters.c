@@ -15,6 +15,7 @@ void manager_adopt_app(struct app *app, int64_t submitter_uid)
 
     master->app = app;
     master->submitter_uid = submitter_uid;
+    master->label = text_copy("");
     app->owner_data = master;
 }
 
@@ -45,6 +46,7 @@ void manager_expect_master(struct manager *manager, struct app *app, bool regist
 
     stop_expecting(manager, master);
     master->expected = true;
+    master->news_heard = master->registered ? master->news_heard : manager->news_count;
     master->registered = registered;
     master->last_heard = manager->engine->now;
     DL_APPEND(manager->expected, master);
@@ -95,13 +97,16 @@ void manager_remove_app(struct manager *manager, struct app *app, const char *wh
         struct visit *next = visit->hh.next;
 
         if (node && manager_node_http_port(node) != 0)
-            contact_note_finished_app(contact_of(node), app->number, not_before);
+            contact_note_finished_app(contact_of(node), engine->settings.cluster_timestamp,
+                                      app->number, not_before);
         free(visit->host);
         free(visit);
         visit = next;
     }
     engine_remove_app(engine, app, why);
     end_attempt(manager, master);
+    free(master->log_aggregation.data);
+    free(master->label);
     free(master);
 }
 
@@ -119,6 +124,32 @@ struct visit *master_visit(struct master *master, const struct node *node)
         HASH_ADD(hh, master->visits, serial, sizeof serial, visit);
     }
     return visit;
+}
+
+bool manager_node_has_apps(const struct manager *manager, const struct node *node)
+{
+    int64_t serial = node->pooled.serial;
+    struct visit *visit = NULL;
+
+    for (const struct app *app = manager->engine->apps; app && !visit; app = app->hh.next) {
+        const struct master *master = app->owner_data;
+
+        if (master && app->master_kind != MASTER_IN_MANAGER)
+            HASH_FIND(hh, master->visits, &serial, sizeof serial, visit);
+    }
+    return visit != NULL;
+}
+
+void manager_describe_app(struct app *app, const char *label, const char *log_aggregation,
+                          size_t size)
+{
+    struct master *master = app->owner_data;
+
+    free(master->label);
+    free(master->log_aggregation.data);
+    master->label = text_copy(label);
+    master->log_aggregation =
+        (ProtobufCBinaryData){size, log_aggregation ? memory_copy(log_aggregation, size) : NULL};
 }
 
 /* The manager itself starts masters and the tasks of jobs. */

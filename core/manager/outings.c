@@ -1,5 +1,5 @@
-/* Errands to other servers, for the sake of services: HDFS, ZooKeeper, and the containers' own
- * ports. Any of them may hang, so each has a thread to itself. */
+/* Errands to other servers, for the sake of services and the proxy: HDFS, ZooKeeper, and the
+ * containers' own ports. Any of them may hang, so each has a thread to itself. */
 #include "http/exchange.h"
 #include "manager/internal.h"
 #include "net/worker.h"
@@ -8,6 +8,8 @@
 enum {
     PROBE_MS = 5000,
     PAGE_BYTES = 65536,
+    PROXY_MS = 60000,
+    PROXY_BYTES = 16 << 20,
     MOST_TEXTS = 5
 };
 
@@ -145,4 +147,34 @@ void manager_probe(struct manager *manager, const char *url, bool gets, int64_t 
                                               .timeout_ms = PROBE_MS,
                                               .most_bytes = PAGE_BYTES};
     set_out(outing, probe);
+}
+
+static void fetch_page(void *context)
+{
+    struct outing *outing = context;
+    struct http_exchange *exchange = &outing->exchange;
+
+    if (http_exchange(exchange, &outing->complaint) == 0) {
+        FILE *output = open_memstream(&outing->output, &outing->size);
+
+        fprintf(output, "%d\n%s\n%s\n", exchange->status, exchange->type ? exchange->type : "",
+                exchange->location ? exchange->location : "");
+        fwrite(exchange->reply, 1, exchange->reply_size, output);
+        fclose(output);
+        outing->answer = ANSWER_GIVEN;
+    }
+    http_exchange_clear(exchange);
+}
+
+void manager_fetch_page(struct manager *manager, const char *url, const char *cookie,
+                        int64_t ticket)
+{
+    struct outing *outing = prepare(manager, ticket);
+
+    outing->exchange = (struct http_exchange){.method = "GET",
+                                              .url = keep(outing, url),
+                                              .cookie = keep(outing, cookie),
+                                              .timeout_ms = PROXY_MS,
+                                              .most_bytes = PROXY_BYTES};
+    set_out(outing, fetch_page);
 }

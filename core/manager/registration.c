@@ -75,9 +75,27 @@ static void take_containers(struct manager *manager, struct node *node,
         recover(manager, node, request->containers[i]);
 }
 
+/* A stock NodeManager keeps an application's files, and holds back its logs, until it hears that
+ * the application is over. A restart has lost track of who is owed that. */
+static void take_apps(struct manager *manager, struct node *node,
+                      const Wire__RegisterNodeRequest *request)
+{
+    for (size_t i = 0; i < request->n_apps; i++) {
+        const Wire__AppId *id = request->apps[i];
+        struct app *app = engine_find_app(manager->engine, id->number);
+
+        if (id->cluster_timestamp == manager->engine->settings.cluster_timestamp && app &&
+            app->owner_data)
+            master_visit(app->owner_data, node);
+        else
+            contact_note_finished_app(contact_of(node), id->cluster_timestamp, id->number, 0);
+    }
+}
+
 static void start_conversation(struct manager *manager, struct contact *contact)
 {
     contact->registration = (manager->settings.starts << 32) + ++manager->registrations;
+    contact->keys = keys_for_node(manager, contact->http_port);
     contact->in_doubt = false;
     contact->response_id = 0;
     free(contact->last_reply.data);
@@ -90,7 +108,8 @@ ProtobufCBinaryData manager_register_node(struct manager *manager, const struct 
     Wire__RegisterNodeRequest *request =
         message_unpack(&wire__register_node_request__descriptor, call->body.data, call->body.len);
     Wire__RegisterNodeReply reply = WIRE__REGISTER_NODE_REPLY__INIT;
-    struct secret keys[] = {manager->settings.container_key, manager->settings.node_key};
+    struct node_keys current = keys_for_node(manager, request ? request->http_port : 0);
+    struct secret keys[] = {current.container, current.node};
     Wire__MasterKey wire_keys[COUNT_OF(keys)];
     struct error why = {"the request is malformed"};
     struct node *node = request ? admit(manager, request, rack, &why) : NULL;
@@ -102,6 +121,7 @@ ProtobufCBinaryData manager_register_node(struct manager *manager, const struct 
     }
     if (node) {
         take_containers(manager, node, request);
+        take_apps(manager, node, request);
         tracker_take_attributes(manager->engine, node, request->attributes);
         start_conversation(manager, contact_of(node));
         log_info("node %s joined in %s with %ld MB and %ld vcores", node->address, rack,

@@ -112,17 +112,19 @@ static void take_readings(struct engine *engine, struct node *node, const Wire__
                         survey.memory_load);
 }
 
-static void take_health(struct engine *engine, struct node *node, const Wire__NodeHealth *health)
+static void take_health(struct manager *manager, struct node *node, const Wire__NodeHealth *health)
 {
     struct contact *contact = contact_of(node);
     bool healthy = !health || health->healthy;
 
-    if (healthy != node->healthy)
+    if (healthy != node->healthy) {
         log_warn("node %s is %s", node->address, healthy ? "healthy again" : "unhealthy");
+        manager_announce_node(manager, node, healthy ? "RUNNING" : "UNHEALTHY");
+    }
     free(contact->health_report);
     contact->health_report =
         healthy ? NULL : memory_copy(health->report, strnlen(health->report, MAX_HEALTH_REPORT));
-    engine_heartbeat(engine, node, healthy);
+    engine_heartbeat(manager->engine, node, healthy);
 }
 
 /* Returns what the reply now points to. */
@@ -153,7 +155,7 @@ static void add_finished_apps(const struct engine *engine, struct contact *conta
 
         wire__app_id__init(id);
         id->number = finished->number;
-        id->cluster_timestamp = engine->settings.cluster_timestamp;
+        id->cluster_timestamp = finished->cluster_timestamp;
         reply->finished_apps[reply->n_finished_apps++] = id;
         DL_DELETE(contact->finished_apps, finished);
         free(finished);
@@ -168,6 +170,8 @@ static void process(struct manager *manager, struct node *node,
     Wire__HeartbeatReply reply = WIRE__HEARTBEAT_REPLY__INIT;
     Wire__AppId apps[MAX_FINISHED_APPS_PER_REPLY], *app_pointers[MAX_FINISHED_APPS_PER_REPLY];
     size_t listed = request->status->n_containers;
+    struct node_keys keys;
+    Wire__MasterKey container_key, node_key;
 
     contact->heartbeats++;
     contact->awaited = false;
@@ -177,9 +181,15 @@ static void process(struct manager *manager, struct node *node,
     reply.to_stop = NEW_ARRAY(Wire__ContainerId *, listed);
     reply.to_forget = NEW_ARRAY(Wire__ContainerId *, listed + HASH_COUNT(contact->receipts));
     reply.finished_apps = app_pointers;
+    if (keys_update_node(manager, contact, request->container_key, &keys)) {
+        container_key = secret_to_wire(&keys.container);
+        node_key = secret_to_wire(&keys.node);
+        reply.container_key = &container_key;
+        reply.node_key = &node_key;
+    }
     reconcile(manager, node, request->status, &reply);
     take_readings(engine, node, request->readings);
-    take_health(engine, node, request->status->health);
+    take_health(manager, node, request->status->health);
     tracker_take_attributes(engine, node, request->attributes);
     add_finished_apps(engine, contact, &reply, apps);
 

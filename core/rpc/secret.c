@@ -20,6 +20,21 @@ void secret_from_text(struct secret *secret, const char *text, size_t size)
     SHA256((const uint8_t *)text, size, secret->bytes);
 }
 
+struct secret secret_of_period(const struct secret *first, int32_t period)
+{
+    struct secret later = *first;
+    char label[32];
+
+    if (period == 0)
+        return later;
+    later.id = (int32_t)((uint32_t)first->id + (uint32_t)period);
+    snprintf(label, sizeof label, "key of period %d", period);
+    if (!HMAC(EVP_sha256(), first->bytes, (int)first->size, (uint8_t *)label, strlen(label),
+              later.bytes, NULL))
+        abort();
+    return later;
+}
+
 /* Each secret has a random id, and so a pad of its own. */
 void secret_mask(struct secret *secret, const struct secret *key)
 {

@@ -18,5 +18,8 @@ void secret_generate(struct secret *secret);
 /* The secret that a text stands for: its SHA-256. */
 void secret_from_text(struct secret *secret, const char *text, size_t size);
 
+/* The key of a later period, with an id that is so much higher. That of period 0 is the first. */
+struct secret secret_of_period(const struct secret *first, int32_t period);
+
 /* Makes a secret fit to be sent to those who have `key`. Doing it again undoes it. */
 void secret_mask(struct secret *secret, const struct secret *key);

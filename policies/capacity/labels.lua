@@ -57,11 +57,12 @@ end
 
 --- Each queue gets its `partitions`.
 ---@param queues heddle.Queue[]
+---@param caller? heddle.Caller
 ---@return heddle.Queue[]
-function labels.describe(queues)
+function labels.describe(queues, caller)
   for label, instance in pairs(instances) do
     local by_path = {}
-    for _, queue in ipairs(instance.policy.describe()) do
+    for _, queue in ipairs(instance.policy.describe(caller)) do
       by_path[queue.path] = queue
     end
     for _, queue in ipairs(queues) do

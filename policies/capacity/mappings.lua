@@ -48,16 +48,13 @@ local function read_legacy(source)
         )
       end
       local matches = (parts[2] == "%user" or parts[2] == "%application") and "*" or parts[2]
-      table.insert(
-        rules,
-        {
-          type = TYPES[parts[1]],
-          matches = matches,
-          target = parts[3],
-          create = true,
-          fallback = "placeDefault",
-        }
-      )
+      table.insert(rules, {
+        type = TYPES[parts[1]],
+        matches = matches,
+        target = parts[3],
+        create = true,
+        fallback = "placeDefault",
+      })
     end
   end
 end

@@ -38,12 +38,13 @@ function masters.queue_limit(queue)
   return limit
 end
 
----@param user capacity.User
+---@param queue capacity.Queue
+---@param weight number
 ---@return heddle.Resources
-local function user_limit(user)
-  local queue, limit = user.queue, amounts.zero()
+function masters.user_limit(queue, weight)
+  local limit = amounts.zero()
   local part = math.max(queue.minimum_percent / 100, 1 / math.max(queue.users.busy, 1))
-  local factor = queue.factor == -1 and 1 or math.min(part * user.weight, 1) * queue.factor
+  local factor = queue.factor == -1 and 1 or math.min(part * weight, 1) * queue.factor
   for _, resource in ipairs(amounts.counted) do
     limit[resource] = round_up(queue.guarantee[resource] * queue.master_share * factor, resource)
   end
@@ -71,8 +72,10 @@ function masters.obstacle(entry)
   local queue, user, master = entry.queue, entry.user, entry.master --[[@as heddle.Resources]]
   if exceeds(queue.masters.used, master, masters.queue_limit(queue)) then
     return queue.path, queue.masters.used, masters.queue_limit(queue)
-  elseif exceeds(user.masters_used, master, user_limit(user)) then
-    return user.name .. " in " .. queue.path, user.masters_used, user_limit(user)
+  elseif exceeds(user.masters_used, master, masters.user_limit(queue, user.weight)) then
+    return user.name .. " in " .. queue.path,
+      user.masters_used,
+      masters.user_limit(queue, user.weight)
   end
 end
 
@@ -105,7 +108,7 @@ end
 
 ---@param entry capacity.Entry
 local function activate(entry)
-  entry.active = true
+  entry.active, entry.user.inactive_count = true, entry.user.inactive_count - 1
   set_inactive(entry, false)
   charge(entry, 1)
   order.line_up(entry)
@@ -122,6 +125,7 @@ end
 --- An application that runs already, as after a reload, or has no master to count, starts at once.
 ---@param entry capacity.Entry
 function masters.join(entry)
+  entry.user.inactive_count = entry.user.inactive_count + 1
   if not entry.master or entry.app.containers > 0 then
     activate(entry)
   else
@@ -135,6 +139,8 @@ function masters.leave(entry)
   set_inactive(entry, false)
   if entry.active then
     charge(entry, -1)
+  else
+    entry.user.inactive_count = entry.user.inactive_count - 1
   end
   masters.unsettle(entry.queue)
 end

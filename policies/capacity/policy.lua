@@ -249,7 +249,7 @@ end
 
 function policy.describe(caller)
   catch_up()
-  return labels.describe(report.describe(caller))
+  return labels.describe(report.describe(caller), caller)
 end
 
 function policy.explain(app, ask)

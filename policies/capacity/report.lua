@@ -45,6 +45,7 @@ local function users_of(queue)
       limit = { memory = limit.memory, vcores = limit.vcores },
       masters = user.masters_used,
       apps = user.apps,
+      inactive = user.inactive_count,
       weight = user.weight,
       busy = user.busy_apps > 0,
     })
@@ -69,6 +70,10 @@ local function details_of(queue, with_users)
   end
   if with_users and not queue.children then
     details.users, details.max_apps_per_user = users_of(queue), select(2, admission.max_apps(queue))
+    details.inactive, details.user_master_limit = 0, masters.user_limit(queue, 1)
+    for _, user in ipairs(details.users) do
+      details.inactive = details.inactive + user.inactive
+    end
     details.minimum_percent, details.factor, details.default_priority =
       queue.minimum_percent, queue.factor, queue.default_priority
     details.master_share, details.masters, details.master_limit =

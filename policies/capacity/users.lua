@@ -15,6 +15,7 @@ local amounts = require("capacity.amounts")
 ---@field parked boolean
 ---@field masters_used heddle.Resources
 ---@field inactive heddle.Line # Of the applications that the master limit holds.
+---@field inactive_count integer
 
 ---@class capacity.Users
 ---@field by_name table<string, capacity.User>
@@ -69,6 +70,7 @@ function users.join(queue, name)
       parked = false,
       masters_used = amounts.zero(),
       inactive = heddle.line(),
+      inactive_count = 0,
     }
   queue.users.by_name[name] = user
   user.apps = user.apps + 1

@@ -7,6 +7,7 @@ local hadoop = {}
 local JARS = assert(os.getenv("HADOOP_JARS"), "run these specs with make interop")
 local VERSION = "3.4.2"
 
+hadoop.PYTHON = JARS .. "/../python"
 hadoop.ZOOKEEPER = "/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar"
 
 local MAIN_CLASSES = {
@@ -17,6 +18,12 @@ local MAIN_CLASSES = {
   ["hdfs namenode"] = "hdfs.server.namenode.NameNode",
   ["mapred queue"] = "mapred.JobQueueClient",
   ["yarn application"] = "yarn.client.cli.ApplicationCLI",
+  ["yarn applicationattempt"] = "yarn.client.cli.ApplicationCLI",
+  ["yarn cluster"] = "yarn.client.cli.ClusterCLI",
+  ["yarn container"] = "yarn.client.cli.ApplicationCLI",
+  ["yarn logs"] = "yarn.client.cli.LogsCLI",
+  ["yarn resourcemanager"] = "yarn.server.resourcemanager.ResourceManager",
+  ["yarn top"] = "yarn.client.cli.TopCLI",
   ["yarn jar"] = "util.RunJar",
   ["yarn node"] = "yarn.client.cli.NodeCLI",
   ["yarn nodemanager"] = "yarn.server.nodemanager.NodeManager",
@@ -95,6 +102,9 @@ function hadoop.configure(cluster, file_system)
     ["yarn.app.mapreduce.am.staging-dir"] = path .. "/staging",
     ["yarn.app.mapreduce.am.resource.mb"] = 1024,
     ["yarn.app.mapreduce.am.command-opts"] = JVM_OPTIONS,
+    ["mapreduce.job.reduce.slowstart.completedmaps"] = 1,
+    ["mapreduce.task.io.sort.mb"] = 16,
+    ["yarn.app.mapreduce.am.scheduler.heartbeat.interval-ms"] = 200,
     ["mapreduce.map.java.opts"] = JVM_OPTIONS,
     ["mapreduce.reduce.java.opts"] = JVM_OPTIONS,
   })
@@ -110,11 +120,15 @@ function hadoop.start(cluster, command, arguments)
     MAIN_CLASSES[command] and "org.apache.hadoop." .. MAIN_CLASSES[command]
       or require("luv").cwd() .. "/" .. command,
   }
-  main[#main + 1] = command == "yarn application" and "application" or nil
+  main[#main + 1] = (MAIN_CLASSES[command] or ""):find("ApplicationCLI")
+      and command:sub(#"yarn " + 1)
+    or nil
   table.move(main, 1, #main, #argv + 1, argv)
   table.move(arguments, 1, #arguments, #argv + 1, argv)
-  local child =
-    process.start(argv, { cwd = cluster.conf.path, env = { HADOOP_USER_NAME = arguments.user } })
+  local child = process.start(
+    argv,
+    { cwd = cluster.conf.path, env = { HADOOP_USER_NAME = arguments.user, TERM = "xterm" } }
+  )
   table.insert(cluster.processes, child)
   return child
 end
@@ -197,17 +211,18 @@ function hadoop.make_homes(cluster)
   hadoop.run(cluster, "hdfs dfs", { "-chmod", "1777", "/user" })
 end
 
--- `arguments` are more options for it.
-function hadoop.start_nodemanager(cluster, arguments)
-  arguments = arguments or {}
+-- `arguments` are more options for it. Each needs a host of its own.
+function hadoop.start_nodemanager(cluster, arguments, host)
+  arguments, host = arguments or {}, host or "127.0.0.2"
+  table.insert(arguments, "-Dmapreduce.shuffle.port=" .. process.free_port())
   for key, value in pairs({
-    hostname = "127.0.0.2",
-    ["bind-host"] = "127.0.0.2",
-    address = "127.0.0.2:" .. process.free_port(),
-    ["localizer.address"] = "127.0.0.2:" .. process.free_port(),
-    ["webapp.address"] = "127.0.0.2:" .. process.free_port(),
-    ["local-dirs"] = cluster.conf.path .. "/nm-local",
-    ["log-dirs"] = cluster.conf.path .. "/nm-logs",
+    hostname = host,
+    ["bind-host"] = host,
+    address = host .. ":" .. process.free_port(),
+    ["localizer.address"] = host .. ":" .. process.free_port(),
+    ["webapp.address"] = host .. ":" .. process.free_port(),
+    ["local-dirs"] = cluster.conf.path .. "/nm-local-" .. host,
+    ["log-dirs"] = cluster.conf.path .. "/nm-logs-" .. host,
     ["vmem-check-enabled"] = "false",
     ["disk-health-checker.enable"] = "false",
     ["aux-services"] = "mapreduce_shuffle",

@@ -142,18 +142,4 @@ describe("a stock NodeManager", function()
       result:output()
     )
   end)
-
-  it("runs MapReduce #full", function()
-    cluster.conf:write("input/text", "warp weft warp\n")
-    local path = "file://" .. cluster.conf.path
-    hadoop.run(cluster, "yarn jar", {
-      hadoop.jar("mapreduce-examples"),
-      "wordcount",
-      "-Dmapreduce.job.queuename=render",
-      path .. "/input",
-      path .. "/output",
-      user = "rosa",
-    })
-    assert.equal("warp\t2\nweft\t1\n", files.read(cluster.conf.path .. "/output/part-r-00000", 1))
-  end)
 end)

@@ -40,6 +40,23 @@ describe("heddle sim", function()
     folder:remove()
   end)
 
+  it("replays a ResourceManager's history, without what never ran", function()
+    local function app(at, memory_seconds)
+      return {
+        user = "ann",
+        startedTime = 1700000000000 + at * 1000,
+        finishedTime = 1700000100000 + at * 1000,
+        memorySeconds = memory_seconds,
+        vcoreSeconds = memory_seconds / 2048,
+      }
+    end
+    local apps = { app(50, 4 * 2048 * 100), app(0, 4 * 2048 * 100), app(10, 0) }
+    local path = folder:write("apps.json", json.encode({ apps = { app = apps } }, true))
+    local run = simulate(path)
+    assert.same({ 2, 1, 150, "ann" }, { run.jobs, run.nodes, run.span, run.users[1].name })
+    assert.equal(16384, math.max(unpack(run.queues[1].memory_over_time)))
+  end)
+
   it("replays an SWF log, however it was saved, and skips the idle year", function()
     for _, saved in ipairs({
       SWF,

@@ -45,13 +45,10 @@ end
 ---@param user? string
 ---@return heddle.Client
 local function new(options, base, where, user)
-  local escaped = (user or ""):gsub("%W", function(byte)
-    return ("%%%02X"):format(byte:byte())
-  end)
   return setmetatable({
     http = open(options),
     base = base .. "/heddle/v1/",
-    query = "?user.name=" .. escaped,
+    query = "?user.name=" .. text.url_escaped(user or ""),
     where = where,
     patience_ms = 0,
     has_sent = false,

@@ -42,14 +42,6 @@ local function on_this_machine(path)
   return { name = "", scheme = "file", path = absolute, size = size, timestamp = timestamp }
 end
 
----@param path string
----@return string
-local function escape(path)
-  return (path:gsub("[^%w/._~-]", function(byte)
-    return ("%%%02X"):format(byte:byte())
-  end))
-end
-
 --- Every task gets the file as it is now, or fails.
 ---@param client heddle.Client
 ---@param config heddle.Config
@@ -67,7 +59,7 @@ local function in_hdfs(client, config, url)
   end
   local address = scheme == "webhdfs" and file.port and ("%s:%d"):format(file.host, file.port)
     or webhdfs.address(config, file.host)
-  local query = "?op=GETFILESTATUS&user.name=" .. escape(client:call("acls").user)
+  local query = "?op=GETFILESTATUS&user.name=" .. text.url_escaped(client:call("acls").user)
   local answer, status = {}, nil
   for _, namenode in ipairs(text.split(address, ",")) do
     if
@@ -75,8 +67,9 @@ local function in_hdfs(client, config, url)
       and (not answer.RemoteException or answer.RemoteException.exception == "StandbyException")
     then
       local body
-      body, status =
-        client:fetch(("http://%s/webhdfs/v1%s%s"):format(namenode, escape(path), query))
+      body, status = client:fetch(
+        ("http://%s/webhdfs/v1%s%s"):format(namenode, text.url_escaped(path, "/"), query)
+      )
       local decoded = json.decode(body or "")
       answer = type(decoded) == "table" and decoded or {}
     end

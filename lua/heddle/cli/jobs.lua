@@ -123,6 +123,7 @@ local function run(options, config)
     count = options.count,
     resources = arguments.size(options),
     gang = options.gang,
+    label = options.label,
     reservation = options.reservation,
     queue = options.queue,
     name = options.name,
@@ -155,6 +156,7 @@ return function(parser, commands)
   command
     :option("-n --count", "How many tasks; each finds its number in $HEDDLE_TASK.", "1")
     :convert(arguments.whole_number)
+  command:option("--label", "Run it on the nodes that have this label.")
   command:flag("--gang", "Start all of its tasks together, or none.")
   command:option("--reservation", "Run it in a reservation."):argname("ID")
   command:option("--name", "Its name; by default the program's.")

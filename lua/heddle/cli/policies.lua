@@ -1,6 +1,7 @@
 --- `heddle reload`, `heddle rollback` and `heddle check`.
 local Client = require("heddle.cli.client")
 local daemon_settings = require("heddle.config.daemon_settings")
+local hosts = require("heddle.config.hosts")
 local output = require("heddle.cli.output")
 local refusal = require("heddle.util.refusal")
 local text = require("heddle.util.text")
@@ -48,8 +49,19 @@ local function check(options, config)
   if not would_start then
     table.insert(cluster.warnings, "a manager would not start on this machine: " .. problem.message)
   end
+  local narrowed = {}
+  for _, queue in ipairs(cluster:queues("")) do
+    narrowed[#narrowed + 1] = queue.closed_to
+        and { queue = queue.path, closed_to = queue.closed_to }
+      or nil
+  end
+  local has_roster, fault = refusal.catch(hosts.read_lists, config)
+  cluster.warnings[#cluster.warnings + 1] = not has_roster
+      and "a manager would not start: " .. fault.message
+    or nil
   local result = {
     ok = true,
+    narrowed = narrowed,
     warnings = cluster.warnings,
     queues = cluster:queues(),
     policies = cluster:policies():map("file"),
@@ -61,6 +73,13 @@ local function check(options, config)
       text.count(#result.warnings, "warning"),
     }
     output.warnings(result.warnings)
+    for _, each in ipairs(narrowed) do
+      output.remark(
+        "note: YARN lets everybody submit to %s; Heddle turns away %s",
+        each.queue,
+        each.closed_to
+      )
+    end
     return ("%s: good, with %s, %s and %s"):format(
       config.directory or "the built-in defaults",
       unpack(counts)

@@ -5,7 +5,7 @@ local native = require("heddle.native")
 
 local C = native.C
 
----@type table<string, fun(cluster: heddle.Cluster, action: heddle.Action)>
+---@type table<string, fun(cluster: heddle.Cluster, action: heddle.Action): table?>
 local deeds = {}
 
 ---@param cluster heddle.Cluster
@@ -19,9 +19,10 @@ local function find_container(cluster, id)
   return container ~= nil and container or nil
 end
 
+--- The deed returns what the container had been.
 ---@param exit_code integer
 ---@param word string
----@return fun(cluster: heddle.Cluster, action: heddle.Action)
+---@return fun(cluster: heddle.Cluster, action: heddle.Action): table?
 local function ending(exit_code, word)
   return function(cluster, action)
     local container = find_container(cluster, action.target)
@@ -32,7 +33,15 @@ local function ending(exit_code, word)
     )
     action.idle = not container
     if container then
+      local handle = cluster.facts.container.wrap(container)
+      local loss = {
+        memory = handle.memory,
+        vcores = handle.vcores,
+        master = handle.master,
+        seconds = cluster.facts:now() - handle.started,
+      }
       C.engine_end_container(cluster.engine, container, exit_code, why)
+      return loss
     end
   end
 end

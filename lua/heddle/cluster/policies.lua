@@ -210,6 +210,7 @@ end
 function Policies:queues()
   local queues = self:ask("describe") or {}
   for _, queue in ipairs(queues) do
+    queue.details = nil
     local override = self.overrides[queue.path]
     if override then
       local parts = {}

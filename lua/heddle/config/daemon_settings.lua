@@ -98,8 +98,16 @@ end
 ---@param config heddle.Config
 ---@return any # A struct manager_settings.
 function settings.manager(config)
+  local function rolling_ms(kind)
+    return keys.read(
+      config,
+      ("yarn.resourcemanager.%s-tokens.master-key-rolling-interval-secs"):format(kind)
+    ) * 1000
+  end
   local manager = native.new("struct manager_settings", {
     engine = engine_settings(config),
+    master_key_ms = rolling_ms("am-rm"),
+    node_keys_ms = math.min(rolling_ms("container"), rolling_ms("nm")),
     master_expiry_ms = keys.read(config, "yarn.am.liveness-monitor.expiry-interval-ms"),
     launch_expiry_ms = keys.read(
       config,

@@ -60,6 +60,13 @@ keys.KNOWN = {
   ["yarn.cluster.max-application-priority"] = integer(0, 0),
   ["yarn.http.policy"] = word("HTTP_ONLY"),
   ["yarn.nm.liveness-monitor.expiry-interval-ms"] = integer(600000, 1),
+  ["yarn.log-aggregation-enable"] = boolean(false),
+  ["yarn.resourcemanager.am-rm-tokens.master-key-rolling-interval-secs"] = integer(86400, 1),
+  ["yarn.resourcemanager.container-tokens.master-key-rolling-interval-secs"] = integer(86400, 1),
+  ["yarn.resourcemanager.nm-tokens.master-key-rolling-interval-secs"] = integer(86400, 1),
+  ["yarn.resourcemanager.nodes.exclude-path"] = word(),
+  ["yarn.resourcemanager.nodes.include-path"] = word(),
+  ["yarn.resourcemanager.nodemanager-graceful-decommission-timeout-secs"] = integer(3600, -1),
   ["yarn.node-labels.enabled"] = boolean(false),
   ["yarn.resource-types"] = word(),
 

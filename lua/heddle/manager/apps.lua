@@ -5,6 +5,7 @@ local C = require("heddle.native").C
 local accounts = require("heddle.manager.accounts")
 local fibers = require("heddle.manager.fibers")
 local keys = require("heddle.config.keys")
+local lifetimes = require("heddle.manager.lifetimes")
 local log = require("heddle.util.log")
 local records = require("heddle.manager.records")
 local refusal = require("heddle.util.refusal")
@@ -63,6 +64,7 @@ function apps.finish(record, state, final_status, diagnostics)
   local object = record.object
   record.finished = server.now()
   apps.give_verdict(record, state, final_status, diagnostics)
+  lifetimes.watch(record)
   store.erase(records.path(record) .. "/launch")
   record.object, record.launch = nil, nil
   if object then
@@ -93,6 +95,13 @@ local function check_texts(spec)
   end
 end
 
+---@param record heddle.Record
+local function adopt(record)
+  local aggregation = record.launch.log_aggregation
+  C.manager_adopt_app(record.object, record.submitter_uid)
+  C.manager_describe_app(record.object, record.asks_label or "", aggregation, #(aggregation or ""))
+end
+
 --- Want of permission is raised. Any other refusal leaves a record that has FAILED, as in YARN.
 ---@param account heddle.Account
 ---@param spec table # A heddle.Record without its user and its progress.
@@ -120,7 +129,8 @@ function apps.submit(account, spec)
   record.memory_seconds, record.vcore_seconds = 0, 0
   records.add(record)
   if object then
-    C.manager_adopt_app(object, record.submitter_uid)
+    adopt(record)
+    lifetimes.set(record, record.lifetime, decision.terms or {})
     records.save(record)
     store.put(records.path(record) .. "/launch", record.launch)
     log.info("%s from %s is accepted in %s", record.id, record.user, record.queue)
@@ -138,7 +148,8 @@ function apps.restore(record, rows)
   record.master_size = record.master and server.cluster:vector(record.launch.size)
   record.disks_wanted = record.launch.disks
   record.object = server.cluster:add_app(record, record --[[@as table]])
-  C.manager_adopt_app(record.object, record.submitter_uid)
+  adopt(record)
+  lifetimes.watch(record)
   C.engine_accept_app(server.engine, record.object, record.queue, record.priority)
 end
 
@@ -206,6 +217,35 @@ function apps.move(record, queue, account)
   log.info("%s is moved to %s", record.id, record.queue)
 end
 
+---@param record heddle.Record
+---@param priority integer
+function apps.prioritise(record, priority)
+  refusal.check(record.object, record.id .. " has ended")
+  priority = math.min(priority, keys.read(server.config, "yarn.cluster.max-application-priority"))
+  local decision = server.cluster:admit(record.object, record.queue, priority)
+  if decision.refused then
+    refusal.raise_as(decision.denied and "denied" or "invalid", "%s", decision.refused)
+  end
+  record.queue, record.priority = decision.queue, decision.priority
+  records.save(record)
+end
+
+---@param record heddle.Record
+---@param lost {memory: number, vcores: number, seconds: number, master: boolean}
+function apps.count_preemption(record, lost)
+  local sums = record.preempted or {}
+  record.preempted = sums
+  for name, amount in pairs({
+    [lost.master and "masters" or "tasks"] = 1,
+    memory = lost.memory,
+    vcores = lost.vcores,
+    memory_seconds = lost.memory * lost.seconds,
+    vcore_seconds = lost.vcores * lost.seconds,
+  }) do
+    sums[name] = (sums[name] or 0) + amount
+  end
+end
+
 --- An EVENT_PLACED. The container may be gone already, and its driver then hears of both.
 ---@param record heddle.Record
 ---@param number number
@@ -265,6 +305,8 @@ function apps.report(record, with_diagnostics)
     memory_seconds = math.floor((app or record).memory_seconds),
     vcore_seconds = math.floor((app or record).vcore_seconds),
     exit_code = record.exit_code,
+    label = record.label ~= "" and record.label or nil,
+    expires = record.expires,
   }
 end
 

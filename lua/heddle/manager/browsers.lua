@@ -40,11 +40,12 @@ end
 
 ---@param method string
 ---@param header fun(name: string): string?
-function browsers.refuse(method, header)
+---@param is_link? boolean # Any page may lead to it, though none can read it.
+function browsers.refuse(method, header, is_link)
   local host, site = host_of(header("Host") or "localhost"), header("Sec-Fetch-Site")
   -- Other machines may know this one by any name, and a page's POST shows its origin anyway.
   local any_name = method == "POST" and server.settings.trust.count > 0
-  if header("Origin") or (site and site ~= "none") then
+  if not is_link and (header("Origin") or (site and site ~= "none")) then
     refusal.raise_as("denied", "web pages may not call the manager")
   elseif not any_name and not is_own_name(host) then
     local complaint = "the manager does not go by the name %s; see heddle.http.host-names"

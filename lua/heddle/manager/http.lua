@@ -7,17 +7,32 @@ local ffi = require("ffi")
 local fibers = require("heddle.manager.fibers")
 local json = require("heddle.util.json")
 local log = require("heddle.util.log")
+local native = require("heddle.native")
+local proxy = require("heddle.manager.yarn.proxy")
 local refusal = require("heddle.util.refusal")
 local rest = require("heddle.manager.yarn.rest")
 local store = require("heddle.manager.store")
 local text = require("heddle.util.text")
 local tokens = require("heddle.manager.tokens")
 
+for _, name in ipairs({ "rest_apps", "rest_cluster", "rest_scheduler", "reservations" }) do
+  require("heddle.manager.yarn." .. name)
+end
+
 local http = {}
 
-local STATUSES =
-  { denied = 403, unknown = 404, method = 405, throttled = 429, fault = 500, unavailable = 503 }
+local STATUSES = {
+  denied = 403,
+  unknown = 404,
+  ApplicationAttemptNotFoundException = 404,
+  ContainerNotFoundException = 404,
+  method = 405,
+  throttled = 429,
+  fault = 500,
+  unavailable = 503,
+}
 
+local JSON = "application/json"
 local MAX_DEPTH, MAX_MARKUP_KB = 32, 256
 
 --- A complaint may quote the request.
@@ -130,30 +145,29 @@ end
 ---@param request any
 ---@param routes table<string, heddle.Route>
 ---@param account heddle.Account
----@return string body
----@return integer? status
----@return string? content_type
+---@return heddle.Page
 local function call_route(request, routes, account)
   local path, method = ffi.string(request.path), ffi.string(request.method)
-  local route = routes[route_name(request)]
+  local route = routes[route_name(request) or path:find("^/cluster/?$") and "info"]
   if not route then
     refusal.raise_as("unknown", "there is nothing at %s; try /heddle/v1/info", path)
   elseif method ~= "POST" and (route.acts or method ~= "GET") then
     refusal.raise_as("method", "%s needs a POST", path)
   end
   local result = route.handle(check_parameters(read_body(request), route.parameters), account)
-  if type(result) == "string" then
-    return result, 200, "application/octet-stream"
-  end
-  return json.encode(result), 200
+  local is_text_already = type(result) == "string"
+  return {
+    status = 200,
+    body = is_text_already and result or json.encode(result),
+    type = is_text_already and "application/octet-stream" or JSON,
+  }
 end
 
 ---@param request any
 ---@param account heddle.Account
----@return string body
----@return integer? status
+---@return heddle.Page
 local function call_yarn_route(request, account)
-  return rest.answer({
+  local body, status, location = rest.answer({
     method = ffi.string(request.method),
     path = ffi.string(request.path),
     body = read_body(request),
@@ -161,39 +175,75 @@ local function call_yarn_route(request, account)
       return optional(C.http_parameter(request, name))
     end,
   }, account)
+  return { status = status or 200, body = body, type = JSON, location = location }
+end
+
+---@param request any
+---@param account heddle.Account
+---@return heddle.Page
+local function call_proxy(request, account)
+  local size, pairs_in_query = native.new("size_t[1]"), {}
+  local listed = C.http_parameters(request, size)
+  for name, value in native.take(listed, size[0]):gmatch("(%Z*)%z(%Z*)%z") do
+    table.insert(pairs_in_query, text.url_escaped(name) .. "=" .. text.url_escaped(value))
+  end
+  if ffi.string(request.method) ~= "GET" then
+    refusal.raise_as("method", "the proxy only gets pages")
+  end
+  return proxy.answer(
+    ffi.string(request.path),
+    pairs_in_query[1] and "?" .. table.concat(pairs_in_query, "&") or "",
+    account
+  )
+end
+
+---@param request any
+---@param routes table<string, heddle.Route>
+---@param account heddle.Account
+---@return heddle.Page
+local function answer(request, routes, account)
+  local path = ffi.string(request.path)
+  local function header(name)
+    return optional(C.http_header(request, name))
+  end
+  if (header("Via") or ""):find("1.1 heddle", 1, true) then
+    refusal.raise_as("denied", "the manager does not answer its own proxy or probes")
+  elseif not account.token then
+    browsers.refuse(ffi.string(request.method), header, proxy.split(path) ~= nil)
+  end
+  fibers.work_for(request.quota)
+  return rest.route_name(path) and call_yarn_route(request, account)
+    or proxy.split(path) and call_proxy(request, account)
+    or call_route(request, routes, account)
 end
 
 --- An answer waits until what it tells of is stored, so that no crash makes it untrue.
 ---@param request any # A struct http_request.
 ---@param routes table<string, heddle.Route>
 function http.serve(request, routes)
-  local actor, yarn_route =
-    { from = accounts.origin(request.peer) }, rest.route_name(ffi.string(request.path))
-  local ok, body, status, content_type = refusal.catch(function()
+  local actor, path = { from = accounts.origin(request.peer) }, ffi.string(request.path)
+  local ok, page = refusal.catch(function()
     actor = identify(request)
-    if not actor.token then
-      browsers.refuse(ffi.string(request.method), function(name)
-        return optional(C.http_header(request, name))
-      end)
-    end
-    fibers.work_for(request.quota)
-    if yarn_route then
-      return call_yarn_route(request, actor)
-    end
-    return call_route(request, routes, actor)
+    return answer(request, routes, actor)
   end)
-  if not ok and body.kind == "denied" then
-    audit.denied(actor, route_name(request) or ffi.string(request.path), body.message)
-  elseif not ok and body.kind == "fault" then
-    log.warn("%s", body.message)
+  if not ok and page.kind == "denied" then
+    audit.denied(actor, route_name(request) or path, page.message)
+  elseif not ok and page.kind == "fault" then
+    log.warn("%s", page.message)
   end
   store.settle()
   if not ok then
-    local message = text.cut(body.message, MAX_COMPLAINT)
-    status = STATUSES[body.kind] or 400
-    body = json.encode(yarn_route and rest.complaint(status, message) or { error = message })
+    local message, status = text.cut(page.message, MAX_COMPLAINT), STATUSES[page.kind] or 400
+    page = {
+      status = status,
+      type = JSON,
+      body = json.encode(
+        rest.route_name(path) and rest.complaint(status, message) or { error = message }
+      ),
+    }
   end
-  C.http_respond(request, status or 200, content_type or "application/json", body, #body)
+  request.location, request.is_foreign = page.location, page.is_foreign == true
+  C.http_respond(request, page.status, page.type, page.body, #page.body)
 end
 
 return http

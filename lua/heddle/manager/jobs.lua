@@ -3,6 +3,7 @@
 local C = require("heddle.native").C
 local apps = require("heddle.manager.apps")
 local fibers = require("heddle.manager.fibers")
+local labels = require("heddle.manager.labels")
 local launches = require("heddle.manager.launches")
 local records = require("heddle.manager.records")
 local refusal = require("heddle.util.refusal")
@@ -50,6 +51,7 @@ local function ask_for(record, count)
   server.cluster:request(record.object, {
     size = record.job.size,
     count = pending + count,
+    label = record.label,
     gang = record.gang and record.job.containers == 0,
   })
 end
@@ -249,6 +251,7 @@ local function submit(account, request)
         and server.cluster.policies.bookings:queue_of(request.reservation, request.queue)
       or request.queue,
     gang = request.gang or nil,
+    label = labels.check(request.label),
     priority = request.priority,
     master_kind = C.MASTER_IN_MANAGER,
     task_count = request.count,
@@ -267,7 +270,7 @@ end
 
 --- A client that missed the reply submits again with the same key, and gets the same job.
 ---@param account heddle.Account
----@param request {argv: string[], count: integer, resources: table, queue: string, name: string?, priority: integer, tags: string[], key: string?, environment: string[]?, files: table[]?, gang: boolean?, reservation: string?}
+---@param request {argv: string[], count: integer, resources: table, queue: string, name: string?, priority: integer, tags: string[], key: string?, environment: string[]?, files: table[]?, gang: boolean?, reservation: string?, label: string?}
 ---@return heddle.Record
 function jobs.submit(account, request)
   local record = request.key and records.keyed(account.user, request.key)

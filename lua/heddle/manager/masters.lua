@@ -4,6 +4,7 @@ local apps = require("heddle.manager.apps")
 local credentials = require("heddle.manager.credentials")
 local ids = require("heddle.util.ids")
 local keys = require("heddle.config.keys")
+local labels = require("heddle.manager.labels")
 local log = require("heddle.util.log")
 local protobuf = require("heddle.manager.protobuf")
 local records = require("heddle.manager.records")
@@ -15,6 +16,8 @@ local store = require("heddle.manager.store")
 --- It is stored as it is.
 ---@class heddle.Master
 ---@field runs heddle.Run[] # One for each attempt that was launched.
+---@field past? {started: number, finished: number, why: string}[] # The attempts that are over.
+---@field began? number # This attempt.
 ---@field failures_left integer
 ---@field host string
 ---@field rpc_port integer
@@ -40,7 +43,7 @@ local function await_master(record)
   else
     server.cluster:request(
       record.object,
-      { size = record.master_size, count = 1, priority = 0, master = true }
+      { size = record.master_size, count = 1, priority = 0, master = true, label = record.label }
     )
   end
 end
@@ -49,9 +52,12 @@ end
 local function begin_attempt(record)
   local master = record.master --[[@as heddle.Master]]
   master.host, master.rpc_port, master.tracking_url, master.registered = "N/A", -1, "N/A", false
-  record.state = "ACCEPTED"
+  record.state, master.began = "ACCEPTED", server.now()
   records.save(record)
-  await_master(record)
+  local ok, problem = refusal.catch(await_master, record)
+  if not ok then
+    apps.finish(record, "FAILED", "FAILED", problem.message)
+  end
 end
 
 ---@param record heddle.Record
@@ -61,18 +67,20 @@ function masters.token(record)
 end
 
 ---@param submission table
----@return any
-local function master_size(submission)
+---@return table
+local function master_request(submission)
   local request = submission.master_requests[1] or {}
   for _, each in ipairs(submission.master_requests) do
     request = each.place == "*" and each or request
   end
-  local size = request.size or submission.master_size
-  if ((submission.label or "") .. (request.label or "")):find("%S") then
-    local complaint =
-      "Invalid resource request, node label not enabled but request contains label expression"
-    refusal.raise_as("InvalidResourceRequestException", complaint)
-  elseif submission.unmanaged then
+  return request
+end
+
+---@param submission table
+---@return any
+local function master_size(submission)
+  local size = master_request(submission).size or submission.master_size
+  if submission.unmanaged then
     return server.cluster:normalize(server.cluster:vector({}))
   elseif not size or not submission.master then
     refusal.raise("the submission does not say how large its master is, or how to launch it")
@@ -123,10 +131,14 @@ function masters.submit(account, submission)
     priority = submission.priority and submission.priority.value or 0,
     master_kind = submission.unmanaged and C.MASTER_UNMANAGED or C.MASTER_IN_CONTAINER,
     master_size = size,
+    label = labels.check((master_request(submission).label or ""):match("%S+") or submission.label),
+    asks_label = labels.check(submission.label),
+    lifetime = submission.lifetimes[1] and submission.lifetimes[1].seconds,
     master = { runs = {}, failures_left = failures_allowed(submission) },
     driver = masters,
     launch = {
       context = context,
+      log_aggregation = submission.log_aggregation,
       acls = submission.master and submission.master.acls or {},
       size = server.cluster:amounts(size),
     },
@@ -173,6 +185,9 @@ local function end_attempt(record, why, at_fault)
     apps.finish(record, "FAILED", "FAILED", diagnostics:format(record.id, record.attempt, why))
   else
     log.info("%s gets another attempt, because %s", record.id, why)
+    master.past = master.past or {}
+    master.past[record.attempt] =
+      { started = master.began, finished = server.now(), why = why:sub(1, 4096) }
     apps.stop_runs(record)
     C.manager_next_attempt(server.manager, record.object, "its master ended")
     record.attempt = record.object.attempt
@@ -213,6 +228,13 @@ function masters.restore(record, rows)
   if problem then
     masters.ended(record, latest.number, C.EXIT_ABORTED, problem)
   end
+end
+
+---@param record heddle.Record
+---@param by string
+function masters.fail_attempt(record, by)
+  refusal.check(record.master and record.object, record.id .. " has no attempt to fail")
+  end_attempt(record, "its attempt was failed by " .. by, true)
 end
 
 ---@param record heddle.Record

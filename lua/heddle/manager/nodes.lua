@@ -2,9 +2,12 @@
 local ffi = require("ffi")
 local fibers = require("heddle.manager.fibers")
 local keys = require("heddle.config.keys")
+local labels = require("heddle.manager.labels")
 local log = require("heddle.util.log")
 local native = require("heddle.native")
+local protobuf = require("heddle.manager.protobuf")
 local refusal = require("heddle.util.refusal")
+local roster = require("heddle.manager.roster")
 local server = require("heddle.manager.server")
 local store = require("heddle.manager.store")
 local text = require("heddle.util.text")
@@ -68,8 +71,23 @@ local function rack_of(host)
   return rack and (text.starts_with(rack, "/") and rack or "/" .. rack) or DEFAULT_RACK
 end
 
+---@param address string
+---@return boolean
+function nodes.is_drained(address)
+  return drained[address] ~= nil
+end
+
+--- Gives a node that has come, or come back, what operators have said of it.
 ---@param node any
-function nodes.save(node)
+local function recognise(node)
+  local address = ffi.string(node.address)
+  C.engine_drain_node(server.engine, node, nodes.is_drained(address) or roster.is_retiring(address))
+  labels.apply(node)
+end
+
+---@param node any
+---@param is_drained? boolean # By an operator; by default, as before.
+function nodes.save(node, is_drained)
   local address = ffi.string(node.address)
   local row = {
     host = ffi.string(node.host.name),
@@ -77,7 +95,7 @@ function nodes.save(node)
     http_port = C.manager_node_http_port(node),
     rack = ffi.string(node.rack.name),
     total = server.cluster:amounts(node.total),
-    draining = node.draining,
+    draining = is_drained or is_drained == nil and nodes.is_drained(address),
   }
   drained[address] = row.draining and row or nil
   store.put("node/" .. address, row)
@@ -98,7 +116,7 @@ local function await(row)
     total = server.cluster:vector(total),
   })
   local node = native.check(C.manager_await_node(server.manager, spec, row.http_port, native.err))
-  C.engine_drain_node(server.engine, node, row.draining)
+  recognise(node)
 end
 
 ---@param rows table<string, any>
@@ -120,12 +138,19 @@ function nodes.register(call, request)
   local host = request.node.host
   if #host > C.MAX_PLACE_NAME or not host:find("^%w[%w._-]*$") then
     refusal.raise("a node's name must be a host name or an IPv4 address")
+  elseif not roster.may_register(host, host .. ":" .. request.node.port) then
+    local why = ("Disallowed NodeManager from %s, Sending SHUTDOWN signal to the NodeManager."):format(
+      host
+    )
+    local dismissal =
+      protobuf.encode("register_node_reply", { action = "SHUTDOWN", diagnostics = why })
+    return C.rpc_reply_packed(call, dismissal, #dismissal)
   end
   local packed = C.manager_register_node(server.manager, call, rack_of(host))
   local reply = native.take(packed.data, packed.len)
   local node = C.engine_find_node(server.engine, host, request.node.port)
   if node ~= nil then
-    C.engine_drain_node(server.engine, node, drained[ffi.string(node.address)] ~= nil)
+    recognise(node)
     nodes.save(node)
   end
   store.settle()
@@ -173,6 +198,8 @@ local function report_on(node)
     port = node.port,
     http_port = C.manager_node_http_port(object),
     rack = node.rack,
+    label = node.label,
+    attributes = next(node.attributes) and node.attributes or nil,
     state = node.state,
     total = node.total,
     used = node.used,

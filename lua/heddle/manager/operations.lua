@@ -3,12 +3,16 @@ local C = require("heddle.native").C
 local apps = require("heddle.manager.apps")
 local audit = require("heddle.manager.audit")
 local deeds = require("heddle.cluster.deeds")
+local ffi = require("ffi")
+local ids = require("heddle.util.ids")
+local lifetimes = require("heddle.manager.lifetimes")
 local log = require("heddle.util.log")
 local nodes = require("heddle.manager.nodes")
 local policy_rows = require("heddle.manager.policy_rows")
 local records = require("heddle.manager.records")
 local refusal = require("heddle.util.refusal")
 local reloads = require("heddle.manager.reloads")
+local roster = require("heddle.manager.roster")
 local server = require("heddle.manager.server")
 local store = require("heddle.manager.store")
 local text = require("heddle.util.text")
@@ -20,10 +24,11 @@ local verbs = {}
 function verbs.drain(action)
   action.idle = true
   for _, node in ipairs(server.cluster:find_nodes(action.target)) do
-    if node.draining ~= (action.verb == "drain") then
+    local address, drains = ffi.string(node.address), action.verb == "drain"
+    if nodes.is_drained(address) ~= drains then
       action.idle = false
-      C.engine_drain_node(server.engine, node, action.verb == "drain")
-      nodes.save(node)
+      C.engine_drain_node(server.engine, node, drains or roster.is_retiring(address))
+      nodes.save(node, drains)
     end
   end
 end
@@ -50,6 +55,14 @@ end
 for verb, deed in pairs(deeds) do
   verbs[verb] = function(action)
     deed(server.cluster, action)
+  end
+end
+
+function verbs.preempt(action)
+  local container = deeds.preempt(server.cluster, action)
+  local record = container and records.find(ids.app_of_container(action.target) --[[@as string]])
+  if record then
+    apps.count_preemption(record, container)
   end
 end
 
@@ -148,6 +161,8 @@ function operations.tick()
     policy_rows.save()
   end
   records.save_meters()
+  roster.tick()
+  lifetimes.expire(apps.kill)
   reloads.watch_files()
 end
 

@@ -29,6 +29,10 @@ local text = require("heddle.util.text")
 ---@field launch? table # How its driver starts it, until it ends. It never changes.
 ---@field job? heddle.Job
 ---@field master? heddle.Master
+---@field asks_label? string # Of the asks that name none.
+---@field lifetime? number # In seconds, as submitted.
+---@field expires? number
+---@field preempted? table<string, number>
 ---@field service? string # Its key.
 ---@field task_count? integer # Of a job.
 ---@field exit_code? integer # The same.
@@ -38,7 +42,7 @@ local records = {}
 local STORED_FIELDS = text.split(
   "number name type user groups tags queue priority master_kind key submitter_uid state final_status"
     .. " diagnostics attempt submitted launched finished memory_seconds vcore_seconds master"
-    .. " task_count exit_code gang service",
+    .. " task_count exit_code gang service label asks_label expires preempted",
   " "
 )
 

@@ -206,6 +206,7 @@ local JOB = {
   environment = "strings?",
   files = "table?",
   gang = "boolean?",
+  label = "string?",
   reservation = "string?",
 }
 

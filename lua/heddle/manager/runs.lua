@@ -206,15 +206,30 @@ function runs.stop(stopping)
   end
 end
 
+--- A stock NodeManager sends the signal; an agent can only stop it.
+---@param run heddle.Run
+---@param command string
+function runs.signal(run, command)
+  refusal.check(
+    run.url or command ~= "OUTPUT_THREAD_DUMP",
+    "Heddle's agent cannot ask a container for a thread dump"
+  )
+  if not run.url then
+    return runs.stop({ run })
+  end
+  local _, problem = call_node(
+    run,
+    "signalToContainer",
+    protobuf.encode("signal_request", { id = wire_id(run), command = command })
+  )
+  refusal.check(not problem, problem)
+end
+
 --- Sends it SIGTERM. An agent follows that with SIGKILL after the container's own time of grace; a
 --- stock NodeManager, which has one short time for all, is not told to.
 ---@param run heddle.Run
 function runs.ask_to_stop(run)
-  if not run.url then
-    return runs.stop({ run })
-  end
-  local request = { id = wire_id(run), command = "GRACEFUL_SHUTDOWN" }
-  call_node(run, "signalToContainer", protobuf.encode("signal_request", request))
+  refusal.catch(runs.signal, run, "GRACEFUL_SHUTDOWN")
 end
 
 --- Ends it in the books. Its node hears of that at its next heartbeat.

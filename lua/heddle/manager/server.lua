@@ -10,6 +10,7 @@
 ---@field engine_settings string # Their bytes, as configured.
 ---@field state_directory string
 ---@field timestamp number # The cluster's, which is in every id.
+---@field started number # When this manager did.
 local server = {}
 
 --- Milliseconds since 1970.

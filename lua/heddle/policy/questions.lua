@@ -93,6 +93,21 @@ function questions.describe(caller)
   return type(queues) == "table" and pcall(buffer.encode, queues) and queues or {}
 end
 
+local guarantees, guarantees_at
+
+--- Clients poll for reports that need these, so they are worked out only once a second.
+---@return {path: string, memory: number}[]
+function questions.guarantees()
+  local second = math.floor(runtime.facts:now())
+  if guarantees_at ~= second then
+    guarantees, guarantees_at = {}, second
+    for index, queue in ipairs(questions.describe()) do
+      guarantees[index] = { path = queue.path, memory = queue.guaranteed_memory }
+    end
+  end
+  return guarantees
+end
+
 ---@param previous? heddle.Queue[]
 ---@return {refused: string?, warnings: string[], stopped: table?}
 function questions.inherit(previous)

@@ -1,4 +1,5 @@
 --- A spec, made definite: its provider's roles, with the user's options applied to them.
+local labels = require("heddle.manager.labels")
 local native = require("heddle.native")
 local providers = require("heddle.services.providers")
 local refusal = require("heddle.util.refusal")
@@ -136,7 +137,7 @@ local function terms_of(name, role, options)
       or math.floor(number(specs.INSTANCES, role.instances or 1, 0, roles.MAX_MEMBERS)),
     aliases = role.aliases or {},
     size = size_of(options, role, name),
-    label = options["yarn.label.expression"] or "",
+    label = labels.check(options["yarn.label.expression"]),
     after = options.after and text.split(options.after, ",") or role.after or {},
     restart = role.restart == "once" and "once"
       or (options.restart or role.restart or "always"):lower(),

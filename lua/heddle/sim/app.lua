@@ -55,17 +55,14 @@ function SimApp:end_container(number, exit_code)
 end
 
 function SimApp:ask_for_master()
-  self.sim.core:request(
-    self.object,
-    {
-      id = MASTER_REQUEST,
-      size = self.object.master_size,
-      count = 1,
-      priority = 0,
-      master = true,
-      label = self.facts.label,
-    }
-  )
+  self.sim.core:request(self.object, {
+    id = MASTER_REQUEST,
+    size = self.object.master_size,
+    count = 1,
+    priority = 0,
+    master = true,
+    label = self.facts.label,
+  })
 end
 
 --- By how much throttling has delayed the node of a container so far.

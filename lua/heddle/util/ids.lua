@@ -28,6 +28,14 @@ function ids.container(timestamp, app, attempt, number)
 end
 
 ---@param timestamp number
+---@param app integer
+---@param attempt integer
+---@return string
+function ids.attempt(timestamp, app, attempt)
+  return ("appattempt_%d_%04d_%06d"):format(timestamp, app, attempt)
+end
+
+---@param timestamp number
 ---@param number number
 ---@return string
 function ids.reservation(timestamp, number)

@@ -148,6 +148,18 @@ function text.shell_words(words)
   return table.concat(quoted, " ")
 end
 
+--- Text that stands for itself in a URL.
+---@param value string
+---@param spared? string # Punctuation to leave as it is.
+---@return string
+function text.url_escaped(value, spared)
+  return (
+    value:gsub("[^%w._~" .. (spared or "") .. "-]", function(byte)
+      return ("%%%02X"):format(byte:byte())
+    end)
+  )
+end
+
 --- Text that cannot move a terminal's cursor or start a line.
 ---@param value string
 ---@return string

@@ -1,9 +1,9 @@
 --- Applications, nodes and queues, in the shapes of YARN's client protocol.
-local apps = require("heddle.manager.apps")
 local ffi = require("ffi")
 local masters = require("heddle.manager.masters")
 local records = require("heddle.manager.records")
 local server = require("heddle.manager.server")
+local views = require("heddle.manager.yarn.views")
 
 local reports = {}
 
@@ -33,51 +33,80 @@ function reports.resource(amounts)
 end
 
 ---@param record heddle.Record
+---@param attempt? integer
+---@param container? number
+---@return table # Of the application, the attempt or the container.
+function reports.id(record, attempt, container)
+  local app = { number = record.number, cluster_timestamp = server.timestamp }
+  local of_attempt = attempt and { app = app, attempt = attempt }
+  return container and { attempt = of_attempt, number = container } or of_attempt or app
+end
+
+local LOGS_DISABLED = 1
+
+---@param record heddle.Record
 ---@param account heddle.Account
----@param controls fun(record: heddle.Record): boolean # From apps.controlled_by.
+---@param report_on fun(record: heddle.Record): table # From views.app_reporter.
 ---@return table
-function reports.app(record, account, controls)
-  local app, master = apps.stored_report(record, controls(record)), record.master or {}
-  local id = { number = record.number, cluster_timestamp = server.timestamp }
-  local unmanaged = masters.is_unmanaged(record)
+function reports.app(record, account, report_on)
+  local app = report_on(record)
   local used = { memory = app.memory, vcores = app.vcores }
-  return {
-    id = id,
-    user = app.user,
-    queue = app.queue,
-    name = app.name,
-    type = app.type,
-    tags = app.tags,
-    state = app.state,
-    final_status = app.final_status,
-    diagnostics = app.diagnostics,
-    progress = app.progress,
-    priority = { value = app.priority },
-    attempt = { app = id, attempt = app.attempt },
-    host = master.host or "N/A",
-    rpc_port = master.rpc_port or -1,
-    tracking_url = master.tracking_url or "N/A",
-    original_tracking_url = master.tracking_url or "N/A",
-    submitted = app.submitted,
-    started = app.submitted,
-    launched = app.launched,
-    finished = app.finished,
-    unmanaged = unmanaged,
-    master_token = unmanaged and record.object and account.user == record.user and masters.token(
-      record
-    ) or nil,
-    usage = {
-      containers = app.containers,
-      used = used,
-      needed = used,
-      reserved = NOTHING,
-      memory_seconds = app.memory_seconds,
-      vcore_seconds = app.vcore_seconds,
+  app.usage = {
+    containers = app.containers,
+    used = used,
+    needed = used,
+    reserved = NOTHING,
+    memory_seconds = app.memory_seconds,
+    vcore_seconds = app.vcore_seconds,
+    queue_percent = app.queue_percent,
+    cluster_percent = app.cluster_percent,
+    seconds = {
+      { name = "memory-mb", value = app.memory_seconds },
+      { name = "vcores", value = app.vcore_seconds },
     },
+  }
+  app.id, app.attempt, app.priority =
+    reports.id(record), reports.id(record, app.attempt), { value = app.priority }
+  app.started, app.log_aggregation = app.submitted, not app.aggregates_logs and LOGS_DISABLED or nil
+  app.label, app.master_label =
+    (record.asks_label or ""):match(".+") or "<Not set>", app.label or "<DEFAULT_PARTITION>"
+  app.expiries = { { expiry = { time = app.expiry, seconds_left = app.seconds_left } } }
+  app.master_token = app.unmanaged
+      and record.object
+      and account.user == record.user
+      and masters.token(record)
+    or nil
+  return app
+end
+
+---@param record heddle.Record
+---@param attempt table # One of views.attempts.
+---@return table
+function reports.attempt(record, attempt)
+  attempt.id = reports.id(record, attempt.number)
+  attempt.container = attempt.run and reports.id(record, attempt.number, attempt.run.number)
+  return attempt
+end
+
+---@param record heddle.Record
+---@param container table # One of views.containers.
+---@return table
+function reports.container(record, container)
+  local run = container.run
+  local web, log_url = views.places_of(run)
+  return {
+    id = reports.id(record, run.attempt, run.number),
+    size = reports.resource(container.size),
+    node = run,
+    priority = { value = container.priority },
+    started = run.started,
+    log_url = log_url,
+    state = "RUNNING",
+    node_url = "http://" .. web,
   }
 end
 
----@param node table # One of nodes.reports().
+---@param node table # One of views.nodes.
 ---@return table
 function reports.node(node)
   return {
@@ -87,7 +116,8 @@ function reports.node(node)
     used = reports.resource(node.used),
     total = reports.resource(node.total),
     containers = node.containers,
-    state = node.state == "DRAINING" and "DECOMMISSIONING" or node.state,
+    state = node.state,
+    labels = { node.label ~= "" and node.label or nil },
     health_report = node.health,
     last_heard = node.last_heard,
   }
@@ -118,7 +148,14 @@ function reports.queue(request, account)
   if not wanted then
     return nil
   end
+  local tallies, total, used = views.tallies(), views.default_partition()
   for _, queue in ipairs(queues) do
+    local statistics, most = tallies[queue.path], (queue.absolute_maximum or 100) / 100
+    statistics.allocated_mb, statistics.allocated_vcores = queue.memory, queue.vcores
+    statistics.available_mb =
+      math.max(math.min(total.memory * most - queue.memory, total.memory - used.memory), 0)
+    statistics.available_vcores =
+      math.max(math.min(total.vcores * most - queue.vcores, total.vcores - used.vcores), 0)
     infos[queue.path] = {
       name = queue.name,
       path = queue.path,
@@ -128,7 +165,9 @@ function reports.queue(request, account)
       state = queue.state,
       preemption_disabled = not queue.preemptable,
       intra_queue_preemption_disabled = not queue.preemptable_within,
-      labels = { "*" },
+      labels = queue.labels or { "*" },
+      default_label = queue.details and queue.details.terms.label,
+      statistics = statistics,
       children = {},
       apps = {},
     }
@@ -141,10 +180,10 @@ function reports.queue(request, account)
       table.insert(infos[queue.parent].children, infos[queue.path])
     end
   end
-  local controls = apps.controlled_by(account)
+  local report_on = views.app_reporter(account)
   for _, record in ipairs(request.with_apps and records.all() or {}) do
     if record.object and (record.queue .. "."):sub(1, #wanted.path + 1) == wanted.path .. "." then
-      table.insert(infos[wanted.path].apps, reports.app(record, account, controls))
+      table.insert(infos[wanted.path].apps, reports.app(record, account, report_on))
     end
   end
   return infos[wanted.path]

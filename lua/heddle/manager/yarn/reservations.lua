@@ -2,14 +2,14 @@
 local audit = require("heddle.manager.audit")
 local definitions = require("heddle.cluster.definitions")
 local ids = require("heddle.util.ids")
+local methods = require("heddle.manager.yarn.methods")
 local operations = require("heddle.manager.operations")
 local protobuf = require("heddle.manager.protobuf")
 local refusal = require("heddle.util.refusal")
 local reports = require("heddle.manager.yarn.reports")
 local reservations = require("heddle.manager.reservations")
+local rest = require("heddle.manager.yarn.rest")
 local server = require("heddle.manager.server")
-
-local yarn = { calls = {}, routes = {} }
 
 local ACTIONS = { submit = "reserve", update = "update-reservation", delete = "delete-reservation" }
 
@@ -114,13 +114,7 @@ local function report_to_wire(report, with_allocation)
   }
 end
 
----@param name string
----@param request string
----@param reply string
----@param handle fun(request: table, account: heddle.Account): table?
-local function call(name, request, reply, handle)
-  yarn.calls[name] = { request = request, reply = reply, handle = handle }
-end
+local call = methods.definer(methods.clients)
 
 call("getNewReservation", "empty", "named_reservation", function()
   return { id = id_to_wire(reservations.new_id()) }
@@ -155,11 +149,11 @@ call("listReservations", "reservations_request", "reservations_reply", function(
   return { reports = found }
 end)
 
-yarn.routes["POST reservation/new-reservation"] = function()
+rest.route("POST", "reservation/new-reservation", function()
   return { ["reservation-id"] = reservations.new_id() }
-end
+end)
 
-yarn.routes["POST reservation/submit"] = function(request, account)
+rest.route("POST", "reservation/submit", function(request, account)
   local body = request.body
   local definition = definitions.from_json(body["reservation-definition"])
   refusal.check(
@@ -168,9 +162,9 @@ yarn.routes["POST reservation/submit"] = function(request, account)
   )
   change("submit", account, body["reservation-id"], body.queue, definition)
   return nil, 202
-end
+end)
 
-yarn.routes["POST reservation/update"] = function(request, account)
+rest.route("POST", "reservation/update", function(request, account)
   change(
     "update",
     account,
@@ -178,14 +172,14 @@ yarn.routes["POST reservation/update"] = function(request, account)
     definitions.from_json(request.body["reservation-definition"])
   )
   return {}
-end
+end)
 
-yarn.routes["POST reservation/delete"] = function(request, account)
+rest.route("POST", "reservation/delete", function(request, account)
   change("delete", account, request.body["reservation-id"])
   return {}
-end
+end)
 
-yarn.routes["GET reservation/list"] = function(request, account)
+rest.route("GET", "reservation/list", function(request, account)
   local queue, id = request:text("queue"), request:text("reservation-id")
   local filter =
     reservations.yarn_filter(queue, id, request:number("start-time"), request:number("end-time"))
@@ -210,6 +204,4 @@ yarn.routes["GET reservation/list"] = function(request, account)
     }
   end
   return { reservations = found }
-end
-
-return yarn
+end)

@@ -1,14 +1,16 @@
 --- YARN's REST interface, /ws/v1/cluster: finding the route, and errors as its clients know them.
 local json = require("heddle.util.json")
 local refusal = require("heddle.util.refusal")
+local reports = require("heddle.manager.yarn.reports")
 local text = require("heddle.util.text")
-local yarn_reservations = require("heddle.manager.yarn.reservations")
 
 local rest = {}
 
---- By the method, a space, and what follows the prefix. Each returns a body, and any status but 200.
----@type table<string, fun(request: heddle.RestRequest, account: heddle.Account): table?, integer?>
-local ROUTES = yarn_reservations.routes
+--- A handler returns a body, any status but 200, and any location.
+---@alias heddle.RestHandler fun(request: heddle.RestRequest, account: heddle.Account, ...: string): table?, integer?, string?
+
+---@type {method: string, pattern: string, handle: heddle.RestHandler}[]
+local routes = {}
 
 local EXCEPTIONS = {
   [400] = "org.apache.hadoop.yarn.webapp.BadRequestException",
@@ -40,6 +42,69 @@ function Request:number(name)
     and refusal.check(value:find("^%-?%d+$") and tonumber(value), name .. " must be a whole number")
 end
 
+--- The parameter's values, between commas.
+---@param name string
+---@param allowed? string[]
+---@return string[]
+function Request:list(name, allowed)
+  local values = text.split(self:text(name) or "", ",")
+  for _, value in ipairs(allowed and values or {}) do
+    if text.nearest(value, allowed or {}) ~= value:upper() then
+      refusal.raise(
+        "Invalid %s %s specified. It should be one of [%s]",
+        name,
+        text.excerpt(value),
+        table.concat(allowed or {}, ", ")
+      )
+    end
+  end
+  return values
+end
+
+--- Each star in the path is one name, which the handler is given.
+---@param method string
+---@param path string
+---@param handle heddle.RestHandler
+function rest.route(method, path, handle)
+  local pattern = "^" .. path:gsub("%-", "%%-"):gsub("%*", "([^/]+)") .. "$"
+  table.insert(routes, { method = method, pattern = pattern, handle = handle })
+end
+
+--- JAXB writes a list of one as that one, and reads it so too.
+---@param value any
+---@return any[]
+function rest.list_of(value)
+  return (type(value) == "table" and (value[1] ~= nil or not next(value))) and value or { value }
+end
+
+local LARGEST_LONG = setmetatable({}, {
+  __tojson = function()
+    return "9223372036854775807"
+  end,
+})
+
+---@param amounts table<string, number>
+---@return table
+function rest.resource(amounts)
+  local listed = {}
+  for index, kind in ipairs(reports.resource_types()) do
+    listed[index] = {
+      attributes = json.object({}),
+      maximumAllocation = LARGEST_LONG,
+      minimumAllocation = 0,
+      name = kind.name,
+      resourceType = "COUNTABLE",
+      units = kind.units,
+      value = amounts[index == 1 and "memory" or kind.name] or 0,
+    }
+  end
+  return {
+    memory = amounts.memory or 0,
+    vCores = amounts.vcores or 0,
+    resourceInformations = { resourceInformation = listed },
+  }
+end
+
 ---@param path string
 ---@return string? # What follows the prefix, if it is one of these routes.
 function rest.route_name(path)
@@ -50,18 +115,23 @@ end
 ---@param account heddle.Account
 ---@return string body
 ---@return integer? status
+---@return string? location
 function rest.answer(request, account)
-  local route = ROUTES[request.method .. " " .. rest.route_name(request.path)]
-  if not route then
-    refusal.raise_as(
-      "unknown",
-      "Heddle does not offer %s %s",
-      request.method,
-      text.cut(request.path, 200)
-    )
+  local name = rest.route_name(request.path) or ""
+  for _, route in ipairs(routes) do
+    if route.method == request.method and name:find(route.pattern) then
+      local result, status, location =
+        route.handle(setmetatable(request, Request), account, name:match(route.pattern))
+      return result and json.encode(json.object(result)) or "", status, location
+    end
   end
-  local result, status = route(setmetatable(request, Request), account)
-  return result and json.encode(json.object(result)) or "", status
+  refusal.raise_as(
+    "unknown",
+    "Heddle does not offer %s %s",
+    request.method,
+    text.cut(request.path, 200)
+  )
+  return ""
 end
 
 ---@param status integer

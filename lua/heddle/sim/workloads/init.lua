@@ -1,7 +1,9 @@
---- Reads a workload: a Lua scenario, a log in the Standard Workload Format, or a trace for YARN's
+--- Reads a workload: a Lua scenario, a log in the Standard Workload Format, a ResourceManager's
+--- list of applications, or a trace for YARN's
 --- Scheduler Load Simulator. docs/simulator.md says how each is understood.
 local bounds = require("heddle.sim.workloads.bounds")
 local files = require("heddle.util.files")
+local history = require("heddle.sim.workloads.history")
 local refusal = require("heddle.util.refusal")
 local sls = require("heddle.sim.workloads.sls")
 local swf = require("heddle.sim.workloads.swf")
@@ -48,7 +50,10 @@ function workloads.read(path, topology)
   local ending = path:lower():match("%.(%a+)$")
   ---@type heddle.Workload
   local workload
-  if ending == "json" then
+  local source = ending == "json" and files.read(path, bounds.MAX_FILE_MB)
+  if source and history.is_one(source) then
+    workload = history.read(source, path)
+  elseif source then
     workload = sls.read(topology and { topology, path } or { path })
   elseif ending == "swf" then
     workload = swf.read(path)

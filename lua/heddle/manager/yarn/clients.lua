@@ -1,0 +1,177 @@
+--- ApplicationClientProtocol.
+local apps = require("heddle.manager.apps")
+local changes = require("heddle.manager.yarn.changes")
+local ids = require("heddle.util.ids")
+local lifetimes = require("heddle.manager.lifetimes")
+local masters = require("heddle.manager.masters")
+local methods = require("heddle.manager.yarn.methods")
+local records = require("heddle.manager.records")
+local refusal = require("heddle.util.refusal")
+local reports = require("heddle.manager.yarn.reports")
+local runs = require("heddle.manager.runs")
+local server = require("heddle.manager.server")
+local views = require("heddle.manager.yarn.views")
+
+local define = methods.definer(methods.clients)
+
+local SIGNALS = { "OUTPUT_THREAD_DUMP", "GRACEFUL_SHUTDOWN", "FORCEFUL_SHUTDOWN" }
+
+---@param id table
+---@return heddle.Record
+local function find_app(id)
+  return records.find(ids.app(id.cluster_timestamp, id.number))
+end
+
+---@param items any[]
+---@param report_on fun(item: any): table
+---@return table
+local function reply_of(items, report_on)
+  for index, item in ipairs(items) do
+    items[index] = report_on(item)
+  end
+  return { reports = items }
+end
+
+define("getNewApplication", "empty", "new_application_reply", function()
+  local id = { number = changes.new_app_number(), cluster_timestamp = server.timestamp }
+  return { id = id, largest = reports.resource(changes.largest_container()) }
+end)
+
+define("submitApplication", "submit_request", "empty", function(request, account)
+  changes.submit(account, request.submission)
+end)
+
+define("getApplicationReport", "app_request", "app_report_reply", function(request, account)
+  return { report = reports.app(find_app(request.id), account, views.app_reporter(account)) }
+end)
+
+define("getApplications", "apps_request", "apps_reply", function(request, account)
+  local report_on = views.app_reporter(account)
+  return reply_of(views.find_apps(request), function(record)
+    return reports.app(record, account, report_on)
+  end)
+end)
+
+define("forceKillApplication", "app_request", "kill_reply", function(request, account)
+  changes.to_app(
+    account,
+    find_app(request.id),
+    "kill",
+    apps.kill,
+    account.user,
+    request.diagnostics
+  )
+  return { completed = true }
+end)
+
+define("moveApplicationAcrossQueues", "move_request", "empty", function(request, account)
+  changes.to_app(account, find_app(request.id), "move", apps.move, request.queue, account)
+end)
+
+define("updateApplicationPriority", "priority_request", "priority_reply", function(request, account)
+  local record = find_app(request.id)
+  changes.to_app(account, record, "prioritise", apps.prioritise, request.priority.value)
+  return { priority = { value = record.priority } }
+end)
+
+define("updateApplicationTimeouts", "expiry_request", "expiry_reply", function(request, account)
+  local record = find_app(request.id)
+  changes.to_app(
+    account,
+    record,
+    "set the lifetime of",
+    lifetimes.update,
+    (request.expiries[1] or {}).time
+  )
+  return { expiries = { { time = (lifetimes.describe(record)) } } }
+end)
+
+define("failApplicationAttempt", "attempt_request", "empty", function(request, account)
+  local record = find_app(request.id.app)
+  if views.attempt(record, request.id.attempt, account).finished == 0 then
+    changes.to_app(account, record, "fail an attempt of", masters.fail_attempt, account.user)
+  end
+end)
+
+define("getApplicationAttempts", "app_request", "attempts_reply", function(request, account)
+  local record = find_app(request.id)
+  return reply_of(views.attempts(record, account), function(attempt)
+    return reports.attempt(record, attempt)
+  end)
+end)
+
+define(
+  "getApplicationAttemptReport",
+  "attempt_request",
+  "attempts_reply",
+  function(request, account)
+    local record = find_app(request.id.app)
+    return {
+      reports = { reports.attempt(record, views.attempt(record, request.id.attempt, account)) },
+    }
+  end
+)
+
+---@param account heddle.Account
+---@param attempt table
+---@param number? number
+---@return table
+local function containers_reply(account, attempt, number)
+  local record = find_app(attempt.app)
+  views.attempt(record, attempt.attempt, account)
+  return reply_of(views.containers(record, attempt.attempt, number), function(container)
+    return reports.container(record, container)
+  end)
+end
+
+define("getContainers", "attempt_request", "containers_reply", function(request, account)
+  return containers_reply(account, request.id)
+end)
+
+define("getContainerReport", "container_request", "containers_reply", function(request, account)
+  return containers_reply(account, request.id.attempt, request.id.number)
+end)
+
+define("signalToContainer", "container_request", "empty", function(request, account)
+  local id = request.id
+  changes.to_app(account, find_app(id.attempt.app), "signal a container of", function(record)
+    runs.signal(
+      views.containers(record, id.attempt.attempt, id.number)[1].run,
+      refusal.check(SIGNALS[request.signal], "there is no such signal")
+    )
+  end)
+end)
+
+define("getClusterMetrics", "empty", "cluster_metrics_reply", function()
+  local counts = views.count_nodes()
+  local metrics = {
+    nodes = counts.RUNNING + counts.DECOMMISSIONING + counts.UNHEALTHY,
+    active = counts.RUNNING,
+    decommissioning = counts.DECOMMISSIONING,
+    decommissioned = counts.DECOMMISSIONED,
+    unhealthy = counts.UNHEALTHY,
+    lost = counts.LOST,
+    shut_down = counts.SHUTDOWN,
+  }
+  return { metrics = metrics }
+end)
+
+define("getClusterNodes", "nodes_request", "nodes_reply", function(request)
+  return reply_of(views.nodes(request.states), reports.node)
+end)
+
+define("getQueueInfo", "queue_request", "queue_reply", function(request, account)
+  return { queue = reports.queue(request, account) }
+end)
+
+define("getQueueUserAcls", "empty", "queue_acls_reply", function(_, account)
+  return { queues = server.cluster:queue_rights(account) }
+end)
+
+define("getResourceTypeInfo", "empty", "resource_types_reply", function()
+  return { types = reports.resource_types() }
+end)
+
+define("getResourceProfiles", "empty", "empty", function()
+  refusal.raise_as("YARNFeatureNotEnabledException", "Heddle does not support resource profiles")
+end)
