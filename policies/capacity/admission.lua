@@ -18,9 +18,10 @@ local TOP_PRIORITY = settings.number("yarn.cluster.max-application-priority") or
 ---@return string? path
 ---@return string? reason
 function admission.route(app, is_first)
+  ---@type string?, string?
   local name, rejection = app.queue, nil
-  local plan, id = tree.find_reserved(name)
-  typed_name = name
+  local plan, id = tree.find_reserved(app.queue)
+  typed_name = app.queue
   if is_first and not plan then
     name, rejection = mappings.place(app)
   end

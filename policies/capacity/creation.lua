@@ -34,11 +34,10 @@ function creation.maker(source, by_path, path)
   if not (maker and maker.creates and levels > 0) then
     return nil
   end
-  local declared, prefix = maker, maker.creates == "legacy" and LEGACY or FLEXIBLE
+  local declared = maker ---@type capacity.Queue
+  local prefix = maker.creates == "legacy" and LEGACY or FLEXIBLE
   while declared.created do
-    declared, levels =
-      declared.parent, --[[@as capacity.Queue]]
-      levels + 1
+    declared, levels = assert(declared.parent), levels + 1
   end
   local deepest = maker.creates == "legacy" and 1
     or source:number(declared.path .. FLEXIBLE .. ".maximum-queue-depth", 1, 30)

@@ -61,7 +61,7 @@ end
 function verbs.preempt(action)
   local container = deeds.preempt(server.cluster, action)
   local record = container and records.find(ids.app_of_container(action.target) --[[@as string]])
-  if record then
+  if container and record then
     apps.count_preemption(record, container)
   end
 end

@@ -61,8 +61,8 @@ define("refreshNodes", "refresh_nodes_request", "empty", function(request, accou
 end)
 
 define("checkForDecommissioningNodes", "empty", "node_ids", function()
-  local retiring = roster.retiring()
-  for index, address in ipairs(retiring) do
+  local retiring = {}
+  for index, address in ipairs(roster.retiring()) do
     retiring[index] = node_id(address)
   end
   return { nodes = retiring }

@@ -26,8 +26,10 @@ end
 function changes.largest_container(app)
   local largest = C.engine_largest_container(server.engine)
   for kind = 0, app and app.terms ~= nil and server.engine.settings.kinds - 1 or -1 do
-    local own = tonumber(app.terms.largest.of[kind])
-    largest.of[kind] = own > 0 and math.min(own, tonumber(largest.of[kind])) or largest.of[kind]
+    local own = app.terms.largest.of[kind]
+    if own > 0 and own < largest.of[kind] then
+      largest.of[kind] = own
+    end
   end
   return server.cluster.facts:resources(largest)
 end

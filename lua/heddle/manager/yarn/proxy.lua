@@ -64,7 +64,7 @@ local function fetch(record, origin, target, account)
   end
   local status, content_type, location, start = answer:match("^(%d+)\n([^\n]*)\n([^\n]*)\n()")
   return {
-    status = math.max(tonumber(status), 200),
+    status = math.max(status + 0, 200),
     type = content_type ~= "" and content_type or "application/octet-stream",
     location = relocated(record, origin, location),
     body = answer:sub(start),
@@ -75,7 +75,7 @@ end
 --- Returns no application for a path that is not the proxy's.
 ---@param path string
 ---@return string? app
----@return string? rest
+---@return string rest
 function proxy.split(path)
   local app, rest = path:gsub("^/proxy/redirect/", "/proxy/"):match("^/proxy/([^/]+)(.*)$")
   return app or path:match("^/cluster/app/([^/]+)$"), rest or ""

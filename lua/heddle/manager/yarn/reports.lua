@@ -65,8 +65,8 @@ function reports.app(record, account, report_on)
       { name = "vcores", value = app.vcore_seconds },
     },
   }
-  app.id, app.attempt, app.priority =
-    reports.id(record), reports.id(record, app.attempt), { value = app.priority }
+  app.id, app.priority = reports.id(record), { value = app.priority }
+  app.attempt = reports.id(record, app.attempt --[[@as integer]])
   app.started, app.log_aggregation = app.submitted, not app.aggregates_logs and LOGS_DISABLED or nil
   app.label, app.master_label =
     (record.asks_label or ""):match(".+") or "<Not set>", app.label or "<DEFAULT_PARTITION>"
