@@ -26,6 +26,12 @@ describe("locality", function()
     assert.equal("node2", host_of(cluster:submit():ask({ racks = { "/near" } })))
   end)
 
+  it("is no ask by itself", function()
+    local app, core = cluster:submit(), cluster.core
+    core:request(app.object, { place = "node1", size = core:vector({ memory = 1024 }), count = 1 })
+    assert.same({ "it is asking for nothing" }, core:explain_app(app.object))
+  end)
+
   it("waits for its host, and takes it the moment it is free", function()
     local app = cluster:submit():ask({ hosts = { "node1" } })
     cluster:advance(0.2)

@@ -226,7 +226,7 @@ describe("in a ResourceManager's place,", function()
       assert.matches("Application Priority : 3.*RemainingTime : %d%d%d%d?seconds", status)
       local page = secure.curl(
         cluster,
-        status:match("Tracking%-URL : http://[^/]*(%S+)") .. "ws/v1/mapreduce/jobs",
+        job:wait_for("url to track the job: http://[^/]*(/proxy/%S+)") .. "ws/v1/mapreduce/jobs",
         { "-L" }
       )
       assert.matches('"name":"QuasiMonteCarlo".* 200$', page)

@@ -227,7 +227,7 @@ function Cluster:explain_app(app)
   end
   if explained.more > 0 then
     table.insert(lines, ("and %d more asks"):format(explained.more))
-  elseif app.asks == nil then
+  elseif not explained.asks[1] then
     table.insert(lines, "it is asking for nothing")
   end
   for _, script in ipairs(self.policies:ask("scripts") or {}) do

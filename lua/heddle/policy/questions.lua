@@ -3,6 +3,7 @@ local admit = require("heddle.policy.admission")
 local buffer = require("string.buffer")
 local explain = require("heddle.policy.explain")
 local hooks = require("heddle.policy.hooks")
+local list = require("heddle.facts.list")
 local native = require("heddle.native")
 local runtime = require("heddle.policy.runtime")
 local state = require("heddle.policy.state")
@@ -183,7 +184,10 @@ end
 
 questions.explain_app = quietly(function(number)
   local app, explained = app_numbered(number), {}
-  local asks = app.asks
+  -- MapReduce leaves its wishes for hosts behind, on asks for nothing.
+  local asks = list.of(app.asks):where(function(ask)
+    return ask.count > 0
+  end)
   for index = 1, math.min(#asks, MAX_ASKS_EXPLAINED) do
     local ask = asks[index]
     if index > 1 and not explain.has_time() then
