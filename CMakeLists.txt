@@ -82,6 +82,7 @@ if(HEDDLE_SANITIZE)
 endif()
 
 if(NOT HEDDLE_FUZZ)
+  add_subdirectory(spec/bench)
   add_subdirectory(spec/chaos)
 else()
   add_subdirectory(spec/fuzz)

@@ -2,7 +2,7 @@
 
 HEDDLE := build/heddle
 
-.PHONY: all sanitized run test lint format interop interop-full chaos soak fuzz bench install clean
+.PHONY: all sanitized run test lint format interop interop-full chaos soak fuzz bench race install clean
 
 all:
 	@tools/packages.sh build
@@ -47,6 +47,10 @@ bench: all
 	@$(HEDDLE) lua spec/bench/churn.lua
 	@$(HEDDLE) lua spec/bench/churn.lua wave=1
 	@$(HEDDLE) lua spec/bench/admission.lua
+
+race: all
+	@tools/isolated.sh $(HEDDLE) lua spec/bench/race/main.lua $(if $(RUNS),runs=$(RUNS)) \
+		$(if $(EVENTS),events=$(EVENTS)) $(if $(MANAGERS),managers=$(MANAGERS))
 
 install: all
 	@cmake --install build

@@ -110,9 +110,10 @@ function hadoop.configure(cluster, file_system)
   })
 end
 
--- Starts a command such as "yarn node", or a Java source file. `arguments.user` is who runs it.
+-- Starts a command such as "yarn node", or a Java source file. `arguments.user` is who runs it,
+-- and `arguments.jvm` replaces the options that make a JVM start quickly.
 function hadoop.start(cluster, command, arguments)
-  local argv = require("heddle.util.text").split("java " .. JVM_OPTIONS, " ")
+  local argv = require("heddle.util.text").split("java " .. (arguments.jvm or JVM_OPTIONS), " ")
   local main = {
     "-Duser.home=" .. cluster.conf.path,
     "-cp",

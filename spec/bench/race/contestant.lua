@@ -1,0 +1,148 @@
+-- A manager of either kind, with the load that is put on it.
+local files = require("heddle.util.files")
+local hadoop = require("spec.interop.hadoop")
+local json = require("heddle.util.json")
+local live = require("spec.support.live")
+local process = require("spec.support.process")
+local secure = require("spec.support.secure")
+local uv = require("luv")
+
+local Contestant = {}
+Contestant.__index = Contestant
+
+local QUEUES = 100
+local PATIENCE_SECONDS = 600
+local LOAD = process.HEDDLE .. "-load"
+local TUNED_JVM = "-XX:+UseParallelGC -Xmx2g -Djava.net.preferIPv4Stack=true "
+  .. "--add-opens=java.base/java.lang=ALL-UNNAMED"
+
+function Contestant.seconds_since(start)
+  return (uv.hrtime() - start) / 1e9
+end
+
+-- Flat, and without YARN's limit of one container for each heartbeat.
+local function queue_settings()
+  local names = {}
+  local settings = {
+    ["maximum-am-resource-percent"] = 1,
+    ["per-node-heartbeat.maximum-offswitch-assignments"] = 100,
+  }
+  for index = 1, QUEUES do
+    names[index] = "q" .. index - 1
+    settings[("root.%s.capacity"):format(names[index])] = 100 / QUEUES
+    settings[("root.%s.user-limit-factor"):format(names[index])] = 10
+    settings[("root.%s.minimum-user-limit-percent"):format(names[index])] = 50
+  end
+  settings["root.queues"] = table.concat(names, ",")
+  return settings
+end
+
+-- Heddle's store is always on. YARN's is on only if it has to survive a restart.
+function Contestant.new(kind, restarts)
+  local cluster = live.configure({
+    queues = queue_settings(),
+    site = {
+      ["yarn.resourcemanager.nodemanagers.heartbeat-interval-ms"] = 1000,
+      ["yarn.resourcemanager.recovery.enabled"] = restarts or nil,
+    },
+  })
+  if kind == "YARN" then
+    hadoop.configure(cluster, "file:///")
+    local logging = files.read(cluster.conf.path .. "/log4j.properties", 1)
+    cluster.conf:write("log4j.properties", (logging:gsub("INFO", "ERROR")))
+  end
+  return setmetatable({ kind = kind, cluster = cluster }, Contestant)
+end
+
+function Contestant:rest(route)
+  local reply = secure.curl(self.cluster, "/ws/v1/cluster/" .. route):match("^(.*) 200$")
+  return reply and json.decode(reply)
+end
+
+-- Returns the seconds until it serves.
+function Contestant:start()
+  local started = uv.hrtime()
+  if self.kind == "YARN" then
+    self.process = hadoop.start(self.cluster, "yarn resourcemanager", { jvm = TUNED_JVM })
+    process.wait_until(function()
+      return (self:rest("info") or { clusterInfo = {} }).clusterInfo.haState == "ACTIVE"
+    end, nil, PATIENCE_SECONDS)
+  else
+    self.cluster:start_manager()
+    self.process = self.cluster.manager
+  end
+  return Contestant.seconds_since(started)
+end
+
+-- The plan has the fields of load/load.h. It returns once the load is steady.
+function Contestant:load(plan)
+  local ports = self.cluster.ports
+  local argv = {
+    LOAD,
+    "client_port=" .. ports.address,
+    "master_port=" .. ports["scheduler.address"],
+    "node_port=" .. ports["resource-tracker.address"],
+    "queues=" .. QUEUES,
+  }
+  for name, value in pairs(plan) do
+    table.insert(argv, ("%s=%d"):format(name, value))
+  end
+  local load = process.start(argv, { interactive = true })
+  table.insert(self.cluster.processes, load)
+  load:wait_for("steady", PATIENCE_SECONDS)
+  return load
+end
+
+-- With that of its children, which answer the larger questions.
+function Contestant:processor_seconds()
+  local fields = files.read(("/proc/%d/stat"):format(self.process.pid), 1):match("%) (.*)")
+  local ticks = 0
+  for count in fields:match(("%S+ "):rep(11) .. "(%d+ %d+ %d+ %d+)"):gmatch("%d+") do
+    ticks = ticks + count
+  end
+  return ticks / 100
+end
+
+function Contestant:resident_mb()
+  return files.read(("/proc/%d/status"):format(self.process.pid), 1):match("VmRSS:%s*(%d+)") / 1024
+end
+
+local function report_of(load)
+  load.stdout = ""
+  return json.decode(load:signal("sigusr1"):wait_for("%b{}"))
+end
+
+-- What the load saw during the action, with its seconds and the manager's share of a core.
+function Contestant:measure(load, action)
+  report_of(load)
+  local started, used = uv.hrtime(), self:processor_seconds()
+  action()
+  local report = report_of(load)
+  report.seconds = Contestant.seconds_since(started)
+  report.cores = (self:processor_seconds() - used) / report.seconds
+  return report
+end
+
+function Contestant.let_pass(seconds)
+  local started = uv.hrtime()
+  process.wait_until(function()
+    return Contestant.seconds_since(started) >= seconds
+  end, nil, math.huge)
+end
+
+-- Measures steady load after a warm-up, which the JVM's compiler needs to be long.
+function Contestant:observe(load, seconds)
+  Contestant.let_pass(self.kind == "YARN" and 60 or 5)
+  return self:measure(load, function()
+    Contestant.let_pass(seconds)
+  end)
+end
+
+function Contestant:stop()
+  for index = #self.cluster.processes, 1, -1 do
+    self.cluster.processes[index]:crash()
+  end
+  self.cluster.conf:remove()
+end
+
+return Contestant

@@ -1,0 +1,110 @@
+-- The events of the race. Each is given a contestant, and a function that notes a figure.
+local Contestant = require("spec.bench.race.contestant")
+local hadoop = require("spec.interop.hadoop")
+local process = require("spec.support.process")
+local secure = require("spec.support.secure")
+local uv = require("luv")
+
+local events = {}
+
+local MEASURED_SECONDS = 10
+local WAITING_POLL_MS = 50
+local NEARLY = 0.8
+
+-- By kind of manager, from the last `churn`.
+local top_rates = {}
+
+function events.churn(contestant, note)
+  contestant:start()
+  local load = contestant:load({ nodes = 1000, apps = 200, asks = 200 })
+  local seen = contestant:observe(load, MEASURED_SECONDS)
+  top_rates[contestant.kind] = seen.grants / seen.seconds
+  note("containers a second", seen.grants / seen.seconds)
+  note("for each processor second", seen.grants / seen.seconds / seen.cores)
+  note("heartbeats a second", seen.heartbeats / seen.seconds)
+  note("longest heartbeat, ms", seen.longest_heartbeat_ms)
+end
+
+local function note_waits(contestant, note, rate)
+  contestant:start()
+  local load = contestant:load({ nodes = 1000, apps = 200, rate = rate, poll_ms = WAITING_POLL_MS })
+  local seen = contestant:observe(load, MEASURED_SECONDS)
+  note("containers a second", seen.grants / seen.seconds)
+  note("median wait, ms", seen.median_ms)
+  note("99th percentile, ms", seen.p99_ms)
+end
+
+function events.gentle(contestant, note)
+  note_waits(contestant, note, assert(top_rates.YARN, "this needs YARN's churn first") / 2)
+end
+
+function events.brisk(contestant, note)
+  if contestant.kind == "Heddle" then
+    note_waits(contestant, note, assert(top_rates.Heddle, "this needs churn first") * NEARLY)
+  end
+end
+
+function events.large(contestant, note)
+  note("seconds to start", contestant:start())
+  local load = contestant:load({ nodes = 5000, apps = 200, hold = 500 })
+  note("cores", contestant:observe(load, MEASURED_SECONDS).cores)
+  note("resident MB", contestant:resident_mb())
+end
+
+local function note_stalls(contestant, note, load)
+  local function stall(cause, action)
+    local seen = contestant:measure(load, function()
+      action()
+      Contestant.let_pass(1) -- For the answers to the last heartbeats.
+    end)
+    note("longest heartbeat " .. cause .. ", ms", seen.longest_heartbeat_ms)
+  end
+  stall("when quiet", function() end)
+  stall("behind /nodes", function()
+    local reply = secure.curl(contestant.cluster, "/ws/v1/cluster/nodes", { "-o", "/dev/null" })
+    assert(reply == " 200", reply)
+  end)
+  if contestant.kind == "Heddle" then
+    stall("behind a REPL query", function()
+      assert(#contestant.cluster:eval("cluster.containers:group('app.user', 'memory')") == 100)
+    end)
+  end
+  stall("behind 100,000 asks", function()
+    local burst = contestant:load({ nodes = 0, apps = 200, hold = 500 })
+    burst:crash()
+  end)
+end
+
+local function containers_running(contestant)
+  local metrics = (contestant:rest("metrics") or {}).clusterMetrics
+  return metrics and metrics.containersAllocated
+end
+
+function events.restart(contestant, note)
+  contestant:start()
+  local load = contestant:load({ nodes = 10000, apps = 200, hold = 500 })
+  Contestant.let_pass(2) -- Every node has now reported its containers.
+  contestant.process:crash()
+  load.stdout = ""
+  local started = uv.hrtime()
+  contestant:start()
+  load:wait_for("registered", 600)
+  process.wait_until(function()
+    return containers_running(contestant) == 100000
+  end, nil, 600)
+  note("seconds until all is back", Contestant.seconds_since(started))
+  note_stalls(contestant, note, load)
+end
+
+-- From the client's start to its end, with one idle NodeManager.
+function events.shell(contestant, note)
+  local cluster, jar = contestant.cluster, hadoop.jar("yarn-applications-distributedshell")
+  hadoop.configure(cluster, "file:///")
+  contestant:start()
+  hadoop.start_nodemanager(cluster)
+  local started = uv.hrtime()
+  hadoop.run(cluster, "yarn jar", { jar, "-jar", jar, "-queue", "q0", "-shell_command", "true" })
+  note("seconds for DistributedShell", Contestant.seconds_since(started))
+end
+
+return events
