@@ -43,9 +43,9 @@ static struct size_class class_of(size_t size)
                                quarters << (bits - 2)};
 }
 
-struct arena *arena_create(size_t size)
+struct arena *arena_create(size_t size, bool is_shared)
 {
-    struct arena *arena = memory_map(size);
+    struct arena *arena = is_shared ? memory_map_shared(size) : memory_map(size);
 
     if (!arena)
         return NULL;

@@ -108,7 +108,7 @@ static void boot(struct sandbox *sandbox, void *context)
 struct sandbox *sandbox_create(const char *module, const char *const *entries,
                                const struct sandbox_limits *limits, struct error *err)
 {
-    struct arena *arena = arena_create((size_t)limits->memory_mb << 20);
+    struct arena *arena = arena_create((size_t)limits->memory_mb << 20, limits->outlasts_forks);
 
     if (!arena) {
         error_set(err, "cannot reserve %d MB for scripts", limits->memory_mb);

@@ -12,6 +12,7 @@ struct sandbox;
 struct sandbox_limits {
     int memory_mb;
     int call_ms;
+    bool outlasts_forks; /* what a forked process does to the VM stays done */
 };
 
 /* `module` is a trusted embedded module that returns a table of functions: `serve`, and those

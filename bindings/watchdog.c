@@ -40,6 +40,7 @@ static volatile sig_atomic_t keeping_records;
 static atomic_uint call_number; /* odd during a call */
 static atomic_uint overdue_call;
 static atomic_int budget_ms;
+static bool has_watcher;
 static pthread_t vm_thread;
 static clockid_t vm_clock;
 static struct sigaction earlier_fault_action;
@@ -208,23 +209,37 @@ static void *watch(void *unused)
     return unused;
 }
 
-static void start(void)
+static void forget_watcher(void)
+{
+    has_watcher = false;
+}
+
+static void catch_signals(void)
 {
     static char signal_stack[SIGNAL_STACK_SIZE];
     struct sigaction action = {.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART,
                                .sa_mask = our_signals()};
-    pthread_t watcher;
 
-    vm_thread = pthread_self();
-    pthread_getcpuclockid(vm_thread, &vm_clock);
     sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = sizeof signal_stack}, NULL);
     action.sa_sigaction = on_overdue;
     sigaction(OVERDUE_SIGNAL, &action, NULL);
     action.sa_sigaction = on_fault;
     sigaction(SIGSEGV, &action, &earlier_fault_action);
+    pthread_atfork(NULL, NULL, forget_watcher); /* a forked process has no other thread */
+}
+
+static void start_watcher(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_t watcher;
+
+    pthread_once(&once, catch_signals);
+    vm_thread = pthread_self();
+    pthread_getcpuclockid(vm_thread, &vm_clock);
     if (pthread_create(&watcher, NULL, watch, NULL) != 0)
         abort();
     pthread_detach(watcher);
+    has_watcher = true;
 }
 
 /* Only the VMs' thread writes the number, so it needs no locked instruction. */
@@ -237,12 +252,8 @@ static void count(void)
 
 void watchdog_enter(struct watched *watched)
 {
-    static bool started;
-
-    if (!started) {
-        started = true;
-        start();
-    }
+    if (!has_watcher)
+        start_watcher();
     atomic_store_explicit(&budget_ms, watched->budget_ms, memory_order_relaxed);
     count();
     current = watched;

@@ -20,6 +20,9 @@
 
 /* From the C library. */
 void free(void *block);
+void _exit(int status);
+int close(int fd);
+int memfd_create(const char *name, unsigned flags);
 int isatty(int fd);
 int gethostname(char *name, size_t size);
 unsigned geteuid(void);

@@ -62,6 +62,7 @@ struct agent {
     int64_t readings_due;
     Wire__Cgroups cgroups;
     struct logs *logs;
+    struct spawner *spawner; /* NULL while there is none */
 
     struct task *tasks;           /* by key */
     struct task *current, *spent; /* those that the manager hears of, and the others */
@@ -93,6 +94,9 @@ void checkup_free(struct checkup *checkup);
 /* home.c: both block, and return 0, or -1 with err set. */
 int home_open(struct home *home, const struct agent_settings *settings, struct error *err);
 int home_note_port(const struct home *home, int32_t port, struct error *err);
+
+/* spawning.c: opens the pipe. Returns 0, or one of libuv's errors. */
+int spawn_supervisor(const struct task *task, uv_pipe_t *lifeline);
 
 /* lifelines.c: each task that these start or adopt comes to task_end. */
 void lifeline_start(struct task *task, ProtobufCBinaryData orders);

@@ -104,35 +104,12 @@ static struct lifeline *lifeline_create(struct task *task)
     return lifeline;
 }
 
-static void on_supervisor_exit(uv_process_t *supervisor, int64_t status, int signal)
-{
-    (void)status;
-    (void)signal;
-    uv_close((uv_handle_t *)supervisor, free_handle);
-}
-
 void lifeline_start(struct task *task, ProtobufCBinaryData orders)
 {
     struct lifeline *lifeline = lifeline_create(task);
-    uv_process_t *supervisor = NEW(uv_process_t);
-    char *name = key_name(task->key);
-    uv_stdio_container_t stdio[CUSTODY_HOME_FD + 1] = {
-        [STDIN_FILENO] = {UV_CREATE_PIPE | UV_READABLE_PIPE | UV_WRITABLE_PIPE,
-                          {.stream = (uv_stream_t *)&lifeline->pipe}},
-        [CUSTODY_HOME_FD] = {UV_INHERIT_FD, {.fd = task->agent->home.directory}},
-    };
-    uv_process_options_t options = {
-        .exit_cb = on_supervisor_exit,
-        .file = "/proc/self/exe",
-        .args = (char *[]){"heddle", "supervise", name, NULL},
-        .flags = UV_PROCESS_DETACHED,
-        .stdio_count = COUNT_OF(stdio),
-        .stdio = stdio,
-    };
-    int status = uv_spawn(uv_default_loop(), supervisor, &options);
+    int status = spawn_supervisor(task, &lifeline->pipe);
     struct error why;
 
-    free(name);
     if (status == 0) {
         uv_read_start((uv_stream_t *)&lifeline->pipe, lend_buffer, on_read);
         deliver(lifeline, (int32_t)orders.len, orders);
@@ -140,7 +117,6 @@ void lifeline_start(struct task *task, ProtobufCBinaryData orders)
     }
     error_set(&why, "cannot start a process: %s", uv_strerror(status));
     task_end(task, EXIT_NOT_STARTED, why.text);
-    uv_close((uv_handle_t *)supervisor, free_handle);
     uv_close((uv_handle_t *)&lifeline->pipe, free_handle);
 }
 

@@ -14,7 +14,7 @@ static Wire__NodeTokenIdentifier *read_node_token(const struct agent *agent,
                                                   ProtobufCBinaryData bytes)
 {
     Wire__NodeTokenIdentifier *token =
-        wire__node_token_identifier__unpack(NULL, bytes.len, bytes.data);
+        message_unpack(&wire__node_token_identifier__descriptor, bytes.data, bytes.len);
 
     if (token && token->key_id == agent->node_key.id && token->node->port == agent->id.port &&
         strcmp(token->node->host, agent->id.host) == 0)

@@ -67,7 +67,7 @@ static void on_ready(uv_poll_t *poll, int status, int events)
 }
 
 static void prepare_response(struct exchange *exchange, unsigned status, const char *type,
-                             const char *body, size_t size)
+                             struct MHD_Response *response)
 {
     /* Together these keep a page of another origin from embedding or running a reply. */
     static const char *const headers[][2] = {
@@ -84,7 +84,7 @@ static void prepare_response(struct exchange *exchange, unsigned status, const c
     const struct http_request *request = &exchange->request;
 
     exchange->status = status;
-    exchange->response = MHD_create_response_from_buffer(size, (void *)body, MHD_RESPMEM_MUST_COPY);
+    exchange->response = response;
     MHD_add_response_header(exchange->response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
     if (request->location)
         MHD_add_response_header(exchange->response, MHD_HTTP_HEADER_LOCATION, request->location);
@@ -94,9 +94,14 @@ static void prepare_response(struct exchange *exchange, unsigned status, const c
         MHD_add_response_header(exchange->response, headers[i][0], headers[i][1]);
 }
 
+static struct MHD_Response *response_with(const char *body, size_t size)
+{
+    return MHD_create_response_from_buffer(size, (void *)body, MHD_RESPMEM_MUST_COPY);
+}
+
 static void refuse(struct exchange *exchange, unsigned status, const char *why)
 {
-    prepare_response(exchange, status, "text/plain", why, strlen(why));
+    prepare_response(exchange, status, "text/plain", response_with(why, strlen(why)));
 }
 
 static bool pay_for(struct exchange *exchange, size_t size)
@@ -108,18 +113,30 @@ static bool pay_for(struct exchange *exchange, size_t size)
 }
 
 /* A small reply always goes: it may tell of something that has been done. */
-void http_respond(struct http_request *request, unsigned status, const char *type, const char *body,
-                  size_t size)
+static void respond(struct exchange *exchange, unsigned status, const char *type,
+                    struct MHD_Response *response, size_t size)
 {
-    struct exchange *exchange = (struct exchange *)request;
-
-    if (size <= SMALL_REPLY_SIZE || pay_for(exchange, size))
-        prepare_response(exchange, status, type, body, size);
-    else
+    if (size <= SMALL_REPLY_SIZE || pay_for(exchange, size)) {
+        prepare_response(exchange, status, type, response);
+    } else {
+        MHD_destroy_response(response);
         refuse(exchange, MHD_HTTP_TOO_MANY_REQUESTS, BYTES_COMPLAINT);
+    }
     MHD_resume_connection(exchange->connection);
     /* Nothing wakes the library after a resume, and the request would hang. */
     uv_timer_start(&exchange->server->timer, on_timer, 0, 0);
+}
+
+void http_respond(struct http_request *request, unsigned status, const char *type, const char *body,
+                  size_t size)
+{
+    respond((struct exchange *)request, status, type, response_with(body, size), size);
+}
+
+void http_respond_with_file(struct http_request *request, unsigned status, const char *type, int fd,
+                            size_t size)
+{
+    respond((struct exchange *)request, status, type, MHD_create_response_from_fd(size, fd), size);
 }
 
 const char *http_header(const struct http_request *request, const char *name)

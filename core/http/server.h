@@ -40,3 +40,7 @@ char *http_parameters(const struct http_request *request, size_t *size);
 /* Copies the body. The request must not be used afterwards. */
 void http_respond(struct http_request *request, unsigned status, const char *type, const char *body,
                   size_t size);
+
+/* The same with the start of a file, which this takes over. */
+void http_respond_with_file(struct http_request *request, unsigned status, const char *type, int fd,
+                            size_t size);

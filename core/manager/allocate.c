@@ -12,7 +12,7 @@ static struct app *holder_of(const struct manager *manager, ProtobufCBinaryData 
                              int32_t *key_id)
 {
     Wire__MasterTokenIdentifier *identifier =
-        wire__master_token_identifier__unpack(NULL, token.len, token.data);
+        message_unpack(&wire__master_token_identifier__descriptor, token.data, token.len);
 
     if (!identifier)
         return NULL;
@@ -279,14 +279,8 @@ static void allocate(struct manager *manager, struct master *master, struct rpc_
     message_free(request);
 }
 
-void allocate_handle(void *context, struct rpc_call *call)
+void allocate_handle(struct manager *manager, struct rpc_call *call)
 {
-    struct manager *manager = context;
-
-    if (strcmp(call->method, "allocate") != 0) {
-        manager_post_call(manager, call);
-        return;
-    }
     engine_advance(manager->engine, clock_now());
 
     int32_t key_id;

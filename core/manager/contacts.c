@@ -2,6 +2,15 @@
  * yet to be told. */
 #include "manager/internal.h"
 
+void contact_set_http_port(const struct node *node, int32_t http_port)
+{
+    struct contact *contact = contact_of(node);
+
+    free(contact->http_address);
+    contact->http_address = text_format("%s:%d", node->host->name, http_port);
+    contact->http_port = http_port;
+}
+
 struct node *manager_add_node(struct manager *manager, const struct node_spec *spec,
                               int32_t http_port, struct error *err)
 {
@@ -10,10 +19,10 @@ struct node *manager_add_node(struct manager *manager, const struct node_spec *s
     if (node) {
         struct contact *contact = NEW(struct contact);
 
-        contact->http_port = http_port;
         contact->keys = keys_for_node(manager, http_port);
         contact->in_doubt = true;
         node->owner_data = contact;
+        contact_set_http_port(node, http_port);
         engine_doubt_node(manager->engine, node);
     }
     return node;
@@ -115,6 +124,7 @@ void contacts_node_removed(struct engine_listener *listener, struct node *node, 
     while (contact->receipts)
         contact_drop_receipt(contact, contact->receipts);
     free(contact->last_reply.data);
+    free(contact->http_address);
     free(contact->health_report);
     free(contact);
 }

@@ -1,10 +1,9 @@
-/* Things that take time, done for the Lua half while the loop goes on: calls to nodes, timers,
- * and, on worker threads, whatever the C library can only do by blocking. */
+/* Things that take time, done for the Lua half while the loop goes on: timers, and,
+ * on worker threads, whatever the C library can only do by blocking. */
 #include <grp.h>
 #include <pwd.h>
 
 #include "manager/internal.h"
-#include "rpc/client.h"
 
 enum {
     ENTRY_BUFFER_SIZE = 1024 * 1024,
@@ -16,7 +15,6 @@ struct errand {
     union {
         uv_work_t work;
         uv_timer_t timer;
-        struct rpc_client *client;
     };
     struct manager *manager;
     int64_t ticket;
@@ -42,42 +40,6 @@ static void answer(struct errand *errand, enum answer code, const void *text, si
     free(errand->key);
     free(errand->found);
     free(errand);
-}
-
-static void on_node_reply(void *context, const struct rpc_result *result)
-{
-    struct errand *errand = context;
-
-    rpc_client_destroy(errand->client);
-    if (result->refused)
-        answer(errand, ANSWER_REFUSED, result->failure, strlen(result->failure));
-    else if (result->failure)
-        answer(errand, result->sent ? ANSWER_FAILED : ANSWER_NONE, result->failure,
-               strlen(result->failure));
-    else
-        answer(errand, ANSWER_GIVEN, result->reply.data, result->reply.len);
-}
-
-void manager_call_node(struct manager *manager, const struct node_errand *call, int64_t ticket)
-{
-    struct errand *errand = errand_create(manager, ticket);
-    struct container_key key = {manager->engine->settings.cluster_timestamp, call->app,
-                                call->attempt, 0};
-    Wire__NodeId node = WIRE__NODE_ID__INIT;
-
-    node.host = (char *)call->host;
-    node.port = call->port;
-
-    Wire__Token token = grant_node_token(manager, key, call->user, &node, "");
-
-    errand->client = rpc_client_create(&(struct rpc_target){
-        .host = call->host,
-        .port = call->port,
-        .protocol = YARN_PROTOCOL("api.ContainerManagementProtocol"),
-        .token = &token,
-    });
-    token_free(&token);
-    rpc_client_call(errand->client, call->method, call->request, call->size, on_node_reply, errand);
 }
 
 static void on_timer_closed(uv_handle_t *timer)

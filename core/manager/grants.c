@@ -53,8 +53,7 @@ void grant_fill(struct grant *grant, struct manager *manager, const struct conta
     message->id =
         key_to_wire(&grant->id, key_of(manager, container->stake->app, container->number));
     message->node = &grant->node;
-    message->node_http_address =
-        text_format("%s:%d", node->host->name, manager_node_http_port(node));
+    message->node_http_address = contact_of(node)->http_address;
     message->resource =
         resource_to_wire(&grant->size, &container->shape->size, &manager->engine->settings);
     message->priority = &grant->priority;
@@ -65,7 +64,6 @@ void grant_fill(struct grant *grant, struct manager *manager, const struct conta
 
 void grant_free(struct grant *grant)
 {
-    free(grant->message.node_http_address);
     token_free(&grant->token);
 }
 

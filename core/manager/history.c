@@ -3,35 +3,45 @@
 #include "base/memory.h"
 
 enum {
-    MAX_WHY = 500
+    MAX_WHY = 500,
+    TEXTS = 5
 };
+
+/* Copies the text to `*end`, and moves that past it. */
+static char *append(char **end, const char *text, size_t length)
+{
+    char *copy = memcpy(*end, text, length);
+
+    copy[length] = '\0';
+    *end += length + 1;
+    return copy;
+}
 
 void history_add(struct history *history, const struct container *container, int64_t now,
                  const char *why)
 {
     struct past_container *past = &history->ring[history->count++ % HISTORY_LENGTH];
     const struct app *app = container->stake->app;
+    const struct node *node = container->node;
+    const char *disk = container->disks ? node->disks[container->first_disk].path : "";
+    size_t user = strlen(app->user), queue = strlen(app->queue), host = strlen(node->host->name);
+    size_t why_length = strnlen(why, MAX_WHY), disk_length = strlen(disk);
+    char *end = memory_resize(past->user, user + queue + host + why_length + disk_length + TEXTS);
 
-    free(past->user);
-    free(past->queue);
-    free(past->host);
-    free(past->why);
-    free(past->disk);
     *past = (struct past_container){
         .app = app->number,
         .attempt = app->attempt,
-        .port = container->node->port,
+        .port = node->port,
         .exit_code = container->exit_code,
         .number = container->number,
         .memory = container->shape->size.of[MEMORY],
         .vcores = container->shape->size.of[VCORES],
         .started = container->started,
         .ended = now,
-        .user = text_copy(app->user),
-        .queue = text_copy(app->queue),
-        .host = text_copy(container->node->host->name),
-        .why = memory_copy(why, strnlen(why, MAX_WHY)),
     };
-    if (container->disks)
-        past->disk = text_copy(container->node->disks[container->first_disk].path);
+    past->user = append(&end, app->user, user);
+    past->queue = append(&end, app->queue, queue);
+    past->host = append(&end, node->host->name, host);
+    past->why = append(&end, why, why_length);
+    past->disk = container->disks ? append(&end, disk, disk_length) : NULL;
 }

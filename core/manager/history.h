@@ -9,7 +9,7 @@ enum {
 struct past_container {
     int32_t app, attempt, port, exit_code;
     int64_t number, memory, vcores, started, ended;
-    char *user, *queue, *host, *why;
+    char *user, *queue, *host, *why; /* all in the block that `user` opens */
     char *disk; /* its main one, or NULL */
 };
 

@@ -35,8 +35,11 @@ struct manager {
     int64_t unstored_end; /* the batch of the last job that was ended while the store failed */
     struct event *inbox, *current;
     int64_t current_since;
+    struct event *backlog; /* requests, which take turns with the network */
+    int64_t slice_ends;
     uv_timer_t alarm;
     int64_t next_tick;
+    struct node_line *idle_lines;
     struct master *expected;  /* masters that must be heard from, the longest silent first */
     struct lease *unstarted;  /* containers that no node has reported yet, oldest first */
     struct secret master_key; /* the last that keys_for_master gave */
@@ -63,11 +66,13 @@ struct receipt {
 /* A node's owner_data. */
 struct contact {
     int64_t registration, heartbeats;
+    uint64_t agreed_listing; /* see tracker.c; 0 once its containers or its registration change */
     bool in_doubt; /* it has to register again */
     bool awaited;  /* it is from the store, and has sent no heartbeat since */
     int32_t response_id;
     ProtobufCBinaryData last_reply;
     int32_t http_port;
+    char *http_address;
     struct node_keys keys;
     char *health_report;
     struct finished_app *finished_apps;
@@ -109,12 +114,9 @@ struct ending {
 
 /* A node on which an application has had a container. */
 struct visit {
-    char *host;
-    int32_t port;
-    int64_t serial; /* of the node */
+    uint32_t slot; /* of the node */
     int32_t token_key;
     int32_t token_attempt; /* the last attempt that was given a token for it */
-    UT_hash_handle hh;
 };
 
 /* An application's owner_data. */
@@ -134,7 +136,7 @@ struct master {
     struct ending *endings;
     int64_t endings_noted, endings_sent, endings_heard; /* counts */
     struct numbered released_early; /* containers of before a restart that no node has reported */
-    struct visit *visits;
+    struct numbered visits; /* by the nodes' serial numbers */
     struct master *prev, *next;
 };
 
@@ -154,6 +156,7 @@ void manager_post_call(void *manager, struct rpc_call *call);
 /* contacts.c */
 struct node *manager_add_node(struct manager *manager, const struct node_spec *spec,
                               int32_t http_port, struct error *err);
+void contact_set_http_port(const struct node *node, int32_t http_port);
 void contact_note_finished_app(struct contact *contact, int64_t cluster_timestamp, int32_t app,
                                int64_t not_before);
 struct receipt *contact_find_receipt(const struct contact *contact, struct container_key key);
@@ -191,8 +194,11 @@ void master_release(struct manager *manager, struct master *master, int64_t numb
 struct app *manager_find_attempt(const struct manager *manager, struct container_key key);
 
 /* allocate.c */
-void allocate_handle(void *context, struct rpc_call *call);
+void allocate_handle(struct manager *manager, struct rpc_call *call);
 const struct secret *allocate_judge(void *context, ProtobufCBinaryData identifier);
+
+/* node_calls.c */
+void node_calls_expire(struct manager *manager);
 
 /* keys.c */
 struct node_keys keys_for_node(const struct manager *manager, int32_t http_port);

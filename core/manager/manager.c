@@ -6,6 +6,7 @@
 
 enum {
     SCHEDULING_SLICE_MS = 10, /* after which the network gets its turn, however slow the scripts */
+    BACKLOG_SLICE_MS = 5,     /* the same, however many are calling */
     STEPS_BETWEEN_CLOCK_READINGS = 4,
     WEB_IDLE_SECONDS = 120,
 };
@@ -29,13 +30,23 @@ static void post_kind(struct manager *manager, enum event_kind kind)
 static void post_request(struct manager *manager, enum event_kind kind, void *request,
                          struct quota *quota)
 {
-    manager_post(manager, (struct event){.kind = kind, .subject = request, .quota = quota}, NULL,
-                 0);
+    struct event *posted = NEW(struct event);
+
+    *posted = (struct event){.kind = kind, .subject = request, .quota = quota, .text = text_copy("")};
+    DL_APPEND(manager->backlog, posted);
+    loop_wake();
 }
 
 void manager_post_call(void *manager, struct rpc_call *call)
 {
     post_request(manager, EVENT_RPC, call, call->caller->quota);
+}
+
+static void post_master_call(void *manager, struct rpc_call *call)
+{
+    bool is_allocate = strcmp(call->method, "allocate") == 0;
+
+    post_request(manager, is_allocate ? EVENT_ALLOCATE : EVENT_RPC, call, call->caller->quota);
 }
 
 static void post_web_request(void *manager, struct http_request *request)
@@ -92,7 +103,7 @@ static int listen_for_rpc(struct manager *manager, struct error *err)
     } ports[] = {
         {&settings->masters,
          {.protocol = YARN_PROTOCOL("api.ApplicationMasterProtocol"),
-          .handle = allocate_handle,
+          .handle = post_master_call,
           .judge = allocate_judge}},
         {&settings->nodes,
          {.protocol = YARN_PROTOCOL("server.api.ResourceTracker"),
@@ -163,6 +174,7 @@ static void keep_time(struct manager *manager)
     if (engine->next_tick != manager->next_tick) {
         manager->next_tick = engine->next_tick;
         masters_expire(manager);
+        node_calls_expire(manager);
         post_kind(manager, EVENT_TICK);
     }
 }
@@ -197,7 +209,7 @@ static void take_turn(struct manager *manager)
 
     uv_update_time(uv_default_loop());
     uv_timer_start(&manager->alarm, on_alarm, idle_ms > 0 ? idle_ms : 0, 0);
-    loop_turn(!unfinished && !manager->inbox);
+    loop_turn(!unfinished && !manager->inbox && !manager->backlog);
     keep_time(manager);
 
     enum loop_signal signal = loop_take_signal();
@@ -211,16 +223,49 @@ void manager_charge_event(struct manager *manager, struct quota *quota)
     manager->current->quota = quota;
 }
 
+static void event_free(struct event *event)
+{
+    free(event->text);
+    free(event);
+}
+
+static void answer_allocate(struct manager *manager, struct event *request)
+{
+    struct rpc_call *call = request->subject;
+    bool is_charged = call->body.len > RPC_SMALL_CALL_SIZE;
+    int64_t started = clock_now();
+
+    allocate_handle(manager, call);
+    if (is_charged)
+        quota_note_work(request->quota, clock_now() - started);
+    event_free(request);
+}
+
+static void take_request(struct manager *manager)
+{
+    struct event *request = manager->backlog;
+
+    DL_DELETE(manager->backlog, request);
+    if (request->kind == EVENT_ALLOCATE)
+        answer_allocate(manager, request);
+    else
+        DL_APPEND(manager->inbox, request);
+}
+
 const struct event *manager_next_event(struct manager *manager)
 {
     if (manager->current) {
         quota_note_work(manager->current->quota, clock_now() - manager->current_since);
-        free(manager->current->text);
+        event_free(manager->current);
     }
-    free(manager->current);
     while (!manager->inbox) {
+        if (manager->backlog && clock_now() < manager->slice_ends) {
+            take_request(manager);
+            continue;
+        }
         journal_flush(manager->journal);
         take_turn(manager);
+        manager->slice_ends = clock_now() + BACKLOG_SLICE_MS;
     }
     manager->current = manager->inbox;
     manager->current_since = clock_now();

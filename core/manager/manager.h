@@ -44,6 +44,7 @@ enum event_kind {
     EVENT_TICK,
     EVENT_STOP,
     EVENT_RELOAD,
+    EVENT_ALLOCATE, /* never reaches Lua */
 };
 
 enum answer {
@@ -136,7 +137,7 @@ ProtobufCBinaryData manager_container_token(struct manager *manager,
                                             const struct container *container);
 ProtobufCBinaryData manager_master_token(struct manager *manager, const struct app *app);
 
-/* errands.c: each is answered by an EVENT_ANSWER with its ticket. */
+/* errands.c and node_calls.c: each is answered by an EVENT_ANSWER with its ticket. */
 
 struct node_errand {
     const char *host;
@@ -157,6 +158,15 @@ enum lookup {
 void manager_call_node(struct manager *manager, const struct node_errand *errand, int64_t ticket);
 void manager_look_up(struct manager *manager, enum lookup what, const char *key, int64_t ticket);
 void manager_wake_after(struct manager *manager, int64_t delay_ms, int64_t ticket);
+
+/* forks.c */
+
+/* Makes a copy of the manager, which has none of its threads, and no open file but `spool`.
+ * Returns 1 in the copy, 0 in the manager, and -1 if there can be no copy. */
+int manager_fork(struct manager *manager, int spool, int64_t ticket);
+
+/* Ends the copy. The text is the answer to its ticket, and the bulk goes into its spool. */
+void manager_leave_fork(const char *text, size_t size, const char *bulk, size_t bulk_size);
 
 /* outings.c: these are answered in the same way. Unless the answer is given, its text says why. */
 

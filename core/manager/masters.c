@@ -82,28 +82,33 @@ void manager_next_attempt(struct manager *manager, struct app *app, const char *
     end_attempt(manager, app->owner_data);
 }
 
+/* A node that was lost and has come back says for itself which applications it has files of. */
+static void end_visits(struct engine *engine, struct master *master)
+{
+    const struct app *app = master->app;
+    int64_t not_before = app->master_kind == MASTER_IN_MANAGER ? engine->now + JOB_LINGER_MS : 0;
+
+    for (uint32_t i = 0; i < master->visits.capacity; i++) {
+        struct numbered_slot entry = master->visits.slots[i];
+        struct visit *visit = entry.item;
+        const struct node *node = visit ? pool_at(&engine->node_pool, visit->slot) : NULL;
+
+        if (node && node->pooled.serial == entry.number && manager_node_http_port(node) != 0)
+            contact_note_finished_app(contact_of(node), engine->settings.cluster_timestamp,
+                                      app->number, not_before);
+        free(visit);
+    }
+    numbered_clear(&master->visits);
+}
+
 void manager_remove_app(struct manager *manager, struct app *app, const char *why)
 {
-    struct engine *engine = manager->engine;
     struct master *master = app->owner_data;
-    int64_t not_before = app->master_kind == MASTER_IN_MANAGER ? engine->now + JOB_LINGER_MS : 0;
-    struct visit *visit = master->visits;
 
     if (app->master_kind == MASTER_IN_MANAGER && journal_failure(manager->journal))
         manager->unstored_end = journal_last_batch(manager->journal);
-    HASH_CLEAR(hh, master->visits);
-    while (visit) {
-        struct node *node = engine_find_node(engine, visit->host, visit->port);
-        struct visit *next = visit->hh.next;
-
-        if (node && manager_node_http_port(node) != 0)
-            contact_note_finished_app(contact_of(node), engine->settings.cluster_timestamp,
-                                      app->number, not_before);
-        free(visit->host);
-        free(visit);
-        visit = next;
-    }
-    engine_remove_app(engine, app, why);
+    end_visits(manager->engine, master);
+    engine_remove_app(manager->engine, app, why);
     end_attempt(manager, master);
     free(master->log_aggregation.data);
     free(master->label);
@@ -112,32 +117,26 @@ void manager_remove_app(struct manager *manager, struct app *app, const char *wh
 
 struct visit *master_visit(struct master *master, const struct node *node)
 {
-    int64_t serial = node->pooled.serial;
-    struct visit *visit;
+    struct visit *visit = numbered_find(&master->visits, node->pooled.serial);
 
-    HASH_FIND(hh, master->visits, &serial, sizeof serial, visit);
     if (!visit) {
         visit = NEW(struct visit);
-        visit->serial = serial;
-        visit->host = text_copy(node->host->name);
-        visit->port = node->port;
-        HASH_ADD(hh, master->visits, serial, sizeof serial, visit);
+        visit->slot = node->pooled.slot;
+        numbered_add(&master->visits, node->pooled.serial, visit);
     }
     return visit;
 }
 
 bool manager_node_has_apps(const struct manager *manager, const struct node *node)
 {
-    int64_t serial = node->pooled.serial;
-    struct visit *visit = NULL;
-
-    for (const struct app *app = manager->engine->apps; app && !visit; app = app->hh.next) {
+    for (const struct app *app = manager->engine->apps; app; app = app->hh.next) {
         const struct master *master = app->owner_data;
 
-        if (master && app->master_kind != MASTER_IN_MANAGER)
-            HASH_FIND(hh, master->visits, &serial, sizeof serial, visit);
+        if (master && app->master_kind != MASTER_IN_MANAGER &&
+            numbered_find(&master->visits, node->pooled.serial))
+            return true;
     }
-    return visit != NULL;
+    return false;
 }
 
 void manager_describe_app(struct app *app, const char *label, const char *log_aggregation,
@@ -178,6 +177,7 @@ static struct lease *lease_out(struct container *container)
 
     lease->container = container;
     container->owner_data = lease;
+    contact_of(container->node)->agreed_listing = 0;
     master_visit(container->stake->app->owner_data, container->node);
     return lease;
 }
@@ -276,6 +276,7 @@ void masters_ended(struct engine_listener *listener, struct container *container
     struct master *master = container->stake->app->owner_data;
     struct lease *lease = container->owner_data;
 
+    contact_of(container->node)->agreed_listing = 0;
     history_add(&manager->history, container, manager->engine->now, why);
     if (is_ours_to_start(container))
         post(manager, EVENT_ENDED, container, why);

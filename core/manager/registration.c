@@ -24,7 +24,7 @@ static struct node *admit(struct manager *manager, const Wire__RegisterNodeReque
     }
     if (!node)
         return manager_add_node(manager, &spec, request->http_port, err);
-    contact_of(node)->http_port = request->http_port;
+    contact_set_http_port(node, request->http_port);
     engine_set_disks(node, NULL, 0); /* it may be a NodeManager now, which must be given none */
     return engine_update_node(engine, node, &spec, err) == 0 ? node : NULL;
 }
@@ -97,6 +97,7 @@ static void start_conversation(struct manager *manager, struct contact *contact)
     contact->registration = (manager->settings.starts << 32) + ++manager->registrations;
     contact->keys = keys_for_node(manager, contact->http_port);
     contact->in_doubt = false;
+    contact->agreed_listing = 0;
     contact->response_id = 0;
     free(contact->last_reply.data);
     contact->last_reply = (ProtobufCBinaryData){0};

@@ -76,16 +76,19 @@ static bool could_come_back(const struct manager *manager, const Wire__Container
            !engine_find_app(manager->engine, id->attempt->app->number);
 }
 
-static void reconcile(struct manager *manager, struct node *node, const Wire__NodeStatus *status,
+/* Returns whether all that the node lists is running, and known. */
+static bool reconcile(struct manager *manager, struct node *node, const Wire__NodeStatus *status,
                       Wire__HeartbeatReply *reply)
 {
     const struct contact *contact = contact_of(node);
+    bool agrees = true;
 
     for (size_t i = 0; i < status->n_containers; i++) {
         const Wire__ContainerStatus *reported = status->containers[i];
         struct container *container = tracker_find_container(manager, node, reported->id);
         bool ended = reported->state == WIRE__CONTAINER_STATUS__STATE__COMPLETE;
 
+        agrees &= container && !ended;
         if (container && ended)
             tracker_end_container(manager, container, reported->exit_code, reported->diagnostics);
         else if (container)
@@ -98,6 +101,40 @@ static void reconcile(struct manager *manager, struct node *node, const Wire__No
             reply->to_forget[reply->n_to_forget++] = reported->id;
     }
     end_unlisted(manager->engine, node);
+    return agrees;
+}
+
+/* Stands for the containers that are listed, in any order, and for which have ended. Never 0. */
+static uint64_t fingerprint(const Wire__NodeStatus *status)
+{
+    const uint64_t odd = 0x9e3779b97f4a7c15U;
+    uint64_t sum = 0;
+
+    for (size_t i = 0; i < status->n_containers; i++) {
+        struct container_key key = key_from_wire(status->containers[i]->id);
+        const int64_t parts[] = {key.cluster_timestamp, key.app, key.attempt, key.number,
+                                 status->containers[i]->state};
+        uint64_t hash = 0;
+
+        for (size_t part = 0; part < COUNT_OF(parts); part++) {
+            hash = (hash ^ (uint64_t)parts[part]) * odd;
+            hash ^= hash >> 32;
+        }
+        sum += hash * odd;
+    }
+    return sum | 1;
+}
+
+/* Most heartbeats say what the last one did, and looking at each container would be nearly all of
+ * their cost. */
+static void take_containers(struct manager *manager, struct node *node,
+                            const Wire__NodeStatus *status, Wire__HeartbeatReply *reply)
+{
+    struct contact *contact = contact_of(node);
+    uint64_t listing = fingerprint(status);
+
+    if (listing != contact->agreed_listing)
+        contact->agreed_listing = reconcile(manager, node, status, reply) ? listing : 0;
 }
 
 static void take_readings(struct engine *engine, struct node *node, const Wire__Readings *wire)
@@ -187,7 +224,7 @@ static void process(struct manager *manager, struct node *node,
         reply.container_key = &container_key;
         reply.node_key = &node_key;
     }
-    reconcile(manager, node, request->status, &reply);
+    take_containers(manager, node, request->status, &reply);
     take_readings(engine, node, request->readings);
     take_health(manager, node, request->status->health);
     tracker_take_attributes(engine, node, request->attributes);

@@ -8,6 +8,12 @@
 #define YARN_EXCEPTION(name) "org.apache.hadoop.yarn.exceptions." name
 #define ACCESS_CONTROL_EXCEPTION "org.apache.hadoop.security.AccessControlException"
 
+/* A smaller call's time is mostly the scheduler's, which works for everybody: so it is not charged
+ * to the caller. */
+enum {
+    RPC_SMALL_CALL_SIZE = 64 * 1024
+};
+
 struct rpc_caller {
     struct peer peer;
     struct quota *quota;

@@ -178,12 +178,19 @@ static void on_written(uv_write_t *request, int status)
     free(outgoing);
 }
 
+/* Most messages go at once, which spares them a turn of the loop. */
 static void transmit(struct channel *channel, struct outgoing *outgoing)
 {
-    uv_buf_t buffer = uv_buf_init((char *)outgoing->bytes, (unsigned)outgoing->size);
+    uv_stream_t *stream = (uv_stream_t *)&channel->tcp;
+    uv_buf_t rest = uv_buf_init((char *)outgoing->bytes, (unsigned)outgoing->size);
+    int sent = channel->why_closed ? 0 : uv_try_write(stream, &rest, 1);
 
-    if (channel->why_closed || !pay_for(channel, sizeof *outgoing + outgoing->size) ||
-        uv_write(&outgoing->request, (uv_stream_t *)&channel->tcp, &buffer, 1, on_written) < 0) {
+    if (sent > 0)
+        rest = uv_buf_init(rest.base + sent, (unsigned)(rest.len - sent));
+    if (rest.len == 0) {
+        free(outgoing);
+    } else if (channel->why_closed || !pay_for(channel, sizeof *outgoing + outgoing->size) ||
+               uv_write(&outgoing->request, stream, &rest, 1, on_written) < 0) {
         channel_close(channel, "the connection was closed");
         free(outgoing);
     }

@@ -278,6 +278,11 @@ void rpc_client_call(struct rpc_client *client, const char *method, const void *
         send_call(client);
 }
 
+bool rpc_client_is_open(const struct rpc_client *client)
+{
+    return client->stage == READY && !client->channel.why_closed;
+}
+
 int rpc_client_identify(struct rpc_client *client, const struct trust *trust, struct peer *peer,
                         struct error *err)
 {

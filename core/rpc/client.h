@@ -30,6 +30,9 @@ struct rpc_client *rpc_client_create(const struct rpc_target *target);
 void rpc_client_call(struct rpc_client *client, const char *method, const void *request,
                      size_t size, rpc_callback *callback, void *context);
 
+/* Whether it is connected, as far as it has heard. */
+bool rpc_client_is_open(const struct rpc_client *client);
+
 /* Who the server is. Ask only after it has answered. Returns 0, or -1 with err set. */
 int rpc_client_identify(struct rpc_client *client, const struct trust *trust, struct peer *peer,
                         struct error *err);

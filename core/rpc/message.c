@@ -1,39 +1,94 @@
+/* A message has many small parts, which all go at once. So they are cut from a few large blocks. */
 #include "rpc/message.h"
 
+#include <stdbool.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
 
 enum {
     MAX_UNPACKED_SIZE = 128 * 1024 * 1024,
-    BLOCK_OVERHEAD = 24, /* malloc's, about */
+    LARGEST_BLOCK = 64 * 1024, /* unless one part needs more */
+    USUAL_GROWTH = 16,         /* from packed to unpacked */
+    ALIGNMENT = 8,
 };
 
-static void *allocate_within_limit(void *context, size_t size)
-{
-    size_t *used = context;
+/* The message itself opens the first block. */
+struct block {
+    struct block *next;
+    _Alignas(ALIGNMENT) char parts[];
+};
 
-    *used += size + BLOCK_OVERHEAD;
-    return *used <= MAX_UNPACKED_SIZE ? malloc(size) : NULL;
+struct region {
+    struct block *first, *last;
+    size_t block_size, total;
+    size_t used, capacity; /* of the last block */
+};
+
+static bool add_block(struct region *region, size_t least)
+{
+    size_t capacity = least > region->block_size ? least : region->block_size;
+
+    region->total += capacity;
+    if (region->total > MAX_UNPACKED_SIZE)
+        return false;
+
+    struct block *block = memory_resize(NULL, sizeof *block + capacity);
+
+    block->next = NULL;
+    *(region->last ? &region->last->next : &region->first) = block;
+    region->last = block;
+    region->used = 0;
+    region->capacity = capacity;
+    return true;
 }
 
-static void release(void *context, void *block)
+static void *cut_part(void *context, size_t wanted)
+{
+    struct region *region = context;
+    size_t size = (wanted + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+
+    if (wanted > MAX_UNPACKED_SIZE ||
+        (size > region->capacity - region->used && !add_block(region, size)))
+        return NULL;
+    region->used += size;
+    return region->last->parts + region->used - size;
+}
+
+static void keep_part(void *context, void *part)
 {
     (void)context;
-    free(block);
+    (void)part;
+}
+
+static void free_blocks(struct block *block)
+{
+    while (block) {
+        struct block *next = block->next;
+
+        free(block);
+        block = next;
+    }
 }
 
 void *message_unpack(const ProtobufCMessageDescriptor *type, const void *bytes, size_t size)
 {
-    size_t used = 0;
-    ProtobufCAllocator allocator = {allocate_within_limit, release, &used};
+    size_t expected = type->sizeof_message + size * USUAL_GROWTH;
+    struct region region = {.block_size = expected < LARGEST_BLOCK ? expected : LARGEST_BLOCK};
+    ProtobufCAllocator allocator = {cut_part, keep_part, &region};
+    void *message = protobuf_c_message_unpack(type, &allocator, size, bytes);
 
-    return protobuf_c_message_unpack(type, &allocator, size, bytes);
+    if (!message)
+        free_blocks(region.first);
+    else if (message != region.first->parts)
+        abort();
+    return message;
 }
 
 void message_free(void *message)
 {
-    protobuf_c_message_free_unpacked(message, NULL);
+    if (message)
+        free_blocks(OWNER_OF(message, struct block, parts));
 }
 
 ProtobufCBinaryData message_pack(const void *message)

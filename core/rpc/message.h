@@ -6,7 +6,7 @@
  * a message of a hundred. */
 void *message_unpack(const ProtobufCMessageDescriptor *type, const void *bytes, size_t size);
 
-/* Accepts NULL. */
+/* Only for what message_unpack returned. Accepts NULL. */
 void message_free(void *message);
 
 /* The caller frees the bytes. */

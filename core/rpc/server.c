@@ -14,7 +14,6 @@ enum {
     HANDSHAKE_MS = 10000,
     MAX_CALLS_IN_HAND = 256,      /* for one connection */
     MAX_REFUSALS_IN_A_ROW = 1000, /* refusing costs nearly as much as serving */
-    SMALL_CALL_SIZE = 64 * 1024,
 };
 
 /* Hadoop's RpcErrorCode. */
@@ -165,14 +164,13 @@ void *rpc_unpack(struct rpc_call *call, const ProtobufCMessageDescriptor *type)
     return request;
 }
 
-/* A small call's time is mostly the scheduler's, which works for everybody. */
 static void handle(struct connection *connection, struct rpc_call *call, size_t size)
 {
     const struct rpc_service *service = &connection->server->service;
     int64_t started = clock_now();
 
     service->handle(service->context, call);
-    if (size > SMALL_CALL_SIZE)
+    if (size > RPC_SMALL_CALL_SIZE)
         quota_note_work(connection->caller.quota, clock_now() - started);
 }
 

@@ -1,6 +1,7 @@
 #include "rpc/tokens.h"
 
-#include <openssl/hmac.h>
+#include <openssl/core_names.h>
+#include <openssl/evp.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -27,11 +28,34 @@ Wire__MasterKey secret_to_wire(struct secret *secret)
     return key;
 }
 
+static EVP_MAC_CTX *create_signer(void)
+{
+    EVP_MAC *hmac = EVP_MAC_fetch(NULL, "HMAC", NULL);
+    EVP_MAC_CTX *signer = hmac ? EVP_MAC_CTX_new(hmac) : NULL;
+    OSSL_PARAM digest[] = {OSSL_PARAM_construct_utf8_string(OSSL_MAC_PARAM_DIGEST, "SHA1", 0),
+                           OSSL_PARAM_construct_end()};
+
+    if (!signer || !EVP_MAC_CTX_set_params(signer, digest))
+        abort();
+    EVP_MAC_free(hmac);
+    return signer;
+}
+
+/* Setting up costs several times what signing does, so the signer is kept, with its last key. */
 void token_password(const struct secret *secret, ProtobufCBinaryData identifier,
                     uint8_t password[PASSWORD_SIZE])
 {
-    if (!HMAC(EVP_sha1(), secret->bytes, (int)secret->size, identifier.data, identifier.len,
-              password, NULL))
+    static EVP_MAC_CTX *signer;
+    static struct secret last;
+    bool has_key = signer && last.size == secret->size &&
+                   CRYPTO_memcmp(last.bytes, secret->bytes, secret->size) == 0;
+    size_t written;
+
+    signer = signer ? signer : create_signer();
+    last = *secret;
+    if (!EVP_MAC_init(signer, has_key ? NULL : secret->bytes, has_key ? 0 : secret->size, NULL) ||
+        !EVP_MAC_update(signer, identifier.data, identifier.len) ||
+        !EVP_MAC_final(signer, password, &written, PASSWORD_SIZE))
         abort();
 }
 

@@ -239,10 +239,5 @@ int supervisor_main(void)
 
     if (!orders)
         return EXIT_FAILURE;
-    prctl(PR_SET_NAME, "heddle");
-
-    int status = orders->after_tidying ? tidy(orders) : keep(orders);
-
-    wire__orders__free_unpacked(orders, NULL);
-    return status;
+    return orders->after_tidying ? tidy(orders) : keep(orders);
 }

@@ -9,6 +9,7 @@
 #include "client.pb-c.h"
 #include "master.pb-c.h"
 #include "node.pb-c.h"
+#include "rpc/message.h"
 #include "rpc_caller.h"
 #include "target.h"
 #include "tracker.pb-c.h"
@@ -58,7 +59,7 @@ static void echo(struct rpc_call *call, const ProtobufCMessageDescriptor *type)
     if (!request)
         return;
     rpc_reply(call, request);
-    protobuf_c_message_free_unpacked(request, NULL);
+    message_free(request);
 }
 
 static void handle(void *context, struct rpc_call *call)

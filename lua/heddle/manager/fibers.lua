@@ -20,15 +20,28 @@ function fibers.spawn(action, ...)
   end)(...)
 end
 
---- Starts an errand, and waits for the answer with its ticket.
----@param start fun(ticket: integer)
+---@return integer
+function fibers.new_ticket()
+  tickets = tickets + 1
+  return tickets
+end
+
+---@param ticket integer
 ---@return integer code # An enum answer.
 ---@return string text
-function fibers.await(start)
-  tickets = tickets + 1
-  waiting[tickets] = coroutine.running()
-  start(tickets)
+function fibers.await_ticket(ticket)
+  waiting[ticket] = coroutine.running()
   return coroutine.yield()
+end
+
+--- Starts an errand, and waits for the answer with its ticket.
+---@param start fun(ticket: integer)
+---@return integer code
+---@return string text
+function fibers.await(start)
+  local ticket = fibers.new_ticket()
+  start(ticket)
+  return fibers.await_ticket(ticket)
 end
 
 --- Only the first answer to a ticket counts.

@@ -5,6 +5,7 @@ local audit = require("heddle.manager.audit")
 local browsers = require("heddle.manager.browsers")
 local ffi = require("ffi")
 local fibers = require("heddle.manager.fibers")
+local forks = require("heddle.manager.forks")
 local json = require("heddle.util.json")
 local log = require("heddle.util.log")
 local native = require("heddle.native")
@@ -154,13 +155,21 @@ local function call_route(request, routes, account)
   elseif method ~= "POST" and (route.acts or method ~= "GET") then
     refusal.raise_as("method", "%s needs a POST", path)
   end
-  local result = route.handle(check_parameters(read_body(request), route.parameters), account)
-  local is_text_already = type(result) == "string"
-  return {
-    status = 200,
-    body = is_text_already and result or json.encode(result),
-    type = is_text_already and "application/octet-stream" or JSON,
-  }
+  local parameters = check_parameters(read_body(request), route.parameters)
+  local function render()
+    local result, spool = route.handle(parameters, account)
+    if type(result) == "string" then
+      return "application/octet-stream", result
+    end
+    return JSON, spool or json.encode(result)
+  end
+  local content_type, body
+  if route.surveys then
+    content_type, body = forks.run_for(request.quota, render)
+  else
+    content_type, body = render()
+  end
+  return { status = 200, body = body, type = content_type }
 end
 
 ---@param request any
@@ -171,6 +180,7 @@ local function call_yarn_route(request, account)
     method = ffi.string(request.method),
     path = ffi.string(request.path),
     body = read_body(request),
+    quota = request.quota,
     parameter = function(name)
       return optional(C.http_parameter(request, name))
     end,
@@ -243,7 +253,12 @@ function http.serve(request, routes)
     }
   end
   request.location, request.is_foreign = page.location, page.is_foreign == true
-  C.http_respond(request, page.status, page.type, page.body, #page.body)
+  local body = page.body
+  if type(body) == "string" then
+    C.http_respond(request, page.status, page.type, body, #body)
+  else
+    C.http_respond_with_file(request, page.status, page.type, body.file, body.size)
+  end
 end
 
 return http

@@ -1,6 +1,9 @@
 --- The REPL's routes, on the Unix socket. Each connection has a sandbox of its own, so that a
---- runaway line costs only that connection its variables.
+--- runaway line costs only that connection its variables. A line runs in a copy of the manager, with
+--- which the sandbox's memory is shared: so it holds nobody up, and its variables stay.
 local accounts = require("heddle.manager.accounts")
+local forks = require("heddle.manager.forks")
+local json = require("heddle.util.json")
 local keys = require("heddle.config.keys")
 local message = require("heddle.util.message")
 local native = require("heddle.native")
@@ -43,6 +46,7 @@ local function sandbox_of(account)
     local limits = native.new("struct sandbox_limits", {
       memory_mb = keys.read(server.config, "heddle.policy.memory-limit-mb"),
       call_ms = keys.read(server.config, "heddle.policy.call-limit-ms"),
+      outlasts_forks = true,
     })
     local sandbox = native.check(C.sandbox_create("heddle.repl", nil, limits, native.err))
     sandboxes[account.connection], count = sandbox, count + 1
@@ -69,25 +73,37 @@ local function supply(need)
   return need == "queues" and policies:queues() or policies:ask(need) or {}
 end
 
----@param account heddle.Account
+---@param sandbox ffi.cdata*
 ---@param method string
 ---@param request table
 ---@return table
-local function converse(account, method, request)
-  local sandbox = sandbox_of(account)
+local function converse(sandbox, method, request)
   local answer = message.ask(sandbox, method, request)
   while answer and answer.need do
     answer = message.ask(sandbox, "resume", supply(answer.need))
   end
-  if not answer then
-    answer = {
-      problem = ("the line %s; it was stopped, and your variables are gone"):format(
-        message.failure(sandbox)
-      ),
-    }
-    repl.close(account.connection)
+  if not (answer and message.ask(sandbox, "rest")) then
+    refusal.raise("%s", message.failure(sandbox))
   end
   return answer
+end
+
+--- The work's results, or else an answer that says what became of the line.
+---@param account heddle.Account
+---@param work fun(sandbox: ffi.cdata*): table?, string?
+---@return table? answer
+---@return heddle.Spool|string|nil text
+local function in_copy(account, work)
+  local sandbox = sandbox_of(account)
+  local ok, result, text = refusal.catch(forks.run, function()
+    return work(sandbox)
+  end)
+  if ok then
+    return result, text
+  end
+  repl.close(account.connection)
+  local cause = result.kind == "invalid" and "the line " .. result.message or result.message
+  return { problem = cause .. "; it was stopped, and your variables are gone" }
 end
 
 --- Actions are taken once the line has ended well.
@@ -95,7 +111,17 @@ repl.routes.evaluate = {
   acts = true,
   parameters = { source = "string", write = "boolean", json = "boolean", rows = "integer?" },
   handle = function(request, account)
-    local answer = converse(account, "evaluate", request)
+    local answer, whole_reply = in_copy(account, function(sandbox)
+      local answer = converse(sandbox, "evaluate", request)
+      if answer.actions and answer.actions[1] then
+        return answer
+      end
+      answer.actions, answer.done = nil, {}
+      return nil, json.encode(answer)
+    end)
+    if not answer then
+      return nil, whole_reply
+    end
     local actions = answer.actions or {}
     answer.actions, answer.done = nil, {}
     for _, action in ipairs(actions) do
@@ -118,7 +144,10 @@ repl.routes.complete = {
   acts = true,
   parameters = { word = "string" },
   handle = function(request, account)
-    return converse(account, "complete", request).completions or {}
+    local answer = in_copy(account, function(sandbox)
+      return converse(sandbox, "complete", request)
+    end)
+    return answer and answer.completions or {}
   end,
 }
 

@@ -25,7 +25,8 @@ local tokens = require("heddle.manager.tokens")
 ---@class heddle.Route
 ---@field parameters table<string, string>
 ---@field acts? boolean # It needs a POST.
----@field handle fun(request: table, account: heddle.Account): table|string # A string goes as it is.
+---@field surveys? boolean # It walks the cluster, and so is answered by a copy of the manager.
+---@field handle fun(request: table, account: heddle.Account): (table|string)?, (heddle.Spool|string)? # A string goes as it is, and so does JSON in second place.
 
 ---@type table<string, heddle.Route>
 local routes = {}
@@ -39,6 +40,13 @@ local EVENTS_PER_REPLY = 1000
 ---@param handle fun(request: table, account: heddle.Account): table|string
 local function question(name, parameters, handle)
   routes[name] = { parameters = parameters, handle = handle }
+end
+
+---@param name string
+---@param parameters table<string, string>
+---@param handle fun(request: table, account: heddle.Account): table|string
+local function survey(name, parameters, handle)
+  routes[name] = { parameters = parameters, handle = handle, surveys = true }
 end
 
 ---@param name string
@@ -90,7 +98,7 @@ question("info", {}, function()
   }
 end)
 
-question("apps", { all = "boolean?" }, function(request, account)
+survey("apps", { all = "boolean?" }, function(request, account)
   local all, listed, ended, controls = records.all(), {}, 0, apps.controlled_by(account)
   for _, record in ipairs(all) do
     ended = ended + (record.finished and 1 or 0)
@@ -109,17 +117,17 @@ question("app", { app = "string" }, function(request, account)
   return apps.stored_report(record, apps.controlled_by(account)(record))
 end)
 
-question("nodes", {}, nodes.reports)
+survey("nodes", {}, nodes.reports)
 
 question("node", { node = "string" }, function(request)
   return nodes.details(request.node)
 end)
 
-question("queues", {}, function()
+survey("queues", {}, function()
   return server.cluster.policies:queues()
 end)
 
-question("acls", {}, function(_, account)
+survey("acls", {}, function(_, account)
   return { user = account.user, queues = server.cluster:queue_rights(account) }
 end)
 
@@ -151,7 +159,7 @@ question(
   end
 )
 
-question("containers", { app = "string" }, function(request, account)
+survey("containers", { app = "string" }, function(request, account)
   local record = require_owner(account, records.find(request.app))
   local by_id, listed = inquiries.runs(record), {}
   for index, id in ipairs(text.sorted_keys(by_id)) do
@@ -182,9 +190,8 @@ question(
   end
 )
 
---- In LuaJIT's serialization, which is quick enough not to hold up the loop. Settings and scripts
---- may hold secrets.
-question("snapshot", { with_candidate = "boolean?" }, function(request, account)
+--- In LuaJIT's serialization. Settings and scripts may hold secrets.
+survey("snapshot", { with_candidate = "boolean?" }, function(request, account)
   accounts.require_admin(account, "take a snapshot")
   local taken = { snapshot = snapshot.take(server.cluster) }
   if request.with_candidate then
@@ -242,7 +249,7 @@ for _, verb in ipairs({ "drain", "resume" }) do
   end)
 end
 
-question("reservations", { queue = "string?" }, function(request, account)
+survey("reservations", { queue = "string?" }, function(request, account)
   return reservations.list(account, request)
 end)
 

@@ -1,4 +1,4 @@
---- One REPL connection, inside its sandbox in the manager. Facts are read live. What only the
+--- One REPL connection, inside its sandbox. Facts are as they stood when the line began. What only the
 --- policy knows is fetched when a line first needs it: the line waits, as a coroutine, for the host.
 local add_actions = require("heddle.facts.actions")
 local HELP = require("heddle.repl.help")
@@ -222,6 +222,12 @@ function methods.complete(request)
     end
     return { completions = completions }
   end)
+end
+
+--- The next line runs in another process, which has none of this one's machine code.
+function methods.rest()
+  jit.flush()
+  return true
 end
 
 return { serve = message.server(methods) }

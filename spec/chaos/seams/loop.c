@@ -1,4 +1,4 @@
-/* The clock, the event loop, timers and threads. */
+/* The clock, the event loop, timers, threads and processes. */
 #include "net/loop.h"
 
 #include <stdlib.h>
@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "manager/manager.h"
 #include "net/worker.h"
 #include "seams.h"
 
@@ -127,6 +128,14 @@ int __wrap_uv_queue_work(uv_loop_t *loop, uv_work_t *request, uv_work_cb job, uv
     request->after_work_cb = done;
     worker_run(NULL, do_request, finish_request, request);
     return 0;
+}
+
+int manager_fork(struct manager *manager, int spool, int64_t ticket)
+{
+    (void)manager;
+    (void)spool;
+    (void)ticket;
+    return -1;
 }
 
 long __real_syscall(long number, void *first, size_t second, long third);

@@ -119,6 +119,12 @@ void seam_conclude_call(void *subject, const char *failure, bool sent, bool refu
         client->callback(client->context, &result);
 }
 
+bool rpc_client_is_open(const struct rpc_client *client)
+{
+    (void)client;
+    return false;
+}
+
 int rpc_client_identify(struct rpc_client *client, const struct trust *trust, struct peer *peer,
                         struct error *err)
 {

@@ -6,6 +6,7 @@ local audit = require("heddle.manager.audit")
 local changes = require("heddle.manager.yarn.changes")
 local ffi = require("ffi")
 local fibers = require("heddle.manager.fibers")
+local forks = require("heddle.manager.forks")
 local ids = require("heddle.util.ids")
 local log = require("heddle.util.log")
 local masters = require("heddle.manager.masters")
@@ -104,10 +105,11 @@ local function answer(call, actor)
     local caller = protocol.identify(call, name)
     actor.user = caller.user
     fibers.work_for(call.caller.quota)
-    local reply = protobuf.encode(
-      method.reply,
-      method.handle(protobuf.decode(method.request, body), caller) or {}
-    )
+    local function render()
+      local request = protobuf.decode(method.request, body)
+      return protobuf.encode(method.reply, method.handle(request, caller) or {})
+    end
+    local reply = method.surveys and forks.run_for(call.caller.quota, render) or render()
     store.settle()
     C.rpc_reply_packed(call, reply, #reply)
   elseif not protocol and name == "registerNodeManager" then

@@ -12,7 +12,7 @@ local runs = require("heddle.manager.runs")
 local server = require("heddle.manager.server")
 local views = require("heddle.manager.yarn.views")
 
-local define = methods.definer(methods.clients)
+local define, survey = methods.definer(methods.clients), methods.definer(methods.clients, true)
 
 local SIGNALS = { "OUTPUT_THREAD_DUMP", "GRACEFUL_SHUTDOWN", "FORCEFUL_SHUTDOWN" }
 
@@ -45,7 +45,7 @@ define("getApplicationReport", "app_request", "app_report_reply", function(reque
   return { report = reports.app(find_app(request.id), account, views.app_reporter(account)) }
 end)
 
-define("getApplications", "apps_request", "apps_reply", function(request, account)
+survey("getApplications", "apps_request", "apps_reply", function(request, account)
   local report_on = views.app_reporter(account)
   return reply_of(views.find_apps(request), function(record)
     return reports.app(record, account, report_on)
@@ -124,7 +124,7 @@ local function containers_reply(account, attempt, number)
   end)
 end
 
-define("getContainers", "attempt_request", "containers_reply", function(request, account)
+survey("getContainers", "attempt_request", "containers_reply", function(request, account)
   return containers_reply(account, request.id)
 end)
 
@@ -142,7 +142,7 @@ define("signalToContainer", "container_request", "empty", function(request, acco
   end)
 end)
 
-define("getClusterMetrics", "empty", "cluster_metrics_reply", function()
+survey("getClusterMetrics", "empty", "cluster_metrics_reply", function()
   local counts = views.count_nodes()
   local metrics = {
     nodes = counts.RUNNING + counts.DECOMMISSIONING + counts.UNHEALTHY,
@@ -156,15 +156,15 @@ define("getClusterMetrics", "empty", "cluster_metrics_reply", function()
   return { metrics = metrics }
 end)
 
-define("getClusterNodes", "nodes_request", "nodes_reply", function(request)
+survey("getClusterNodes", "nodes_request", "nodes_reply", function(request)
   return reply_of(views.nodes(request.states), reports.node)
 end)
 
-define("getQueueInfo", "queue_request", "queue_reply", function(request, account)
+survey("getQueueInfo", "queue_request", "queue_reply", function(request, account)
   return { queue = reports.queue(request, account) }
 end)
 
-define("getQueueUserAcls", "empty", "queue_acls_reply", function(_, account)
+survey("getQueueUserAcls", "empty", "queue_acls_reply", function(_, account)
   return { queues = server.cluster:queue_rights(account) }
 end)
 

@@ -3,10 +3,11 @@
 local methods = { clients = {}, masters = {}, admin = {} }
 
 ---@param protocol table
+---@param surveys? boolean # They walk the cluster, and so are answered by a copy of the manager.
 ---@return fun(name: string, request: string, reply: string, handle: fun(request: table, caller: any): table?)
-function methods.definer(protocol)
+function methods.definer(protocol, surveys)
   return function(name, request, reply, handle)
-    protocol[name] = { request = request, reply = reply, handle = handle }
+    protocol[name] = { request = request, reply = reply, handle = handle, surveys = surveys }
   end
 end
 

@@ -15,7 +15,7 @@ local MOST_AT_ONCE = 32
 
 local under_way = 0
 
----@alias heddle.Page {status: integer, body: string, type: string, location: string?, is_foreign: boolean?}
+---@alias heddle.Page {status: integer, body: string|heddle.Spool, type: string, location: string?, is_foreign: boolean?}
 
 ---@param location string
 ---@return heddle.Page

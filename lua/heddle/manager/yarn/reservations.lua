@@ -179,7 +179,7 @@ rest.route("POST", "reservation/delete", function(request, account)
   return {}
 end)
 
-rest.route("GET", "reservation/list", function(request, account)
+rest.survey("reservation/list", function(request, account)
   local queue, id = request:text("queue"), request:text("reservation-id")
   local filter =
     reservations.yarn_filter(queue, id, request:number("start-time"), request:number("end-time"))

@@ -1,4 +1,5 @@
 --- YARN's REST interface, /ws/v1/cluster: finding the route, and errors as its clients know them.
+local forks = require("heddle.manager.forks")
 local json = require("heddle.util.json")
 local refusal = require("heddle.util.refusal")
 local reports = require("heddle.manager.yarn.reports")
@@ -9,7 +10,7 @@ local rest = {}
 --- A handler returns a body, any status but 200, and any location.
 ---@alias heddle.RestHandler fun(request: heddle.RestRequest, account: heddle.Account, ...: string): table?, integer?, string?
 
----@type {method: string, pattern: string, handle: heddle.RestHandler}[]
+---@type {method: string, pattern: string, handle: heddle.RestHandler, surveys: boolean?}[]
 local routes = {}
 
 local EXCEPTIONS = {
@@ -22,6 +23,7 @@ local EXCEPTIONS = {
 ---@field method string
 ---@field path string
 ---@field body table
+---@field quota any
 ---@field parameter fun(name: string): string?
 local Request = {}
 Request.__index = Request
@@ -70,6 +72,14 @@ function rest.route(method, path, handle)
   table.insert(routes, { method = method, pattern = pattern, handle = handle })
 end
 
+--- A GET that walks the cluster, and so is answered by a copy of the manager.
+---@param path string
+---@param handle heddle.RestHandler
+function rest.survey(path, handle)
+  rest.route("GET", path, handle)
+  routes[#routes].surveys = true
+end
+
 --- JAXB writes a list of one as that one, and reads it so too.
 ---@param value any
 ---@return any[]
@@ -113,16 +123,25 @@ end
 
 ---@param request table # The fields of a heddle.RestRequest.
 ---@param account heddle.Account
----@return string body
+---@return string|heddle.Spool body
 ---@return integer? status
 ---@return string? location
 function rest.answer(request, account)
   local name = rest.route_name(request.path) or ""
   for _, route in ipairs(routes) do
     if route.method == request.method and name:find(route.pattern) then
-      local result, status, location =
-        route.handle(setmetatable(request, Request), account, name:match(route.pattern))
-      return result and json.encode(json.object(result)) or "", status, location
+      local function render()
+        local result, status, location =
+          route.handle(setmetatable(request, Request), account, name:match(route.pattern))
+        return { status, location }, result and json.encode(json.object(result)) or ""
+      end
+      local heading, body
+      if route.surveys then
+        heading, body = forks.run_for(request.quota, render)
+      else
+        heading, body = render()
+      end
+      return body or "", heading[1], heading[2]
     end
   end
   refusal.raise_as(

@@ -101,7 +101,7 @@ local function describe(record, app)
   }
 end
 
-rest.route("GET", "apps", function(request, account)
+rest.survey("apps", function(request, account)
   local limit, report_on = request:number("limit"), views.app_reporter(account)
   refusal.check(not limit or limit > 0, "limit value must be greater then 0")
   local states = request:list("states", views.APP_STATES)
@@ -132,7 +132,7 @@ rest.route("GET", "apps", function(request, account)
   return { apps = json.object({ app = found[1] and found }) }
 end)
 
-rest.route("GET", "appstatistics", function(request)
+rest.survey("appstatistics", function(request)
   local states, types, items =
     request:list("states", views.APP_STATES), request:list("applicationTypes"), {}
   refusal.check(#types <= 1, "we temporarily support at most one applicationType")

@@ -58,7 +58,7 @@ local function utilized()
   return math.floor(memory), math.floor(vcores)
 end
 
-rest.route("GET", "metrics", function()
+rest.survey("metrics", function()
   local tally, nodes, total, used =
     views.tallies().root, views.count_nodes(), views.default_partition()
   local memory, vcores = utilized()
@@ -148,7 +148,7 @@ local function describe_node(node)
   }
 end
 
-rest.route("GET", "nodes", function(request)
+rest.survey("nodes", function(request)
   local found = views.nodes(request:list("states", views.NODE_STATES))
   for index, node in ipairs(found) do
     found[index] = describe_node(node)
@@ -156,7 +156,7 @@ rest.route("GET", "nodes", function(request)
   return { nodes = json.object({ node = found[1] and found }) }
 end)
 
-rest.route("GET", "nodes/*", function(_, _, id)
+rest.survey("nodes/*", function(_, _, id)
   for _, node in ipairs(views.nodes()) do
     if node.id == id then
       return { node = describe_node(node) }
@@ -197,7 +197,7 @@ end
 rest.route("GET", "get-node-labels", all_labels)
 rest.route("GET", "get-rm-node-labels", all_labels)
 
-rest.route("GET", "get-node-to-labels", function()
+rest.survey("get-node-to-labels", function()
   local of_nodes = labels.of_nodes()
   local listed = text.sorted_keys(of_nodes)
   for index, address in ipairs(listed) do
@@ -206,7 +206,7 @@ rest.route("GET", "get-node-to-labels", function()
   return { nodeToLabels = json.object({ entry = jaxb(listed) }) }
 end)
 
-rest.route("GET", "label-mappings", function(request)
+rest.survey("label-mappings", function(request)
   local of_nodes, by_label, listed, is_wanted =
     labels.of_nodes(), {}, {}, views.any_of(request:list("labels"))
   for _, address in ipairs(text.sorted_keys(of_nodes)) do

@@ -211,7 +211,7 @@ local function describe(queue, tally)
   return info
 end
 
-rest.route("GET", "scheduler", function(_, account)
+rest.survey("scheduler", function(_, account)
   local queues = server.cluster.policies:ask(
     "describe",
     { user = account.user, groups = account.groups }

@@ -1,0 +1,93 @@
+--- Work that only looks, and takes longer the larger the cluster is. It is done in a copy of the
+--- manager (core/manager/forks.c), so whatever it changes is lost, and it cannot wait for anything.
+local buffer = require("string.buffer")
+local C = require("heddle.native").C
+local fibers = require("heddle.manager.fibers")
+local refusal = require("heddle.util.refusal")
+local server = require("heddle.manager.server")
+
+local forks = {}
+
+local MFD_CLOEXEC = 1
+local MOST_AT_ONCE = 2
+
+--- A text that is too large to copy on the loop. Whoever gets it has to close the file.
+---@class heddle.Spool
+---@field file integer
+---@field size integer
+
+---@param work fun(): any, string?
+local function work_and_leave(work)
+  local outcome, bulk = { problem = { kind = "fault", message = "a copy cannot wait" } }, ""
+  coroutine.wrap(function()
+    local ok, result, text = refusal.catch(work)
+    bulk = ok and text or ""
+    outcome = ok and { result = result, size = text and #text }
+      or { problem = { kind = result.kind, message = result.message } }
+  end)()
+  local bytes = buffer.encode(outcome)
+  C.manager_leave_fork(bytes, #bytes, bulk, #bulk)
+end
+
+--- The work returns plain data, and any large text. If the machine has no process to spare, it is
+--- done here after all.
+---@param work fun(): any, string?
+---@return any result
+---@return heddle.Spool|string|nil text
+function forks.run(work)
+  local spool, ticket = C.memfd_create("reply", MFD_CLOEXEC), fibers.new_ticket()
+  local side = C.manager_fork(server.manager, spool, ticket)
+  if side < 0 then
+    C.close(spool)
+    return work()
+  elseif side > 0 then
+    pcall(work_and_leave, work)
+    C._exit(1)
+  end
+  local code, bytes = fibers.await_ticket(ticket)
+  local outcome = code == C.ANSWER_GIVEN and buffer.decode(bytes) --[[@as table]]
+    or { problem = { kind = "unavailable", message = "the process that was answering has died" } }
+  if not outcome.size then
+    C.close(spool)
+  end
+  if outcome.problem then
+    refusal.raise_as(outcome.problem.kind, "%s", outcome.problem.message)
+  end
+  return outcome.result, outcome.size and { file = spool, size = outcome.size }
+end
+
+local under_way, queue = 0, {}
+
+--- The same for a caller, who waits their turn and pays for the time.
+---@param quota any # A struct quota.
+---@param work fun(): any, string?
+---@return any result
+---@return heddle.Spool|string|nil text
+function forks.run_for(quota, work)
+  if under_way < MOST_AT_ONCE then
+    under_way = under_way + 1
+  else
+    fibers.await(function(ticket)
+      table.insert(queue, ticket)
+    end)
+  end
+  local ok, result, text = refusal.catch(function()
+    fibers.work_for(quota)
+    return forks.run(function()
+      local started, found, bulk = os.clock(), work()
+      return { found = found, milliseconds = (os.clock() - started) * 1000 }, bulk
+    end)
+  end)
+  if queue[1] then
+    C.manager_wake_after(server.manager, 0, table.remove(queue, 1))
+  else
+    under_way = under_way - 1
+  end
+  if not ok then
+    error(result)
+  end
+  C.quota_note_work(quota, result.milliseconds)
+  return result.found, text
+end
+
+return forks
