@@ -44,9 +44,14 @@ fuzz: all
 	@tools/fuzz.sh
 
 bench: all
-	@$(HEDDLE) lua spec/bench/churn.lua
-	@$(HEDDLE) lua spec/bench/churn.lua wave=1
+	@tools/packages.sh test
+	@$(HEDDLE) lua spec/bench/engine/churn.lua
+	@$(HEDDLE) lua spec/bench/engine/churn.lua wave=1
+	@$(HEDDLE) lua spec/bench/engine/hooks.lua
+	@$(HEDDLE) lua spec/bench/engine/scale.lua $(PLOT)
+	@$(HEDDLE) lua spec/bench/simulator.lua
 	@$(HEDDLE) lua spec/bench/admission.lua
+	@$(HEDDLE) lua spec/bench/jobs.lua
 
 race: all
 	@tools/isolated.sh $(HEDDLE) lua spec/bench/race/main.lua $(if $(RUNS),runs=$(RUNS)) \

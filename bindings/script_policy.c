@@ -110,11 +110,11 @@ static bool allow(struct policy *self, const struct ask *ask)
     return call(self, ALLOW, numbers, 1, 1) && numbers[0] != 0;
 }
 
-static bool accepts(struct policy *self, const struct node *node, const struct ask *ask)
+static enum acceptance accepts(struct policy *self, const struct node *node, const struct ask *ask)
 {
     double numbers[] = {address(node), address(ask)};
 
-    return call(self, ACCEPTS, numbers, 2, 1) && numbers[0] != 0;
+    return call(self, ACCEPTS, numbers, 2, 1) ? (enum acceptance)numbers[0] : REFUSED;
 }
 
 static void weigh(struct policy *self, const struct node *node, double *penalty, double *share)

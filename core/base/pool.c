@@ -13,6 +13,11 @@ enum {
     HUGE_PAGE = 2 * 1024 * 1024
 };
 
+struct free_item {
+    struct pooled pooled;
+    struct free_item *next;
+};
+
 static struct pooled *item_in(const struct pool *pool, uint32_t slot)
 {
     char *chunk = pool->chunks[slot / CHUNK_ITEMS];
@@ -60,11 +65,11 @@ void pool_destroy(struct pool *pool)
 
 void *pool_take(struct pool *pool)
 {
-    struct pooled *item = pool->free;
+    struct pooled *item = (struct pooled *)pool->free;
 
     if (item) {
-        pool->free = item->next_free;
         ASAN_UNPOISON_MEMORY_REGION(item, pool->item_size);
+        pool->free = pool->free->next;
         memset(item + 1, 0, pool->item_size - sizeof *item);
     } else if (pool->slots < pool->limit) {
         if (pool->slots % CHUNK_ITEMS == 0 && !add_chunk(pool))
@@ -83,8 +88,8 @@ void *pool_take(struct pool *pool)
 void pool_give_back(struct pool *pool, struct pooled *item)
 {
     item->serial = 0;
-    item->next_free = pool->free;
-    pool->free = item;
+    ((struct free_item *)item)->next = pool->free;
+    pool->free = (struct free_item *)item;
     pool->count--;
     ASAN_POISON_MEMORY_REGION(item + 1, pool->item_size - sizeof *item);
 }

@@ -13,12 +13,11 @@ enum {
 struct pooled {
     uint32_t slot;
     uint32_t serial; /* 0 while the slot is free */
-    struct pooled *next_free;
 };
 
 struct pool {
     char **chunks;
-    struct pooled *free;
+    struct free_item *free;
     size_t item_size;
     uint32_t limit;
     uint32_t slots; /* handed out so far */

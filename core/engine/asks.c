@@ -43,8 +43,7 @@ static bool parks_on_shape(enum ask_state state)
 
 static bool is_polled(enum ask_state state)
 {
-    return state == ASK_BLACKLISTED || state == ASK_DISALLOWED || state == ASK_UNACCEPTED ||
-           state == ASK_GANG;
+    return state == ASK_BLACKLISTED || state == ASK_DISALLOWED || state == ASK_GANG;
 }
 
 void ask_park(struct engine *engine, struct ask *ask, enum ask_state state)
@@ -56,6 +55,8 @@ void ask_park(struct engine *engine, struct ask *ask, enum ask_state state)
     }
     if (is_polled(state))
         DL_APPEND2(engine->polled, ask, polled_prev, polled_next);
+    if (state == ASK_UNACCEPTED)
+        DL_APPEND2(engine->unaccepted, ask, polled_prev, polled_next);
     if (state == ASK_LOCALITY)
         locality_sleep(engine, ask);
     ask_line_up(engine, ask);
@@ -69,6 +70,8 @@ static void unpark(struct engine *engine, struct ask *ask)
     }
     if (is_polled(ask->state))
         DL_DELETE2(engine->polled, ask, polled_prev, polled_next);
+    if (ask->state == ASK_UNACCEPTED)
+        DL_DELETE2(engine->unaccepted, ask, polled_prev, polled_next);
     if (ask->state == ASK_LOCALITY)
         locality_stop_sleeping(engine, ask);
     ask->state = ASK_READY;

@@ -56,7 +56,7 @@ static int check_node(const struct engine *engine, const struct node *node, stru
         if (counted && used.of[kind] > node->total.of[kind])
             return error_set(err, "%s is overcommitted", node->address);
     }
-    if (node->link.linked != (node->open && !node->held_for))
+    if (node->link.linked != node_belongs_in_index(node))
         return error_set(err, "%s is wrongly in or out of the index", node->address);
     if (node->held_for && node->held_for->held_node != node)
         return error_set(err, "%s is held for an ask that does not hold it", node->address);

@@ -43,8 +43,9 @@ void engine_destroy(struct engine *engine)
 }
 
 /* Scripts may answer differently for reasons that the engine cannot see. */
-static void ask_policy_again(struct engine *engine)
+static void ask_policy_again(struct engine *engine, int64_t ticks)
 {
+    refusals_reconsider(engine, ticks);
     while (engine->polled)
         ask_wake(engine, engine->polled);
     partitions_stir(engine);
@@ -63,7 +64,7 @@ void engine_use_policy(struct engine *engine, struct policy *policy)
         if (repack)
             node_reindex(engine, node);
     }
-    ask_policy_again(engine);
+    ask_policy_again(engine, INT64_MAX);
 }
 
 /* A simulation may skip many ticks. */
@@ -96,7 +97,7 @@ static void tick(struct engine *engine)
         return;
     if (policy->weigh)
         weigh_some_nodes(engine, ticks);
-    ask_policy_again(engine);
+    ask_policy_again(engine, ticks);
 }
 
 static bool has_expired(const struct engine *engine, const struct node *node)

@@ -71,7 +71,8 @@ struct engine {
     uint32_t doubted_nodes;
     struct app *apps; /* by number */
     struct place *places;
-    struct ask *polled, *claimants;
+    struct ask *polled, *unaccepted, *claimants;
+    struct node *refused_nodes;
     struct warning *warnings;
     struct tree locality_timers;
     uint32_t locality_sleepers; /* asks */

@@ -52,7 +52,7 @@ struct warning {
 
 struct node {
     struct pooled pooled;
-    struct tree_link link; /* in its partition's index, unless closed or held */
+    struct tree_link link; /* in its partition's index, unless closed, held or refused */
     struct room most_room; /* the largest `room` in its subtree of the index */
     struct room room;      /* what is free and unclaimed, within the usable share */
     struct resources total, used;
@@ -62,6 +62,7 @@ struct node {
     uint32_t container_count;
     bool healthy, draining, doubted;
     bool open; /* none of those stands in the way of placing containers on it */
+    bool refused; /* by a script, whatever the ask */
     uint32_t disk_count;
     struct claim *claims;
     struct ask *held_for;
@@ -78,6 +79,7 @@ struct node {
     void *owner_data;
     struct node *prev, *next; /* all nodes, the longest silent first */
     struct node *host_prev, *host_next, *rack_prev, *rack_next, *held_prev, *held_next;
+    struct node *refused_prev, *refused_next;
     UT_hash_handle hh;
 };
 
@@ -199,7 +201,7 @@ enum ask_state {
     ASK_BLACKLISTED, /* it fits only where it will not go: parked on its shape, and polled */
     ASK_LOCALITY,    /* parked on the places it wishes for */
     ASK_DISALLOWED,  /* polled */
-    ASK_UNACCEPTED,  /* polled */
+    ASK_UNACCEPTED,  /* polled, in turns */
     ASK_GANG,        /* it may not gather now: polled */
 };
 
@@ -227,6 +229,7 @@ struct ask {
     struct tree_link timer; /* when it will settle for less */
     struct node *held_node;
     uint32_t spurned_serial; /* of a node that it held in vain */
+    uint32_t refusals; /* by scripts, in its last search */
     int64_t claim_count, ready_claims;
     int64_t claimed_until; /* by a script; 0 if its claims are its own gathering */
     int64_t gathered_at, rests_until;

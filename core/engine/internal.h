@@ -39,7 +39,7 @@ static inline bool place_is_rack(const struct place *place)
 }
 
 /* node_index.c */
-typedef bool node_filter(const struct node *node, void *context);
+typedef bool node_filter(struct node *node, void *context);
 struct room room_of(const struct resources *resources);
 void node_index_init(struct tree *index);
 struct node *node_index_find(const struct tree *index, const struct room *need, node_filter *filter,
@@ -51,6 +51,11 @@ void node_offer_room(struct engine *engine, struct node *node);
 void node_weigh(struct engine *engine, struct node *node);
 bool node_could_add(const struct engine *engine, const struct node *node,
                     const struct resources *size);
+
+static inline bool node_belongs_in_index(const struct node *node)
+{
+    return node->open && !node->held_for && !node->refused;
+}
 
 static inline bool node_has_room(const struct node *node, const struct shape *shape)
 {
@@ -117,6 +122,12 @@ void locality_wake(struct engine *engine, struct node *node);
 /* search.c */
 struct node *search_node(struct engine *engine, struct ask *ask, enum ask_state *obstacle);
 bool search_permits(struct engine *engine, const struct ask *ask, const struct node *node);
+
+/* refusals.c */
+void refusal_note(struct engine *engine, struct node *node);
+void refusals_unindex(struct engine *engine);
+void refusal_forget(struct engine *engine, struct node *node);
+void refusals_reconsider(struct engine *engine, int64_t ticks);
 
 /* holds.c */
 bool holds_available(const struct engine *engine, const struct partition *partition);

@@ -32,7 +32,7 @@ void node_reindex(struct engine *engine, struct node *node)
     for (const struct claim *claim = node->claims; claim; claim = claim->node_next)
         resources_add(&room, &claim->ask->shape->size, -1);
     node->room = room_of(&room);
-    if (node->open && !node->held_for)
+    if (node_belongs_in_index(node))
         tree_put(index, &node->link, node->penalty + engine->packing * fullness, 0);
     else
         tree_remove(index, &node->link);
@@ -41,6 +41,7 @@ void node_reindex(struct engine *engine, struct node *node)
 /* The node may have more room than before: wakes whatever could use it. */
 void node_offer_room(struct engine *engine, struct node *node)
 {
+    refusal_forget(engine, node);
     node_reindex(engine, node);
     node->partition->stirred = true;
     if (!node->open)

@@ -3,6 +3,12 @@
 #pragma once
 #include "engine/facts.h"
 
+enum acceptance {
+    REFUSED,
+    ACCEPTED,
+    REFUSED_FOR_ALL /* asks */
+};
+
 struct policy {
     double packing; /* negative packs nodes, positive spreads */
 
@@ -26,7 +32,7 @@ struct policy {
 
     /* Each of these is NULL unless some script wants it, and then costs nothing. */
     bool (*allow)(struct policy *self, const struct ask *ask);
-    bool (*accepts)(struct policy *self, const struct node *node, const struct ask *ask);
+    enum acceptance (*accepts)(struct policy *self, const struct node *node, const struct ask *ask);
     void (*weigh)(struct policy *self, const struct node *node, double *penalty, double *share);
     void (*finished)(struct policy *self, const struct container *container);
 

@@ -12,29 +12,41 @@ struct search {
     const struct ask *ask;
     enum reach reach;
     bool saw_room;
-    bool script_refused;
+    uint32_t refusals;
 };
+
+static enum acceptance acceptance_of(const struct search *search, const struct node *node)
+{
+    struct policy *policy = search->engine->policy;
+
+    return policy && policy->accepts ? policy->accepts(policy, node, search->ask) : ACCEPTED;
+}
+
+static bool would_go(const struct search *search, const struct node *node)
+{
+    return locality_permits(search->ask, node, search->reach) &&
+           !app_shuns(search->ask->stake->app, node);
+}
 
 bool engine_would_go(const struct engine *engine, const struct ask *ask, const struct node *node)
 {
-    return locality_permits(ask, node, locality_reach(engine, ask)) &&
-           !app_shuns(ask->stake->app, node);
+    return would_go(&(struct search){.ask = ask, .reach = locality_reach(engine, ask)}, node);
 }
 
-static bool passes(const struct node *node, void *context)
+static bool passes(struct node *node, void *context)
 {
     struct search *search = context;
-    struct policy *policy = search->engine->policy;
-    const struct ask *ask = search->ask;
 
     search->saw_room = true;
-    if (!locality_permits(ask, node, search->reach) || app_shuns(ask->stake->app, node))
+    if (!would_go(search, node))
         return false;
-    if (policy && policy->accepts && !policy->accepts(policy, node, ask)) {
-        search->script_refused = true;
-        return false;
-    }
-    return true;
+
+    enum acceptance acceptance = acceptance_of(search, node);
+
+    search->refusals += acceptance != ACCEPTED;
+    if (acceptance == REFUSED_FOR_ALL)
+        refusal_note(search->engine, node);
+    return acceptance == ACCEPTED;
 }
 
 /* Whether the ask would go to this node now, if it had room. */
@@ -42,7 +54,7 @@ bool search_permits(struct engine *engine, const struct ask *ask, const struct n
 {
     struct search search = {.engine = engine, .ask = ask, .reach = locality_reach(engine, ask)};
 
-    return passes(node, &search);
+    return would_go(&search, node) && acceptance_of(&search, node) == ACCEPTED;
 }
 
 static struct node *best_in_place(struct search *search, const struct place *place,
@@ -96,10 +108,13 @@ struct node *search_node(struct engine *engine, struct ask *ask, enum ask_state 
         bool anywhere = search.reach == REACH_ANYWHERE;
         struct node *node = anywhere ? search_index(&search) : search_wishes(&search);
 
+        if (search.refusals > 0)
+            refusals_unindex(engine);
         if (node)
             return node;
     }
-    if (search.script_refused)
+    ask->refusals = search.refusals;
+    if (search.refusals > 0)
         *obstacle = ASK_UNACCEPTED;
     else if (furthest != REACH_ANYWHERE)
         *obstacle = ASK_LOCALITY;

@@ -12,7 +12,7 @@
 ---@field allow? fun(app: heddle.App, ask: heddle.Ask): boolean?, string? # Before each placement. `false, reason` holds the ask, which is tried again every second.
 ---@field rank? fun(app: heddle.App): number? # Added to the application's priority within its queue. Asked on arrival, and every second while it waits.
 ---@field weigh? fun(node: heddle.Node): number?, number?, string? # A penalty from 0 to 100, where higher is used later; a usable share from 0 to 1; and, for `heddle why`, the reason for that share. Asked when the node's readings or attributes change, and every ten seconds.
----@field accepts? fun(node: heddle.Node, ask: heddle.Ask): boolean?, string? # For each node with room, best first. `false, reason` skips the node. An ask that every node refuses is tried again every second.
+---@field accepts? fun(node: heddle.Node, ask: heddle.Ask): boolean?, string? # For each node with room, best first. `false, reason` skips the node. An ask that every node refuses is tried again every second, or [in turns](policies.md#what-hooks-cost) if there are many.
 ---@field disk? fun(container: heddle.Container, disks: heddle.Disk[]): heddle.Disk? # Which of these good disks a new container gets, if there are several. The last script to name one decides. The tables are reused.
 ---@field user_limit? fun(standing: heddle.Standing): number? # How much of a resource one user of weight 1 may hold in a queue. The capacity scheduler asks; unlike `allow`, it is never polled.
 ---@field finished? fun(container: heddle.Container) # A container ended. It may act.

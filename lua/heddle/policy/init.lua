@@ -1,6 +1,7 @@
 --- The policy VM's entry points, which bindings/script_policy.c calls with addresses of facts.
 --- The scheduler's script is called without a net: if it fails while keeping its books, they can
 --- no longer be trusted, so the VM ends and the host builds another.
+--- A pointer that is held in a variable during a call has to be allocated, so the busy ones hold none.
 local add_actions = require("heddle.facts.actions")
 local choose_disk = require("heddle.policy.disk_choice")
 local ffi = require("ffi")
@@ -26,8 +27,8 @@ local Resources = ffi.typeof("const struct resources *")
 local NOBODY = -1
 local MAX_PENDING_ACTIONS = 100000
 
--- Room for many short traces: long ones multiply at every branch, and fall out of the caches.
-jit.opt.start("maxtrace=8000", "maxmcode=16384", "sizemcode=512", "maxrecord=600", "recunroll=0")
+-- Every tail call counts against `loopunroll`, and a path that exceeds it is never compiled.
+jit.opt.start("maxtrace=8000", "maxmcode=16384", "sizemcode=512", "loopunroll=100", "recunroll=0")
 
 local entries = {}
 local labels = {}
@@ -80,19 +81,19 @@ end
 local function tell_waiting(stake)
   if scheduler.waiting then
     local app = facts.app.wrap(stake.app)
-    scheduler.waiting(app, stake.ready.needs, label_of(stake.partition), stake.pending > 0)
+    return scheduler.waiting(app, stake.ready.needs, label_of(stake.partition), stake.pending > 0)
   end
 end
 
 function entries.waiting(address)
-  tell_waiting(cast(Stake, address))
+  return tell_waiting(cast(Stake, address))
 end
 
 function entries.charged(address, amounts, containers)
   if scheduler.charged then
     local stake = cast(Stake, address)
     facts:resources(cast(Resources, amounts), change)
-    scheduler.charged(facts.app.wrap(stake.app), change, label_of(stake.partition), containers)
+    return scheduler.charged(facts.app.wrap(stake.app), change, label_of(stake.partition), containers)
   end
 end
 
@@ -134,16 +135,26 @@ function entries.tick()
   rank_again()
 end
 
-function entries.allow(address)
+---@param address number
+---@return heddle.Ask
+---@return heddle.App
+local function ask_at(address)
   local object = cast(Ask, address)
-  local app = facts.app.wrap(object.stake.app)
-  return hooks.objector("allow", app, app, facts.ask.wrap(object)) and 0 or 1
+  return facts.ask.wrap(object), facts.app.wrap(object.stake.app)
+end
+
+function entries.allow(address)
+  local ask, app = ask_at(address)
+  return hooks.objector("allow", app, app, ask) and 0 or 1
 end
 
 function entries.accepts(node_address, ask_address)
-  local ask, node = cast(Ask, ask_address), facts.node.wrap(cast(Node, node_address))
-  local app = facts.app.wrap(ask.stake.app)
-  return hooks.objector("accepts", app, node, facts.ask.wrap(ask)) and 0 or 1
+  local ask, app = ask_at(ask_address)
+  local objector = hooks.objector("accepts", app, facts.node.wrap(cast(Node, node_address)), ask)
+  if not objector then
+    return native.C.ACCEPTED
+  end
+  return objector.ignores_asks and native.C.REFUSED_FOR_ALL or native.C.REFUSED
 end
 
 function entries.weigh(address)

@@ -103,6 +103,8 @@ local function adopt(script, returned)
   end
   script.observing = script.policy.mode == "observe"
   script.covers = script.policy.queues and coverage(script.policy.queues)
+  local accepts = script.policy.accepts and debug.getinfo(script.policy.accepts, "u")
+  script.ignores_asks = accepts and accepts.nparams < 2 and not (accepts.isvararg or script.covers)
 end
 
 ---@param script heddle.Script

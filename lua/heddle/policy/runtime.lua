@@ -11,6 +11,7 @@
 ---@field disabled boolean
 ---@field observing boolean
 ---@field covers? table<string, boolean> # By queue path; nil if it covers all.
+---@field ignores_asks? boolean # Its `accepts` takes only the node, and covers every queue.
 ---@field objections table<string, integer> # By hook.
 ---@field errors integer
 ---@field last_error? string

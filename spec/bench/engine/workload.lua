@@ -1,40 +1,45 @@
 -- Steady churn through the production engine and the shipped scripts, on one core.
--- Usage: heddle lua spec/bench/churn.lua [NAME=NUMBER]..., with the names of `scale` below.
 --
--- The cluster is 95% full. Half the applications are blocked: they belong to users at their limit
--- or to queues at their maximum, keep asking, and get back whatever they release. At each step
--- a wave of one application's containers ends. Then others ask for a wave each, until the cluster is
--- 95% full again. After every wave the scheduler runs until it has nothing more to place.
+-- The cluster is 95% full. The blocked applications belong to users at their limit or to queues at
+-- their maximum, keep asking, and get back whatever they release. At each step a wave of one
+-- application's containers ends. Then others ask for a wave each, until the cluster is 95% full
+-- again. After every wave the scheduler runs until it has nothing more to place.
 -- A wave is from 1 to `wave` containers. A placement and its release count as one.
+--
+-- Its argument overrides the defaults below. Each workload needs this file loaded afresh, because
+-- LuaJIT compiles a function worse once it has two instances.
 local native = require("heddle.native")
 local sim = require("heddle.sim")
 
 local C = native.C
 local Container = require("ffi").typeof("struct container *")
 
-local scale =
-  { nodes = 10000, queues = 1000, users = 5000, apps = 10000, wave = 10, seconds = 5, allow = 0 }
-for _, argument in ipairs(arg) do
-  local name, value = argument:match("^(%a+)=(%d+)$")
-  assert(scale[name], "unknown argument " .. argument)
-  scale[name] = tonumber(value)
-end
+local scale = setmetatable(... or {}, {
+  __index = {
+    nodes = 10000,
+    queues = 1000,
+    users = 5000,
+    free = 5000, -- Applications.
+    blocked = 5000,
+    held = 0, -- More applications, named "held", for the script to hold.
+    wave = 10,
+    fullness = 0.95,
+  },
+})
 
 local NODE = { memory = 65536, vcores = 32 }
+local NODES_PER_RACK = 40
 local SIZES = { { 1024, 1 }, { 2048, 1 }, { 4096, 1 }, { 4096, 2 }, { 6144, 3 }, { 8192, 4 } }
-local FULLNESS = 0.95
 local FANOUT = 10
 local BLOCKED_APPETITE = 1000000
 
-local ALLOW_SCRIPT = [[
-  return { allow = function(app, ask) return app.user ~= "nobody" or ask.memory < 65536 end }
-]]
+local app_count, target_fullness, wave = scale.free + scale.blocked + scale.held, scale.fullness, scale.wave
 
 -- A tree three deep. Odd leaves are elastic. Even ones hold their applications back: alternately
 -- by the user limit and by the queue's maximum.
 local function queue_settings()
   local settings, leaves = { ["resource-calculator"] = "DominantResourceCalculator" }, {}
-  settings["maximum-applications"] = 10 * scale.apps * scale.queues
+  settings["maximum-applications"] = 10 * app_count * scale.queues
   local function branch(path, fanouts, depth)
     local names = {}
     for index = 1, fanouts[depth] do
@@ -64,15 +69,14 @@ end
 local queues, leaves = queue_settings()
 local cluster = sim.cluster({
   queues = queues,
-  settings = { ["heddle.policy.memory-limit-mb"] = 2048 },
-  policies = { ["allow.lua"] = scale.allow > 0 and ALLOW_SCRIPT or nil },
+  settings = { ["heddle.policy.memory-limit-mb"] = 2048, ["heddle.policy.call-limit-ms"] = 10000 },
+  policies = { ["own.lua"] = scale.script },
 })
 local engine, recorder = cluster.engine, cluster.recorder
 local partition = engine.partitions[0]
-for rack = 1, math.ceil(scale.nodes / 40) do
-  local count = math.min(40, scale.nodes - (rack - 1) * 40)
+for rack = 1, math.ceil(scale.nodes / NODES_PER_RACK) do
   cluster:add_nodes({
-    count = count,
+    count = math.min(NODES_PER_RACK, scale.nodes - (rack - 1) * NODES_PER_RACK),
     rack = "/rack" .. rack,
     memory = NODE.memory,
     vcores = NODE.vcores,
@@ -82,9 +86,9 @@ cluster:advance(1)
 
 math.randomseed(1)
 -- The harness keeps its own books in flat arrays, so as to take little of the time that it measures.
-local objects = native.new("struct app *[?]", scale.apps + 1)
-local pending = native.new("int32_t[?]", scale.apps + 1)
-local size_of = native.new("uint8_t[?]", scale.apps + 1)
+local objects = native.new("struct app *[?]", app_count + 1)
+local pending = native.new("int32_t[?]", app_count + 1)
+local size_of = native.new("uint8_t[?]", app_count + 1)
 local requests, placed = {}, 0
 for index, size in ipairs(SIZES) do
   requests[index] = native.new("struct request", { place = "*", label = "", relax = true })
@@ -115,107 +119,86 @@ local function fullness()
   return math.max(tonumber(used[0]) / tonumber(total[0]), tonumber(used[1]) / tonumber(total[1]))
 end
 
-local free, blocked = {}, {}
-for app = 1, scale.apps do
-  local user = (app - 1) % math.max(scale.users, scale.queues)
-  local leaf = user % #leaves + 1
-  objects[app] =
-    assert(cluster:submit({ user = "user" .. user % scale.users, queue = leaves[leaf] })).object
-  size_of[app] = math.random(#SIZES)
-  table.insert(leaf % 2 == 0 and blocked or free, app)
+-- Applications are numbered in the order of their submission.
+local submitted = 0
+
+-- Seats are dealt out to the leaves in turn, and each is one user's.
+local function submit(index, parity, name)
+  local seat = (2 * (index - 1) + parity) % math.max(scale.users, scale.queues)
+  local app = { name = name, user = "user" .. seat % scale.users, queue = leaves[seat % #leaves + 1] }
+  submitted = submitted + 1
+  objects[submitted], size_of[submitted] = assert(cluster:submit(app)).object, math.random(#SIZES)
+  return submitted
 end
-for _, app in ipairs(blocked) do
-  ask_for_more(app, BLOCKED_APPETITE)
+
+for index = 1, scale.free do
+  submit(index, 0, "free")
+end
+for index = 1, scale.blocked do
+  ask_for_more(submit(index, 1, "blocked"), BLOCKED_APPETITE)
 end
 schedule()
 
-local free_count = #free
+local free_count = scale.free
 local function top_up()
-  while fullness() < FULLNESS do
+  while fullness() < target_fullness do
     local before = placed
-    ask_for_more(free[math.random(free_count)], math.random(scale.wave))
+    ask_for_more(math.random(free_count), math.random(wave))
     schedule()
     if placed == before then
       return
     end
   end
 end
-for _ = 1, scale.apps do
+for _ = 1, app_count do
   top_up()
 end
+for index = 1, scale.held do
+  ask_for_more(submit(index, 0, "held"), 1)
+end
+schedule()
 
 -- An application is chosen in proportion to what it holds, and its oldest containers end.
 local function end_wave()
   local chosen = C.pool_at(engine.container_pool, math.random(engine.container_pool.slots) - 1)
   local app = chosen ~= nil and native.cast(Container, chosen).stake.app
-  for _ = 1, app and math.min(math.random(scale.wave), app.by_number.count) or 0 do
+  for _ = 1, app and math.min(math.random(wave), app.by_number.count) or 0 do
     C.engine_end_container(engine, C.engine_find_container(app, app.containers.number), 0, "")
   end
 end
 
-local function churn()
-  end_wave()
-  schedule()
-  top_up()
+local workload = { cluster = cluster, scale = scale, fullness = fullness }
+
+function workload.churn(steps)
+  for _ = 1, steps do
+    end_wave()
+    schedule()
+    top_up()
+  end
 end
 
--- The engine's clock keeps up with the real one, so that its ticks are paid for.
-local function run(seconds)
+-- Returns the rate. The engine's clock keeps up with the real one, so that its ticks are paid for.
+function workload.run(seconds)
   local started, start_ms, before = os.clock(), engine.now, placed
   repeat
-    for _ = 1, 200 do
-      churn()
-    end
+    workload.churn(200)
     C.engine_advance(engine, start_ms + math.floor((os.clock() - started) * 1000))
   until os.clock() - started >= seconds
   return (placed - before) / (os.clock() - started)
 end
 
-run(2)
-local rates = {}
-for second = 1, scale.seconds do
-  rates[second] = run(1)
-end
-table.sort(rates)
-assert(not cluster.core.policies:recover(), cluster.core.policies.last_failure)
-cluster:check_books()
-
-local waiting = 0
-for app = 1, scale.apps do
-  waiting = waiting + (pending[app] > 0 and 1 or 0)
-end
-local peak_kb = assert(io.open("/proc/self/status")):read("*a"):match("VmHWM:%s*(%d+)")
-
--- As in a manager, scheduling goes on between the slices of a reload.
-local policies, longest_pause, resumed = cluster.core.policies, 0, os.clock()
-local function breathe()
-  longest_pause = math.max(longest_pause, os.clock() - resumed)
-  for _ = 1, 100 do
-    churn()
+function workload.waiting_apps()
+  local waiting = 0
+  for app = 1, app_count do
+    waiting = waiting + (pending[app] > 0 and 1 or 0)
   end
-  resumed = os.clock()
+  return waiting
 end
-policies:load(policies:current().bundle, breathe)
-breathe()
-cluster:check_books()
 
-print(
-  ("%d nodes, %d leaf queues, %d users, %d applications"):format(
-    scale.nodes,
-    #leaves,
-    scale.users,
-    scale.apps
-  )
-)
-print(
-  ("%d containers running, %.1f%% full, %d applications blocked"):format(
-    engine.container_pool.count,
-    fullness() * 100,
-    waiting
-  )
-)
-local speed =
-  "%.0f placements a second in waves of up to %d (median; from %.0f to %.0f); the books balance"
-print(speed:format(rates[math.ceil(#rates / 2)], scale.wave, rates[1], rates[#rates]))
-print(("%.0f MB of memory at the peak"):format(peak_kb / 1024))
-print(("a reload pauses scheduling for at most %.0f ms at a time"):format(longest_pause * 1000))
+function workload.check()
+  assert(not cluster.core.policies:recover(), cluster.core.policies.last_failure)
+  cluster:check_books()
+end
+
+workload.run(2)
+return workload
