@@ -61,7 +61,7 @@ struct node {
     struct container *containers;
     uint32_t container_count;
     bool healthy, draining, doubted;
-    bool open; /* none of those stands in the way of placing containers on it */
+    bool open;    /* none of those stands in the way of placing containers on it */
     bool refused; /* by a script, whatever the ask */
     uint32_t disk_count;
     struct claim *claims;
@@ -229,7 +229,7 @@ struct ask {
     struct tree_link timer; /* when it will settle for less */
     struct node *held_node;
     uint32_t spurned_serial; /* of a node that it held in vain */
-    uint32_t refusals; /* by scripts, in its last search */
+    uint32_t refusals;       /* by scripts, in its last search */
     int64_t claim_count, ready_claims;
     int64_t claimed_until; /* by a script; 0 if its claims are its own gathering */
     int64_t gathered_at, rests_until;

@@ -20,6 +20,7 @@ struct server {
     struct MHD_Daemon *daemon;
     uv_poll_t poll;
     uv_timer_t timer;
+    uv_idle_t idle;
     int32_t connections_ever;
 };
 
@@ -42,21 +43,36 @@ struct exchange {
 };
 
 static void on_timer(uv_timer_t *timer);
+static void on_idle(uv_idle_t *idle);
+
+/* A timer of no delay would run again and again, before any other socket had its turn. */
+static void run_after(struct server *server, uint64_t delay_ms)
+{
+    if (delay_ms == 0)
+        uv_idle_start(&server->idle, on_idle);
+    else
+        uv_timer_start(&server->timer, on_timer, delay_ms, 0);
+}
 
 static void run(struct server *server)
 {
     MHD_UNSIGNED_LONG_LONG timeout;
 
     uv_timer_stop(&server->timer);
+    uv_idle_stop(&server->idle);
     MHD_run(server->daemon);
-    if (!uv_is_active((uv_handle_t *)&server->timer) &&
-        MHD_get_timeout(server->daemon, &timeout) == MHD_YES)
-        uv_timer_start(&server->timer, on_timer, timeout, 0);
+    if (MHD_get_timeout(server->daemon, &timeout) == MHD_YES)
+        run_after(server, timeout);
 }
 
 static void on_timer(uv_timer_t *timer)
 {
     run(OWNER_OF(timer, struct server, timer));
+}
+
+static void on_idle(uv_idle_t *idle)
+{
+    run(OWNER_OF(idle, struct server, idle));
 }
 
 static void on_ready(uv_poll_t *poll, int status, int events)
@@ -124,7 +140,7 @@ static void respond(struct exchange *exchange, unsigned status, const char *type
     }
     MHD_resume_connection(exchange->connection);
     /* Nothing wakes the library after a resume, and the request would hang. */
-    uv_timer_start(&exchange->server->timer, on_timer, 0, 0);
+    run_after(exchange->server, 0);
 }
 
 void http_respond(struct http_request *request, unsigned status, const char *type, const char *body,
@@ -334,6 +350,7 @@ int http_serve(const struct http_service *service, int fd, struct error *err)
                                   : "cannot start an HTTP server");
     }
     uv_timer_init(uv_default_loop(), &server->timer);
+    uv_idle_init(uv_default_loop(), &server->idle);
     uv_poll_init(uv_default_loop(), &server->poll,
                  MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);
     uv_poll_start(&server->poll, UV_READABLE, on_ready);

@@ -42,8 +42,9 @@ static void on_closed(uv_handle_t *pipe)
 
     waitpid(copy->pid, &status, 0);
 
-    struct event event = {
-        .kind = EVENT_ANSWER, .code = status ? ANSWER_FAILED : ANSWER_GIVEN, .number = copy->ticket};
+    struct event event = {.kind = EVENT_ANSWER,
+                          .code = status ? ANSWER_FAILED : ANSWER_GIVEN,
+                          .number = copy->ticket};
 
     manager_post(copy->manager, event, copy->answer, copy->size);
     free(copy->answer);

@@ -10,7 +10,7 @@ struct past_container {
     int32_t app, attempt, port, exit_code;
     int64_t number, memory, vcores, started, ended;
     char *user, *queue, *host, *why; /* all in the block that `user` opens */
-    char *disk; /* its main one, or NULL */
+    char *disk;                      /* its main one, or NULL */
 };
 
 struct history {

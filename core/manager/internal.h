@@ -67,8 +67,8 @@ struct receipt {
 struct contact {
     int64_t registration, heartbeats;
     uint64_t agreed_listing; /* see tracker.c; 0 once its containers or its registration change */
-    bool in_doubt; /* it has to register again */
-    bool awaited;  /* it is from the store, and has sent no heartbeat since */
+    bool in_doubt;           /* it has to register again */
+    bool awaited;            /* it is from the store, and has sent no heartbeat since */
     int32_t response_id;
     ProtobufCBinaryData last_reply;
     int32_t http_port;
@@ -136,7 +136,7 @@ struct master {
     struct ending *endings;
     int64_t endings_noted, endings_sent, endings_heard; /* counts */
     struct numbered released_early; /* containers of before a restart that no node has reported */
-    struct numbered visits; /* by the nodes' serial numbers */
+    struct numbered visits;         /* by the nodes' serial numbers */
     struct master *prev, *next;
 };
 

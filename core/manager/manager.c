@@ -32,7 +32,8 @@ static void post_request(struct manager *manager, enum event_kind kind, void *re
 {
     struct event *posted = NEW(struct event);
 
-    *posted = (struct event){.kind = kind, .subject = request, .quota = quota, .text = text_copy("")};
+    *posted =
+        (struct event){.kind = kind, .subject = request, .quota = quota, .text = text_copy("")};
     DL_APPEND(manager->backlog, posted);
     loop_wake();
 }

@@ -20,4 +20,11 @@ cluster:check_books()
 
 local engine = cluster.engine
 local summary = "the simulator has %d nodes and %d containers in %.0f MB, after %.1f s"
-print(summary:format(engine.node_pool.count, engine.container_pool.count, measure.memory_mb("VmHWM"), os.clock()))
+print(
+  summary:format(
+    engine.node_pool.count,
+    engine.container_pool.count,
+    measure.memory_mb("VmHWM"),
+    os.clock()
+  )
+)

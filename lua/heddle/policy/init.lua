@@ -93,7 +93,12 @@ function entries.charged(address, amounts, containers)
   if scheduler.charged then
     local stake = cast(Stake, address)
     facts:resources(cast(Resources, amounts), change)
-    return scheduler.charged(facts.app.wrap(stake.app), change, label_of(stake.partition), containers)
+    return scheduler.charged(
+      facts.app.wrap(stake.app),
+      change,
+      label_of(stake.partition),
+      containers
+    )
   end
 end
 

@@ -40,6 +40,12 @@ local standard = measure.workload()
 for _, scale in ipairs(VARIANTS) do
   local variant = measure.workload(scale)
   local costs, rates = measure.beside(standard, variant)
-  print(("%s:\n  %s placements a second, at %s%% of the cost"):format(scale.name, spread(rates), spread(costs)))
+  print(
+    ("%s:\n  %s placements a second, at %s%% of the cost"):format(
+      scale.name,
+      spread(rates),
+      spread(costs)
+    )
+  )
   variant.cluster:close()
 end

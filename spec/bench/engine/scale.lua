@@ -24,7 +24,15 @@ for _, series in ipairs(SERIES) do
     local containers = variant.cluster.engine.container_pool.count
     variant.cluster:close()
     local line = "%d %s: %s%% of the cost; %d containers; %.0f MB for the engine and the policy"
-    print(line:format(count, series.title, spread(costs), containers, memory - measure.memory_mb("VmRSS")))
+    print(
+      line:format(
+        count,
+        series.title,
+        spread(costs),
+        containers,
+        memory - measure.memory_mb("VmRSS")
+      )
+    )
     series.costs[index] = costs
   end
 end

@@ -33,7 +33,8 @@ local SIZES = { { 1024, 1 }, { 2048, 1 }, { 4096, 1 }, { 4096, 2 }, { 6144, 3 },
 local FANOUT = 10
 local BLOCKED_APPETITE = 1000000
 
-local app_count, target_fullness, wave = scale.free + scale.blocked + scale.held, scale.fullness, scale.wave
+local app_count, target_fullness, wave =
+  scale.free + scale.blocked + scale.held, scale.fullness, scale.wave
 
 -- A tree three deep. Odd leaves are elastic. Even ones hold their applications back: alternately
 -- by the user limit and by the queue's maximum.
@@ -125,7 +126,8 @@ local submitted = 0
 -- Seats are dealt out to the leaves in turn, and each is one user's.
 local function submit(index, parity, name)
   local seat = (2 * (index - 1) + parity) % math.max(scale.users, scale.queues)
-  local app = { name = name, user = "user" .. seat % scale.users, queue = leaves[seat % #leaves + 1] }
+  local app =
+    { name = name, user = "user" .. seat % scale.users, queue = leaves[seat % #leaves + 1] }
   submitted = submitted + 1
   objects[submitted], size_of[submitted] = assert(cluster:submit(app)).object, math.random(#SIZES)
   return submitted
