@@ -59,14 +59,11 @@ describe("a daemon's helper processes:", function()
   end)
 
   it("long lists that are asked for at once all come whole, and leave no file open", function()
-    local load = process.start(
-      {
-        process.HEDDLE .. "-load",
-        "nodes=200",
-        "node_port=" .. cluster.ports["resource-tracker.address"],
-      },
-      { interactive = true }
-    )
+    local load = process.start({
+      process.HEDDLE .. "-load",
+      "nodes=200",
+      "node_port=" .. cluster.ports["resource-tracker.address"],
+    }, { interactive = true })
     finally(function()
       load:crash()
     end)

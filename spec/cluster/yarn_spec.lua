@@ -51,6 +51,22 @@ describe("a manager in a ResourceManager's place", function()
     cluster:stop()
   end)
 
+  it(
+    "sends a finished application's tracking URL on to the history that its master named",
+    function()
+      local master, history =
+        rpc.master(cluster, "ann"), "http://history.invalid:19888/jobhistory/job/1"
+      local verdict = { final_status = "SUCCEEDED", tracking_url = history }
+      assert(master.connection:call("finishApplicationMaster", "finish_master_request", verdict))
+      local page = ("/proxy/application_%d_%04d/?user.name=ann"):format(
+        master.id.cluster_timestamp,
+        master.id.number
+      )
+      local reply = secure.curl(cluster, page, { "-i" })
+      assert.equal(history, reply:match("^HTTP/1.1 302.*Location: (%S+)"))
+    end
+  )
+
   it("says beforehand who would lose access", function()
     assert.same(
       { { queue = "root.brief", closed_to = "everybody but the users ann and the groups ops" } },

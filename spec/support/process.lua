@@ -5,6 +5,7 @@ local uv = require("luv")
 local process = {}
 
 local PATIENCE_SECONDS = 30
+local CHEAP_NS, LONGEST_REST_NS = 5e6, 150e6
 
 -- The executable that is running the specs.
 process.HEDDLE = uv.exepath()
@@ -18,10 +19,16 @@ function process.wait_until(condition, context, seconds)
   local deadline = uv.hrtime() + (seconds or PATIENCE_SECONDS) * 1e9
   local timer = uv.new_timer()
   timer:start(20, 20, function() end)
-  local result = condition()
+  local result, next_try = condition(), 0
   while not result and uv.hrtime() < deadline do
     uv.run("once")
-    result = condition()
+    local started = uv.hrtime()
+    if started >= next_try then
+      result = condition()
+      -- A condition that runs a command would otherwise take a core from the other specs.
+      local cost = uv.hrtime() - started
+      next_try = cost > CHEAP_NS and uv.hrtime() + math.min(2 * cost, LONGEST_REST_NS) or 0
+    end
   end
   timer:close()
   uv.run("nowait")
