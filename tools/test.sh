@@ -13,8 +13,6 @@ list_parts() {
     echo plain-virtual build/heddle spec --run=virtual
     for file in spec/cluster/*_spec.lua; do
         echo "sanitized-$(basename "$file" _spec.lua) build/sanitized/heddle spec --exclude-tags=unsanitized $file"
-    done
-    for file in spec/cluster/*_spec.lua; do
         echo "plain-$(basename "$file" _spec.lua) build/heddle spec $file"
     done
 }

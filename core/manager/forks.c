@@ -69,8 +69,8 @@ static void step_aside(int answer, int spool)
     signal(SIGTERM, SIG_IGN);
     signal(SIGINT, SIG_IGN);
     signal(SIGHUP, SIG_IGN);
-    dup2(answer, ANSWER_FD);
-    dup2(moved_spool, SPOOL_FD);
+    if (dup2(answer, ANSWER_FD) < 0 || dup2(moved_spool, SPOOL_FD) < 0)
+        _exit(EXIT_FAILURE);
     closefrom(SPOOL_FD + 1);
     setpriority(PRIO_PROCESS, 0, NICENESS);
     alarm(LONGEST_LIFE_SECONDS);
@@ -86,6 +86,7 @@ int manager_fork(struct manager *manager, int spool, int64_t ticket)
     pid_t pid = fork();
 
     if (pid == 0) {
+        close(ends[0]);
         step_aside(ends[1], spool);
         return 1;
     }

@@ -44,6 +44,23 @@ describe("a daemon's helper processes:", function()
     end)
   end)
 
+  it("a policy that fails while a copy questions it is named, and goes on scheduling", function()
+    local fifo = files.read("examples/policies/fifo.lua", 1)
+    local broken = "local policy = (function() %s end)()\n"
+      .. "function policy.describe(caller) return ('x'):rep(caller and 2^29 or 0) and {} end return policy"
+    cluster.conf:write("policies/capacity.lua", broken:format(fifo))
+    finally(function()
+      os.remove(cluster.conf.path .. "/policies/capacity.lua")
+      cluster:heddle({ "reload" })
+    end)
+    cluster:heddle({ "reload" })
+    assert.matches(
+      "the policy could not answer: .*capacity.lua",
+      cluster:refused({ "queue", "acls" })
+    )
+    assert.equal("served\n", cluster:heddle({ "run", "--", "echo", "served" }))
+  end)
+
   it("containers outlive the agent's spawner, and the next gets a new one", function()
     local gate = cluster:shared_directory() .. "/gate"
     local script = "echo waiting; until [ -e $0 ]; do sleep 0.05; done"

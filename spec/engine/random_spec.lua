@@ -2,7 +2,7 @@
 -- balance, and no ask may wait that nothing holds back.
 local virtual = require("spec.support.virtual")
 
-local SEEDS, STEPS = 12, 250
+local SEEDS, SANITIZED_SEEDS, STEPS = 12, 6, 250
 local PREEMPTION = "yarn.resourcemanager.monitor.capacity.preemption."
 local LEAVES = { "x", "y", "b", "c" }
 
@@ -160,7 +160,8 @@ describe("a random run", function()
   after_each(virtual.close_all)
 
   for seed = 1, SEEDS do
-    it("keeps its books and forgets no ask, with seed " .. seed, function()
+    local tag = seed > SANITIZED_SEEDS and " #unsanitized" or ""
+    it("keeps its books and forgets no ask, with seed " .. seed .. tag, function()
       math.randomseed(seed)
       local queues, apps = random_queues(), {}
       queues["resource-calculator"] = seed % 2 == 0 and "DominantResourceCalculator" or nil

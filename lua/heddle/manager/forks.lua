@@ -16,25 +16,38 @@ local MOST_AT_ONCE = 2
 ---@field file integer
 ---@field size integer
 
+--- The real manager's policy lives on, so it would never hear of this.
+local function check_policy()
+  local vm = server.cluster.policies.vm
+  local failure = vm and vm:failure()
+  if failure then
+    refusal.raise_as("unavailable", "the policy could not answer: %s", failure)
+  end
+end
+
 ---@param work fun(): any, string?
 local function work_and_leave(work)
-  local outcome, bulk = { problem = { kind = "fault", message = "a copy cannot wait" } }, ""
+  local outcome, bulk = { problem = { kind = "fault", message = "a copy cannot wait" } }, nil
   coroutine.wrap(function()
-    local ok, result, text = refusal.catch(work)
-    bulk = ok and text or ""
-    outcome = ok and { result = result, size = text and #text }
-      or { problem = { kind = result.kind, message = result.message } }
+    local ok, problem = refusal.catch(function()
+      outcome.result, bulk = work()
+      check_policy()
+    end)
+    outcome.problem = not ok and { kind = problem.kind, message = problem.message } or nil
+    outcome.size = ok and bulk and #bulk
   end)()
+  outcome.milliseconds = os.clock() * 1000
   local bytes = buffer.encode(outcome)
-  C.manager_leave_fork(bytes, #bytes, bulk, #bulk)
+  C.manager_leave_fork(bytes, #bytes, bulk or "", outcome.size or 0)
 end
 
 --- The work returns plain data, and any large text. If the machine has no process to spare, it is
 --- done here after all.
 ---@param work fun(): any, string?
+---@param quota? any # The struct quota that pays for the time.
 ---@return any result
 ---@return heddle.Spool|string|nil text
-function forks.run(work)
+function forks.run(work, quota)
   local spool, ticket = C.memfd_create("reply", MFD_CLOEXEC), fibers.new_ticket()
   local side = C.manager_fork(server.manager, spool, ticket)
   if side < 0 then
@@ -47,19 +60,20 @@ function forks.run(work)
   local code, bytes = fibers.await_ticket(ticket)
   local outcome = code == C.ANSWER_GIVEN and buffer.decode(bytes) --[[@as table]]
     or { problem = { kind = "unavailable", message = "the process that was answering has died" } }
+  C.quota_note_work(quota, outcome.milliseconds or 0)
   if not outcome.size then
     C.close(spool)
   end
   if outcome.problem then
     refusal.raise_as(outcome.problem.kind, "%s", outcome.problem.message)
   end
-  return outcome.result, outcome.size and { file = spool, size = outcome.size }
+  return outcome.result, outcome.size and { file = spool, size = outcome.size } or nil
 end
 
 local under_way, queue = 0, {}
 
---- The same for a caller, who waits their turn and pays for the time.
----@param quota any # A struct quota.
+--- The same for a caller who has to wait their turn.
+---@param quota any
 ---@param work fun(): any, string?
 ---@return any result
 ---@return heddle.Spool|string|nil text
@@ -73,10 +87,7 @@ function forks.run_for(quota, work)
   end
   local ok, result, text = refusal.catch(function()
     fibers.work_for(quota)
-    return forks.run(function()
-      local started, found, bulk = os.clock(), work()
-      return { found = found, milliseconds = (os.clock() - started) * 1000 }, bulk
-    end)
+    return forks.run(work, quota)
   end)
   if queue[1] then
     C.manager_wake_after(server.manager, 0, table.remove(queue, 1))
@@ -86,8 +97,7 @@ function forks.run_for(quota, work)
   if not ok then
     error(result)
   end
-  C.quota_note_work(quota, result.milliseconds)
-  return result.found, text
+  return result, text
 end
 
 return forks

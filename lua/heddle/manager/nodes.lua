@@ -20,7 +20,7 @@ local DEFAULT_RACK = "/default-rack"
 local SCRIPT_SECONDS = 10
 local DEPARTED_KEPT = 1000
 
---- A list of more nodes leaves out their sensors and disks, which would hold up the loop.
+--- A list of more nodes leaves out their sensors and disks, which would make it very long.
 local MOST_IN_DETAIL = 100
 
 --- The reports of nodes that were lost or shut down, oldest first.

@@ -155,7 +155,9 @@ function explain.gist(ask)
     return UNEXAMINED
   end
   local _, gist = objection(ask)
-  return gist or GISTS[tonumber(runtime.facts.ask.resolve(ask).state)] or "no node has room"
+  local otherwise = runtime.facts.engine.refused_nodes ~= nil and GISTS[C.ASK_UNACCEPTED]
+    or "no node has room"
+  return gist or GISTS[tonumber(runtime.facts.ask.resolve(ask).state)] or otherwise
 end
 
 ---@param ask any
