@@ -4,6 +4,7 @@
 #include <uv.h>
 
 #include "base/memory.h"
+#include "lean.pb-c.h"
 #include "rpc/client.h"
 #include "rpc/message.h"
 #include "rpc/records.h"
@@ -33,7 +34,7 @@ void *reply_of(const struct rpc_result *result, const ProtobufCMessageDescriptor
 
 /* nodes.c: prints "registered" whenever all have registered with one manager, and been heard. */
 void nodes_start(void (*on_first_registered)(void));
-void nodes_run_container(const Wire__Container *container);
+void nodes_run_container(const Lean__Grant *container);
 
 /* masters.c: prints "steady" once all hold what they are to hold. */
 void masters_start(void);

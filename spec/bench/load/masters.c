@@ -23,7 +23,7 @@ struct pretend_master {
     int64_t asked, served;
     Wire__ContainerId **surplus; /* in last_reply */
     size_t surplus_count;
-    Wire__AllocateReply *last_reply;
+    Lean__AllocateReply *last_reply;
 };
 
 static int steady_count;
@@ -53,7 +53,7 @@ static void note_steady(void)
         puts("steady");
 }
 
-static void take(struct pretend_master *master, Wire__Container *container, double now)
+static void take(struct pretend_master *master, Lean__Grant *container, double now)
 {
     tally_grant();
     if (master->held < plan.hold) {
@@ -89,7 +89,7 @@ static void on_allocated(void *context, const struct rpc_result *result)
         return;
     message_free(master->last_reply);
 
-    Wire__AllocateReply *reply = reply_of(result, &wire__allocate_reply__descriptor);
+    Lean__AllocateReply *reply = reply_of(result, &lean__allocate_reply__descriptor);
 
     master->last_reply = reply;
     master->response_id = reply->response_id;
@@ -142,7 +142,7 @@ static void ask_for_token(uv_timer_t *timer);
 static void on_report(void *context, const struct rpc_result *result)
 {
     struct pretend_master *master = context;
-    Wire__AppReportReply *reply = reply_of(result, &wire__app_report_reply__descriptor);
+    Lean__ReportReply *reply = reply_of(result, &lean__report_reply__descriptor);
     Wire__RegisterMasterRequest request = WIRE__REGISTER_MASTER_REQUEST__INIT;
     const Wire__Token *token = reply->report->master_token;
 

@@ -37,7 +37,7 @@ static void (*on_all_heard)(void);
 static void beat(uv_timer_t *timer);
 
 /* A node's host says which it is. */
-void nodes_run_container(const Wire__Container *container)
+void nodes_run_container(const Lean__Grant *container)
 {
     char *rest;
     long block = strtol(container->node->host + sizeof "127.1", &rest, 10);

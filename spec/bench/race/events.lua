@@ -64,11 +64,9 @@ local function note_stalls(contestant, note, load)
     local reply = secure.curl(contestant.cluster, "/ws/v1/cluster/nodes", { "-o", "/dev/null" })
     assert(reply == " 200", reply)
   end)
-  if contestant.kind == "Heddle" then
-    stall("behind a REPL query", function()
-      assert(#contestant.cluster:eval("cluster.containers:group('app.user', 'memory')") == 100)
-    end)
-  end
+  stall("behind a REPL query", function()
+    assert(#contestant.cluster:eval("cluster.containers:group('app.user', 'memory')") == 100)
+  end)
   stall("behind 100,000 asks", function()
     local burst = contestant:load({ nodes = 0, apps = 200, hold = 500 })
     burst:crash()
@@ -93,7 +91,9 @@ function events.restart(contestant, note)
     return containers_running(contestant) == 100000
   end, nil, 600)
   note("seconds until all is back", Contestant.seconds_since(started))
-  note_stalls(contestant, note, load)
+  if contestant.kind == "Heddle" then
+    note_stalls(contestant, note, load)
+  end
 end
 
 -- From the client's start to its end, with one idle NodeManager.
