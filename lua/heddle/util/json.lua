@@ -173,6 +173,17 @@ function json.measure(source)
   return markup, deepest
 end
 
+--- Stands for a value that is made only as it is written, so that a long list is never all in memory.
+---@param make fun(): any
+---@return table
+function json.deferred(make)
+  return setmetatable({}, {
+    __tojson = function()
+      return json.encode(make())
+    end,
+  })
+end
+
 --- Marks a table that must be written as an object even when it is empty.
 ---@generic T: table
 ---@param map T

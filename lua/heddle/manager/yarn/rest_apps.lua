@@ -124,10 +124,13 @@ rest.survey("apps", function(request, account)
   })
   local left_out = request:list("deSelects")
   for index, record in ipairs(found) do
-    found[index] = describe(record, report_on(record))
-    for _, field in ipairs(left_out) do
-      found[index][field] = nil
-    end
+    found[index] = json.deferred(function()
+      local described = describe(record, report_on(record))
+      for _, field in ipairs(left_out) do
+        described[field] = nil
+      end
+      return described
+    end)
   end
   return { apps = json.object({ app = found[1] and found }) }
 end)

@@ -151,7 +151,9 @@ end
 rest.survey("nodes", function(request)
   local found = views.nodes(request:list("states", views.NODE_STATES))
   for index, node in ipairs(found) do
-    found[index] = describe_node(node)
+    found[index] = json.deferred(function()
+      return describe_node(node)
+    end)
   end
   return { nodes = json.object({ node = found[1] and found }) }
 end)
