@@ -24,6 +24,7 @@ end
 ---@param path string
 ---@return capacity.Queue?
 function creation.maker(source, by_path, path)
+  ---@type string?, integer
   local above, levels = path, 0
   while above and not by_path[above] do
     local name = above:match("^.*%.(.*)$") or ""
