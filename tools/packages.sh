@@ -12,7 +12,7 @@ build)
     ;;
 test) wanted="lua-busted lua-luv curl bsdutils iproute2 sqlite3 strace zip xz-utils e2fsprogs procps memcached" ;;
 fuzz) wanted="clang libclang-rt-dev" ;;
-lint) wanted="clang-format clang-tidy lua-check" ;;
+lint) wanted="clang-format clang-tidy libclang-rt-dev lua-check" ;;
 interop) wanted="lua-busted lua-luv iproute2 default-jdk-headless maven libzookeeper-java memcached
         python3-pip ncurses-bin" ;;
 esac
