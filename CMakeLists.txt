@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(heddle C)
+project(heddle VERSION 0.1.0 LANGUAGES C)
 
 option(HEDDLE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(HEDDLE_FUZZ "Build the fuzz targets, which need Clang" OFF)
@@ -26,7 +26,7 @@ set(GENERATED ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${GENERATED})
 file(GLOB_RECURSE C_SOURCES CONFIGURE_DEPENDS core/*.c bindings/*.c)
 file(GLOB_RECURSE C_HEADERS CONFIGURE_DEPENDS core/*.h bindings/*.h)
-file(GLOB_RECURSE LUA_SOURCES CONFIGURE_DEPENDS RELATIVE ${ROOT} lua/*.lua policies/*.lua)
+file(GLOB_RECURSE EMBEDDED CONFIGURE_DEPENDS RELATIVE ${ROOT} lua/*.lua policies/*.lua console/*)
 file(GLOB PROTOS CONFIGURE_DEPENDS core/rpc/proto/*.proto)
 
 foreach(proto ${PROTOS})
@@ -43,9 +43,9 @@ add_custom_command(
   COMMAND ${CMAKE_C_COMPILER} -std=c11 -E -I${ROOT} -I${ROOT}/core ${ROOT}/core/exports.h
           -o ${GENERATED}/exports.i
   COMMAND ${LUAJIT_PROGRAM} ${ROOT}/tools/embed.lua ${GENERATED}/embedded_files.c ${ROOT}
-          ${GENERATED}/exports.i ${LUA_SOURCES}
-  DEPENDS tools/embed.lua ${C_HEADERS} ${LUA_SOURCES}
-  COMMENT "Embedding the Lua sources")
+          ${GENERATED}/exports.i ${EMBEDDED}
+  DEPENDS tools/embed.lua ${C_HEADERS} ${EMBEDDED}
+  COMMENT "Embedding the Lua sources and the console")
 
 # How to compile and link anything that has Heddle's code in it.
 add_library(settings INTERFACE)
@@ -88,4 +88,7 @@ else()
   add_subdirectory(spec/fuzz)
 endif()
 
-install(TARGETS heddle)
+if(NOT HEDDLE_SANITIZE AND NOT HEDDLE_FUZZ)
+  include(packaging/install.cmake)
+  include(packaging/debian.cmake)
+endif()

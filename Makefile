@@ -2,7 +2,7 @@
 
 HEDDLE := build/heddle
 
-.PHONY: all sanitized run test lint format interop interop-full chaos soak fuzz bench race install clean
+.PHONY: all sanitized run test lint format interop interop-full chaos soak fuzz bench race install deb clean
 
 all:
 	@tools/packages.sh build
@@ -52,13 +52,18 @@ bench: all
 	@$(HEDDLE) lua spec/bench/simulator.lua
 	@$(HEDDLE) lua spec/bench/admission.lua
 	@$(HEDDLE) lua spec/bench/jobs.lua
+	@tools/isolated.sh $(HEDDLE) lua spec/bench/console.lua
 
 race: all
 	@tools/isolated.sh $(HEDDLE) lua spec/bench/race/main.lua $(if $(RUNS),runs=$(RUNS)) \
 		$(if $(EVENTS),events=$(EVENTS)) $(if $(MANAGERS),managers=$(MANAGERS))
 
 install: all
-	@cmake --install build
+	@cmake --install build $(if $(PREFIX),--prefix $(PREFIX))
+
+deb: all
+	@tools/packages.sh deb
+	@cd build && cpack
 
 clean:
 	rm -rf build

@@ -2,15 +2,20 @@
 
 #include <editline/readline.h>
 #include <locale.h>
+#include <poll.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 
 enum {
-    HISTORY_LINES = 1000
+    HISTORY_LINES = 1000,
+    USUAL_HEIGHT = 24,
 };
 
 static completer *complete_word;
@@ -88,6 +93,36 @@ char *terminal_read_line(const char *prompt)
             write_history(history_file);
     }
     return line;
+}
+
+int terminal_height(void)
+{
+    struct winsize size = {0};
+
+    ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+    return size.ws_row > 0 ? size.ws_row : USUAL_HEIGHT;
+}
+
+void terminal_read_keys(bool at_once)
+{
+    static struct termios usual;
+
+    if (at_once)
+        tcgetattr(STDIN_FILENO, &usual);
+
+    struct termios wanted = usual;
+
+    if (at_once)
+        wanted.c_lflag &= ~(tcflag_t)(ICANON | ECHO);
+    tcsetattr(STDIN_FILENO, TCSAFLUSH, &wanted);
+}
+
+int terminal_await_key(int milliseconds)
+{
+    struct pollfd input = {.fd = isatty(STDIN_FILENO) ? STDIN_FILENO : -1, .events = POLLIN};
+    unsigned char key;
+
+    return poll(&input, 1, milliseconds) > 0 && read(STDIN_FILENO, &key, 1) == 1 ? key : -1;
 }
 
 static void on_interrupt(int number)

@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/stopwatch.h"
 #include "bindings/embedded.h"
 #include "bindings/protobuf.h"
 #include "bindings/recorder.h"
@@ -29,6 +30,10 @@ unsigned geteuid(void);
 unsigned umask(unsigned mask);
 int usleep(unsigned microseconds);
 char *realpath(const char *path, char *resolved);
+
+/* From jansson. */
+void *json_stringn(const char *text, size_t size);
+void json_delete(void *value);
 
 /* From OpenSSL. */
 int EVP_EncodeBlock(char *text, const char *bytes, int size);

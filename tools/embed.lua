@@ -1,4 +1,4 @@
--- Writes the C file that puts Lua sources inside the executable, together with the FFI's
+-- Writes the C file that puts sources inside the executable, together with the FFI's
 -- declarations, which come from the preprocessed core/exports.h.
 -- Usage: luajit embed.lua OUTPUT ROOT PREPROCESSED FILE...
 local output, root, preprocessed = arg[1], arg[2], arg[3]

@@ -2,6 +2,13 @@
 # Runs spec/interop against stock Hadoop and its friends. Arguments go to busted.
 set -eu
 
+# Debian has promtool only in the server's package, and installing that would start the server.
+tools/packages.sh interop
+if [ ! -x build/prometheus/usr/bin/promtool ]; then
+    mkdir -p build/prometheus
+    (cd build/prometheus && apt-get -qq download prometheus && dpkg -x ./*.deb . && rm ./*.deb)
+fi
+
 if [ "${1:-}" != --exclude-tags=full ]; then
     tools/jars.sh hbase hbase-older accumulo
     if ! cmp -s spec/interop/jars/python.txt build/jars/python/fetched; then

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs the Debian packages that a task needs, if any is missing.
-# Usage: tools/packages.sh build|test|fuzz|lint|interop
+# Usage: tools/packages.sh build|test|deb|fuzz|lint|interop
 set -eu
 
 case "$1" in
@@ -11,10 +11,11 @@ build)
         libarchive-dev libjansson-dev libzookeeper-mt-dev lua-inspect lua-dkjson"
     ;;
 test) wanted="lua-busted lua-luv curl bsdutils iproute2 sqlite3 strace zip xz-utils e2fsprogs procps memcached" ;;
+deb) wanted="dpkg-dev file" ;;
 fuzz) wanted="clang libclang-rt-dev" ;;
 lint) wanted="clang-format clang-tidy libclang-rt-dev lua-check" ;;
 interop) wanted="lua-busted lua-luv iproute2 default-jdk-headless maven libzookeeper-java memcached
-        python3-pip ncurses-bin" ;;
+        python3-pip ncurses-bin chromium chromium-driver fonts-inter systemd man-db dpkg-dev file" ;;
 esac
 
 missing=""

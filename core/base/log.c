@@ -1,16 +1,59 @@
 #include "base/log.h"
 
 #include <ctype.h>
+#include <jansson.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <syslog.h>
 #include <time.h>
+
+static enum log_format chosen_format;
+
+void log_set_format(enum log_format format)
+{
+    chosen_format = format;
+}
+
+static void write_text(const char *level, const char *message)
+{
+    char stamp[32];
+    struct tm local;
+
+    strftime(stamp, sizeof stamp, "%F %T", localtime_r(&(time_t){time(NULL)}, &local));
+    fprintf(stderr, "%s %s %s\n", stamp, level, message);
+}
+
+/* JSON has to be UTF-8, which a user's text need not be. */
+static json_t *as_json(char *message)
+{
+    json_t *string = json_string(message);
+
+    for (char *c = message; !string && *c; c++)
+        *c = isascii(*c) ? *c : '?';
+    return string ? string : json_string(message);
+}
+
+static void write_json(const char *level, char *message)
+{
+    char stamp[32];
+    struct tm utc;
+
+    strftime(stamp, sizeof stamp, "%FT%TZ", gmtime_r(&(time_t){time(NULL)}, &utc));
+
+    json_t *entry =
+        json_pack("{s:s s:s s:o}", "time", stamp, "level", level, "message", as_json(message));
+    char *line = json_dumps(entry, JSON_COMPACT);
+
+    fprintf(stderr, "%s\n", line);
+    free(line);
+    json_decref(entry);
+}
 
 void log_line(const char *level, const char *format, ...)
 {
     char message[4096];
-    char stamp[32];
-    time_t now = time(NULL);
-    struct tm local;
     va_list arguments;
 
     va_start(arguments, format);
@@ -20,6 +63,10 @@ void log_line(const char *level, const char *format, ...)
         if (iscntrl((unsigned char)*c))
             *c = ' ';
     }
-    strftime(stamp, sizeof stamp, "%F %T", localtime_r(&now, &local));
-    fprintf(stderr, "%s %s %s\n", stamp, level, message);
+    if (chosen_format == LOG_AS_JSON)
+        write_json(level, message);
+    else if (chosen_format == LOG_AS_JOURNAL)
+        fprintf(stderr, "<%d>%s\n", strcmp(level, "WARN") == 0 ? LOG_WARNING : LOG_INFO, message);
+    else
+        write_text(level, message);
 }

@@ -1,5 +1,13 @@
-/* log.h - timestamped lines on standard error. */
+/* log.h - a daemon's lines on standard error. */
 #pragma once
+
+enum log_format {
+    LOG_AS_TEXT,
+    LOG_AS_JOURNAL, /* journald adds the time, and reads the priority from a prefix */
+    LOG_AS_JSON,
+};
+
+void log_set_format(enum log_format format);
 
 /* Control characters become spaces, so that a user's text cannot forge a line. */
 void log_line(const char *level, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -172,6 +172,8 @@ static int set_whole(struct engine *engine, struct ask *ask, const struct reques
 
     if (!shape)
         return -1;
+    if (request->count > ask->count)
+        ask->raised = engine->now;
     if (shape == ask->shape) {
         shape_release(shape);
     } else {

@@ -63,6 +63,7 @@ static void start(struct engine *engine, struct ask *ask, struct node *node, str
     if (node->disk_count > 0)
         disks_choose(engine, container);
     engine->placements++;
+    histogram_add(&engine->waits, engine->now - ask->raised);
     ask_count_down(engine, ask, node);
     if (engine->listener)
         engine->listener->placed(engine->listener, container);

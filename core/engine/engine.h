@@ -2,6 +2,7 @@
  * events and the time go in, and placements come out through a listener. One thread only. */
 #pragma once
 #include "base/error.h"
+#include "base/histogram.h"
 #include "engine/facts.h"
 #include "engine/policy.h"
 
@@ -79,6 +80,7 @@ struct engine {
     int64_t next_tick;
     uint32_t next_to_weigh;
     int64_t placements;
+    struct histogram waits; /* of each container placed, from its ask's `raised` */
 };
 
 /* engine.c: life cycle, policies and time. Without a policy, nothing is placed. */

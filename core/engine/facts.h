@@ -218,6 +218,7 @@ struct ask {
     struct shape *shape;
     struct ask_key key;
     int64_t count;
+    int64_t raised; /* when its count last grew */
     enum ask_state state;
     bool master;
     bool relax; /* it may go beyond the places it wishes for */

@@ -52,9 +52,8 @@ static bool passes(struct node *node, void *context)
 /* Whether the ask would go to this node now, if it had room. */
 bool search_permits(struct engine *engine, const struct ask *ask, const struct node *node)
 {
-    struct search search = {.engine = engine, .ask = ask, .reach = locality_reach(engine, ask)};
-
-    return would_go(&search, node) && acceptance_of(&search, node) == ACCEPTED;
+    return engine_would_go(engine, ask, node) &&
+           acceptance_of(&(struct search){.engine = engine, .ask = ask}, node) == ACCEPTED;
 }
 
 static struct node *best_in_place(struct search *search, const struct place *place,

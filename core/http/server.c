@@ -85,29 +85,27 @@ static void on_ready(uv_poll_t *poll, int status, int events)
 static void prepare_response(struct exchange *exchange, unsigned status, const char *type,
                              struct MHD_Response *response)
 {
-    /* Together these keep a page of another origin from embedding or running a reply. */
-    static const char *const headers[][2] = {
-        {"X-Content-Type-Options", "nosniff"},
-        {"Cross-Origin-Resource-Policy", "same-origin"},
-        {"Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'"},
-        {"Cache-Control", "no-store"},
-    };
-
-    static const char *const foreign_headers[][2] = {
-        {"Content-Security-Policy", "sandbox allow-scripts allow-forms allow-popups"},
-        {"Cache-Control", "no-store"},
+    static const char *const content_policies[] = {
+        [PAGE_OF_DATA] = "default-src 'none'; frame-ancestors 'none'",
+        [PAGE_OF_CONSOLE] = "default-src 'self'; frame-ancestors 'none'; base-uri 'none'; "
+                            "form-action 'none'; require-trusted-types-for 'script'",
+        [PAGE_OF_OTHERS] = "sandbox allow-scripts allow-forms allow-popups",
     };
     const struct http_request *request = &exchange->request;
 
     exchange->status = status;
     exchange->response = response;
-    MHD_add_response_header(exchange->response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
+    MHD_add_response_header(response, "Content-Security-Policy", content_policies[request->kind]);
     if (request->location)
-        MHD_add_response_header(exchange->response, MHD_HTTP_HEADER_LOCATION, request->location);
-    for (size_t i = 0; request->is_foreign && i < COUNT_OF(foreign_headers); i++)
-        MHD_add_response_header(exchange->response, foreign_headers[i][0], foreign_headers[i][1]);
-    for (size_t i = 0; !request->is_foreign && i < COUNT_OF(headers); i++)
-        MHD_add_response_header(exchange->response, headers[i][0], headers[i][1]);
+        MHD_add_response_header(response, MHD_HTTP_HEADER_LOCATION, request->location);
+
+    /* These keep a page of another origin from embedding or running a reply. */
+    if (request->kind != PAGE_OF_OTHERS) {
+        MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+        MHD_add_response_header(response, "Cross-Origin-Resource-Policy", "same-origin");
+    }
 }
 
 static struct MHD_Response *response_with(const char *body, size_t size)

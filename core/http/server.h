@@ -4,6 +4,13 @@
 
 #include "net/quota.h"
 
+/* What a browser may do with a reply. */
+enum page_kind {
+    PAGE_OF_DATA,
+    PAGE_OF_CONSOLE, /* it may run the console's own scripts, and call the manager */
+    PAGE_OF_OTHERS,  /* it gets an origin of its own */
+};
+
 struct http_request {
     const char *method, *path;
     const char *body;
@@ -11,10 +18,11 @@ struct http_request {
     struct peer peer; /* it may be a stranger */
     struct quota *quota;
     bool secure;
+    int32_t connection; /* the same for all requests on one connection */
+
     /* A handler may set these, for http_respond to read. */
     const char *location;
-    bool is_foreign;    /* the reply is somebody else's page, and gets an origin of its own */
-    int32_t connection; /* the same for all requests on one connection */
+    enum page_kind kind;
 };
 
 struct http_service {

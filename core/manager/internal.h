@@ -46,6 +46,7 @@ struct manager {
     int64_t news_count;
     struct node_news news[NODE_NEWS_KEPT];
     struct history history;
+    struct histogram passes;
 };
 
 struct finished_app {

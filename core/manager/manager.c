@@ -1,5 +1,6 @@
 /* The manager's ports, its inbox of events for Lua, and the loop that schedules between them. */
 #include "base/clock.h"
+#include "base/stopwatch.h"
 #include "bindings/script_policy.h"
 #include "manager/internal.h"
 #include "net/loop.h"
@@ -11,15 +12,20 @@ enum {
     WEB_IDLE_SECONDS = 120,
 };
 
-void manager_post(struct manager *manager, struct event event, const void *text, size_t size)
+static void post_to(struct event **queue, struct event event, const void *text, size_t size)
 {
     struct event *posted = NEW(struct event);
 
     *posted = event;
     posted->text = memory_copy(text, size);
     posted->size = size;
-    DL_APPEND(manager->inbox, posted);
+    DL_APPEND(*queue, posted);
     loop_wake();
+}
+
+void manager_post(struct manager *manager, struct event event, const void *text, size_t size)
+{
+    post_to(&manager->inbox, event, text, size);
 }
 
 static void post_kind(struct manager *manager, enum event_kind kind)
@@ -30,12 +36,9 @@ static void post_kind(struct manager *manager, enum event_kind kind)
 static void post_request(struct manager *manager, enum event_kind kind, void *request,
                          struct quota *quota)
 {
-    struct event *posted = NEW(struct event);
+    struct event event = {.kind = kind, .subject = request, .quota = quota};
 
-    *posted =
-        (struct event){.kind = kind, .subject = request, .quota = quota, .text = text_copy("")};
-    DL_APPEND(manager->backlog, posted);
-    loop_wake();
+    post_to(&manager->backlog, event, NULL, 0);
 }
 
 void manager_post_call(void *manager, struct rpc_call *call)
@@ -189,13 +192,22 @@ static bool policy_needs_attention(const struct engine *engine)
 
 bool manager_schedule(struct manager *manager)
 {
+    struct engine *engine = manager->engine;
     int64_t deadline = clock_now() + SCHEDULING_SLICE_MS;
+    int64_t started = stopwatch_nanoseconds(), placements = engine->placements;
+    bool unfinished;
 
-    while (engine_schedule(manager->engine, STEPS_BETWEEN_CLOCK_READINGS)) {
-        if (clock_now() >= deadline)
-            return true;
-    }
-    return false;
+    do
+        unfinished = engine_schedule(engine, STEPS_BETWEEN_CLOCK_READINGS);
+    while (unfinished && clock_now() < deadline);
+    if (engine->placements > placements)
+        histogram_add(&manager->passes, (stopwatch_nanoseconds() - started) / 1000);
+    return unfinished;
+}
+
+const struct histogram *manager_passes(const struct manager *manager)
+{
+    return &manager->passes;
 }
 
 static void take_turn(struct manager *manager)

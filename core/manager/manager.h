@@ -78,6 +78,9 @@ int manager_listen(struct manager *manager, const char *state_directory, struct 
  * is flushed only when no event is waiting, so an event and its handler's changes go together. */
 const struct event *manager_next_event(struct manager *manager);
 
+/* The microseconds of each pass of the placement loop that placed something. */
+const struct histogram *manager_passes(const struct manager *manager);
+
 /* The time of the current event counts against this caller. Accepts NULL. */
 void manager_charge_event(struct manager *manager, struct quota *quota);
 

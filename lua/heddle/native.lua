@@ -57,6 +57,21 @@ function native.each(first, visit)
   end
 end
 
+--- The files that the build put into the executable from one folder, by their paths within it.
+---@param folder string
+---@return table<string, string>
+function native.embedded(folder)
+  local file, found = native.cast("const struct embedded_file *", native.C.embedded_files), {}
+  while file.path ~= nil do
+    local path = ffi.string(file.path):match("^" .. folder .. "/(.*)")
+    if path then
+      found[path] = ffi.string(file.text, file.size)
+    end
+    file = file + 1
+  end
+  return found
+end
+
 --- An address as a number, which can cross into another VM.
 ---@param pointer any
 ---@return number

@@ -12,6 +12,20 @@ local typed_name
 
 local TOP_PRIORITY = settings.number("yarn.cluster.max-application-priority") or 0
 
+--- A tree of any size has to be searched within a call's time, so only so many are compared.
+local MOST_NAMES_COMPARED = 2000
+
+---@param typo string
+---@return string?
+local function hint_for(typo)
+  local names = {}
+  for index = 1, math.min(#tree.all, MOST_NAMES_COMPARED) do
+    names[index] = typo:find("%.") and tree.all[index].path or tree.all[index].name
+  end
+  local nearest = heddle.nearest(typo, names)
+  return nearest and ("; did you mean '%s'?"):format(nearest)
+end
+
 --- Mappings are for the queue that a submission comes with, and not for a move or a script's choice.
 ---@param app heddle.App
 ---@param is_first boolean
@@ -45,7 +59,8 @@ function admission.route(app, is_first)
     complaint =
       "Application %s submitted by user %s to ambiguous queue: %s please use full queue path instead."
   end
-  return nil, complaint:format(app.id, app.user, app.queue)
+  local hint = not queue and not ambiguous and hint_for(name) or ""
+  return nil, complaint:format(app.id, app.user, app.queue) .. hint
 end
 
 --- How many applications a leaf takes, pending and running: in all, and from one user.

@@ -222,8 +222,10 @@ describe("a user who takes too much", function()
         return count(callers, has_ended) == 20
       end)
 
-      -- The complaint quotes the method's name.
+      -- The complaint quotes the method's name. That of another protocol is refused at once, so no
+      -- call gets the shorter answer of a manager that has fallen behind.
       local deaf = open_as(SYS, 1, client)[1]
+      deaf.protocol = rpc.ADMIN
       deaf.socket.tcp:read_stop()
       local calls = deaf:compose(("x"):rep(2 * KB)):rep(MB / (2 * KB))
       for _ = 1, 256 do

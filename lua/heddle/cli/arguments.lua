@@ -1,5 +1,6 @@
 --- What several commands' arguments have in common.
 local refusal = require("heddle.util.refusal")
+local text = require("heddle.util.text")
 
 local arguments = {}
 
@@ -12,6 +13,30 @@ function arguments.whole_number(word)
     return tonumber(word, 10), nil
   end
   return nil, ("'%s' is not a whole number"):format(word)
+end
+
+--- Another.
+---@param word string
+---@return integer?
+---@return string?
+function arguments.megabytes(word)
+  local megabytes = text.megabytes(word)
+  if megabytes and megabytes < 2 ^ 31 then
+    return megabytes, nil
+  end
+  return nil, ("'%s' is not a size such as 512M or 4G"):format(word)
+end
+
+--- Another.
+---@param word string
+---@return number?
+---@return string?
+function arguments.seconds(word)
+  local ok, seconds = pcall(text.seconds, word)
+  if ok and seconds > 0 and seconds <= 86400 then
+    return seconds, nil
+  end
+  return nil, ("'%s' is not a time such as 5s or 1m, of up to a day"):format(word)
 end
 
 --- A command with subcommands, which lists when it is given none.
@@ -27,9 +52,9 @@ end
 ---@param noun string
 function arguments.add_size(command, noun)
   command
-    :option("--memory", ("Megabytes for each %s; by default the minimum allocation."):format(noun))
-    :argname("MB")
-    :convert(arguments.whole_number)
+    :option("--memory", ("For each %s, such as 4G or 512 (MB); by default the least."):format(noun))
+    :argname("SIZE")
+    :convert(arguments.megabytes)
   command
     :option("--vcores", ("Virtual cores for each %s."):format(noun))
     :argname("N")

@@ -17,6 +17,9 @@ local RETRY_MS = 100
 local THROTTLE_PATIENCE_MS = 30000
 local NODE_PATIENCE_MS = 30000
 
+local ADVICE = "\nStart one with `heddle up` or `systemctl start heddle-manager`, or name the "
+  .. "configuration of one that runs with --conf DIR."
+
 local KINDS = { [429] = "throttled", [503] = "unavailable" }
 
 ---@class heddle.Client
@@ -88,7 +91,7 @@ end
 function Client.connect_locally(state_directory)
   local path = C.endpoint_local_path(state_directory, "repl.sock", native.err)
   if path == nil then
-    refusal.raise("cannot reach the manager at %s. Is it running?", native.failure())
+    refusal.raise("cannot reach the manager at %s. Is it running?%s", native.failure(), ADVICE)
   end
   local options = { unix_socket = native.take(path) }
   return new(options, "http://localhost", state_directory .. "/repl.sock")
@@ -150,8 +153,8 @@ function Client:call_once(route, request)
       .. "and from an authority in heddle.https.ca-file"
     refusal.raise(complaint, self.where, status)
   elseif not body then
-    local complaint = "cannot reach the manager at %s: %s. Is it running?"
-    refusal.raise_as("unreachable", complaint, self.where, status)
+    local complaint = "cannot reach the manager at %s: %s. Is it running?%s"
+    refusal.raise_as("unreachable", complaint, self.where, status, self.has_sent and "" or ADVICE)
   elseif status ~= 200 then
     local answer = json.decode(body)
     local complaint = type(answer) == "table" and answer.error

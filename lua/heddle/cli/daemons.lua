@@ -2,6 +2,7 @@
 local daemon_settings = require("heddle.config.daemon_settings")
 local ffi = require("ffi")
 local keys = require("heddle.config.keys")
+local log = require("heddle.util.log")
 local native = require("heddle.native")
 local refusal = require("heddle.util.refusal")
 
@@ -71,5 +72,10 @@ return function(parser, commands)
   parser:command("up", "Run a manager and an agent, in the foreground.")
   parser:command("manager", "Run the manager, in the foreground.")
   parser:command("agent", "Run a node's agent, in the foreground.")
-  commands.up, commands.manager, commands.agent = run_both, run_manager, run_agent
+  for name, run in pairs({ up = run_both, manager = run_manager, agent = run_agent }) do
+    commands[name] = function(options, config)
+      log.set_format(keys.read(config, "heddle.log.format"))
+      return run(options, config)
+    end
+  end
 end

@@ -1,7 +1,9 @@
 --- The command line. Each file of commands adds its own to the parser.
 local argparse = require("argparse")
 local Config = require("heddle.config")
+local examples = require("heddle.cli.examples")
 local json = require("heddle.util.json")
+local output = require("heddle.cli.output")
 local refusal = require("heddle.util.refusal")
 
 local cli = {}
@@ -11,6 +13,7 @@ local COMMAND_FILES = {
   "jobs",
   "logs",
   "reports",
+  "top",
   "reservations",
   "services",
   "policies",
@@ -25,8 +28,20 @@ local COMMAND_FILES = {
 ---@type table<string, heddle.Command>
 local commands = {}
 
+--- Visits every command and subcommand, with its name.
+---@param parser table
+---@param visit fun(command: table, name: string)
+---@param prefix? string
+function cli.each_command(parser, visit, prefix)
+  for _, command in ipairs(parser._commands) do
+    local name = (prefix or "") .. command._name
+    visit(command, name)
+    cli.each_command(command, visit, name .. " ")
+  end
+end
+
 ---@return table
-local function make_parser()
+function cli.make_parser()
   local parser = argparse("heddle", "A cluster scheduler whose policies are Lua scripts.")
     :command_target("command")
     :help_max_width(100)
@@ -44,7 +59,12 @@ local function make_parser()
     require("heddle.cli." .. name)(parser, commands)
   end
   parser:command("spec", "Run busted specs, which may require heddle.sim. Takes busted's options.")
-  parser:command("lua", "Run a trusted Lua file, which may require heddle.sim.")
+    :argument("file")
+    :args("*")
+  parser:command("lua", "Run a trusted Lua file, which may require heddle.sim."):argument("file")
+  cli.each_command(parser, function(command, name)
+    command:epilog("Example:\n   heddle " .. examples[name])
+  end)
   return parser
 end
 
@@ -91,15 +111,16 @@ end
 ---@param arguments string[] # With the program's own name at 0.
 ---@return integer status
 function cli.main(arguments)
-  local direct = require("heddle.cli.scripts")[arguments[1]]
-  local options = not direct and make_parser():parse(with_counts_marked(arguments))
+  local wants_help = arguments[2] == "--help" or arguments[2] == "-h"
+  local direct = not wants_help and require("heddle.cli.scripts")[arguments[1]]
+  local options = not direct and cli.make_parser():parse(with_counts_marked(arguments))
   local ok, result = refusal.catch(direct or run, options or { unpack(arguments, 2) })
   if not ok and options and options.json then
     print(json.encode({ ok = false, error = result.message }, true))
   end
   io.stdout:flush()
   if not ok then
-    io.stderr:write("heddle: ", result.message, "\n")
+    io.stderr:write(output.styled("red", "heddle: ", 2), result.message, "\n")
     return 1
   end
   return result or 0

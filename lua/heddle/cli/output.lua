@@ -1,9 +1,24 @@
 --- What commands print.
+local C = require("heddle.native").C
 local json = require("heddle.util.json")
 local tabulate = require("heddle.util.tabulate")
 local text = require("heddle.util.text")
 
 local output = {}
+
+local STYLES = { bold = 1, reverse = 7, red = 31, yellow = 33 }
+
+--- Only for a terminal, and not if $NO_COLOR is set.
+---@param style "bold"|"reverse"|"red"|"yellow"
+---@param words string
+---@param fd? integer # Where they go; by default, to standard output.
+---@return string
+function output.styled(style, words, fd)
+  local is_plain = C.isatty(fd or 1) ~= 1
+    or (os.getenv("NO_COLOR") or "") ~= ""
+    or os.getenv("TERM") == "dumb"
+  return is_plain and words or ("\27[%dm%s\27[0m"):format(STYLES[style], words)
+end
 
 --- Prints `value` as JSON if that was asked for, and otherwise what `describe` makes of it.
 ---@param options table
@@ -44,7 +59,8 @@ end
 ---@param warnings string[]
 function output.warnings(warnings)
   for _, warning in ipairs(warnings) do
-    output.remark("warning: %s", warning)
+    io.stdout:flush()
+    io.stderr:write(output.styled("yellow", "warning: ", 2), output.indented({ warning }), "\n")
   end
 end
 

@@ -202,6 +202,13 @@ local function positive(word)
     ("'%s' is not a positive number"):format(word)
 end
 
+---@param word string
+---@return integer?
+---@return string?
+local function positive_size(word)
+  return positive(tostring(text.megabytes(word))), ("'%s' is not a size such as 64G"):format(word)
+end
+
 ---@param parser table
 ---@param commands table<string, heddle.Command>
 return function(parser, commands)
@@ -213,7 +220,7 @@ return function(parser, commands)
   command:option("--compare", "Run another configuration directory beside it."):argname("DIR")
   command:option("--html", "Also write a report with plots."):argname("FILE")
   command:option("--nodes", "Use this many like nodes."):argname("N"):convert(positive)
-  command:option("--node-memory", "Of each node."):argname("MB"):convert(positive)
+  command:option("--node-memory", "Of each node, such as 64G."):argname("SIZE"):convert(positive_size)
   command:option("--node-vcores", "Of each node."):argname("N"):convert(positive)
   command:option("--topology", "An SLS file of racks and nodes."):argname("FILE")
   command

@@ -1,6 +1,5 @@
 --- A bundle is all that a policy VM is built from: settings, scripts and data, as plain values.
 --- Keeping one is keeping a generation, whatever happens to the files afterwards.
-local ffi = require("ffi")
 local files = require("heddle.util.files")
 local json = require("heddle.util.json")
 local keys = require("heddle.config.keys")
@@ -48,13 +47,9 @@ end
 
 ---@param into heddle.Bundle
 local function add_shipped(into)
-  local file = native.cast("const struct embedded_file *", native.C.embedded_files)
-  while file.path ~= nil do
-    local path = ffi.string(file.path):match("^policies/(.*)")
-    if path then
-      add_module(into, path, ffi.string(file.text, file.size), true)
-    end
-    file = file + 1
+  local sources = native.embedded("policies")
+  for _, path in ipairs(text.sorted_keys(sources)) do
+    add_module(into, path, sources[path], true)
   end
 end
 

@@ -1,5 +1,6 @@
 --- An engine and its policies: what the manager and the simulator have in common.
 local Policies = require("heddle.cluster.policies")
+local ffi = require("ffi")
 local make_facts = require("heddle.facts")
 local native = require("heddle.native")
 local refusal = require("heddle.util.refusal")
@@ -54,6 +55,21 @@ function Cluster:amounts(vector)
   return amounts
 end
 
+--- The default one comes first.
+---@return {label: string, total: heddle.Resources, used: heddle.Resources}[]
+function Cluster:partitions()
+  local listed = {}
+  for index = 1, self.engine.partition_count do
+    local partition = self.engine.partitions[index - 1]
+    listed[index] = {
+      label = ffi.string(partition.name),
+      total = self.facts:resources(partition.total),
+      used = self.facts:resources(partition.used),
+    }
+  end
+  return listed
+end
+
 --- Rounds a vector up to what would be granted, or refuses it as too large.
 ---@param vector any
 ---@return any
@@ -77,12 +93,13 @@ function Cluster:find_nodes(name)
   if node ~= nil then
     return { node }
   end
-  local found = {}
-  for _, each in ipairs(self.facts.node.all()) do
-    found[#found + 1] = self.facts.node.fields.host(each) == name and each or nil
+  local found, names = {}, {}
+  for index, each in ipairs(self.facts.node.all()) do
+    names[index] = self.facts.node.fields[host and "id" or "host"](each)
+    found[#found + 1] = names[index] == name and each or nil
   end
   if #found == 0 then
-    refusal.raise_as("unknown", "there is no node %s", name)
+    refusal.raise_as("unknown", "there is no node %s%s", name, text.hint(name, names))
   end
   return found
 end

@@ -22,6 +22,9 @@ local STATE_SHARE_OF_TIME = 0.02
 ---@field number integer
 ---@field bundle heddle.Bundle
 ---@field stopped table<string, boolean>? # The queues that were stopped when it took over.
+---@field loaded? number # When.
+---@field cause? string # Who or what loaded it.
+---@field scripts? table[] # How they stood when the next took over. This is not stored.
 
 ---@class heddle.Policies
 ---@field engine any
@@ -30,6 +33,7 @@ local STATE_SHARE_OF_TIME = 0.02
 ---@field bookings heddle.Bookings
 ---@field generations heddle.Generation[] # The last one rules.
 ---@field loads integer
+---@field stops integer # Of generations that failed as they ruled.
 ---@field loaded_digest? string # Of the files, when the manager last loaded them.
 ---@field rolled_back? boolean # Since then.
 ---@field states table<string, string> # Each script's committed state.
@@ -53,6 +57,7 @@ function Policies.new(engine, silent)
     engine = engine,
     generations = {},
     loads = 0,
+    stops = 0,
     states = {},
     disabled = {},
     overrides = {},
@@ -260,6 +265,9 @@ function Policies:load(bundle, breathe, predecessors)
   for path in pairs(generation.stopped) do
     generation.stopped[path] = not self:is_state_overridden(path) or nil
   end
+  if before then
+    before.scripts = self:ask("scripts")
+  end
   self:swap(vm)
   self.loads, self.last_failure = generation.number, nil
   table.insert(self.generations, generation)
@@ -322,6 +330,7 @@ function Policies:recover()
     return nil
   end
   local failed = table.remove(self.generations)
+  self.stops = self.stops + 1
   self:swap(nil)
   self:resume()
   local outcome = self.vm and ("generation %d has taken over"):format(self:current().number)

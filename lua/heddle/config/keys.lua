@@ -11,11 +11,19 @@ local LARGEST = 2 ^ 31 - 1
 ---@field default any
 ---@field low? number
 ---@field high? number
+---@field choices? string[]
 
 ---@param default? string
 ---@return heddle.Key
 local function word(default)
   return { type = "text", default = default }
+end
+
+--- The first is the default.
+---@param ... string
+---@return heddle.Key
+local function choice(...)
+  return { type = "text", default = ..., choices = { ... } }
 end
 
 ---@param default? boolean
@@ -44,6 +52,7 @@ end
 keys.KNOWN = {
   ["dfs.namenode.http-address"] = word(),
   ["fs.defaultFS"] = word(),
+  ["hadoop.http.staticuser.user"] = word("dr.who"),
   ["hadoop.registry.zk.quorum"] = word(),
   ["hadoop.zk.address"] = word(),
   ["yarn.resourcemanager.zk-address"] = word(),
@@ -139,6 +148,7 @@ keys.KNOWN = {
   ["heddle.https.certificate-file"] = word(),
   ["heddle.https.key-file"] = word(),
   ["heddle.limits.requests-per-second"] = integer(5000, 10),
+  ["heddle.log.format"] = choice("text", "journal", "json"),
   ["heddle.placement.held-nodes-share"] = number(0.1, 0, 1),
   ["heddle.placement.hold-patience-ms"] = integer(600000, 1000),
   ["heddle.placement.packing-factor"] = number(10, -1000, 1000),
@@ -197,6 +207,11 @@ function keys.read(config, name)
   local value = text.trim(config:get(name, key.type == "text" and key.default or nil) or "")
   if value == "" then
     return key.default
+  elseif key.choices then
+    if text.nearest(value, key.choices) ~= value:lower() then
+      config:refuse(name, "cannot be '%s'; %s", value, text.suggest(value, key.choices))
+    end
+    return value:lower()
   elseif key.type == "text" then
     return value
   elseif key.type == "boolean" then

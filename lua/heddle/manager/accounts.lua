@@ -125,6 +125,18 @@ function accounts.identify(peer, claimed)
   }
 end
 
+--- Browsers and scrapers give no name. On a trusted machine they may look, as Hadoop's static user.
+---@param peer any
+---@param claimed? string
+---@return heddle.Account?
+function accounts.onlooker(peer, claimed)
+  if peer.uid == C.PEER_ELSEWHERE and (claimed or "") == "" then
+    local account = accounts.identify(peer, keys.read(server.config, "hadoop.http.staticuser.user"))
+    account.privileged = false
+    return account
+  end
+end
+
 ---@param account heddle.Account
 ---@param group string?
 ---@return boolean

@@ -1,6 +1,6 @@
---- A web page calls with the identity of whoever's browser shows it, so pages are turned away.
---- One cannot hide its origin when it posts, nor the name by which it came when it has had a name
---- of its own point here.
+--- A web page calls with the identity of whoever's browser shows it, so all pages but the console
+--- are turned away. One cannot hide its origin when it posts, nor the name by which it came when it
+--- has had a name of its own point here.
 local daemon_settings = require("heddle.config.daemon_settings")
 local keys = require("heddle.config.keys")
 local refusal = require("heddle.util.refusal")
@@ -45,7 +45,8 @@ function browsers.refuse(method, header, is_link)
   local host, site = host_of(header("Host") or "localhost"), header("Sec-Fetch-Site")
   -- Other machines may know this one by any name, and a page's POST shows its origin anyway.
   local any_name = method == "POST" and server.settings.trust.count > 0
-  if not is_link and (header("Origin") or (site and site ~= "none")) then
+  local is_console = method == "GET" and site == "same-origin"
+  if not (is_link or is_console) and (header("Origin") or (site and site ~= "none")) then
     refusal.raise_as("denied", "web pages may not call the manager")
   elseif not any_name and not is_own_name(host) then
     local complaint = "the manager does not go by the name %s; see heddle.http.host-names"

@@ -72,13 +72,16 @@ end
 
 local under_way, queue = 0, {}
 
---- The same for a caller who has to wait their turn.
+--- Does a caller's work: here, or in a copy and in their turn if it surveys the cluster.
 ---@param quota any
+---@param surveys boolean?
 ---@param work fun(): any, string?
 ---@return any result
 ---@return heddle.Spool|string|nil text
-function forks.run_for(quota, work)
-  if under_way < MOST_AT_ONCE then
+function forks.run_for(quota, surveys, work)
+  if not surveys then
+    return work()
+  elseif under_way < MOST_AT_ONCE then
     under_way = under_way + 1
   else
     fibers.await(function(ticket)

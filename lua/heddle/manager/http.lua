@@ -3,12 +3,15 @@ local C = require("heddle.native").C
 local accounts = require("heddle.manager.accounts")
 local audit = require("heddle.manager.audit")
 local browsers = require("heddle.manager.browsers")
+local console = require("heddle.manager.monitoring.console")
 local ffi = require("ffi")
 local fibers = require("heddle.manager.fibers")
 local forks = require("heddle.manager.forks")
+local health = require("heddle.manager.monitoring.health")
 local json = require("heddle.util.json")
 local log = require("heddle.util.log")
 local native = require("heddle.native")
+local parameters = require("heddle.manager.parameters")
 local proxy = require("heddle.manager.yarn.proxy")
 local refusal = require("heddle.util.refusal")
 local rest = require("heddle.manager.yarn.rest")
@@ -22,6 +25,13 @@ end
 
 local http = {}
 
+---@class heddle.Page
+---@field status integer
+---@field body string|heddle.Spool
+---@field type string
+---@field location? string
+---@field kind? integer # An enum page_kind.
+
 local STATUSES = {
   denied = 403,
   unknown = 404,
@@ -34,94 +44,31 @@ local STATUSES = {
 }
 
 local JSON = "application/json"
-local MAX_DEPTH, MAX_MARKUP_KB = 32, 256
+
+--- Routes that other programs expect at paths of their own.
+local ALIASES = { ["/cluster"] = "info", ["/cluster/"] = "info", ["/metrics"] = "metrics" }
 
 --- A complaint may quote the request.
 local MAX_COMPLAINT = 16384
-
----@param value any
----@return boolean
-local function is_text(value)
-  return type(value) == "string" and not value:find("%z")
-end
-
-local CHECKS = {
-  string = is_text,
-  boolean = function(value)
-    return type(value) == "boolean"
-  end,
-  integer = function(value)
-    return type(value) == "number" and value % 1 == 0 and math.abs(value) <= 2 ^ 53
-  end,
-  table = function(value)
-    return type(value) == "table"
-  end,
-  strings = function(value)
-    if type(value) ~= "table" then
-      return false
-    end
-    local count = 0
-    for key, element in pairs(value) do
-      count = count + (type(key) == "number" and is_text(element) and 1 or math.huge)
-    end
-    return count == #value
-  end,
-}
-
---- Everybody waits while a body is decoded.
----@param body string
-local function check_cost(body)
-  local markup, depth = json.measure(body)
-  if not markup then
-    refusal.raise("the body must be a JSON object, without comments")
-  elseif depth > MAX_DEPTH then
-    refusal.raise("the body is nested too deeply: more than %d levels", MAX_DEPTH)
-  elseif markup > MAX_MARKUP_KB * 1024 then
-    refusal.raise(
-      "a body may have at most %d KB of escapes, numbers and punctuation",
-      MAX_MARKUP_KB
-    )
-  end
-end
-
----@param request any
----@return table
-local function read_body(request)
-  local body = ffi.string(request.body, request.body_size)
-  check_cost(body)
-  local values, problem = json.decode(body ~= "" and body or "{}")
-  if type(values) ~= "table" then
-    refusal.raise("the body must be a JSON object%s", problem and ": " .. problem or "")
-  end
-  return values
-end
-
----@param values table
----@param parameters table<string, string>
----@return table
-local function check_parameters(values, parameters)
-  for name in pairs(values) do
-    if not parameters[name] then
-      refusal.raise(
-        "there is no parameter '%s'; %s",
-        name,
-        text.suggest(name, text.sorted_keys(parameters))
-      )
-    end
-  end
-  for name, wanted in pairs(parameters) do
-    local kind, optional = wanted:match("^(%a+)(%??)$")
-    if not (CHECKS[kind](values[name]) or (values[name] == nil and optional == "?")) then
-      refusal.raise("the parameter '%s' must be given as %s", name, kind)
-    end
-  end
-  return values
-end
 
 ---@param pointer any
 ---@return string?
 local function optional(pointer)
   return pointer ~= nil and ffi.string(pointer) or nil
+end
+
+---@param request any
+---@return table
+local function read_body(request)
+  return parameters.decode(ffi.string(request.body, request.body_size))
+end
+
+---@param request any
+---@return fun(name: string): string?
+local function query_of(request)
+  return function(name)
+    return optional(C.http_parameter(request, name))
+  end
 end
 
 ---@param request any
@@ -132,6 +79,7 @@ local function identify(request)
   local secret = authorization:match("^[Bb]earer +(heddle_%S*)")
   local account = secret
       and accounts.of_token(request.peer, tokens.check(secret, request.secure), claimed)
+    or ffi.string(request.method) == "GET" and accounts.onlooker(request.peer, claimed)
     or accounts.identify(request.peer, claimed)
   account.connection = request.connection
   return account
@@ -149,26 +97,24 @@ end
 ---@return heddle.Page
 local function call_route(request, routes, account)
   local path, method = ffi.string(request.path), ffi.string(request.method)
-  local route = routes[route_name(request) or path:find("^/cluster/?$") and "info"]
+  local route = routes[route_name(request) or ALIASES[path] or ""]
   if not route then
     refusal.raise_as("unknown", "there is nothing at %s; try /heddle/v1/info", path)
   elseif method ~= "POST" and (route.acts or method ~= "GET") then
     refusal.raise_as("method", "%s needs a POST", path)
   end
-  local parameters = check_parameters(read_body(request), route.parameters)
-  local function render()
-    local result, spool = route.handle(parameters, account)
+  local values = read_body(request)
+  if method == "GET" then
+    parameters.add_query(values, route.parameters, query_of(request))
+  end
+  parameters.check(values, route.parameters)
+  local content_type, body = forks.run_for(request.quota, route.surveys, function()
+    local result, spool = route.handle(values, account)
     if type(result) == "string" then
-      return "application/octet-stream", result
+      return route.type or "application/octet-stream", result
     end
     return JSON, spool or json.encode(result)
-  end
-  local content_type, body
-  if route.surveys then
-    content_type, body = forks.run_for(request.quota, render)
-  else
-    content_type, body = render()
-  end
+  end)
   return { status = 200, body = body, type = content_type }
 end
 
@@ -181,9 +127,7 @@ local function call_yarn_route(request, account)
     path = ffi.string(request.path),
     body = read_body(request),
     quota = request.quota,
-    parameter = function(name)
-      return optional(C.http_parameter(request, name))
-    end,
+    parameter = query_of(request),
   }, account)
   return { status = status or 200, body = body, type = JSON, location = location }
 end
@@ -228,9 +172,10 @@ local function answer(request, routes, account)
 end
 
 --- An answer waits until what it tells of is stored, so that no crash makes it untrue.
----@param request any # A struct http_request.
+---@param request any
 ---@param routes table<string, heddle.Route>
-function http.serve(request, routes)
+---@return heddle.Page
+local function answer_or_refuse(request, routes)
   local actor, path = { from = accounts.origin(request.peer) }, ffi.string(request.path)
   local ok, page = refusal.catch(function()
     actor = identify(request)
@@ -252,7 +197,16 @@ function http.serve(request, routes)
       ),
     }
   end
-  request.location, request.is_foreign = page.location, page.is_foreign == true
+  return page
+end
+
+--- The console's files and the health checks tell nothing of the cluster, so anybody may have them.
+---@param request any # A struct http_request.
+---@param routes table<string, heddle.Route>
+function http.serve(request, routes)
+  local path = ffi.string(request.path)
+  local page = console.page(path) or health.page(path) or answer_or_refuse(request, routes)
+  request.location, request.kind = page.location, page.kind or C.PAGE_OF_DATA
   local body = page.body
   if type(body) == "string" then
     C.http_respond(request, page.status, page.type, body, #body)

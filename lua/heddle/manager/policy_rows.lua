@@ -26,6 +26,8 @@ function policy_rows.save()
       store.put("generation/" .. generation.number, {
         bundle = bundles.without_shipped(generation.bundle),
         stopped = generation.stopped,
+        loaded = generation.loaded,
+        cause = generation.cause,
       })
     end
   end
@@ -59,8 +61,8 @@ function policy_rows.restore(rows)
   for index, number in ipairs(row.generations) do
     local stored = rows["generation/" .. number]
     saved_generations[number] = true
-    policies.generations[index] =
-      { number = number, bundle = bundles.with_shipped(stored.bundle), stopped = stored.stopped }
+    stored.number, stored.bundle = number, bundles.with_shipped(stored.bundle)
+    policies.generations[index] = stored
   end
   for name, state in pairs(store.within(rows, "state")) do
     policies.states[name], saved_states[name] = state, state

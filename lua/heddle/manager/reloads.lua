@@ -15,6 +15,13 @@ local server = require("heddle.manager.server")
 
 local reloads = {}
 
+--- Since the manager started.
+reloads.tally = { done = 0, refused = 0, rolled_back = 0 }
+
+--- The latest reload, if it was refused.
+---@type {at: number, why: string}?
+reloads.last_refusal = nil
+
 --- What the watched files looked like when they were last read, and a second ago.
 local files_loaded, files_seen
 
@@ -61,6 +68,7 @@ local function load(config, bundle, options)
   local report = policies:load(bundle, options.breathe, options.predecessors)
   report.warnings =
     table.move(report.warnings, 1, #report.warnings, #config.warnings + 1, config.warnings)
+  policies:current().loaded, policies:current().cause = server.now(), options.what
   server.config, policies.loaded_digest, policies.rolled_back = config, digest, false
   policy_rows.save()
   accounts.forget()
@@ -130,6 +138,9 @@ function reloads.reload(by)
     breathe_once()
     return load(config, bundle, { what = "reloaded by " .. by, breathe = breathe_once })
   end)
+  local outcome = ok and "done" or "refused"
+  reloads.tally[outcome] = reloads.tally[outcome] + 1
+  reloads.last_refusal = not ok and { at = server.now(), why = report.message } or nil
   if not ok then
     log.warn("the reload by %s is refused: %s", by, report.message)
     error(report)
@@ -151,6 +162,7 @@ end
 function reloads.rollback(by)
   local report = server.cluster.policies:rollback()
   server.cluster.policies.rolled_back = true
+  reloads.tally.rolled_back = reloads.tally.rolled_back + 1
   policy_rows.save()
   log_report(report, "rolled back by " .. by)
   return report

@@ -24,6 +24,7 @@ local tokens = require("heddle.manager.tokens")
 
 ---@class heddle.Route
 ---@field parameters table<string, string>
+---@field type? string # Of an answer that is a string.
 ---@field acts? boolean # It needs a POST.
 ---@field surveys? boolean # It walks the cluster, and so is answered by a copy of the manager.
 ---@field handle fun(request: table, account: heddle.Account): (table|string)?, (heddle.Spool|string)? # A string goes as it is, and so does JSON in second place.
@@ -318,6 +319,12 @@ end)
 change("revoke-token", { id = "string" }, function(request, account)
   return tokens.revoke(request.id, token_owner(account))
 end)
+
+routes.metrics = require("heddle.manager.monitoring.metrics")
+
+for name, view in pairs(require("heddle.manager.monitoring.views")) do
+  routes["view/" .. name] = view
+end
 
 for name, route in pairs(require("heddle.services.routes")) do
   routes[name] = route

@@ -1,6 +1,7 @@
 --- Calls the scripts' hooks and combines their answers: all must agree, ranks and penalties add,
 --- and the smallest share or limit wins. A hook that raises an error abstains.
 --- On the hot path, tail calls stand in for short loops, which LuaJIT compiles badly.
+local C = require("heddle.native").C
 local log = require("heddle.util.log")
 local runtime = require("heddle.policy.runtime")
 
@@ -63,7 +64,9 @@ function hooks.call(script, hook, a, b)
   local shared = runtime.shared
   local caller = shared.running_script
   shared.running_script = script.index
+  C.stopwatch_start(script.watches[hook])
   local ok, first, second, third = xpcall(script.policy[hook], hooks.traceback, a, b)
+  C.stopwatch_stop(script.watches[hook])
   shared.running_script = caller
   if script.uses_state then
     shared.has_news = true

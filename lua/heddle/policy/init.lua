@@ -15,7 +15,7 @@ local questions = require("heddle.policy.questions")
 local reservations = require("heddle.policy.reservations")
 local runtime = require("heddle.policy.runtime")
 
-local cast = native.cast
+local C, cast = native.C, native.cast
 local Partition = ffi.typeof("const struct partition *")
 local App = ffi.typeof("const struct app *")
 local Stake = ffi.typeof("const struct stake *")
@@ -38,6 +38,19 @@ local change = {}
 local facts
 ---@type heddle.Scheduler
 local scheduler
+local watches
+
+--- Calls one of the hooks that keep the scheduler's books, if it has that one.
+---@param hook string
+---@return any, any
+local function tell(hook, a, b, c, d)
+  if scheduler[hook] then
+    C.stopwatch_start(watches[hook])
+    local first, second = scheduler[hook](a, b, c, d)
+    C.stopwatch_stop(watches[hook])
+    return first, second
+  end
+end
 
 ---@param partition any
 ---@return string
@@ -53,10 +66,7 @@ end
 
 function entries.resized(address)
   local partition = cast(Partition, address)
-  local label = label_of(partition)
-  if scheduler.resized then
-    scheduler.resized(facts:resources(partition.total), label)
-  end
+  tell("resized", facts:resources(partition.total), label_of(partition))
 end
 
 function entries.joined(address)
@@ -64,25 +74,19 @@ function entries.joined(address)
   if runtime.by_hook.rank[1] then
     runtime.ranks[app] = hooks.rank(app)
   end
-  if scheduler.joined then
-    scheduler.joined(app)
-  end
+  tell("joined", app)
 end
 
 function entries.left(address)
   local app = facts.app.wrap(cast(App, address))
-  if scheduler.left then
-    scheduler.left(app)
-  end
+  tell("left", app)
   runtime.ranks[app] = nil
 end
 
 ---@param stake any
 local function tell_waiting(stake)
-  if scheduler.waiting then
-    local app = facts.app.wrap(stake.app)
-    return scheduler.waiting(app, stake.ready.needs, label_of(stake.partition), stake.pending > 0)
-  end
+  local app = facts.app.wrap(stake.app)
+  return tell("waiting", app, stake.ready.needs, label_of(stake.partition), stake.pending > 0)
 end
 
 function entries.waiting(address)
@@ -90,20 +94,13 @@ function entries.waiting(address)
 end
 
 function entries.charged(address, amounts, containers)
-  if scheduler.charged then
-    local stake = cast(Stake, address)
-    facts:resources(cast(Resources, amounts), change)
-    return scheduler.charged(
-      facts.app.wrap(stake.app),
-      change,
-      label_of(stake.partition),
-      containers
-    )
-  end
+  local stake = cast(Stake, address)
+  facts:resources(cast(Resources, amounts), change)
+  return tell("charged", facts.app.wrap(stake.app), change, label_of(stake.partition), containers)
 end
 
 function entries.next(partition, room)
-  local app, verdict = scheduler.next(room, label_of(facts.engine.partitions[partition]))
+  local app, verdict = tell("next", room, label_of(facts.engine.partitions[partition]))
   if app == nil then
     return NOBODY, 0
   elseif not facts.app.is(app) or not facts.app.is_live(app) then
@@ -157,9 +154,9 @@ function entries.accepts(node_address, ask_address)
   local ask, app = ask_at(ask_address)
   local objector = hooks.objector("accepts", app, facts.node.wrap(cast(Node, node_address)), ask)
   if not objector then
-    return native.C.ACCEPTED
+    return C.ACCEPTED
   end
-  return objector.ignores_asks and native.C.REFUSED_FOR_ALL or native.C.REFUSED
+  return objector.ignores_asks and C.REFUSED_FOR_ALL or C.REFUSED
 end
 
 function entries.weigh(address)
@@ -213,7 +210,7 @@ function questions.load(request)
   if not ok then
     return { refused = tostring(problem) }
   end
-  scheduler = runtime.scheduler.policy
+  scheduler, watches = runtime.scheduler.policy, runtime.scheduler.watches
   local defined = {}
   for hook, scripts in pairs(runtime.by_hook) do
     defined[hook] = #scripts > 0

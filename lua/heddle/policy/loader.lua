@@ -2,6 +2,7 @@
 local add_require = require("heddle.util.modules")
 local hooks = require("heddle.policy.hooks")
 local make_api = require("heddle.policy.api")
+local native = require("heddle.native")
 local runtime = require("heddle.policy.runtime")
 local sandbox_globals = require("heddle.util.sandbox_globals")
 local state = require("heddle.policy.state")
@@ -100,6 +101,7 @@ local function adopt(script, returned)
       error(("%s: %s"):format(hooks.place_of(script, value), problem), 0)
     end
     script.policy[key] = value
+    script.watches[key] = ROLES[key] ~= "option" and native.new("struct stopwatch") or nil
   end
   script.observing = script.policy.mode == "observe"
   script.covers = script.policy.queues and coverage(script.policy.queues)
@@ -133,6 +135,7 @@ function loader.load(request, cluster)
       disabled = request.disabled[name] or false,
       metrics = {},
       objections = {},
+      watches = {},
       errors = 0,
       logged = {},
     }

@@ -136,15 +136,16 @@ end
 function questions.scripts()
   local described = {}
   for index, script in ipairs(runtime.scripts) do
-    local defined = {}
-    for _, key in ipairs(text.sorted_keys(script.policy)) do
-      defined[#defined + 1] = type(script.policy[key]) == "function" and key or nil
+    local times = {}
+    for hook, watch in pairs(script.watches) do
+      times[hook] = { calls = tonumber(watch.calls), seconds = tonumber(watch.nanoseconds) / 1e9 }
     end
     described[index] = {
       name = script.name,
       file = script.file,
       mode = script.disabled and "disabled" or script.policy.mode or "enforce",
-      hooks = defined,
+      hooks = text.sorted_keys(times),
+      times = times,
       objections = script.objections,
       metrics = script.metrics,
       errors = script.errors,

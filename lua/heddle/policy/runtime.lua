@@ -13,6 +13,7 @@
 ---@field covers? table<string, boolean> # By queue path; nil if it covers all.
 ---@field ignores_asks? boolean # Its `accepts` takes only the node, and covers every queue.
 ---@field objections table<string, integer> # By hook.
+---@field watches table<string, any> # A struct stopwatch for each hook.
 ---@field errors integer
 ---@field last_error? string
 ---@field logged table<string|integer, boolean>

@@ -13,6 +13,13 @@ local function writer(level)
   end
 end
 
+local FORMATS = { text = C.LOG_AS_TEXT, journal = C.LOG_AS_JOURNAL, json = C.LOG_AS_JSON }
+
+---@param name "text"|"journal"|"json"
+function log.set_format(name)
+  C.log_set_format(FORMATS[name])
+end
+
 log.info = writer("INFO")
 log.warn = writer("WARN")
 

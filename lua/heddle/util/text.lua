@@ -1,6 +1,8 @@
 --- Small things to do with strings.
 local text = {}
 
+local MOST_NAMES_COMPARED = 2000
+
 ---@param value string
 ---@return string
 function text.trim(value)
@@ -89,6 +91,15 @@ function text.nearest(word, names)
     end
   end
   return best
+end
+
+--- The end of a complaint about `word`, where the names are too many to list.
+---@param word string
+---@param names string[]
+---@return string
+function text.hint(word, names)
+  local nearest = #names <= MOST_NAMES_COMPARED and text.nearest(word, names)
+  return nearest and ("; did you mean '%s'?"):format(nearest) or ""
 end
 
 --- What to add to a complaint about `word`: the likely spelling, or else the choices.
@@ -184,6 +195,32 @@ end
 ---@return string
 function text.excerpt(value)
   return text.printable(value:sub(1, 40))
+end
+
+local SIZE_UNITS = { "M", "G", "T", "P" }
+
+--- "512M", "1.5G".
+---@param megabytes number
+---@return string
+function text.size(megabytes)
+  local amount, unit = megabytes, 1
+  while amount >= 1024 and unit < #SIZE_UNITS do
+    amount, unit = amount / 1024, unit + 1
+  end
+  return ("%.1f"):format(amount):gsub("%.0$", "") .. SIZE_UNITS[unit]
+end
+
+--- Reads "4G", "1.5GiB", "512m" or a number of megabytes.
+---@param size string
+---@return integer? megabytes
+function text.megabytes(size)
+  local digits, unit = size:upper():match("^([%d.]+) ?(%a?)I?B?$")
+  for index, name in ipairs(SIZE_UNITS) do
+    if unit == name or (unit == "" and not size:find("%D")) then
+      local amount = tonumber(digits)
+      return amount and math.ceil(amount * 1024 ^ (index - 1))
+    end
+  end
 end
 
 local SECONDS = { [""] = 1, s = 1, m = 60, h = 3600, d = 86400 }

@@ -109,7 +109,7 @@ local function answer(call, actor)
       local request = protobuf.decode(method.request, body)
       return protobuf.encode(method.reply, method.handle(request, caller) or {})
     end
-    local reply = method.surveys and forks.run_for(call.caller.quota, render) or render()
+    local reply = forks.run_for(call.caller.quota, method.surveys, render)
     store.settle()
     C.rpc_reply_packed(call, reply, #reply)
   elseif not protocol and name == "registerNodeManager" then

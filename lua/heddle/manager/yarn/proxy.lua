@@ -15,8 +15,6 @@ local MOST_AT_ONCE = 32
 
 local under_way = 0
 
----@alias heddle.Page {status: integer, body: string|heddle.Spool, type: string, location: string?, is_foreign: boolean?}
-
 ---@param location string
 ---@return heddle.Page
 local function redirect(location)
@@ -68,7 +66,7 @@ local function fetch(record, origin, target, account)
     type = content_type ~= "" and content_type or "application/octet-stream",
     location = relocated(record, origin, location),
     body = answer:sub(start),
-    is_foreign = true,
+    kind = C.PAGE_OF_OTHERS,
   }
 end
 

@@ -135,12 +135,7 @@ function rest.answer(request, account)
           route.handle(setmetatable(request, Request), account, name:match(route.pattern))
         return { status, location }, result and json.encode(json.object(result)) or ""
       end
-      local heading, body
-      if route.surveys then
-        heading, body = forks.run_for(request.quota, render)
-      else
-        heading, body = render()
-      end
+      local heading, body = forks.run_for(request.quota, route.surveys, render)
       return body or "", heading[1], heading[2]
     end
   end
