@@ -55,7 +55,10 @@ local function add_entry(element, names)
   if not element._hidden and element._name ~= "-h" and element._name ~= "--help" then
     local description = element:_get_description()
     if description ~= "" then
-      table.insert(lines, (".TP\n.B %s\n%s"):format(roff(table.concat(names, ", ")), roff(description)))
+      table.insert(
+        lines,
+        (".TP\n.B %s\n%s"):format(roff(table.concat(names, ", ")), roff(description))
+      )
     end
   end
 end

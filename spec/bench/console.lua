@@ -9,7 +9,8 @@ local spread = require("spec.bench.spread")
 local uv = require("luv")
 
 local RUNS = 5
-local RACK_SCRIPT = '#!/bin/sh\nhost=${1#127.1.}\necho "/r$(((${host%.*} * 250 + ${host#*.} - 1) / 40))"\n'
+local RACK_SCRIPT =
+  '#!/bin/sh\nhost=${1#127.1.}\necho "/r$(((${host%.*} * 250 + ${host#*.} - 1) / 40))"\n'
 
 -- Until the view has content, and that has been painted.
 local SHOW = [[new Promise((done) => {
@@ -49,7 +50,8 @@ cluster:set_queues(queue_settings())
 manager:start()
 local load = manager:load({ nodes = 10000, apps = 200, hold = 500 })
 
-local browser, times = Browser.open(), { nodes = {}, queues = {}, apps = {}, metrics = {}, top = {} }
+local browser, times =
+  Browser.open(), { nodes = {}, queues = {}, apps = {}, metrics = {}, top = {} }
 browser:emulate(1280, 800, "light")
 browser:go(("http://127.0.0.1:%d/#/plan"):format(cluster.ports["webapp.address"]))
 local function time(name, action)

@@ -6,7 +6,8 @@ describe("a person at a terminal", function()
   local cluster
 
   local function on_terminal(arguments, env)
-    local line = text.shell_words({ process.HEDDLE, "--conf", cluster.conf.path, unpack(arguments) })
+    local line =
+      text.shell_words({ process.HEDDLE, "--conf", cluster.conf.path, unpack(arguments) })
     env = env or {}
     env.TERM, env.NO_COLOR, env.ASAN_OPTIONS = "xterm", env.NO_COLOR or "", "detect_leaks=0"
     return process.start({ "script", "-qec", line, "/dev/null" }, { interactive = true, env = env })
@@ -44,7 +45,9 @@ describe("a person at a terminal", function()
       [{ "relaod" }] = "reload",
       [{ "run", "--memroy", "1G", "--", "true" }] = "--memory",
       [{ "run", "--queue", "defualt", "--", "true" }] = "default",
-      [{ "node", "drain", cluster.agents[1].id:gsub("^.(.-):.*", "x%1") .. "" }] = cluster.agents[1].id:match("^(.*):"),
+      [{ "node", "drain", cluster.agents[1].id:gsub("^.(.-):.*", "x%1") .. "" }] = cluster.agents[1].id:match(
+        "^(.*):"
+      ),
     }) do
       assert.matches(("id you mean '%s'?"):format(name), cluster:refused(command), 1, true)
     end

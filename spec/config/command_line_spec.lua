@@ -23,7 +23,8 @@ describe("the command line", function()
   end)
 
   it("reads sizes as people write them", function()
-    local sizes = { ["512"] = 512, ["512m"] = 512, ["4G"] = 4096, ["1.5GiB"] = 1536, ["2 TB"] = 2 ^ 21 }
+    local sizes =
+      { ["512"] = 512, ["512m"] = 512, ["4G"] = 4096, ["1.5GiB"] = 1536, ["2 TB"] = 2 ^ 21 }
     for written, megabytes in pairs(sizes) do
       assert.equal(megabytes, text.megabytes(written))
     end

@@ -10,7 +10,8 @@ Browser.__index = Browser
 Browser.TAB, Browser.ENTER = "\238\128\132", "\238\128\135"
 
 function Browser:call(method, path, body)
-  local argv = { "curl", "-sS", "--noproxy", "*", "-X", method, "--data-binary", "@-", self.url .. path }
+  local argv =
+    { "curl", "-sS", "--noproxy", "*", "-X", method, "--data-binary", "@-", self.url .. path }
   local result = process.start(argv, { input = json.encode(json.object(body or {})) }):wait(90)
   local value = assert(json.decode(result.stdout), result.stderr).value
   assert(type(value) ~= "table" or not value.error, result.stdout)
@@ -19,8 +20,12 @@ end
 
 function Browser.open()
   local port = process.free_port()
-  local self = setmetatable({ url = "http://127.0.0.1:" .. port, home = process.directory() }, Browser)
-  self.driver = process.start({ "chromedriver", "--port=" .. port }, { env = { HOME = self.home.path } })
+  local self =
+    setmetatable({ url = "http://127.0.0.1:" .. port, home = process.directory() }, Browser)
+  self.driver = process.start(
+    { "chromedriver", "--port=" .. port },
+    { env = { HOME = self.home.path } }
+  )
   self.driver:wait_for("started successfully")
   local arguments = { "--headless", "--no-sandbox", "--no-proxy-server", "--disable-dev-shm-usage" }
   local wanted = {
@@ -87,7 +92,10 @@ function Browser:emulate(width, height, scheme)
   local function devtools(command, parameters)
     self:call("POST", "/goog/cdp/execute", { cmd = "Emulation." .. command, params = parameters })
   end
-  devtools("setDeviceMetricsOverride", { width = width, height = height, deviceScaleFactor = 1, mobile = false })
+  devtools(
+    "setDeviceMetricsOverride",
+    { width = width, height = height, deviceScaleFactor = 1, mobile = false }
+  )
   devtools("setEmulatedMedia", { features = { { name = "prefers-color-scheme", value = scheme } } })
 end
 
@@ -104,7 +112,10 @@ end
 function Browser:screenshot(name)
   local directory = os.getenv("SCREENSHOTS")
   if directory then
-    files.write(("%s/%s.png"):format(directory, name), base64.decode(self:call("GET", "/screenshot")))
+    files.write(
+      ("%s/%s.png"):format(directory, name),
+      base64.decode(self:call("GET", "/screenshot"))
+    )
   end
 end
 

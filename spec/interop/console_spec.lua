@@ -112,7 +112,11 @@ describe("an operator", function()
       local backgrounds = {}
       for view, words in pairs(views) do
         open(view, words)
-        for _, look in ipairs({ { 1280, 800, "light" }, { 1280, 800, "dark" }, { 360, 800, "light" } }) do
+        for _, look in ipairs({
+          { 1280, 800, "light" },
+          { 1280, 800, "dark" },
+          { 360, 800, "light" },
+        }) do
           browser:emulate(unpack(look))
           browser:screenshot(("%s-%d-%s"):format(view:match("%a+"), look[1], look[3]))
           assert.is_true(browser:eval("document.documentElement.scrollWidth") <= look[1], view)
@@ -133,8 +137,12 @@ describe("an operator", function()
     it("changes nothing from it, and fetches nothing from elsewhere", function()
       local kill = "fetch('heddle/v1/rollback', { method: 'POST' }).then((reply) => reply.status)"
       assert.equal(403, browser:eval(kill))
-      local origins = "performance.getEntriesByType('resource').map((each) => new URL(each.name).origin)"
-      assert.same({ cluster.console:sub(1, -2) }, browser:eval(("[...new Set(%s)]"):format(origins)))
+      local origins =
+        "performance.getEntriesByType('resource').map((each) => new URL(each.name).origin)"
+      assert.same(
+        { cluster.console:sub(1, -2) },
+        browser:eval(("[...new Set(%s)]"):format(origins))
+      )
     end)
   end)
 

@@ -78,7 +78,9 @@ local function add_work(cluster)
   reserve(showcase.MARKUP, "--at", "+18h", "--for", "90m", "-n", "20")
 
   local roles = { web = { count = 2, command = "exec sleep 600 # ${PORT.cache}" } }
-  services.named(cluster, "shop", "olga"):run("create", services.arguments(roles, "--queue", "services", "--wait"))
+  services
+    .named(cluster, "shop", "olga")
+    :run("create", services.arguments(roles, "--queue", "services", "--wait"))
 
   cluster:heddle({ "run", "--queue", "render", "--name", "typo", "--", "true" })
   run("tom", "render", showcase.MARKUP, 9, "8G")

@@ -58,7 +58,8 @@ function cli.make_parser()
   for _, name in ipairs(COMMAND_FILES) do
     require("heddle.cli." .. name)(parser, commands)
   end
-  parser:command("spec", "Run busted specs, which may require heddle.sim. Takes busted's options.")
+  parser
+    :command("spec", "Run busted specs, which may require heddle.sim. Takes busted's options.")
     :argument("file")
     :args("*")
   parser:command("lua", "Run a trusted Lua file, which may require heddle.sim."):argument("file")

@@ -220,7 +220,10 @@ return function(parser, commands)
   command:option("--compare", "Run another configuration directory beside it."):argname("DIR")
   command:option("--html", "Also write a report with plots."):argname("FILE")
   command:option("--nodes", "Use this many like nodes."):argname("N"):convert(positive)
-  command:option("--node-memory", "Of each node, such as 64G."):argname("SIZE"):convert(positive_size)
+  command
+    :option("--node-memory", "Of each node, such as 64G.")
+    :argname("SIZE")
+    :convert(positive_size)
   command:option("--node-vcores", "Of each node."):argname("N"):convert(positive)
   command:option("--topology", "An SLS file of racks and nodes."):argname("FILE")
   command

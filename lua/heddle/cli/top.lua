@@ -136,7 +136,8 @@ local function node_rows(nodes)
   return rows
 end
 
-local QUEUE_HEADINGS = { "QUEUE", "OF ITS MAXIMUM", "USED", "GUARANTEED", "MAXIMUM", "APPS", "WAITING" }
+local QUEUE_HEADINGS =
+  { "QUEUE", "OF ITS MAXIMUM", "USED", "GUARANTEED", "MAXIMUM", "APPS", "WAITING" }
 local APP_HEADINGS = { "APP", "NAME", "USER", "QUEUE", "MEMORY", "RUNNING", "WAITING", "WHY" }
 local NODE_HEADINGS = { "HOTTEST NODE", "CELSIUS", "USABLE", "MEMORY" }
 

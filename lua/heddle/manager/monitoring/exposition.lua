@@ -53,7 +53,8 @@ end
 ---@param ... string # The names of its labels.
 ---@return fun(value: number?, ...: string)
 function Exposition:metric(name, help, ...)
-  local lines, labels = self:family(name, name:find("_total$") and "counter" or "gauge", help), { ... }
+  local lines, labels =
+    self:family(name, name:find("_total$") and "counter" or "gauge", help), { ... }
   return function(value, ...)
     if value then
       local pairs_of = {}

@@ -128,7 +128,8 @@ end
 ---@param out heddle.Exposition
 local function add_scripts(out)
   local errors = out:metric("script_errors_total", "Raised by its hooks.", "script")
-  local objections = out:metric("script_objections_total", "Its objections and actions.", "script", "hook")
+  local objections =
+    out:metric("script_objections_total", "Its objections and actions.", "script", "hook")
   local calls = out:metric("hook_calls_total", "Calls of a script's hook.", "script", "hook")
   local seconds = out:metric("hook_seconds_total", "Time in them, by sampling.", "script", "hook")
   local own = out:metric("script_metric", "From heddle.gauge and heddle.count.", "script", "name")

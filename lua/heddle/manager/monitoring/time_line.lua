@@ -22,7 +22,8 @@ local function blocks_of(report, window)
   local blocks, shift = {}, Bookings.span(report, window.from) - first
   repeat
     for _, span in ipairs(report.allocation) do
-      local from, to = math.max(span.from + shift, window.from), math.min(span.to + shift, window.to)
+      local from, to =
+        math.max(span.from + shift, window.from), math.min(span.to + shift, window.to)
       blocks[#blocks + 1] = from < to and { from = from, to = to, memory = span.amounts.memory }
         or nil
     end
@@ -55,7 +56,8 @@ end
 ---@param most_rows integer
 ---@return table
 local function describe_plan(account, queue, window, most_rows)
-  local found = reservations.list(account, { queue = queue.path, from = window.from, to = window.to })
+  local found =
+    reservations.list(account, { queue = queue.path, from = window.from, to = window.to })
   local rows, changes = {}, {}
   for index, report in ipairs(found) do
     local blocks = blocks_of(report, window)
