@@ -111,7 +111,8 @@ show_once 'rosa +1 +2048' heddle repl -e 'cluster.apps:group("user", "memory")'
 show_once day_shift heddle why "$render"
 
 if [ -t 0 ] && [ -t 1 ]; then
-    say "The cluster is yours. From another terminal: export HEDDLE_CONF_DIR=$HEDDLE_CONF_DIR"
+    say "The cluster is yours. Its console is at http://$host:$port"
+    echo "# From another terminal: export HEDDLE_CONF_DIR=$HEDDLE_CONF_DIR"
     heddle repl --write
 fi
 say "Stopping the cluster."

@@ -1,5 +1,7 @@
+local files = require("heddle.util.files")
 local live = require("spec.support.live")
 local machines = require("spec.support.machines")
+local process = require("spec.support.process")
 local secure = require("spec.support.secure")
 
 local MANAGER, WORKER = "10.99.0.1", "10.99.0.2"
@@ -71,6 +73,50 @@ describe("across machines", function()
     assert.equal(output, there:heddle({ "logs", "1", env = env }):match("[^\n]*\n$"))
     assert.matches("has shown no token", there:refused({ "logs", "1", user = "games" }))
     assert.is_nil((cluster.manager:output() .. agent:output()):find(KEY))
+  end)
+
+  it("a nameless reader on a trusted machine may look, and no more", function()
+    configure({ ["heddle.trusted-networks"] = WORKER })
+    here:start_manager()
+    local base = ("http://%s:%d/"):format(MANAGER, cluster.ports["webapp.address"])
+    local function curl(route, ...)
+      return second:run({ "curl", "-s", "--noproxy", "*", base .. route, ... }).stdout
+    end
+    assert.matches("heddle_ready 1", curl("metrics"))
+    assert.matches("User dr.who may not", curl("heddle/v1/view/source?generation=1&module=thermal"))
+    assert.matches("has to give a user name", curl("heddle/v1/rollback", "-X", "POST"))
+  end)
+
+  it("docs/cluster.md leads to a working cluster", function()
+    first:set_address("10.1.0.1")
+    second:set_address("10.1.0.2")
+    cluster = live.configure({})
+    here, there = first:view(cluster), second:view(cluster)
+    local blocks = { sh = {}, xml = {} }
+    for language, block in files.read("docs/cluster.md", 1):gmatch("```(%a+)\n(.-)```") do
+      table.insert(blocks[language], block)
+    end
+    local make_key, run_job, make_certificate, list_apps = unpack(blocks.sh)
+    local function type_in(machine, commands)
+      local preamble = 'cd "$1"; heddle() { "$0" "$@"; }; export HEDDLE_CONF_DIR=$2\n'
+      local conf = machine == first and cluster.conf.path or cluster.conf.path .. "/empty"
+      local result =
+        machine:run({ "sh", "-ec", preamble .. commands, process.HEDDLE, cluster.conf.path, conf })
+      assert(result.status == 0, result:output())
+      return result.stdout
+    end
+    local state = "<property><name>heddle.state-dir</name><value>state</value></property>"
+    local site = ("<configuration>%s%s</configuration>"):format(state, table.concat(blocks.xml))
+    cluster.conf:write("yarn-site.xml", site)
+    cluster.conf:write("empty/.keep", "")
+
+    type_in(first, make_key .. make_certificate)
+    here:start_manager()
+    there:start_agent()
+    assert.matches("10.1.0.2:8041.*task 2 ran on 10.1.0.2", type_in(first, run_job))
+    local token = here:heddle({ "token", "create" }):match("%S+")
+    local listing = list_apps:gsub("heddle_%.%.%.", token):gsub("app list", "%0 --all")
+    assert.matches("application_%d+_0001", type_in(second, listing))
   end)
 
   it("an agent joins only with the manager's key", function()

@@ -9,20 +9,29 @@ Browser.__index = Browser
 
 Browser.TAB, Browser.ENTER = "\238\128\132", "\238\128\135"
 
+function Browser:start(argv, options)
+  return process.start(
+    table.move(argv, 1, #argv, #self.entrance + 1, { unpack(self.entrance) }),
+    options
+  )
+end
+
 function Browser:call(method, path, body)
   local argv =
     { "curl", "-sS", "--noproxy", "*", "-X", method, "--data-binary", "@-", self.url .. path }
-  local result = process.start(argv, { input = json.encode(json.object(body or {})) }):wait(90)
+  local result = self:start(argv, { input = json.encode(json.object(body or {})) }):wait(90)
   local value = assert(json.decode(result.stdout), result.stderr).value
   assert(type(value) ~= "table" or not value.error, result.stdout)
   return value
 end
 
-function Browser.open()
+-- Given one of spec/support/machines.lua, it runs there.
+function Browser.open(machine)
   local port = process.free_port()
   local self =
     setmetatable({ url = "http://127.0.0.1:" .. port, home = process.directory() }, Browser)
-  self.driver = process.start(
+  self.entrance = machine and machine:entrance() or {}
+  self.driver = self:start(
     { "chromedriver", "--port=" .. port },
     { env = { HOME = self.home.path } }
   )

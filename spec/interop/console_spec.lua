@@ -1,4 +1,6 @@
 local Browser = require("spec.interop.browser")
+local live = require("spec.support.live")
+local machines = require("spec.support.machines")
 local process = require("spec.support.process")
 local secure = require("spec.support.secure")
 local showcase = require("spec.interop.showcase")
@@ -163,5 +165,38 @@ describe("an operator", function()
     cluster:start_manager()
     open("policies", "It was reloaded by")
     assert.not_matches("does not answer", browser:text())
+  end)
+end)
+
+describe("somebody on another machine", function()
+  if not machines.ARE_POSSIBLE then
+    pending("needs root, and network namespaces")
+    return
+  end
+
+  it("signs in to the console with a token, and only over HTTPS", function()
+    local first, second = machines.pair("10.99.0.1", "10.99.0.2")
+    local cluster = live.configure({ site = { ["heddle.cluster-key-file"] = "cluster.key" } })
+    local plain = "10.99.0.1:" .. cluster.ports["webapp.address"]
+    cluster.site["yarn.resourcemanager.webapp.address"] = plain
+    secure.write_secret(cluster, "cluster.key", ("0123456789abcdef"):rep(4))
+    secure.add_https(cluster, "10.99.0.1")
+    local here, browser = first:view(cluster), Browser.open(second)
+    finally(function()
+      browser:close()
+      cluster:stop()
+      first:remove()
+      second:remove()
+    end)
+    here:start_manager()
+
+    browser:go("http://" .. plain)
+    browser:wait_for("open the console over HTTPS")
+    browser:go("https://" .. cluster.https_address)
+    browser:wait_for("A token, from")
+    browser:eval("document.getElementById('token').focus()")
+    browser:press(here:heddle({ "token", "create" }):match("%S+") .. Browser.ENTER)
+    browser:wait_for("default")
+    assert.not_matches("A token, from", browser:text())
   end)
 end)

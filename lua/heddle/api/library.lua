@@ -11,7 +11,7 @@
 ---@field data fun(name: string): any # The contents of `data/NAME.json`, as of the last reload.
 ---@field log fun(...: any) # Writes a line to the manager's log, at most 20 a second.
 ---@field warn fun(warning: string) # While loading, adds to the warnings of `heddle check` and `heddle reload`. Later, it logs.
----@field gauge fun(name: string, value: number) # Sets a metric, which `cluster.policies` shows. A script may have 1000.
+---@field gauge fun(name: string, value: number) # Sets a metric, which `cluster.policies` and `/metrics` show. A script may have 1000.
 ---@field count fun(name: string, amount: number?) # Adds to a metric; by default, 1.
 ---@field resources string[] # The names of the resources: `memory`, `vcores`, and any custom ones.
 ---@field minimum_allocation heddle.Resources # What sizes are rounded up to.
