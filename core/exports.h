@@ -18,6 +18,7 @@
 #include "manager/manager.h"
 #include "net/loop.h"
 #include "rpc/message.h"
+#include "rpc/writable.h"
 
 /* From the C library. */
 void free(void *block);

@@ -179,7 +179,9 @@ static void register_node(struct agent *agent)
         task_describe(description, task);
         request.containers[request.n_containers++] = description;
     }
+    request.apps = apps_list(agent, &request.n_apps);
     call(agent, "registerNodeManager", &request, on_registered);
+    free(request.apps);
     free(request.containers);
     free(descriptions);
 }
@@ -196,6 +198,8 @@ static void obey(struct agent *agent, const Wire__HeartbeatReply *reply)
         if ((task = task_find(agent, reply->to_forget[i])))
             task_forget(task);
     }
+    for (size_t i = 0; i < reply->n_finished_apps; i++)
+        apps_finish(agent, reply->finished_apps[i]);
     agent->response_id = reply->response_id;
     tasks_purge(agent);
 }
@@ -245,11 +249,13 @@ static void send_heartbeat(struct agent *agent)
     status.response_id = agent->response_id;
     request.status = &status;
     request.registration = agent->registration;
+    request.apps = apps_list(agent, &request.n_apps);
 
     struct checkup *checkup = checkup_add(agent, &request);
 
     call(agent, "nodeHeartbeat", &request, on_heartbeat);
     checkup_free(checkup);
+    free(request.apps);
     free(status.containers);
     free(statuses);
 }
@@ -369,6 +375,7 @@ static int prepare(struct agent *agent, struct error *err)
     agent->manager_uid = account ? (int64_t)account->pw_uid : PEER_ELSEWHERE;
     if (home_open(&agent->home, settings, err) < 0 || start_serving(agent, err) < 0)
         return -1;
+    agent->shuffle = (struct shuffle){.endpoint = settings->listen, .home = agent->home.directory};
     cgroups_find(settings->cgroups, &agent->cgroups);
     log_info("limits are kept by %s for memory, %s for processors and %s for processes",
              keeper(agent, agent->cgroups.memory), keeper(agent, agent->cgroups.cpu),

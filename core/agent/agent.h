@@ -22,7 +22,9 @@ struct agent_settings {
     const char *state_directory;
     const char *common_log_root;     /* for containers that were granted no disk */
     const char *inherited_variables; /* divided by commas */
-    int32_t grace_ms;                /* between SIGTERM and SIGKILL */
+    struct texts default_variables;  /* NAME=VALUE, for Hadoop's containers */
+    int32_t shuffle_port;
+    int32_t grace_ms; /* between SIGTERM and SIGKILL */
     int32_t log_retention_seconds;
     bool allow_root, share_account;
 
@@ -34,7 +36,7 @@ struct agent_settings {
     bool limits_memory, strict_cpu;
     int32_t most_processes;
 
-    const char *namenode;
+    const char *namenode, *authorities;
     int64_t cache_mb, most_fetched_mb;
 };
 

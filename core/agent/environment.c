@@ -1,56 +1,8 @@
 /* A container's program, arguments and variables, from its launch context. */
 #include "agent/internal.h"
+#include "supervisor/script.h"
 
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
-/* Writes shell text, filling in the placeholders that YARN's clients leave in it. */
-static void write_expanded(FILE *script, const char *text, const char *log_directory)
-{
-    const char *const placeholders[][2] = {
-        {"<LOG_DIR>", log_directory},
-        {"<CPS>", ":"},
-        {"<ADD_OPENS>", "--add-opens=java.base/java.lang=ALL-UNNAMED"},
-        {"{{", "$"},
-        {"}}", ""},
-    };
-
-    while (*text) {
-        size_t i = 0;
-
-        while (i < COUNT_OF(placeholders) &&
-               strncmp(text, placeholders[i][0], strlen(placeholders[i][0])) != 0)
-            i++;
-        if (i < COUNT_OF(placeholders)) {
-            fputs(placeholders[i][1], script);
-            text += strlen(placeholders[i][0]);
-        } else {
-            fputc(*text++, script);
-        }
-    }
-}
-
-/* YARN's clients write shell, and count on its being expanded inside double quotes. It is their
- * own code, and runs as they do. */
-static char *script_for(const Wire__LaunchContext *context, const char *log_directory)
-{
-    char *text = NULL;
-    size_t size;
-    FILE *script = open_memstream(&text, &size);
-
-    for (size_t i = 0; i < context->n_environment; i++) {
-        fprintf(script, "export %s=\"", context->environment[i]->name);
-        write_expanded(script, context->environment[i]->value, log_directory);
-        fputs("\"\n", script);
-    }
-    fputs("exec /bin/bash -c \"", script);
-    for (size_t i = 0; i < context->n_command; i++) {
-        write_expanded(script, context->command[i], log_directory);
-        fputc(' ', script);
-    }
-    fputs("\"\n", script);
-    fclose(script);
-    return text;
-}
 
 /* Takes over the value. A later definition wins. */
 static void define(Wire__Orders *orders, const char *name, char *value)
@@ -71,8 +23,12 @@ static char *list_directories(const Wire__Orders *orders)
     size_t size;
     FILE *stream = open_memstream(&list, &size);
 
-    for (size_t i = 0; i < orders->n_directories; i++)
-        fprintf(stream, "%s%s", i > 0 ? "," : "", orders->directories[i]->path);
+    for (size_t i = 0; i < orders->n_directories; i++) {
+        const Wire__WorkDirectory *directory = orders->directories[i];
+
+        fprintf(stream, "%s%s", i > 0 ? "," : "",
+                directory->of_app ? directory->of_app : directory->path);
+    }
     fclose(stream);
     return list;
 }
@@ -116,10 +72,9 @@ void environment_fill(Wire__Orders *orders, const struct agent *agent,
                       const Wire__LaunchContext *context)
 {
     define_standard(orders, agent);
-    if (context->n_argv == 0) {
+    if (orders->hadoop) {
         add_argument(orders, text_copy("/bin/bash"));
-        add_argument(orders, text_copy("-c"));
-        add_argument(orders, script_for(context, orders->log_directory));
+        add_argument(orders, text_copy(SCRIPT_NAME));
         return;
     }
     for (size_t i = 0; i < context->n_argv; i++)

@@ -41,11 +41,10 @@ int home_open(struct home *home, const struct agent_settings *settings, struct e
     if (file_make_directory(settings->state_directory, err) < 0)
         return -1;
     for (int number = 1; !claimed && number <= MAX_HOMES; number++) {
-        char *path = text_format("%s/agent-%s-%d-%d", settings->state_directory, settings->host,
+        free(home->path);
+        home->path = text_format("%s/agent-%s-%d-%d", settings->state_directory, settings->host,
                                  settings->listen.port, number);
-
-        claimed = claim(home, path);
-        free(path);
+        claimed = claim(home, home->path);
     }
     /* The last agent's supervisors share its lock on the directory until each has its record. */
     if (!claimed || flock(home->directory, LOCK_EX) < 0 ||

@@ -7,6 +7,7 @@
 #include "agent/checks/disks.h"
 #include "agent/checks/health.h"
 #include "agent/checks/sensors.h"
+#include "agent/shuffle/shuffle.h"
 #include "base/memory.h"
 #include "node.pb-c.h"
 #include "rpc/client.h"
@@ -36,6 +37,7 @@ struct task {
 };
 
 struct home {
+    char *path;
     int directory, port_file;
     int32_t last_port; /* 0 if there was none */
 };
@@ -63,6 +65,8 @@ struct agent {
     Wire__Cgroups cgroups;
     struct logs *logs;
     struct spawner *spawner; /* NULL while there is none */
+    struct shuffle shuffle;
+    struct hosted_app *apps;
 
     struct task *tasks;           /* by key */
     struct task *current, *spent; /* those that the manager hears of, and the others */
@@ -110,11 +114,33 @@ int lifelines_adopt(struct agent *agent, struct error *err);
 void service_handle(void *context, struct rpc_call *call);
 const struct secret *service_judge(void *context, ProtobufCBinaryData identifier);
 
+/* apps.c: the first two return 0, or -1 with err set. */
+#define APP_CACHE_ENDING ".cache"
+
+int apps_host(struct agent *agent, const Wire__AppId *id, struct error *err);
+int apps_adopt(struct agent *agent, const char *name, struct error *err); /* blocks */
+
+/* Those whose files are still here. The caller frees the array. */
+Wire__AppId **apps_list(const struct agent *agent, size_t *count);
+void apps_finish(struct agent *agent, const Wire__AppId *id);
+
+/* hadoop_launch.c */
+struct hadoop_launch {
+    Wire__HadoopLaunch message;
+    Wire__AppRecord record;
+};
+
+/* It points into its arguments. Returns 0, or -1 with err set; free it either way. */
+int hadoop_launch_prepare(struct hadoop_launch *launch, struct agent *agent, Wire__AppId *app,
+                          const Wire__LaunchContext *context, struct error *err);
+void hadoop_launch_free(struct hadoop_launch *launch);
+
 /* orders.c: both return the packed Orders for a container's supervisor. */
 
-/* Returns NULL data, with err set, if a disk that it was granted is bad. */
+/* `hadoop` is NULL for a container with an argv. Returns NULL data, with err set, if a disk that it
+ * was granted is bad. */
 ProtobufCBinaryData orders_compose(const struct task *task, const Wire__StartContainer *start,
-                                   struct error *err);
+                                   Wire__HadoopLaunch *hadoop, struct error *err);
 ProtobufCBinaryData orders_to_tidy(const struct task *task, Wire__Outcome *outcome);
 
 /* environment.c: defines the container's variables and its argv, which environment_free frees. */

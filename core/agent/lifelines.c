@@ -181,24 +181,11 @@ static void dismiss_supervisor(int fd)
         send(fd, &exit_code, sizeof exit_code, MSG_NOSIGNAL);
 }
 
-static Wire__ContainerRecord *read_record(int home, const char *name)
-{
-    int fd = openat(home, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-    char bytes[MAX_RECORD_SIZE];
-
-    if (fd < 0)
-        return NULL;
-
-    ssize_t size = read(fd, bytes, sizeof bytes);
-
-    close(fd);
-    return size < 0 ? NULL : message_unpack(&wire__container_record__descriptor, bytes, size);
-}
-
 static int adopt(struct agent *agent, const char *name, struct error *err)
 {
     int fd = call_supervisor(agent->home.directory, name);
-    Wire__ContainerRecord *record = read_record(agent->home.directory, name);
+    Wire__ContainerRecord *record =
+        custody_read_record(agent->home.directory, name, &wire__container_record__descriptor);
     bool too_new = record && record->version > CUSTODY_VERSION;
     struct task *task = record && !too_new ? task_create(agent, record->grant) : NULL;
 
@@ -226,16 +213,16 @@ static int adopt(struct agent *agent, const char *name, struct error *err)
 
 int lifelines_adopt(struct agent *agent, struct error *err)
 {
-    char *path = text_format("/proc/self/fd/%d", agent->home.directory);
-    char *names = file_list(path, err), *rest = NULL;
+    char *names = file_list(agent->home.path, err), *rest = NULL;
     int result = names ? 0 : -1;
 
     for (char *name = names ? strtok_r(names, "/", &rest) : NULL; name && result == 0;
          name = strtok_r(NULL, "/", &rest)) {
         if (strstr(name, "container_") == name && !strstr(name, CUSTODY_SOCKET_ENDING))
             result = adopt(agent, name, err);
+        else if (strstr(name, "application_") == name)
+            result = apps_adopt(agent, name, err);
     }
     free(names);
-    free(path);
     return result;
 }

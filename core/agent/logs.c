@@ -1,10 +1,10 @@
 /* Containers' output: reading it for the manager, and deleting it when it is old. */
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "agent/internal.h"
+#include "base/files.h"
 #include "net/worker.h"
 
 enum {
@@ -38,23 +38,17 @@ struct logs {
     int count;
 };
 
-/* The container owns the directory, and could link a log's name to a file that only the agent may
- * read. So only a regular file of the container's own counts. */
 static ssize_t read_own_file(int directory, struct reading *reading)
 {
-    int fd = openat(directory, reading->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    struct stat of_file, of_directory;
-    ssize_t size = -EACCES;
+    int fd = file_open_owners(directory, reading->name);
 
     if (fd < 0)
         return errno == ENOENT ? 0 : -errno;
-    if (fstat(fd, &of_file) == 0 && fstat(directory, &of_directory) == 0 &&
-        S_ISREG(of_file.st_mode) && of_file.st_uid == of_directory.st_uid) {
-        int64_t offset = reading->offset < 0 ? of_file.st_size + reading->offset : reading->offset;
 
-        size = pread(fd, reading->text, READ_SIZE, offset > 0 ? offset : 0);
-        size = size < 0 ? -errno : size;
-    }
+    int64_t offset = reading->offset + (reading->offset < 0 ? lseek(fd, 0, SEEK_END) : 0);
+    ssize_t size = pread(fd, reading->text, READ_SIZE, offset > 0 ? offset : 0);
+
+    size = size < 0 ? -errno : size;
     close(fd);
     return size;
 }

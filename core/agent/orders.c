@@ -11,6 +11,7 @@ struct draft {
     Wire__Limits limits;
     Wire__Cgroups cgroups;
     Wire__Fetching fetching;
+    char *app; /* NULL unless it has directories */
     struct disk_place places[MAX_DISKS];
     Wire__WorkDirectory directories[MAX_DISKS], *directory_pointers[MAX_DISKS];
 };
@@ -40,6 +41,7 @@ static void begin(struct draft *draft, const struct task *task)
 
     wire__orders__init(orders);
     wire__fetching__init(&draft->fetching);
+    draft->app = NULL;
     orders->container = key_name(task->key);
     orders->user = task->granted->user;
     orders->patience_ms = (int32_t)settings->cluster.node_expiry_ms;
@@ -54,12 +56,16 @@ static ProtobufCBinaryData finish(struct draft *draft, bool is_wanted)
     Wire__Orders *orders = &draft->orders;
     ProtobufCBinaryData packed = is_wanted ? message_pack(orders) : (ProtobufCBinaryData){0};
 
-    for (size_t i = 0; i < orders->n_directories; i++)
+    for (size_t i = 0; i < orders->n_directories; i++) {
         free(orders->directories[i]->path);
+        free(orders->directories[i]->of_app);
+    }
     environment_free(orders);
     free(orders->container);
     free(orders->log_directory);
     free(draft->fetching.cache);
+    free(draft->fetching.app_cache);
+    free(draft->app);
     return packed;
 }
 
@@ -76,6 +82,8 @@ static void add_place(struct draft *draft, struct disk_place place)
     wire__work_directory__init(&draft->directories[index]);
     draft->directories[index].path = text_format("%s/%s", place.path, draft->orders.container);
     draft->directories[index].device = place.device;
+    if (draft->app)
+        draft->directories[index].of_app = text_format("%s/%s", place.path, draft->app);
     draft->directory_pointers[draft->orders.n_directories++] = &draft->directories[index];
 }
 
@@ -132,11 +140,14 @@ static void add_fetching(struct draft *draft, const struct agent *agent,
     fetching->cache_mb = agent->settings.cache_mb / disks_list(agent->disks, places);
     fetching->most_mb = agent->settings.most_fetched_mb;
     fetching->namenode = (char *)agent->settings.namenode;
+    fetching->authorities = (char *)agent->settings.authorities;
+    if (draft->app)
+        fetching->app_cache = text_format("%s" APP_CACHE_ENDING, draft->directories[0].of_app);
     draft->orders.fetching = fetching;
 }
 
 ProtobufCBinaryData orders_compose(const struct task *task, const Wire__StartContainer *start,
-                                   struct error *err)
+                                   Wire__HadoopLaunch *hadoop, struct error *err)
 {
     const struct agent *agent = task->agent;
     const Wire__LaunchContext *context = start->context;
@@ -144,7 +155,11 @@ ProtobufCBinaryData orders_compose(const struct task *task, const Wire__StartCon
     Wire__Orders *orders = &draft.orders;
 
     begin(&draft, task);
-    if (add_places(&draft, task, disks_wanted(context), err) < 0)
+    orders->hadoop = hadoop;
+    if (hadoop)
+        draft.app = app_name(task->key.cluster_timestamp, task->key.app);
+    /* The shuffle looks for a map's output on one disk. */
+    if (add_places(&draft, task, hadoop && hadoop->map ? 1 : disks_wanted(context), err) < 0)
         return finish(&draft, false);
 
     const char *log_root =

@@ -116,24 +116,49 @@ static int check_grant(const struct batch *batch, const Wire__Token *token,
     return 0;
 }
 
-static void start_one(struct batch *batch, const Wire__StartContainer *start,
-                      Wire__ContainerTokenIdentifier *granted)
+static void launch(struct agent *agent, const Wire__StartContainer *start,
+                   Wire__HadoopLaunch *hadoop)
 {
     struct error why;
-    bool is_granted = check_grant(batch, start->token, granted, &why) == 0;
-
-    batch_record(batch, granted->id, is_granted ? NULL : why.text);
-    if (!is_granted)
-        return;
-
-    struct task *task = task_create(batch->agent, start->token->identifier);
-    ProtobufCBinaryData orders = orders_compose(task, start, &why);
+    struct task *task = task_create(agent, start->token->identifier);
+    ProtobufCBinaryData orders = orders_compose(task, start, hadoop, &why);
 
     if (orders.data)
         lifeline_start(task, orders);
     else
         task_end(task, EXIT_DISK_FAILED, why.text);
     free(orders.data);
+}
+
+static void start_one(struct batch *batch, const Wire__StartContainer *start,
+                      Wire__ContainerTokenIdentifier *granted)
+{
+    struct hadoop_launch hadoop = {0};
+    bool is_hadoops = start->context->n_argv == 0;
+    struct error why;
+    int result = check_grant(batch, start->token, granted, &why);
+
+    if (result == 0 && is_hadoops)
+        result = hadoop_launch_prepare(&hadoop, batch->agent, granted->id->attempt->app,
+                                       start->context, &why);
+    batch_record(batch, granted->id, result == 0 ? NULL : why.text);
+    if (result == 0)
+        launch(batch->agent, start, is_hadoops ? &hadoop.message : NULL);
+    hadoop_launch_free(&hadoop);
+}
+
+/* MapReduce learns from this where its reducers are to fetch. */
+static void reply_with_services(const struct agent *agent, struct rpc_call *call,
+                                Wire__StartContainersReply reply)
+{
+    uint32_t port = htonl((uint32_t)agent->shuffle.endpoint.port);
+    Wire__NamedBytes shuffle = WIRE__NAMED_BYTES__INIT;
+
+    shuffle.name = SHUFFLE_SERVICE;
+    shuffle.bytes = (ProtobufCBinaryData){sizeof port, (uint8_t *)&port};
+    reply.services = (Wire__NamedBytes *[]){&shuffle};
+    reply.n_services = agent->shuffle.is_serving;
+    rpc_reply(call, &reply);
 }
 
 static void start_containers(struct batch *batch, struct rpc_call *call)
@@ -164,7 +189,7 @@ static void start_containers(struct batch *batch, struct rpc_call *call)
     reply.failed = batch->failed;
     reply.n_failed = batch->failures;
     if (readable)
-        rpc_reply(call, &reply);
+        reply_with_services(batch->agent, call, reply);
     else
         rpc_fail(call, YARN_EXCEPTION("YarnException"), "Invalid ContainerToken");
     for (size_t i = 0; i < count; i++)

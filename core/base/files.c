@@ -101,6 +101,19 @@ int file_make_directory(const char *path, struct error *err)
     return result;
 }
 
+int file_open_owners(int directory, const char *path)
+{
+    int fd = openat(directory, path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    struct stat of_file, of_directory;
+
+    if (fd < 0 || (fstat(fd, &of_file) == 0 && fstat(directory, &of_directory) == 0 &&
+                   S_ISREG(of_file.st_mode) && of_file.st_uid == of_directory.st_uid))
+        return fd;
+    close(fd);
+    errno = EACCES;
+    return -1;
+}
+
 static void run_and_wait(char *const argv[])
 {
     pid_t pid;

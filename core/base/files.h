@@ -36,6 +36,10 @@ bool file_read_text(const char *directory, const char *name, char *text, size_t 
  * -1 if there is none. */
 int64_t file_read_number(const char *directory, const char *name, const char *word);
 
+/* Opens a file beneath a directory of somebody else's, who could link its name to one that only the
+ * caller may read. So only a regular file of that owner's counts. Returns -1 with errno set. */
+int file_open_owners(int directory, const char *path);
+
 /* Makes any missing parents too. Returns 0, or -1 with err set. */
 int file_make_directory(const char *path, struct error *err);
 

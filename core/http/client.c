@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "http/exchange.h"
 
 enum {
     CONNECT_SECONDS = 10,
@@ -22,10 +23,7 @@ struct http_client *http_client_create(const struct http_options *options)
     client->curl = curl_easy_init();
     client->headers = curl_slist_append(NULL, "Content-Type: application/json");
     curl_easy_setopt(client->curl, CURLOPT_UNIX_SOCKET_PATH, options->unix_socket);
-    if (options->authorities) {
-        curl_easy_setopt(client->curl, CURLOPT_CAINFO, options->authorities);
-        curl_easy_setopt(client->curl, CURLOPT_CAPATH, NULL);
-    }
+    http_secure(client->curl, options->authorities, options->negotiates);
     if (options->token) {
         curl_easy_setopt(client->curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
         curl_easy_setopt(client->curl, CURLOPT_XOAUTH2_BEARER, options->token);

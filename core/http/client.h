@@ -19,6 +19,7 @@ struct http_options {
     const char *unix_socket; /* takes every request */
     const char *authorities; /* a PEM file, in place of the system's */
     const char *token;
+    bool negotiates; /* with the user's Kerberos ticket */
 };
 
 struct http_client *http_client_create(const struct http_options *options);

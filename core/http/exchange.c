@@ -7,20 +7,40 @@
 #include "base/memory.h"
 
 enum {
-    CONNECT_MS = 3000
+    CONNECT_MS = 3000,
+    SILENT_SECONDS = 120,
+    STATUS_OK = 200
 };
 
-static size_t keep(const char *bytes, size_t one, size_t size, void *context)
+static size_t keep(const char *bytes, size_t one, size_t size, void *curl)
 {
-    struct http_exchange *exchange = context;
+    struct http_exchange *exchange = NULL;
+    long status = 0;
+
+    curl_easy_getinfo(curl, CURLINFO_PRIVATE, &exchange);
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+    if (exchange->into && status == STATUS_OK)
+        return fwrite(bytes, one, size, exchange->into);
+
     size_t room = exchange->most_bytes - exchange->reply_size, taken = size < room ? size : room;
 
-    (void)one;
     exchange->reply = memory_resize(exchange->reply, exchange->reply_size + taken + 1);
     memcpy(exchange->reply + exchange->reply_size, bytes, taken);
     exchange->reply_size += taken;
     exchange->is_cut = taken < size;
     return taken;
+}
+
+void http_secure(void *curl, const char *authorities, bool negotiates)
+{
+    if (authorities) {
+        curl_easy_setopt(curl, CURLOPT_CAINFO, authorities);
+        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+    }
+    if (negotiates) {
+        curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_NEGOTIATE);
+        curl_easy_setopt(curl, CURLOPT_USERPWD, ":");
+    }
 }
 
 int http_exchange(struct http_exchange *exchange, struct error *err)
@@ -32,16 +52,20 @@ int http_exchange(struct http_exchange *exchange, struct error *err)
 
     exchange->reply = text_copy("");
     curl_easy_setopt(curl, CURLOPT_URL, exchange->url);
-    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http");
+    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(curl, CURLOPT_PROXY, "");
     curl_easy_setopt(curl, CURLOPT_IPRESOLVE, (long)CURL_IPRESOLVE_V4);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_MS);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)exchange->timeout_ms);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, exchange->into ? 0L : exchange->timeout_ms);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, (long)SILENT_SECONDS);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(curl, CURLOPT_CONNECT_ONLY, exchange->method ? 0L : 1L);
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, exchange->method);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, keep);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, exchange);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, curl);
+    curl_easy_setopt(curl, CURLOPT_PRIVATE, exchange);
+    http_secure(curl, exchange->authorities, exchange->negotiates);
     curl_easy_setopt(curl, CURLOPT_COOKIE, exchange->cookie);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     if (exchange->content) {

@@ -1,9 +1,10 @@
-/* exchange.h - one plain HTTP request on a connection of its own. It blocks, and any thread may
+/* exchange.h - one HTTP request on a connection of its own. It blocks, and any thread may
  * use it. It follows no redirect and uses no proxy. It says "Via: 1.1 heddle", so that the
  * manager can refuse to answer itself. */
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
 
 #include "base/error.h"
 
@@ -13,8 +14,11 @@ struct http_exchange {
     const char *cookie; /* may be NULL */
     const char *content;
     size_t size;
+    bool negotiates;         /* with this thread's Kerberos ticket */
+    const char *authorities; /* a PEM file, or NULL for the system's */
     int timeout_ms;
     size_t most_bytes; /* of the reply */
+    FILE *into;        /* may take a reply of 200 instead, of any size and however slow */
 
     int status;
     char *reply, *location, *type;
@@ -25,3 +29,6 @@ struct http_exchange {
 /* Returns 0 for any status, or -1 with err set. Clear it afterwards, either way. */
 int http_exchange(struct http_exchange *exchange, struct error *err);
 void http_exchange_clear(struct http_exchange *exchange);
+
+/* Sets those two options on a handle of libcurl's. */
+void http_secure(void *curl, const char *authorities, bool negotiates);

@@ -73,6 +73,20 @@ void contact_note_finished_app(struct contact *contact, int64_t cluster_timestam
         DL_APPEND(contact->finished_apps, finished);
 }
 
+void contact_take_apps(struct manager *manager, struct node *node, Wire__AppId **ids, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const Wire__AppId *id = ids[i];
+        struct app *app = engine_find_app(manager->engine, id->number);
+
+        if (id->cluster_timestamp == manager->engine->settings.cluster_timestamp && app &&
+            app->owner_data)
+            master_visit(app->owner_data, node);
+        else
+            contact_note_finished_app(contact_of(node), id->cluster_timestamp, id->number, 0);
+    }
+}
+
 struct receipt *contact_find_receipt(const struct contact *contact, struct container_key key)
 {
     struct receipt *receipt;

@@ -160,6 +160,10 @@ struct node *manager_add_node(struct manager *manager, const struct node_spec *s
 void contact_set_http_port(const struct node *node, int32_t http_port);
 void contact_note_finished_app(struct contact *contact, int64_t cluster_timestamp, int32_t app,
                                int64_t not_before);
+
+/* A node keeps an application's files until it hears that the application is over. A NodeManager
+ * lists those that it keeps when it registers, and an agent in each heartbeat too. */
+void contact_take_apps(struct manager *manager, struct node *node, Wire__AppId **ids, size_t count);
 struct receipt *contact_find_receipt(const struct contact *contact, struct container_key key);
 void contact_owe_receipt(struct manager *manager, struct contact *contact, const struct app *app,
                          int64_t number);

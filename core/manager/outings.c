@@ -10,7 +10,7 @@ enum {
     PAGE_BYTES = 65536,
     PROXY_MS = 60000,
     PROXY_BYTES = 16 << 20,
-    MOST_TEXTS = 5
+    MOST_TEXTS = 6
 };
 
 struct outing {
@@ -98,6 +98,7 @@ void manager_use_files(struct manager *manager, const struct file_request *reque
     outing->files.namenodes = keep(outing, request->namenodes);
     outing->files.directory = keep(outing, request->directory);
     outing->files.user = keep(outing, request->user);
+    outing->files.authorities = keep(outing, request->authorities);
     outing->files.path = keep(outing, request->path);
     outing->files.content = keep_bytes(outing, request->content, request->size);
     set_out(outing, use_files);

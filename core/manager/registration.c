@@ -75,23 +75,6 @@ static void take_containers(struct manager *manager, struct node *node,
         recover(manager, node, request->containers[i]);
 }
 
-/* A stock NodeManager keeps an application's files, and holds back its logs, until it hears that
- * the application is over. A restart has lost track of who is owed that. */
-static void take_apps(struct manager *manager, struct node *node,
-                      const Wire__RegisterNodeRequest *request)
-{
-    for (size_t i = 0; i < request->n_apps; i++) {
-        const Wire__AppId *id = request->apps[i];
-        struct app *app = engine_find_app(manager->engine, id->number);
-
-        if (id->cluster_timestamp == manager->engine->settings.cluster_timestamp && app &&
-            app->owner_data)
-            master_visit(app->owner_data, node);
-        else
-            contact_note_finished_app(contact_of(node), id->cluster_timestamp, id->number, 0);
-    }
-}
-
 static void start_conversation(struct manager *manager, struct contact *contact)
 {
     contact->registration = (manager->settings.starts << 32) + ++manager->registrations;
@@ -122,7 +105,7 @@ ProtobufCBinaryData manager_register_node(struct manager *manager, const struct 
     }
     if (node) {
         take_containers(manager, node, request);
-        take_apps(manager, node, request);
+        contact_take_apps(manager, node, request->apps, request->n_apps);
         tracker_take_attributes(manager->engine, node, request->attributes);
         start_conversation(manager, contact_of(node));
         log_info("node %s joined in %s with %ld MB and %ld vcores", node->address, rack,

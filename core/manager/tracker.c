@@ -228,6 +228,8 @@ static void process(struct manager *manager, struct node *node,
     take_readings(engine, node, request->readings);
     take_health(manager, node, request->status->health);
     tracker_take_attributes(engine, node, request->attributes);
+    if (!contact->finished_apps)
+        contact_take_apps(manager, node, request->apps, request->n_apps);
     add_finished_apps(engine, contact, &reply, apps);
 
     struct wire_id *receipts = add_receipts(manager, contact, &reply);

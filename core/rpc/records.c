@@ -37,6 +37,11 @@ char *key_name(struct container_key key)
     return name;
 }
 
+char *app_name(int64_t cluster_timestamp, int32_t number)
+{
+    return text_format("application_%" PRId64 "_%04d", cluster_timestamp, number);
+}
+
 Wire__Resource *resource_to_wire(struct wire_resource *wire, const struct resources *resources,
                                  const struct engine_settings *settings)
 {

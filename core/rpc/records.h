@@ -28,6 +28,9 @@ Wire__ContainerId *key_to_wire(struct wire_id *wire, struct container_key key);
 /* "container_1767614400000_0007_01_000002". The caller frees it. */
 char *key_name(struct container_key key);
 
+/* "application_1767614400000_0007", likewise. */
+char *app_name(int64_t cluster_timestamp, int32_t number);
+
 Wire__Resource *resource_to_wire(struct wire_resource *wire, const struct resources *resources,
                                  const struct engine_settings *settings);
 

@@ -139,6 +139,8 @@ enum file_outcome directory_perform(const struct file_request *request, FILE *ou
     case OPERATION_REMOVE:
         outcome = remove_all(path, err);
         break;
+    default:
+        error_set(err, "only HDFS can do that");
     }
     free(path);
     return outcome;

@@ -15,6 +15,7 @@ enum {
     TIMEOUT_MS = 15000,
     REDIRECTED = 307,
     FIRST_FAILURE = 400,
+    UNAUTHORIZED = 401,
     NOT_FOUND = 404,
 };
 
@@ -23,6 +24,7 @@ struct attempt {
     const struct file_request *request;
     const char *namenode;
     struct http_exchange exchange; /* the latest */
+    FILE *output;
     struct error *err;
 };
 
@@ -42,8 +44,10 @@ static enum file_outcome judge(struct attempt *attempt)
 
     json_t *reply = json_loadb(exchange->reply, exchange->reply_size, 0, NULL);
 
-    if (json_unpack(reply, "{s:{s:s s:s}}", "RemoteException", "exception", &exception, "message",
-                    &message) < 0)
+    if (exchange->status == UNAUTHORIZED)
+        message = "it wants a Kerberos ticket or a delegation token";
+    else if (json_unpack(reply, "{s:{s:s s:s}}", "RemoteException", "exception", &exception,
+                         "message", &message) < 0)
         outcome = OUTCOME_UNAVAILABLE;
     for (size_t i = 0; i < COUNT_OF(PASSING); i++)
         outcome = strcmp(exception, PASSING[i]) == 0 ? OUTCOME_UNAVAILABLE : outcome;
@@ -54,23 +58,31 @@ static enum file_outcome judge(struct attempt *attempt)
 }
 
 static enum file_outcome send_to(struct attempt *attempt, const char *method, const char *url,
-                                 bool with_content)
+                                 bool is_datanode)
 {
+    const struct file_request *request = attempt->request;
+    bool with_content = is_datanode && strcmp(method, "PUT") == 0;
     struct error why;
 
     http_exchange_clear(&attempt->exchange);
     attempt->exchange = (struct http_exchange){
         .method = method,
         .url = url,
-        .content = with_content ? attempt->request->content : NULL,
-        .size = with_content ? attempt->request->size : 0,
+        .content = with_content ? request->content : NULL,
+        .size = with_content ? request->size : 0,
+        .negotiates = request->negotiates && !is_datanode,
+        .authorities = request->authorities,
+        .into = request->operation == OPERATION_DOWNLOAD ? attempt->output : NULL,
         .timeout_ms = TIMEOUT_MS,
         .most_bytes = (size_t)MAX_DOCUMENT_MB << 20,
     };
     if (http_exchange(&attempt->exchange, &why) == 0)
         return judge(attempt);
     error_set(attempt->err, "%s: %s", attempt->namenode, why.text);
-    return attempt->exchange.is_cut ? OUTCOME_REFUSED : OUTCOME_UNAVAILABLE;
+
+    bool has_begun = attempt->exchange.is_cut || ftello(attempt->output) > 0;
+
+    return has_begun ? OUTCOME_REFUSED : OUTCOME_UNAVAILABLE;
 }
 
 static void add_parameter(CURLU *url, const char *name, const char *value)
@@ -81,30 +93,39 @@ static void add_parameter(CURLU *url, const char *name, const char *value)
     free(parameter);
 }
 
-/* The NameNode passes reading and writing on to a DataNode, which alone gets the content. */
-static enum file_outcome call(struct attempt *attempt, const char *method, const char *path,
-                              const char *query, const char *destination)
+static void add_caller(CURLU *url, const struct file_request *request)
 {
-    char *base = text_format("http://%s/?%s", attempt->namenode, query);
+    if (request->token)
+        add_parameter(url, "delegation", request->token);
+    else if (request->user)
+        add_parameter(url, request->negotiates ? "doas" : "user.name", request->user);
+}
+
+/* The query's last parameter may have its value apart, to be escaped. The NameNode passes reading
+ * and writing on to a DataNode, which alone gets the content. */
+static enum file_outcome call(struct attempt *attempt, const char *method, const char *path,
+                              const char *query, const char *last_value)
+{
+    char *escaped = curl_easy_escape(NULL, last_value ? last_value : "", 0);
+    char *base = text_format("%s/?%s%s", attempt->namenode, query, escaped);
     char *full_path = text_format("/webhdfs/v1%s", path), *text = NULL;
     CURLU *url = curl_url();
 
     curl_url_set(url, CURLUPART_URL, base, 0);
     curl_url_set(url, CURLUPART_PATH, full_path, CURLU_URLENCODE);
-    add_parameter(url, "user.name", attempt->request->user);
-    if (destination)
-        add_parameter(url, "destination", destination);
+    add_caller(url, attempt->request);
     curl_url_get(url, CURLUPART_URL, &text, 0);
 
-    enum file_outcome outcome = send_to(attempt, method, text ? text : base, false);
+    enum file_outcome outcome = send_to(attempt, method, text ? text : "", false);
 
     if (outcome == OUTCOME_DONE && attempt->exchange.status == REDIRECTED) {
         char *location = text_copy(attempt->exchange.location ? attempt->exchange.location : "");
 
-        outcome = send_to(attempt, method, location, strcmp(method, "PUT") == 0);
+        outcome = send_to(attempt, method, location, true);
         free(location);
     }
     curl_free(text);
+    curl_free(escaped);
     curl_url_cleanup(url);
     free(full_path);
     free(base);
@@ -122,7 +143,8 @@ static enum file_outcome write_file(struct attempt *attempt)
     if (outcome == OUTCOME_DONE)
         outcome = call(attempt, "PUT", draft, "op=CREATE&overwrite=true&permission=600", NULL);
     if (outcome == OUTCOME_DONE)
-        outcome = call(attempt, "PUT", draft, "op=RENAME&renameoptions=OVERWRITE", path);
+        outcome =
+            call(attempt, "PUT", draft, "op=RENAME&renameoptions=OVERWRITE&destination=", path);
     free(draft);
     return outcome;
 }
@@ -141,32 +163,34 @@ static void write_names(const struct http_exchange *listing, FILE *output)
     json_decref(reply);
 }
 
-static enum file_outcome try_once(struct attempt *attempt, FILE *output)
+static enum file_outcome try_once(struct attempt *attempt)
 {
+    static const struct {
+        const char *method, *query;
+        bool has_answer;
+    } CALLS[] = {
+        [OPERATION_READ] = {"GET", "op=OPEN", true},
+        [OPERATION_LIST] = {"GET", "op=LISTSTATUS", false},
+        [OPERATION_MAKE_OWN] = {"PUT", "op=MKDIRS&permission=700", false},
+        [OPERATION_REMOVE] = {"DELETE", "op=DELETE&recursive=true", false},
+        [OPERATION_DOWNLOAD] = {"GET", "op=OPEN", false},
+        [OPERATION_DESCRIBE] = {"GET", "op=GETFILESTATUS", true},
+        [OPERATION_GET_TOKEN] = {"GET",
+                                 "op=GETDELEGATIONTOKEN&kind=HDFS_DELEGATION_TOKEN&renewer=", true},
+        [OPERATION_RENEW_TOKEN] = {"PUT", "op=RENEWDELEGATIONTOKEN&token=", true},
+        [OPERATION_CANCEL_TOKEN] = {"PUT", "op=CANCELDELEGATIONTOKEN&token=", true},
+    };
     const struct file_request *request = attempt->request;
-    enum file_outcome outcome = OUTCOME_REFUSED;
+    enum file_operation operation = request->operation;
+    enum file_outcome outcome = operation == OPERATION_WRITE
+                                    ? write_file(attempt)
+                                    : call(attempt, CALLS[operation].method, request->path,
+                                           CALLS[operation].query, request->content);
 
-    switch (request->operation) {
-    case OPERATION_READ:
-        outcome = call(attempt, "GET", request->path, "op=OPEN", NULL);
-        if (outcome == OUTCOME_DONE)
-            fwrite(attempt->exchange.reply, 1, attempt->exchange.reply_size, output);
-        break;
-    case OPERATION_WRITE:
-        outcome = write_file(attempt);
-        break;
-    case OPERATION_LIST:
-        outcome = call(attempt, "GET", request->path, "op=LISTSTATUS", NULL);
-        if (outcome == OUTCOME_DONE)
-            write_names(&attempt->exchange, output);
-        break;
-    case OPERATION_MAKE_OWN:
-        outcome = call(attempt, "PUT", request->path, "op=MKDIRS&permission=700", NULL);
-        break;
-    case OPERATION_REMOVE:
-        outcome = call(attempt, "DELETE", request->path, "op=DELETE&recursive=true", NULL);
-        break;
-    }
+    if (outcome == OUTCOME_DONE && operation == OPERATION_LIST)
+        write_names(&attempt->exchange, attempt->output);
+    else if (outcome == OUTCOME_DONE && CALLS[operation].has_answer)
+        fwrite(attempt->exchange.reply, 1, attempt->exchange.reply_size, attempt->output);
     http_exchange_clear(&attempt->exchange);
     return outcome;
 }
@@ -182,7 +206,7 @@ static enum file_outcome try_each(const struct file_request *request, FILE *outp
     for (char *namenode = strtok_r(list, ",", &rest); namenode && outcome == OUTCOME_UNAVAILABLE;
          namenode = strtok_r(NULL, ",", &rest)) {
         latest.text[0] = '\0';
-        outcome = try_once(&(struct attempt){request, namenode, .err = &latest}, output);
+        outcome = try_once(&(struct attempt){request, namenode, .output = output, .err = &latest});
         error_set(err, "%s%s", outcome == OUTCOME_UNAVAILABLE ? earlier.text : "", latest.text);
         error_set(&earlier, "%s; ", err->text);
     }
@@ -200,4 +224,18 @@ enum file_outcome hdfs_perform(const struct file_request *request, FILE *output,
            clock_now() < deadline)
         usleep(PAUSE_MS * 1000);
     return outcome;
+}
+
+char *hdfs_ask(const struct file_request *request, struct error *err)
+{
+    char *text = NULL;
+    size_t size;
+    FILE *output = open_memstream(&text, &size);
+    enum file_outcome outcome = hdfs_perform(request, output, err);
+
+    fclose(output);
+    if (outcome == OUTCOME_DONE)
+        return text;
+    free(text);
+    return NULL;
 }

@@ -11,6 +11,7 @@
 #include "base/memory.h"
 #include "engine/engine.h"
 #include "rpc/message.h"
+#include "supervisor/app_records.h"
 
 struct sockaddr_un custody_address(int home, const char *container)
 {
@@ -20,6 +21,20 @@ struct sockaddr_un custody_address(int home, const char *container)
     snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s" CUSTODY_SOCKET_ENDING,
              home, container);
     return address;
+}
+
+void *custody_read_record(int home, const char *name, const ProtobufCMessageDescriptor *type)
+{
+    int fd = openat(home, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    char bytes[MAX_RECORD_SIZE];
+
+    if (fd < 0)
+        return NULL;
+
+    ssize_t size = read(fd, bytes, sizeof bytes);
+
+    close(fd);
+    return size < 0 ? NULL : message_unpack(type, bytes, size);
 }
 
 /* The outcome is the last field, so writing the record again only adds to it. It is not synced:
@@ -58,6 +73,8 @@ int custody_begin(struct custody *custody, const Wire__Orders *orders, struct er
         openat(CUSTODY_HOME_FD, orders->container, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (custody->record < 0 || !write_record(custody, NULL) || !start_listening(custody))
         result = error_set(err, "cannot keep a record of the container: %s", strerror(errno));
+    else if (orders->hadoop)
+        result = app_record_write(CUSTODY_HOME_FD, orders, err);
     close(CUSTODY_HOME_FD);
     return result;
 }

@@ -19,6 +19,9 @@ enum {
 
 struct sockaddr_un custody_address(int home, const char *container);
 
+/* Returns NULL if it is absent or damaged. Free it with message_free. */
+void *custody_read_record(int home, const char *name, const ProtobufCMessageDescriptor *type);
+
 /* The supervisor's side. */
 struct custody {
     const Wire__Orders *orders;

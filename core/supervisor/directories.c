@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "supervisor/script.h"
 
 static int make_directory(const char *path)
 {
@@ -30,6 +31,35 @@ static bool write_credentials(int work, const Wire__Orders *orders, const struct
            close(fd) == 0;
 }
 
+static bool write_script(int work, const Wire__Orders *orders, const struct account *account)
+{
+    FILE *script = fdopen(make_file(work, SCRIPT_NAME, account), "w");
+
+    if (script)
+        script_write(script, orders);
+    return script && fclose(script) == 0;
+}
+
+/* Another container may have made it, or be doing so. So may anybody, if its parent is open. */
+static bool share_directory(const char *path, const struct account *account)
+{
+    mkdir(path, 0700);
+
+    int directory = open(path, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    struct stat status;
+
+    if (directory < 0)
+        return false;
+    errno = EEXIST;
+
+    bool is_given = fstat(directory, &status) == 0 && (status.st_mode & 077) == 0 &&
+                    (status.st_uid == geteuid() || status.st_uid == account->uid) &&
+                    account_give(account, directory, "");
+
+    close(directory);
+    return is_given;
+}
+
 /* The disk may have been unmounted since the agent last looked. */
 static bool is_on(int directory, int64_t device)
 {
@@ -48,12 +78,14 @@ static bool make_work(struct directories *directories, const Wire__Orders *order
     if (directory < 0)
         return false;
     directories->made++;
-    if (!is_on(directory, wanted->device))
+    if (!is_on(directory, wanted->device) ||
+        (wanted->of_app && !share_directory(wanted->of_app, account)))
         return false;
     if (directories->made > 1)
         return account_give(account, directory, "") && close(directory) == 0;
     directories->work = directory;
-    return !orders->has_credentials || write_credentials(directory, orders, account);
+    return (!orders->has_credentials || write_credentials(directory, orders, account)) &&
+           (!orders->hadoop || write_script(directory, orders, account));
 }
 
 /* Each changes hands last, so that nobody can meddle while it is filled. */

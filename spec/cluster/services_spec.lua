@@ -191,7 +191,10 @@ describe("a service", function()
     )
     local status, seen = report:status(), lines_of("slider")
     assert.matches(
-      ("root/slider:%d ${hadoop.tmp.dir}"):format(status.members[1].ports["site.global.port"]),
+      ("%s/slider:%d ${hadoop.tmp.dir}"):format(
+        process.USER,
+        status.members[1].ports["site.global.port"]
+      ),
       seen,
       1,
       true

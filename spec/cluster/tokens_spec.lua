@@ -48,7 +48,7 @@ describe("a person's token", function()
   end)
 
   it("is listed and revoked by its user, and by no other", function()
-    local ann, bob = create("ann"), create("bob")
+    local ann, bob = create("annika"), create("bob")
     local listed = cluster:json(holding(ann, { "token", "list" }))
     assert.same({ 1, ann.id }, { #listed, listed[1].id })
     assert.matches(

@@ -9,7 +9,7 @@ describe("a manager in a ResourceManager's place", function()
 
   local function rest(method, route, body, user)
     local arguments = { "-X", method, "-d", json.encode(body or {}) }
-    local path = ("/ws/v1/cluster/%s?user.name=%s"):format(route, user or "ann")
+    local path = ("/ws/v1/cluster/%s?user.name=%s"):format(route, user or "annika")
     local reply, status =
       secure.curl(cluster, path, method ~= "GET" and arguments or {}):match("^(.*) (%d+)$")
     return tonumber(status), json.decode(reply)

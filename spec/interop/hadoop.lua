@@ -48,7 +48,7 @@ end
 -- Another of the directories that tools/interop.sh fetches, as a copy that any account can read.
 function hadoop.jars_of(cluster, name)
   local copy = cluster.conf.path .. "/" .. name
-  assert(process.run({ "cp", "-rL", JARS .. "/../" .. name, copy }).status == 0)
+  assert(process.start({ "cp", "-rLuT", JARS .. "/../" .. name, copy }):wait(120).status == 0)
   return copy
 end
 
@@ -86,7 +86,7 @@ end
 -- Adds what Hadoop needs to the cluster's configuration directory.
 function hadoop.configure(cluster, file_system)
   local path = cluster.conf.path
-  local classpath = ("%s,%s/*"):format(path, JARS)
+  local classpath = ("%s,%s/*"):format(path, cluster.jars or JARS)
   cluster.conf:write("log4j.properties", LOG4J)
   cluster.conf:write_xml("core-site.xml", {
     ["fs.defaultFS"] = file_system,

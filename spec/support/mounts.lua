@@ -16,9 +16,9 @@ function mounts.are_allowed()
     and process.run({ "unshare", "-m", "mount", "-t", "tmpfs", "none", "/tmp" }).status == 0
 end
 
-function mounts.tmpfs(path)
+function mounts.tmpfs(path, size)
   files.make_directory(path)
-  must({ "mount", "-t", "tmpfs", "-o", "size=16m,mode=755", "none", path })
+  must({ "mount", "-t", "tmpfs", "-o", "mode=755,size=" .. (size or "16m"), "none", path })
   mounted[path] = true
   return path
 end

@@ -10,6 +10,7 @@ local CHEAP_NS, LONGEST_REST_NS = 5e6, 150e6
 -- The executable that is running the specs.
 process.HEDDLE = uv.exepath()
 process.IS_ROOT = uv.getuid() == 0
+process.USER = uv.os_get_passwd().username
 
 -- A child that exits before reading its input must not end the specs.
 uv.new_signal():start("sigpipe", function() end)

@@ -29,8 +29,15 @@ struct errand {
     bool has_added;
 };
 
-/* Users share no entry, since one may read what another may not. Nothing is synced, so the key also
- * has the machine's boot: an entry from before a power cut is never trusted. */
+/* Only of a file in HDFS is it checked that this is true. */
+static bool is_public(const Wire__LocalResource *resource)
+{
+    return resource->visibility == WIRE__LOCAL_RESOURCE__VISIBILITY__PUBLIC &&
+           !resource->has_content && !source_is_on_node(resource);
+}
+
+/* Users share only what is public. Nothing is synced, so the key also has the machine's boot: an
+ * entry from before a power cut is never trusted. */
 static void make_key(const struct source *source, char key[KEY_SIZE])
 {
     const Wire__LocalResource *resource = source->resource;
@@ -40,8 +47,9 @@ static void make_key(const struct source *source, char key[KEY_SIZE])
     struct secret digest;
 
     file_read_text("/proc/sys/kernel/random", "boot_id", boot, sizeof boot);
-    fprintf(stream, "%s%s\n%d %d\n", boot, source->orders->user, resource->type,
-            resource->has_content);
+    fprintf(stream, "%s%s\n%d %d %s%c", boot, is_public(resource) ? "/" : source->orders->user,
+            resource->type, resource->has_content, resource->pattern ? resource->pattern : "",
+            '\0');
     if (source_is_on_node(resource))
         fprintf(stream, "node %s", source->version);
     else if (!resource->has_content)
@@ -128,6 +136,13 @@ static int link_entry(const struct errand *errand, const char *key, char *name, 
     return result;
 }
 
+static const char *cache_for(const Wire__LocalResource *resource, const Wire__Fetching *fetching)
+{
+    bool is_apps = resource->visibility == WIRE__LOCAL_RESOURCE__VISIBILITY__APPLICATION;
+
+    return is_apps && fetching->app_cache ? fetching->app_cache : fetching->cache;
+}
+
 static int provide(struct errand *errand, const Wire__NamedResource *named, struct error *err)
 {
     struct source source = {.resource = named->resource, .orders = errand->orders};
@@ -137,8 +152,8 @@ static int provide(struct errand *errand, const Wire__NamedResource *named, stru
     if (path_escapes(named->name))
         return error_set(err, "its name, %s, would escape from the container's directory",
                          named->name);
-    if (named->resource->type == WIRE__LOCAL_RESOURCE__TYPE__PATTERN)
-        return error_set(err, "resources of the type PATTERN need a stock NodeManager");
+    if (cache_enter(cache_for(named->resource, errand->orders->fetching), err) < 0)
+        return -1;
     if (source_is_on_node(named->resource) &&
         account_run(errand->account, errand->work, source_examine, &examined, sizeof examined,
                     err) < 0)
@@ -184,11 +199,12 @@ int fetch_resources(const Wire__Orders *orders, const struct account *account, i
 {
     const Wire__Fetching *fetching = orders->fetching;
     struct errand errand = {.orders = orders, .account = account, .work = work};
-    int result = cache_enter(fetching->cache, err);
+    struct error ignored;
+    int result = 0;
 
     for (size_t i = 0; result == 0 && i < fetching->n_resources; i++)
         result = provide_packed(&errand, fetching->resources[i], err);
-    if (errand.has_added)
+    if (errand.has_added && cache_enter(fetching->cache, &ignored) == 0)
         cache_trim(fetching->cache_mb);
     return result;
 }

@@ -92,10 +92,29 @@ static int download(const struct source *source, FILE *into, struct error *err)
     return 0;
 }
 
+/* A jar of the type PATTERN, as a MapReduce job's is, stays whole beside the parts that match. */
+static int unpack(const Wire__LocalResource *resource, FILE *file, int64_t most_mb,
+                  struct error *err)
+{
+    const char *name = basename(resource->url->path), *ending = strrchr(name, '.');
+    bool is_kept = resource->type == WIRE__LOCAL_RESOURCE__TYPE__PATTERN && ending &&
+                   strcasecmp(ending, ".jar") == 0;
+
+    if (!is_kept)
+        unlink(DOWNLOAD);
+    rewind(file);
+    if (unpack_archive(fileno(file), SOURCE_CONTENT, is_kept ? resource->pattern : NULL, most_mb,
+                       err) < 0)
+        return -1;
+    if (is_kept && rename("../" DOWNLOAD, name) < 0)
+        return error_set(err, "%s", strerror(errno));
+    return 0;
+}
+
 int source_fetch(void *context, struct error *err)
 {
     const struct source *source = context;
-    bool is_archive = source->resource->type == WIRE__LOCAL_RESOURCE__TYPE__ARCHIVE;
+    bool is_archive = source->resource->type != WIRE__LOCAL_RESOURCE__TYPE__FILE;
     int64_t most_mb = source->orders->fetching->most_mb;
     rlim_t most_bytes = (rlim_t)most_mb << 20;
     FILE *file = fopen(is_archive ? DOWNLOAD : SOURCE_CONTENT, "w+e");
@@ -111,11 +130,8 @@ int source_fetch(void *context, struct error *err)
         result = error_set(err, "%s", strerror(errno));
     if (result < 0 && lseek(fileno(file), 0, SEEK_END) >= (off_t)most_bytes)
         error_set(err, "it has more than heddle.agent.fetch-limit-mb, %" PRId64 " MB", most_mb);
-    if (result == 0 && is_archive) {
-        unlink(DOWNLOAD);
-        rewind(file);
-        result = unpack_archive(fileno(file), SOURCE_CONTENT, most_mb, err);
-    }
+    if (result == 0 && is_archive)
+        result = unpack(source->resource, file, most_mb, err);
     fclose(file);
     return result;
 }

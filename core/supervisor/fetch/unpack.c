@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <locale.h>
+#include <regex.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -16,11 +17,13 @@ enum {
     BLOCK_SIZE = 65536,
     MAX_ENTRIES = 1000000,
     MAX_PATH = 2048,
+    MAX_PATTERN = 1024,
 };
 
 struct unpacking {
     struct archive *reader, *writer;
     int64_t most_mb, bytes;
+    regex_t *wanted; /* NULL for all */
 };
 
 bool path_escapes(const char *path)
@@ -85,20 +88,47 @@ static int copy_entries(struct unpacking *unpacking, struct error *err)
             return failure_of(unpacking->reader, err);
         if (count > MAX_ENTRIES)
             return error_set(err, "it has more than %d entries", MAX_ENTRIES);
-        if (check_entry(entry, err) < 0 || copy_entry(unpacking, entry, err) < 0)
+        if (check_entry(entry, err) < 0)
+            return -1;
+        if (unpacking->wanted &&
+            regexec(unpacking->wanted, archive_entry_pathname(entry), 0, NULL, 0) != 0)
+            continue;
+        if (copy_entry(unpacking, entry, err) < 0)
             return -1;
     }
     return archive_write_close(unpacking->writer) < ARCHIVE_OK ? failure_of(unpacking->writer, err)
                                                                : 0;
 }
 
-int unpack_archive(int fd, const char *directory, int64_t most_mb, struct error *err)
+/* The C library expands counted repeats, which could take any amount of memory. */
+static int compile(regex_t *compiled, const char *pattern, struct error *err)
 {
+    char *whole = text_format("^(%s)$", pattern), *group;
+
+    while ((group = strstr(whole, "(?:")))
+        memmove(group + 1, group + 3, strlen(group + 3) + 1);
+
+    bool is_usable = strlen(pattern) <= MAX_PATTERN && !strpbrk(whole, "{") &&
+                     regcomp(compiled, whole, REG_EXTENDED | REG_NOSUB) == 0;
+
+    free(whole);
+    return is_usable ? 0
+                     : error_set(err, "its pattern, %.100s, needs a stock NodeManager", pattern);
+}
+
+int unpack_archive(int fd, const char *directory, const char *pattern, int64_t most_mb,
+                   struct error *err)
+{
+    regex_t wanted;
+
     if (mkdir(directory, 0755) < 0 || chdir(directory) < 0)
         return error_set(err, "%s", strerror(errno));
+    if (pattern && compile(&wanted, pattern, err) < 0)
+        return -1;
     setlocale(LC_CTYPE, "C.UTF-8"); /* libarchive converts names to the locale's encoding */
 
-    struct unpacking unpacking = {archive_read_new(), archive_write_disk_new(), most_mb, 0};
+    struct unpacking unpacking = {archive_read_new(), archive_write_disk_new(), most_mb, 0,
+                                  pattern ? &wanted : NULL};
 
     archive_read_support_filter_gzip(unpacking.reader);
     archive_read_support_filter_bzip2(unpacking.reader);
@@ -117,5 +147,7 @@ int unpack_archive(int fd, const char *directory, int64_t most_mb, struct error 
 
     archive_read_free(unpacking.reader);
     archive_write_free(unpacking.writer);
+    if (pattern)
+        regfree(&wanted);
     return result;
 }

@@ -78,8 +78,7 @@ function Client.connect(config)
   if (user or "") == "" and not token and host ~= "localhost" and not host:find("^127%.") then
     user = os.getenv("USER")
   end
-  local options =
-    { token = token, authorities = config:locate(keys.read(config, "heddle.https.ca-file")) }
+  local options = { token = token, authorities = access.authorities(config) }
   local base = (secure and "https://" or "http://") .. address
   local client = new(options, base, secure and base or address, user)
   client.patience_ms = keys.read(config, "yarn.resourcemanager.connect.max-wait.ms")

@@ -43,6 +43,9 @@ local function run_manager(_, config)
   local manager = require("heddle.manager")
   C.loop_prepare()
   manager.start(config)
+  if os.getenv("NOTIFY_SOCKET") then
+    os.execute("systemd-notify --ready")
+  end
   repeat
     local going_on = manager.handle_event()
   until not going_on

@@ -1,13 +1,15 @@
 --- The files and archives of `heddle run`, from PATH#NAME to what the manager is told.
 local base64 = require("heddle.util.base64")
-local C = require("heddle.native").C
 local enclosures = require("heddle.util.enclosures")
 local files = require("heddle.util.files")
 local json = require("heddle.util.json")
+local native = require("heddle.native")
 local output = require("heddle.cli.output")
 local refusal = require("heddle.util.refusal")
 local text = require("heddle.util.text")
 local webhdfs = require("heddle.config.webhdfs")
+
+local C = native.C
 
 local job_files = {}
 
@@ -57,31 +59,21 @@ local function in_hdfs(client, config, url)
     file.host, file.port = webhdfs.default_server(config)
     refusal.check(file.host and scheme == "hdfs", url .. ": name the NameNode, or set fs.defaultFS")
   end
-  local address = scheme == "webhdfs" and file.port and ("%s:%d"):format(file.host, file.port)
-    or webhdfs.address(config, file.host)
-  local query = "?op=GETFILESTATUS&user.name=" .. text.url_escaped(client:call("acls").user)
-  local answer, status = {}, nil
-  for _, namenode in ipairs(text.split(address, ",")) do
-    if
-      not answer.FileStatus
-      and (not answer.RemoteException or answer.RemoteException.exception == "StandbyException")
-    then
-      local body
-      body, status = client:fetch(
-        ("http://%s/webhdfs/v1%s%s"):format(namenode, text.url_escaped(path, "/"), query)
-      )
-      local decoded = json.decode(body or "")
-      answer = type(decoded) == "table" and decoded or {}
-    end
+  local fields = webhdfs.secured(config, {
+    operation = C.OPERATION_DESCRIBE,
+    namenodes = webhdfs.address(config, file.host, scheme == "webhdfs" and file.port or nil),
+    path = path,
+  })
+  fields.user = not fields.negotiates and client:call("acls").user or nil
+  local reply = C.hdfs_ask(native.new("struct file_request", fields), native.err)
+  if reply == nil then
+    refusal.raise("%s: %s", url, native.failure())
   end
-  if not answer.FileStatus then
-    local cause = answer.RemoteException
-      and tostring(answer.RemoteException.message):match("^[^\n]*")
-    refusal.raise("%s: %s", url, cause or ("no WebHDFS answers at %s: %s"):format(address, status))
-  elseif answer.FileStatus.type ~= "FILE" then
-    refusal.raise("%s: a directory; pack it, and use --archive", url)
-  end
-  file.size, file.timestamp = answer.FileStatus.length, answer.FileStatus.modificationTime
+  local answer = json.decode(native.take(reply))
+  local status = type(answer) == "table" and answer.FileStatus
+  refusal.check(status, url .. ": it is not WebHDFS that answers")
+  refusal.check(status.type == "FILE", url .. ": a directory; pack it, and use --archive")
+  file.size, file.timestamp = status.length, status.modificationTime
   return file
 end
 

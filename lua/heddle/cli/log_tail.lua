@@ -1,12 +1,14 @@
 --- Copies containers' output from their nodes to this command's.
 local output = require("heddle.cli.output")
 local refusal = require("heddle.util.refusal")
+local url_escaped = require("heddle.util.text").url_escaped
 
---- One container's two logs, and how far they have been copied.
+--- One container's logs, and how far they have been copied.
 ---@class heddle.LogTail
 ---@field client heddle.Client
 ---@field container string
 ---@field url? string
+---@field names string[]
 ---@field whole_lines boolean
 ---@field offsets table<string, integer>
 ---@field held table<string, string>
@@ -20,8 +22,9 @@ local LONGEST_HELD_LINE = 1024 * 1024
 ---@param name string
 ---@param text string
 function LogTail.write_through(name, text)
-  io[name]:write(text)
-  io[name]:flush()
+  local stream = name == "stderr" and io.stderr or io.stdout
+  stream:write(text)
+  stream:flush()
 end
 
 --- With `whole_lines`, a line is held until it ends, so that tasks do not cut into each other's.
@@ -29,24 +32,30 @@ end
 ---@param place {container: string, url: string?}
 ---@param whole_lines boolean
 ---@param write? fun(name: string, text: string)
+---@param only? string # The name of a log, in place of the two streams.
 ---@return heddle.LogTail
-function LogTail.new(client, place, whole_lines, write)
-  return setmetatable({
+function LogTail.new(client, place, whole_lines, write, only)
+  local self = setmetatable({
     client = client,
     container = place.container,
     url = place.url,
     whole_lines = whole_lines,
-    offsets = { stdout = 0, stderr = 0 },
-    held = { stdout = "", stderr = "" },
+    names = only and { only } or STREAMS,
+    offsets = {},
+    held = {},
     write = write or LogTail.write_through,
   }, LogTail)
+  for _, name in ipairs(self.names) do
+    self.offsets[name], self.held[name] = 0, ""
+  end
+  return self
 end
 
 --- A stock NodeManager gives a whole log at once, wrapped in a few lines about it.
 ---@param name string
 ---@return string
 function LogTail:read_from_nodemanager(name)
-  local body, status = self.client:fetch(self.url .. name)
+  local body, status = self.client:fetch(self.url .. url_escaped(name))
   local length, start = (status == 200 and body or ""):match(
     "LogLength:%s*(%d+)%s+LogContents:\n()"
   )
@@ -81,7 +90,7 @@ end
 ---@param patient? boolean # It waits for a manager or an agent that is restarting.
 ---@return boolean ok
 function LogTail:copy(final, patient)
-  for _, name in ipairs((final or not self.url) and STREAMS or {}) do
+  for _, name in ipairs((final or not self.url) and self.names or {}) do
     local function copy_stream()
       self:copy_stream(name, final)
     end

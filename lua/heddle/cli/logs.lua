@@ -37,8 +37,9 @@ end
 --- Goes on until the application, or the container, has ended.
 ---@param client heddle.Client
 ---@param subject string
+---@param only? string
 ---@return boolean all_read
-local function follow(client, subject)
+local function follow(client, subject, only)
   local app, container = parse(subject)
   local tails, done, all_read, last_shown = {}, {}, true, nil
   local function look()
@@ -60,7 +61,7 @@ local function follow(client, subject)
       end
       local id, is_final = place.container, news.ended ~= nil or not place.running
       if not done[id] then
-        tails[id] = tails[id] or LogTail.new(client, place, not container)
+        tails[id] = tails[id] or LogTail.new(client, place, not container, nil, only)
         tails[id].write = write
         all_read = (tails[id]:copy(is_final) or not is_final) and all_read
         done[id] = is_final
@@ -78,7 +79,7 @@ local function logs(options, config)
   local client, all_read = Client.connect(config), true
   if options.follow then
     refusal.check(not options.json, "--follow and --json do not go together")
-    return follow(client, options.subject) and 0 or 1
+    return follow(client, options.subject, options.name) and 0 or 1
   end
   local places = places_of(client, options.subject)
   if #places == 0 then
@@ -91,8 +92,8 @@ local function logs(options, config)
     if #places > 1 and not options.json then
       print_heading(place)
     end
-    all_read = LogTail.new(client, place, #places > 1, options.json and keep or nil):copy(true)
-      and all_read
+    local tail = LogTail.new(client, place, #places > 1, options.json and keep or nil, options.name)
+    all_read = tail:copy(true) and all_read
   end
   if options.json then
     print(json.encode(places, true))
@@ -105,6 +106,7 @@ end
 return function(parser, commands)
   local command = parser:command("logs", "Print the output of an application or a container.")
   command:flag("-f --follow", "Go on printing until it ends.")
+  command:option("--name", "Print this log instead, such as MapReduce's syslog.")
   command:argument("subject"):argname("ID")
   commands.logs = logs
 end

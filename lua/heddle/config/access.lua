@@ -38,6 +38,12 @@ local function read_networks(config, trust)
 end
 
 ---@param config heddle.Config
+---@return boolean
+function access.uses_kerberos(config)
+  return keys.read(config, "hadoop.security.authentication"):lower() == "kerberos"
+end
+
+---@param config heddle.Config
 local function check_authentication(config)
   local key = "hadoop.security.authentication"
   if keys.read(config, key):lower() ~= "simple" then
@@ -100,6 +106,14 @@ end
 function access.is_https_only(config)
   local has_files = keys.read(config, CERTIFICATE) or keys.read(config, "heddle.https.ca-file")
   return has_files ~= nil and http_policy(config) == "HTTPS_ONLY"
+end
+
+--- The file of those who vouch for the manager and for HDFS, if it is not the system's.
+---@param config heddle.Config
+---@return string?
+function access.authorities(config)
+  local path = config:locate(keys.read(config, "heddle.https.ca-file"))
+  return path and (path:find("^/") and path or files.absolute(".") .. "/" .. path)
 end
 
 --- Returns nothing if the manager is not to serve HTTPS.

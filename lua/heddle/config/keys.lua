@@ -50,7 +50,9 @@ end
 
 ---@type table<string, heddle.Key>
 keys.KNOWN = {
+  ["dfs.http.policy"] = word("HTTP_ONLY"),
   ["dfs.namenode.http-address"] = word(),
+  ["dfs.namenode.https-address"] = word(),
   ["fs.defaultFS"] = word(),
   ["hadoop.http.staticuser.user"] = word("dr.who"),
   ["hadoop.registry.zk.quorum"] = word(),
@@ -59,6 +61,7 @@ keys.KNOWN = {
   ["hadoop.security.authentication"] = word("simple"),
   ["hadoop.security.groups.cache.secs"] = integer(300, 0),
   ["hadoop.user.group.static.mapping.overrides"] = word(),
+  ["mapreduce.shuffle.port"] = integer(13562, 0, 65535),
   ["net.topology.node.switch.mapping.impl"] = word(),
   ["net.topology.script.file.name"] = word(),
   ["net.topology.table.file.name"] = word(),
@@ -105,6 +108,7 @@ keys.KNOWN = {
   ["yarn.nodemanager.hostname"] = word(),
   ["yarn.nodemanager.bind-host"] = word(),
   ["yarn.nodemanager.address"] = word("${yarn.nodemanager.hostname}:0"),
+  ["yarn.nodemanager.admin-env"] = word(),
   ["yarn.nodemanager.disk-health-checker.enable"] = boolean(true),
   ["yarn.nodemanager.disk-health-checker.interval-ms"] = integer(2000, 1),
   ["yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage"] = number(
@@ -115,7 +119,7 @@ keys.KNOWN = {
   ["yarn.nodemanager.disk-health-checker.min-free-space-per-disk-mb"] = integer(0, 0),
   ["yarn.nodemanager.disk-health-checker.min-healthy-disks"] = number(0.25, 0, 1),
   ["yarn.nodemanager.env-whitelist"] = word(
-    "JAVA_HOME,HADOOP_COMMON_HOME,HADOOP_HDFS_HOME,HADOOP_CONF_DIR,HADOOP_YARN_HOME,HADOOP_HOME,PATH,LANG,TZ"
+    "JAVA_HOME,HADOOP_COMMON_HOME,HADOOP_HDFS_HOME,HADOOP_CONF_DIR,HADOOP_YARN_HOME,HADOOP_MAPRED_HOME,HADOOP_HOME,PATH,LANG,TZ"
   ),
   ["yarn.nodemanager.health-checker.interval-ms"] = integer(600000, 0),
   ["yarn.nodemanager.health-checker.scripts"] = word("script"),

@@ -1,4 +1,5 @@
 --- The agent's settings for its machine: sensors, disks, health scripts, limits and fetching.
+local access = require("heddle.config.access")
 local files = require("heddle.util.files")
 local keys = require("heddle.config.keys")
 local native = require("heddle.native")
@@ -111,6 +112,25 @@ local function health(config)
   return { scripts = scripts, count = #scripts }
 end
 
+--- The key lists NAME=VALUE; one whose value has a comma gets a key of its own, beneath that.
+---@param config heddle.Config
+---@return table
+local function default_variables(config)
+  local key = "yarn.nodemanager.admin-env"
+  local variables = text.split(keys.read(config, key) or "", ",")
+  for _, name in ipairs(text.sorted_keys(config.values)) do
+    if text.starts_with(name, key .. ".") then
+      table.insert(variables, name:sub(#key + 2) .. "=" .. text.trim(config:get(name) or ""))
+    end
+  end
+  for _, variable in ipairs(variables) do
+    if not variable:find("^[%a_][%w_]*=") then
+      config:refuse(key, "must list NAME=VALUE, divided by commas, not '%s'", variable)
+    end
+  end
+  return texts(variables)
+end
+
 --- Adds to the fields of a struct agent_settings.
 ---@param fields table
 ---@param config heddle.Config
@@ -133,7 +153,9 @@ function machine_settings.add(fields, config)
     keys.read(config, "yarn.nodemanager.linux-container-executor.cgroups.strict-resource-usage")
   fields.most_processes = keys.read(config, "heddle.agent.max-processes")
 
-  fields.namenode = webhdfs.address(config)
+  fields.default_variables = default_variables(config)
+  fields.shuffle_port = keys.read(config, "mapreduce.shuffle.port")
+  fields.namenode, fields.authorities = webhdfs.address(config), access.authorities(config)
   fields.cache_mb = keys.read(config, "yarn.nodemanager.localizer.cache.target-size-mb")
   fields.most_fetched_mb = keys.read(config, "heddle.agent.fetch-limit-mb")
 end

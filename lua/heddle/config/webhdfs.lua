@@ -1,10 +1,11 @@
 --- Where HDFS is, by the configuration.
+local access = require("heddle.config.access")
 local keys = require("heddle.config.keys")
 local text = require("heddle.util.text")
 
 local webhdfs = {}
 
-local DEFAULT_PORT = 9870
+local DEFAULT_PORTS = { http = 9870, https = 9871 }
 
 --- The host and the port of fs.defaultFS, if that is an HDFS.
 ---@param config heddle.Config
@@ -15,37 +16,48 @@ function webhdfs.default_server(config)
   return host, tonumber(port or "")
 end
 
---- The web addresses of the NameNodes that serve under one name.
+--- The URLs of the NameNodes that serve under one name.
 ---@param config heddle.Config
+---@param scheme string
 ---@param service string
 ---@return string[]
-local function pair_of(config, service)
-  local addresses = {}
+local function pair_of(config, scheme, service)
+  local urls = {}
   for _, id in ipairs(text.split(config:get("dfs.ha.namenodes." .. service) or "", ",")) do
     local key = ("dfs.namenode.%%s-address.%s.%s"):format((service:gsub("%%", "")), id)
     local host = (config:get(key:format("rpc")) or ""):match("^%s*([^:]*)")
-    local web = text.trim(config:get(key:format("http")) or ("0.0.0.0:" .. DEFAULT_PORT))
-    table.insert(addresses, (web:gsub("^0%.0%.0%.0", host)))
+    local web = text.trim(config:get(key:format(scheme)) or ("0.0.0.0:" .. DEFAULT_PORTS[scheme]))
+    table.insert(urls, scheme .. "://" .. web:gsub("^0%.0%.0%.0", host))
   end
-  return addresses
+  return urls
 end
 
---- The NameNode's web address, or those of a pair between commas. A URL's own host takes the place
---- of the configured one.
+--- The NameNode's URL, or those of a pair between commas. A file's own host takes the place of the
+--- configured one, and so does its port, if that is for the web.
 ---@param config heddle.Config
 ---@param host? string
+---@param web_port? integer
 ---@return string
-function webhdfs.address(config, host)
-  local pair = pair_of(config, host or webhdfs.default_server(config) or "")
+function webhdfs.address(config, host, web_port)
+  local scheme = keys.read(config, "dfs.http.policy"):upper() == "HTTPS_ONLY" and "https" or "http"
+  local pair = pair_of(config, scheme, host or webhdfs.default_server(config) or "")
   if pair[1] then
     return table.concat(pair, ",")
   end
-  local configured, port = (keys.read(config, "dfs.namenode.http-address") or ""):match(
-    "^([^:]*):?(%d*)"
-  )
+  local address = keys.read(config, ("dfs.namenode.%s-address"):format(scheme)) or ""
+  local configured, port = address:match("^([^:]*):?(%d*)")
   configured = configured ~= "" and configured ~= "0.0.0.0" and configured or nil
   host = host or configured or webhdfs.default_server(config) or "localhost"
-  return ("%s:%d"):format(host, tonumber(port) or DEFAULT_PORT)
+  return ("%s://%s:%d"):format(scheme, host, web_port or tonumber(port) or DEFAULT_PORTS[scheme])
+end
+
+--- Adds to the fields of a struct file_request how HDFS is to be called.
+---@param config heddle.Config
+---@param fields table
+---@return table
+function webhdfs.secured(config, fields)
+  fields.authorities, fields.negotiates = access.authorities(config), access.uses_kerberos(config)
+  return fields
 end
 
 return webhdfs

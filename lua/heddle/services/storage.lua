@@ -68,7 +68,7 @@ end
 ---@return string?
 local function perform(operation, user, path, content)
   local url = storage.file_system()
-  local fields = {
+  local fields = webhdfs.secured(server.config, {
     operation = operation,
     namenodes = url:find("^hdfs") and webhdfs.address(server.config) or nil,
     directory = url:sub(#"file://" + 1),
@@ -77,7 +77,7 @@ local function perform(operation, user, path, content)
     content = content,
     size = #(content or ""),
     patience_ms = keys.read(server.config, "heddle.service.hdfs-patience-ms"),
-  }
+  })
   local code, answer = await(function(ticket)
     C.manager_use_files(server.manager, native.new("struct file_request", fields), ticket)
   end)

@@ -7,7 +7,7 @@ local rest = require("heddle.manager.yarn.rest")
 
 local submissions = {}
 
-local VISIBILITIES = { PUBLIC = 1, PRIVATE = 2, APPLICATION = 3 }
+local VISIBILITIES = { PUBLIC = true, PRIVATE = true, APPLICATION = true }
 local FILE_TYPES = { ARCHIVE = true, FILE = true, PATTERN = true }
 
 ---@param value any
@@ -70,7 +70,8 @@ local function local_resource(name, given)
     size = submissions.whole(given.size, "size", 2 ^ 53),
     timestamp = submissions.whole(given.timestamp, "timestamp", 2 ^ 53),
     type = given.type,
-    visibility = VISIBILITIES[given.visibility],
+    visibility = VISIBILITIES[given.visibility] and given.visibility,
+    pattern = word(given.pattern, "pattern"),
   }
   return protobuf.encode("named_resource", { name = name, resource = resource })
 end
