@@ -15,7 +15,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
   libuv libxml-2.0 libprotobuf-c libgsasl libcrypto libmicrohttpd libcurl libedit sqlite3
-  libarchive jansson)
+  libarchive jansson krb5 krb5-gssapi libpcre2-8)
 find_library(ZOOKEEPER zookeeper_mt REQUIRED)
 pkg_check_modules(LUAJIT REQUIRED luajit)
 include(tools/luajit.cmake)

@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/pattern.h"
 #include "base/stopwatch.h"
 #include "bindings/embedded.h"
 #include "bindings/protobuf.h"

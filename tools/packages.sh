@@ -8,14 +8,17 @@ build)
     wanted="build-essential cmake ninja-build pkg-config luajit libluajit-5.1-dev libuv1-dev
         libxml2-dev libprotobuf-c-dev protobuf-c-compiler libgsasl-dev libssl-dev
         libmicrohttpd-dev libcurl4-openssl-dev libedit-dev libsqlite3-dev uthash-dev lua-argparse
-        libarchive-dev libjansson-dev libzookeeper-mt-dev lua-inspect lua-dkjson"
+        libarchive-dev libjansson-dev libzookeeper-mt-dev libkrb5-dev libpcre2-dev lua-inspect
+        lua-dkjson"
     ;;
-test) wanted="lua-busted lua-luv curl bsdutils iproute2 sqlite3 strace zip xz-utils e2fsprogs procps memcached" ;;
+test) wanted="lua-busted lua-luv curl bsdutils iproute2 sqlite3 strace zip xz-utils e2fsprogs procps memcached
+        krb5-kdc krb5-admin-server krb5-user" ;;
 deb) wanted="dpkg-dev file" ;;
 fuzz) wanted="clang libclang-rt-dev" ;;
 lint) wanted="clang-format clang-tidy libclang-rt-dev lua-check" ;;
 interop) wanted="lua-busted lua-luv iproute2 default-jdk-headless maven libzookeeper-java memcached
-        python3-pip ncurses-bin chromium chromium-driver fonts-inter systemd man-db dpkg-dev file" ;;
+        python3-pip ncurses-bin chromium chromium-driver fonts-inter systemd man-db dpkg-dev file
+        curl strace krb5-kdc krb5-admin-server krb5-user" ;;
 esac
 
 missing=""

@@ -41,18 +41,19 @@ static bool has_key(const struct agent *agent)
 }
 
 /* Any local user can listen on the manager's port while it is down, and would then be obeyed.
- * With a key, the manager has proved itself in the handshake. */
+ * With a key or a keytab, the manager has proved itself in the handshake. */
 static int check_manager(struct agent *agent, struct error *err)
 {
+    bool is_proved = has_key(agent) || agent->settings.kerberos.keytab;
     struct peer peer;
 
     if (agent->manager_is_known)
         return 0;
     if (rpc_client_identify(agent->manager, &agent->settings.trust, &peer, err) < 0)
         return -1;
-    if (!has_key(agent) && peer.uid == PEER_STRANGER)
+    if (!is_proved && peer.uid == PEER_STRANGER)
         return error_set(err, STRANGER_COMPLAINT, peer.ip);
-    if (!has_key(agent) && !peer_is_privileged(&peer) && peer.uid != agent->manager_uid)
+    if (!is_proved && !peer_is_privileged(&peer) && peer.uid != agent->manager_uid)
         return error_set(err,
                          "it runs as uid %ld, which is neither root, the agent's user nor "
                          "heddle.agent.manager-user",
@@ -96,6 +97,8 @@ static void dial(struct agent *agent)
         .protocol = YARN_PROTOCOL("server.api.ResourceTracker"),
         .user = "heddle-agent",
         .token = has_key(agent) ? &token : NULL,
+        .kerberos = agent->settings.kerberos.keytab ? &agent->settings.kerberos : NULL,
+        .server_principal = agent->settings.manager_principal,
     });
     token_free(&token);
 }

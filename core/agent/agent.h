@@ -3,6 +3,7 @@
 #pragma once
 #include "agent/checks/settings.h"
 #include "engine/engine.h"
+#include "net/kerberos.h"
 #include "net/peer.h"
 #include "rpc/secret.h"
 
@@ -19,6 +20,8 @@ struct agent_settings {
     const char *manager_user; /* besides root and the agent's own; may be NULL */
     struct trust trust;
     struct secret cluster_key;
+    struct kerberos_identity kerberos; /* only if there is no key */
+    const char *manager_principal;
     const char *state_directory;
     const char *common_log_root;     /* for containers that were granted no disk */
     const char *inherited_variables; /* divided by commas */

@@ -100,6 +100,8 @@ static void prepare_response(struct exchange *exchange, unsigned status, const c
     MHD_add_response_header(response, "Content-Security-Policy", content_policies[request->kind]);
     if (request->location)
         MHD_add_response_header(response, MHD_HTTP_HEADER_LOCATION, request->location);
+    if (request->authenticate)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, request->authenticate);
 
     /* These keep a page of another origin from embedding or running a reply. */
     if (request->kind != PAGE_OF_OTHERS) {

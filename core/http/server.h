@@ -21,7 +21,7 @@ struct http_request {
     int32_t connection; /* the same for all requests on one connection */
 
     /* A handler may set these, for http_respond to read. */
-    const char *location;
+    const char *location, *authenticate;
     enum page_kind kind;
 };
 

@@ -21,6 +21,8 @@ struct errand {
     enum lookup what;
     char *key;
     char *found; /* NULL if nothing was */
+    size_t size; /* of a key, and then of what is found, that may not be text */
+    enum answer code;
 };
 
 static struct errand *errand_create(struct manager *manager, int64_t ticket)
@@ -153,4 +155,41 @@ void manager_look_up(struct manager *manager, enum lookup what, const char *key,
     errand->what = what;
     errand->key = text_copy(key);
     uv_queue_work(uv_default_loop(), &errand->work, look_up, on_looked_up);
+}
+
+static void check_ticket(uv_work_t *work)
+{
+    struct errand *errand = (struct errand *)work;
+    struct kerberos *kerberos = kerberos_begin(&errand->manager->settings.web_kerberos, NULL);
+    struct kerberos_message message = {errand->key, errand->size};
+    FILE *stream = open_memstream(&errand->found, &errand->size);
+    struct error why = {"it is not a Kerberos ticket"};
+
+    if (kerberos_step(kerberos, &message, &why) == 0 && kerberos_other(kerberos)) {
+        fprintf(stream, "%s%c", kerberos_other(kerberos), '\0');
+        if (message.size > 0)
+            fwrite(message.bytes, 1, message.size, stream);
+    } else {
+        errand->code = ANSWER_REFUSED;
+        fputs(why.text, stream);
+    }
+    fclose(stream);
+    kerberos_end(kerberos);
+}
+
+static void on_ticket_checked(uv_work_t *work, int status)
+{
+    struct errand *errand = (struct errand *)work;
+
+    (void)status;
+    answer(errand, errand->code, errand->found, errand->size);
+}
+
+void manager_check_ticket(struct manager *manager, const char *token, size_t size, int64_t ticket)
+{
+    struct errand *errand = errand_create(manager, ticket);
+
+    errand->key = memory_copy(token, size);
+    errand->size = size;
+    uv_queue_work(uv_default_loop(), &errand->work, check_ticket, on_ticket_checked);
 }

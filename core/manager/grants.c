@@ -116,3 +116,9 @@ ProtobufCBinaryData manager_master_token(struct manager *manager, const struct a
     token_free(&token);
     return packed;
 }
+
+void manager_sign(const struct secret *key, const char *identifier, size_t size,
+                  uint8_t password[PASSWORD_SIZE])
+{
+    token_password(key, (ProtobufCBinaryData){size, (uint8_t *)identifier}, password);
+}

@@ -98,9 +98,18 @@ const struct history *manager_history(const struct manager *manager)
     return &manager->history;
 }
 
+/* Whether it has expired or been cancelled is for the Lua half to say, at each call. */
+static const struct secret *judge_delegation(void *manager, ProtobufCBinaryData identifier)
+{
+    (void)identifier;
+    return &((struct manager *)manager)->settings.delegation_key;
+}
+
 static int listen_for_rpc(struct manager *manager, struct error *err)
 {
     struct manager_settings *settings = &manager->settings;
+    const struct kerberos_identity *kerberos =
+        settings->kerberos.keytab ? &settings->kerberos : NULL;
     const struct {
         struct endpoint *endpoint;
         struct rpc_service service;
@@ -113,12 +122,18 @@ static int listen_for_rpc(struct manager *manager, struct error *err)
          {.protocol = YARN_PROTOCOL("server.api.ResourceTracker"),
           .handle = tracker_handle,
           .judge = settings->cluster_key.size > 0 ? tracker_judge : NULL,
-          .token_is_a_rank = true}},
+          .kerberos = kerberos,
+          .is_for_nodes = true,
+          .node_principal = settings->node_principal}},
         {&settings->clients,
-         {.protocol = YARN_PROTOCOL("api.ApplicationClientProtocol"), .handle = manager_post_call}},
+         {.protocol = YARN_PROTOCOL("api.ApplicationClientProtocol"),
+          .handle = manager_post_call,
+          .judge = kerberos ? judge_delegation : NULL,
+          .kerberos = kerberos}},
         {&settings->admin,
          {.protocol = YARN_PROTOCOL("server.api.ResourceManagerAdministrationProtocol"),
-          .handle = manager_post_call}},
+          .handle = manager_post_call,
+          .kerberos = kerberos}},
     };
 
     for (size_t i = 0; i < COUNT_OF(ports); i++) {

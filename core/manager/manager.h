@@ -4,6 +4,7 @@
 #pragma once
 #include "engine/engine.h"
 #include "http/server.h"
+#include "net/kerberos.h"
 #include "rpc/call.h"
 #include "rpc/secret.h"
 #include "store/file_system.h"
@@ -22,10 +23,12 @@ struct manager_settings {
     int64_t launch_expiry_ms;            /* for a container that is granted but never started */
     int64_t master_key_ms, node_keys_ms; /* how long each signing key is used */
     struct secret cluster_key;
+    struct kerberos_identity kerberos, web_kerberos;
+    const char *node_principal;
 
     /* From the store, like the engine's cluster_timestamp and epoch. */
     int64_t starts;
-    struct secret master_key, node_key, container_key;
+    struct secret master_key, node_key, container_key, delegation_key;
 };
 
 enum event_kind {
@@ -132,13 +135,16 @@ int manager_restore_container(struct manager *manager, struct app *app, struct n
 void manager_expect_master(struct manager *manager, struct app *app, bool registered);
 float manager_progress(const struct app *app);
 
-/* grants.c: both return packed messages, which the caller frees. */
+/* grants.c: the first two return packed messages, which the caller frees. */
 
 /* The container no longer expires: once the token is sent, only its node can say that it never
  * started. */
 ProtobufCBinaryData manager_container_token(struct manager *manager,
                                             const struct container *container);
 ProtobufCBinaryData manager_master_token(struct manager *manager, const struct app *app);
+
+void manager_sign(const struct secret *key, const char *identifier, size_t size,
+                  uint8_t password[PASSWORD_SIZE]);
 
 /* errands.c and node_calls.c: each is answered by an EVENT_ANSWER with its ticket. */
 
@@ -160,6 +166,9 @@ enum lookup {
 
 void manager_call_node(struct manager *manager, const struct node_errand *errand, int64_t ticket);
 void manager_look_up(struct manager *manager, enum lookup what, const char *key, int64_t ticket);
+
+/* Checks a token of SPNEGO. The answer is the principal, a NUL, and the manager's own proof. */
+void manager_check_ticket(struct manager *manager, const char *token, size_t size, int64_t ticket);
 void manager_wake_after(struct manager *manager, int64_t delay_ms, int64_t ticket);
 
 /* forks.c */

@@ -83,10 +83,11 @@ static void use_files(void *context)
     struct outing *outing = context;
     FILE *output = open_memstream(&outing->output, &outing->size);
 
-    if (outing->files.namenodes)
-        outing->answer = ANSWERS[hdfs_perform(&outing->files, output, &outing->complaint)];
-    else
+    if (!outing->files.namenodes)
         outing->answer = ANSWERS[directory_perform(&outing->files, output, &outing->complaint)];
+    else if (!outing->files.negotiates ||
+             kerberos_log_in(&outing->manager->settings.kerberos, &outing->complaint) == 0)
+        outing->answer = ANSWERS[hdfs_perform(&outing->files, output, &outing->complaint)];
     fclose(output);
 }
 

@@ -282,7 +282,8 @@ void tracker_handle(void *context, struct rpc_call *call)
     struct manager *manager = context;
 
     engine_advance(manager->engine, clock_now());
-    if (!call->caller->token.data && !peer_is_privileged(&call->caller->peer))
+    if (!call->caller->token.data && !call->caller->principal &&
+        !peer_is_privileged(&call->caller->peer))
         rpc_fail(call, ACCESS_CONTROL_EXCEPTION,
                  "only root and the manager's own user may run a node without the cluster key");
     else if (strcmp(call->method, "nodeHeartbeat") == 0)

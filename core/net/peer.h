@@ -25,7 +25,7 @@ struct trust {
         uint32_t address, mask; /* in host order */
     } networks[MAX_TRUSTED_NETWORKS];
     int count;
-    bool admits_strangers;       /* to RPC ports, with a token: the cluster has a key */
+    bool admits_strangers;       /* to RPC ports, with proof: there is a key, or Kerberos */
     int32_t requests_per_second; /* of a caller without privilege */
     struct peer manager;         /* an agent's, once that has answered */
 };

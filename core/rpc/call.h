@@ -19,6 +19,7 @@ struct rpc_caller {
     struct quota *quota;
     char *claimed_user;        /* only a claim; NULL if it made none */
     ProtobufCBinaryData token; /* the identifier that it proved, on a port that demands one */
+    const char *principal;     /* or the one that it proved with a ticket */
 };
 
 struct rpc_call {

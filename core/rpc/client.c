@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "rpc.pb-c.h"
 #include "rpc/channel.h"
-#include "rpc/sasl.h"
+#include "rpc/gssapi.h"
 
 enum {
     CALL_TIMEOUT_MS = 30000,
@@ -18,6 +18,8 @@ enum stage {
     CONNECTING,
     AWAITING_CHALLENGE,
     AWAITING_PROOF,
+    USING_TICKET,
+    AWAITING_WELCOME,
     READY,
     CLOSED
 };
@@ -27,11 +29,13 @@ struct rpc_client {
     uv_timer_t deadline;
     uv_getaddrinfo_t lookup;
     uv_connect_t connect;
-    int references; /* the owner's, the channel's, the timer's and the lookup's */
+    int references; /* the owner's, the channel's, the timer's, the lookup's and the ticket's */
     enum stage stage;
     char *host, *protocol, *user;
     int port;
     struct sasl *sasl;
+    struct gssapi *gssapi;
+    bool has_shown_ticket;
     const char *distrust; /* what is wrong if the server cannot prove itself */
     uint8_t id[CLIENT_ID_SIZE];
 
@@ -48,6 +52,7 @@ static void release(struct rpc_client *client)
     if (--client->references > 0)
         return;
     sasl_destroy(client->sasl);
+    gssapi_destroy(client->gssapi);
     free(client->host);
     free(client->protocol);
     free(client->user);
@@ -89,6 +94,11 @@ static void send_call(struct rpc_client *client)
     channel_send(&client->channel, &envelope, &method, &client->request);
 }
 
+static bool has_proof(const struct rpc_client *client)
+{
+    return client->sasl || client->gssapi;
+}
+
 static void become_ready(struct rpc_client *client)
 {
     Wire__RequestEnvelope envelope = envelope_for(client, RPC_CALL_CONTEXT);
@@ -96,7 +106,7 @@ static void become_ready(struct rpc_client *client)
     Wire__Identity identity = WIRE__IDENTITY__INIT;
 
     identity.user = client->user;
-    context.identity = client->sasl ? NULL : &identity;
+    context.identity = has_proof(client) ? NULL : &identity;
     context.protocol = client->protocol;
     channel_send_message(&client->channel, &envelope, &context);
     client->stage = READY;
@@ -134,14 +144,55 @@ static bool answer_challenge(struct rpc_client *client, const Wire__Sasl *offere
     return false;
 }
 
-/* The server has to prove that it knows the key, too. */
+static void on_ticket_step(void *context, enum sasl_outcome outcome, ProtobufCBinaryData output,
+                           const char *complaint)
+{
+    struct rpc_client *client = context;
+    Wire__Sasl message = WIRE__SASL__INIT;
+    Wire__Sasl__Offer choice = WIRE__SASL__OFFER__INIT;
+
+    choice.method = GSSAPI_METHOD;
+    choice.mechanism = "GSSAPI";
+    message.state =
+        client->has_shown_ticket ? WIRE__SASL__STATE__RESPONSE : WIRE__SASL__STATE__INITIATE;
+    message.offers = (Wire__Sasl__Offer *[]){&choice};
+    message.n_offers = !client->has_shown_ticket;
+    message.has_token = true;
+    message.token = output;
+    client->has_shown_ticket = true;
+    if (outcome == SASL_FAILED)
+        conclude(client, &(struct rpc_result){.failure = complaint});
+    else if (!client->channel.why_closed)
+        send_sasl(client, &message, outcome == SASL_DONE ? AWAITING_WELCOME : AWAITING_CHALLENGE);
+    release(client);
+}
+
+static bool follow_with_ticket(struct rpc_client *client, const Wire__Sasl *message)
+{
+    bool is_welcome = message->state == WIRE__SASL__STATE__SUCCESS;
+
+    if (client->stage != (is_welcome ? AWAITING_WELCOME : AWAITING_CHALLENGE))
+        return false;
+    if (is_welcome) {
+        become_ready(client);
+    } else {
+        client->stage = USING_TICKET;
+        client->references++;
+        gssapi_step(client->gssapi, message->token);
+    }
+    return true;
+}
+
+/* The server has to prove itself, too. */
 static void on_sasl(struct rpc_client *client, struct frame *frame)
 {
     Wire__Sasl *message = frame_unpack(frame, &wire__sasl__descriptor);
     ProtobufCBinaryData nothing;
     bool good = message != NULL;
 
-    if (good && client->stage == AWAITING_CHALLENGE) {
+    if (good && client->gssapi) {
+        good = follow_with_ticket(client, message);
+    } else if (good && client->stage == AWAITING_CHALLENGE) {
         good = answer_challenge(client, message);
     } else if (good) {
         good = sasl_step(client->sasl, message->token, &nothing) == SASL_DONE;
@@ -185,9 +236,9 @@ static void on_connected(uv_connect_t *connect, int status)
         return;
     }
     channel_start(&client->channel);
-    channel_send_preamble(&client->channel, client->sasl != NULL);
+    channel_send_preamble(&client->channel, has_proof(client));
     opening.state = WIRE__SASL__STATE__NEGOTIATE;
-    if (client->sasl)
+    if (has_proof(client))
         send_sasl(client, &opening, AWAITING_CHALLENGE);
     else
         become_ready(client);
@@ -239,6 +290,11 @@ struct rpc_client *rpc_client_create(const struct rpc_target *target)
     client->distrust = target->token && is_cluster_identifier(target->token->identifier)
                            ? CLUSTER_KEY_COMPLAINT
                            : "the server does not know the token's key";
+    if (target->kerberos) {
+        client->gssapi =
+            gssapi_create(target->kerberos, target->server_principal, on_ticket_step, client);
+        client->distrust = "it does not prove itself with Kerberos";
+    }
     uv_random(NULL, NULL, client->id, sizeof client->id, 0, NULL);
     channel_init(&client->channel);
     uv_timer_init(uv_default_loop(), &client->deadline);

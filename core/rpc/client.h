@@ -1,5 +1,6 @@
 /* client.h - a connection to a Hadoop RPC server, which carries one call at a time. */
 #pragma once
+#include "net/kerberos.h"
 #include "net/peer.h"
 #include "rpc/tokens.h"
 
@@ -11,6 +12,10 @@ struct rpc_target {
     const char *protocol;
     const char *user;         /* who to claim to be, without a token */
     const Wire__Token *token; /* or NULL */
+
+    /* In place of a token. Both must outlast the client. */
+    const struct kerberos_identity *kerberos;
+    const char *server_principal;
 };
 
 struct rpc_result {

@@ -20,30 +20,39 @@ void secret_from_text(struct secret *secret, const char *text, size_t size)
     SHA256((const uint8_t *)text, size, secret->bytes);
 }
 
+struct secret secret_for(const struct secret *first, const char *purpose)
+{
+    struct secret derived = *first;
+
+    if (!HMAC(EVP_sha256(), first->bytes, (int)first->size, (const uint8_t *)purpose,
+              strlen(purpose), derived.bytes, NULL))
+        abort();
+    return derived;
+}
+
 struct secret secret_of_period(const struct secret *first, int32_t period)
 {
-    struct secret later = *first;
-    char label[32];
+    char purpose[32];
 
     if (period == 0)
-        return later;
+        return *first;
+    snprintf(purpose, sizeof purpose, "key of period %d", period);
+
+    struct secret later = secret_for(first, purpose);
+
     later.id = (int32_t)((uint32_t)first->id + (uint32_t)period);
-    snprintf(label, sizeof label, "key of period %d", period);
-    if (!HMAC(EVP_sha256(), first->bytes, (int)first->size, (uint8_t *)label, strlen(label),
-              later.bytes, NULL))
-        abort();
     return later;
 }
 
 /* Each secret has a random id, and so a pad of its own. */
 void secret_mask(struct secret *secret, const struct secret *key)
 {
-    uint8_t pad[SHA256_DIGEST_LENGTH];
-    char label[32];
+    char purpose[32];
 
-    snprintf(label, sizeof label, "mask of key %d", secret->id);
-    if (!HMAC(EVP_sha256(), key->bytes, (int)key->size, (uint8_t *)label, strlen(label), pad, NULL))
-        abort();
+    snprintf(purpose, sizeof purpose, "mask of key %d", secret->id);
+
+    struct secret pad = secret_for(key, purpose);
+
     for (size_t i = 0; i < secret->size; i++)
-        secret->bytes[i] ^= pad[i];
+        secret->bytes[i] ^= pad.bytes[i];
 }

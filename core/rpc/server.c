@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "rpc.pb-c.h"
 #include "rpc/channel.h"
+#include "rpc/handshake.h"
 
 enum {
     HANDSHAKE_MS = 10000,
@@ -29,7 +30,7 @@ enum {
 
 enum stage {
     AWAITING_SASL,
-    AWAITING_DIGEST,
+    CHECKING_SASL,
     AWAITING_CONTEXT,
     SERVING
 };
@@ -46,10 +47,10 @@ struct connection {
     struct server *server;
     struct rpc_caller caller;
     char *refusal; /* what it will be told, once it has said enough to be answered */
-    struct sasl *sasl;
+    struct handshake *handshake;
     enum stage stage;
     int refusals_in_a_row; /* of frames, for their rate */
-    int references;        /* the channel's, and one for each call in hand */
+    int references;        /* the channel's, and one for each call or step of SASL in hand */
     uint64_t accepted_at;
     struct connection *prev, *next;
 };
@@ -67,7 +68,7 @@ static void release(struct connection *connection)
     if (--connection->references > 0)
         return;
     quota_leave(connection->channel.quota);
-    sasl_destroy(connection->sasl);
+    handshake_destroy(connection->handshake);
     free(connection->caller.claimed_user);
     free(connection->refusal);
     free(connection);
@@ -220,66 +221,55 @@ static bool dispatch(struct connection *connection, Wire__RequestEnvelope *envel
     return true;
 }
 
-/* A client that holds any token opens with SASL on every port. Where none is needed, it is told
- * at once that it has succeeded, and falls back to naming itself. */
-static bool negotiate(struct connection *connection, const Wire__RequestEnvelope *envelope,
-                      const Wire__Sasl *request)
+static void on_sasl_checked(void *context, const Wire__Sasl *reply, const char *exception,
+                            const char *complaint)
 {
-    const struct rpc_service *service = &connection->server->service;
-    Wire__ReplyEnvelope reply_envelope = envelope_for(envelope);
-    Wire__Sasl reply = WIRE__SASL__INIT;
-    Wire__Sasl__Offer offer = WIRE__SASL__OFFER__INIT;
-    Wire__Sasl__Offer *offers[] = {&offer};
+    struct connection *connection = context;
+    Wire__RequestEnvelope request = WIRE__REQUEST_ENVELOPE__INIT;
 
-    reply.state = WIRE__SASL__STATE__SUCCESS;
-    if (!service->judge) {
-        connection->stage = AWAITING_CONTEXT;
-    } else if (connection->stage == AWAITING_SASL) {
-        connection->sasl = sasl_server(service->judge, service->context);
-        connection->stage = AWAITING_DIGEST;
-        offer.method = "TOKEN";
-        offer.mechanism = "DIGEST-MD5";
-        offer.protocol = "";
-        offer.server_id = "default";
-        offer.has_challenge = true;
-        if (sasl_step(connection->sasl, (ProtobufCBinaryData){0}, &offer.challenge) == SASL_FAILED)
-            return false;
-        reply.state = WIRE__SASL__STATE__NEGOTIATE;
-        reply.n_offers = 1;
-        reply.offers = offers;
+    request.call_id = RPC_CALL_SASL;
+
+    Wire__ReplyEnvelope envelope = envelope_for(&request);
+
+    if (reply) {
+        connection->stage =
+            reply->state == WIRE__SASL__STATE__SUCCESS ? AWAITING_CONTEXT : AWAITING_SASL;
+        channel_send_message(&connection->channel, &envelope, reply);
     } else {
-        if (sasl_step(connection->sasl, request->token, &reply.token) != SASL_DONE)
-            return false;
-        reply.has_token = true;
-        connection->caller.token = sasl_identifier(connection->sasl);
-        connection->stage = AWAITING_CONTEXT;
+        send_error(connection, &request, CODE_UNAUTHORIZED, exception, complaint);
     }
-    channel_send_message(&connection->channel, &reply_envelope, &reply);
-    return true;
+    release(connection);
 }
 
 static void on_sasl(struct connection *connection, const Wire__RequestEnvelope *envelope,
                     struct frame *frame)
 {
     Wire__Sasl *request = frame_unpack(frame, &wire__sasl__descriptor);
-    bool wants_cluster_key = connection->server->service.token_is_a_rank;
 
-    if (!request || !negotiate(connection, envelope, request))
-        send_error(connection, envelope, CODE_UNAUTHORIZED,
-                   "org.apache.hadoop.security.token.SecretManager$InvalidToken",
-                   wants_cluster_key ? CLUSTER_KEY_COMPLAINT
-                                     : "the token is not valid here, or no longer");
+    if (!request) {
+        send_error(connection, envelope, CODE_BAD_HEADER, RPC_SERVER_EXCEPTION,
+                   "the handshake is malformed");
+        return;
+    }
+    if (!connection->handshake)
+        connection->handshake = handshake_create(&connection->server->service, &connection->caller,
+                                                 on_sasl_checked, connection);
+    connection->stage = CHECKING_SASL;
+    connection->references++;
+    handshake_take(connection->handshake, request);
     message_free(request);
 }
 
-/* A stranger that has proved a token is a node or a master, and needs more room than a stranger. */
+/* A stranger that has proved a token or a ticket is a node, a master or a user, and needs more room
+ * than a stranger. */
 static void promote(struct connection *connection)
 {
     const struct rpc_service *service = &connection->server->service;
     const struct peer *peer = &connection->caller.peer;
-    enum standing standing = service->token_is_a_rank ? STANDING_PRIVILEGED : STANDING_ORDINARY;
+    enum standing standing = service->is_for_nodes ? STANDING_PRIVILEGED : STANDING_ORDINARY;
+    bool is_proved = connection->caller.token.data || connection->caller.principal;
 
-    if (connection->caller.token.data && standing > quota_standing(peer))
+    if (is_proved && standing > quota_standing(peer))
         channel_change_quota(&connection->channel,
                              quota_join(peer, standing, service->trust->requests_per_second));
 }
@@ -316,7 +306,7 @@ static void on_frame(struct channel *channel, struct frame *frame)
     if (connection->refusal)
         send_error(connection, envelope, CODE_UNAUTHORIZED, ACCESS_CONTROL_EXCEPTION,
                    connection->refusal);
-    else if (id == RPC_CALL_SASL && connection->stage < AWAITING_CONTEXT)
+    else if (id == RPC_CALL_SASL && connection->stage == AWAITING_SASL)
         on_sasl(connection, envelope, frame);
     else if (id == RPC_CALL_CONTEXT && connection->stage == AWAITING_CONTEXT)
         on_context(connection, frame);
@@ -328,20 +318,6 @@ static void on_frame(struct channel *channel, struct frame *frame)
     message_free(envelope);
 }
 
-/* Returns NULL if the caller may go on. */
-static char *refusal_for(const struct rpc_service *service, const struct peer *peer, bool sasl)
-{
-    bool will_show_token = sasl && service->judge;
-
-    if (peer->uid == PEER_STRANGER && !sasl && service->judge && service->token_is_a_rank)
-        return text_format(STRANGER_COMPLAINT ", and has no heddle.cluster-key-file", peer->ip);
-    if (peer->uid == PEER_STRANGER && !(will_show_token && service->trust->admits_strangers))
-        return text_format(STRANGER_COMPLAINT, peer->ip);
-    if (service->judge && !sasl && !service->token_is_a_rank)
-        return text_copy("SIMPLE authentication is not enabled.  Available:[TOKEN]");
-    return NULL;
-}
-
 static void on_preamble(struct channel *channel, const uint8_t *preamble)
 {
     struct connection *connection = (struct connection *)channel;
@@ -351,7 +327,7 @@ static void on_preamble(struct channel *channel, const uint8_t *preamble)
         channel_close(channel, "not Hadoop RPC");
     if (!connection->refusal)
         connection->refusal =
-            refusal_for(&connection->server->service, &connection->caller.peer, sasl);
+            handshake_refusal(&connection->server->service, &connection->caller.peer, sasl);
     connection->stage = sasl ? AWAITING_SASL : AWAITING_CONTEXT;
 }
 

@@ -1,5 +1,6 @@
 /* server.h - a Hadoop RPC server for one protocol. It lasts as long as the process. */
 #pragma once
+#include "net/kerberos.h"
 #include "rpc/call.h"
 #include "rpc/sasl.h"
 
@@ -8,9 +9,16 @@
 struct rpc_service {
     const char *protocol;
     void (*handle)(void *context, struct rpc_call *call);
-    token_judge *judge;   /* if set, every caller must hold a token, unless... */
-    bool token_is_a_rank; /* ...it is optional, and whoever holds one is as good as trusted */
     void *context;
+
+    /* If either is set, every caller must show a token or a ticket... */
+    token_judge *judge;
+    const struct kerberos_identity *kerberos;
+
+    /* ...except here, where whoever shows one is as good as trusted. */
+    bool is_for_nodes;
+    const char *node_principal; /* what a ticket has to fit there */
+
     const struct trust *trust;
 };
 

@@ -8,10 +8,6 @@
 #define CLUSTER_KEY_COMPLAINT                                                                      \
     "the manager and the agent do not have the same key in heddle.cluster-key-file"
 
-enum {
-    PASSWORD_SIZE = 20
-};
-
 /* Returns false if the key is missing or too long. */
 bool secret_from_wire(struct secret *secret, const Wire__MasterKey *key);
 

@@ -38,7 +38,7 @@ describe("a daemon with no set-up", function()
       cluster:refused({ "manager", "-Dheddle.trusted-networks=*" })
     )
     assert.matches(
-      "supports only simple",
+      "yarn.resourcemanager.principal must be a principal",
       cluster:refused({ "manager", "-Dhadoop.security.authentication=kerberos" })
     )
   end)

@@ -9,7 +9,7 @@ describe("a manager in a ResourceManager's place", function()
 
   local function rest(method, route, body, user)
     local arguments = { "-X", method, "-d", json.encode(body or {}) }
-    local path = ("/ws/v1/cluster/%s?user.name=%s"):format(route, user or "annika")
+    local path = ("/ws/v1/cluster/%s?user.name=%s"):format(route, user or "ann")
     local reply, status =
       secure.curl(cluster, path, method ~= "GET" and arguments or {}):match("^(.*) (%d+)$")
     return tonumber(status), json.decode(reply)
@@ -85,7 +85,10 @@ describe("a manager in a ResourceManager's place", function()
     assert.equal(404, status)
     assert.matches("does not offer GET .*/activities", reply.RemoteException.message)
     local client = rpc.connect(cluster.ports.address, rpc.CLIENTS)
-    assert.matches("getDelegationToken", select(2, client:call("getDelegationToken", "empty", {})))
+    assert.matches(
+      "getResourceProfiles",
+      select(2, client:call("getResourceProfiles", "empty", {}))
+    )
   end)
 
   it("lets only an administrator label nodes, and keeps the labels through a crash", function()

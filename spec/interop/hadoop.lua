@@ -83,12 +83,20 @@ function hadoop.start_zookeeper(cluster)
   return "127.0.0.1:" .. port
 end
 
+local function with(settings, more)
+  for key, value in pairs(more) do
+    settings[key] = value
+  end
+  return settings
+end
+
 -- Adds what Hadoop needs to the cluster's configuration directory.
 function hadoop.configure(cluster, file_system)
   local path = cluster.conf.path
   local classpath = ("%s,%s/*"):format(path, cluster.jars or JARS)
   cluster.conf:write("log4j.properties", LOG4J)
   cluster.conf:write_xml("core-site.xml", {
+    ["hadoop.security.authentication"] = cluster.kdc and "kerberos",
     ["fs.defaultFS"] = file_system,
     ["hadoop.tmp.dir"] = path .. "/tmp",
     ["fs.permissions.umask-mode"] = "022",
@@ -111,7 +119,8 @@ function hadoop.configure(cluster, file_system)
 end
 
 -- Starts a command such as "yarn node", or a Java source file. `arguments.user` is who runs it,
--- and `arguments.jvm` replaces the options that make a JVM start quickly.
+-- `arguments.env` has more variables, and `arguments.jvm` replaces the options that make a JVM
+-- start quickly.
 function hadoop.start(cluster, command, arguments)
   local argv = require("heddle.util.text").split("java " .. (arguments.jvm or JVM_OPTIONS), " ")
   local main = {
@@ -126,10 +135,8 @@ function hadoop.start(cluster, command, arguments)
     or nil
   table.move(main, 1, #main, #argv + 1, argv)
   table.move(arguments, 1, #arguments, #argv + 1, argv)
-  local child = process.start(
-    argv,
-    { cwd = cluster.conf.path, env = { HADOOP_USER_NAME = arguments.user, TERM = "xterm" } }
-  )
+  local env = cluster:environment(arguments.user, with({ TERM = "xterm" }, arguments.env or {}))
+  local child = process.start(argv, { cwd = cluster.conf.path, env = env })
   table.insert(cluster.processes, child)
   return child
 end
@@ -164,13 +171,30 @@ local function configure_hdfs(cluster, settings)
   end
 end
 
--- Makes a NameNode and a DataNode the cluster's default file system.
-function hadoop.start_hdfs(cluster)
+-- The DataNode does without the privileged ports, or the HTTPS, that it would insist on.
+local function secured_hdfs(kdc)
+  local keytab = kdc:enrol("hdfs-daemons", { "hdfs/localhost", "HTTP/localhost", "HTTP/127.0.0.1" })
+  return {
+    ["dfs.block.access.token.enable"] = true,
+    ["dfs.namenode.kerberos.principal"] = "hdfs/localhost@" .. kdc.REALM,
+    ["dfs.namenode.keytab.file"] = keytab,
+    ["dfs.datanode.kerberos.principal"] = "hdfs/localhost@" .. kdc.REALM,
+    ["dfs.datanode.keytab.file"] = keytab,
+    ["dfs.web.authentication.kerberos.principal"] = "HTTP/localhost@" .. kdc.REALM,
+    ["dfs.web.authentication.kerberos.keytab"] = keytab,
+    ["hadoop.http.authentication.type"] = "kerberos",
+    ["hadoop.http.authentication.kerberos.principal"] = "*",
+    ["hadoop.http.authentication.kerberos.keytab"] = keytab,
+    ["ignore.secure.ports.for.testing"] = true,
+  }
+end
+
+-- Makes a NameNode and a DataNode the cluster's default file system. They obey its KDC, if any.
+function hadoop.start_hdfs(cluster, settings)
   local file_system = "hdfs://" .. address()
-  configure_hdfs(
-    cluster,
-    { ["fs.defaultFS"] = file_system, ["dfs.namenode.http-address"] = address() }
-  )
+  settings = with(settings or {}, cluster.kdc and secured_hdfs(cluster.kdc) or {})
+  settings["fs.defaultFS"], settings["dfs.namenode.http-address"] = file_system, address()
+  configure_hdfs(cluster, settings)
   hadoop.run(cluster, "hdfs namenode", { "-format" })
   local namenode = hadoop.start(cluster, "hdfs namenode", {})
   hadoop.start(cluster, "hdfs datanode", {})

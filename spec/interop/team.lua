@@ -29,12 +29,13 @@ local USER, QUEUE = Team.QUEUES.user, Team.QUEUES.own
 -- Makes the folders that jobs need in HDFS, and a file of words.
 function Team.move_in(cluster)
   local self = setmetatable({ cluster = cluster }, Team)
+  local staging, superuser = cluster.conf.path .. "/staging", cluster.kdc and "hdfs"
   hadoop.run(
     cluster,
     "hdfs dfs",
-    { "-mkdir", "-p", "/user", "/tmp/logs", cluster.conf.path .. "/staging" }
+    { "-mkdir", "-p", "/user", "/tmp/logs", staging, user = superuser }
   )
-  hadoop.run(cluster, "hdfs dfs", { "-chmod", "-R", "1777", "/" })
+  hadoop.run(cluster, "hdfs dfs", { "-chmod", "-R", "1777", "/", user = superuser })
   self:run("hdfs dfs", { "-put", cluster.conf:write("words", "warp weft warp\n"), "/words" })
   return self
 end
@@ -109,12 +110,11 @@ function Team:run_spark(mode, home)
     table.insert(argv, ("--conf=spark.%s=%s"):format(key, value))
   end
   table.insert(argv, cluster.conf:write("sum.py", SPARK_JOB))
-  local env = {
+  local env = cluster:environment(USER, {
     HADOOP_CONF_DIR = cluster.conf.path,
     SPARK_HOME = home,
     SPARK_LOCAL_IP = "127.0.0.1",
-    HADOOP_USER_NAME = USER,
-  }
+  })
   self:succeed(process.start(argv, { env = env, cwd = cluster.conf.path }))
   local app = table.remove(cluster:json({ "app", "list", "--all" }))
   cluster:wait_for_app(app.id, { type = "SPARK", final_status = "SUCCEEDED" })

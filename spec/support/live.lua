@@ -22,10 +22,19 @@ local function command_line(self, arguments)
   return table.move(own, 1, #own, #line + 1, line)
 end
 
+-- The variables with which a command is that user's: by a ticket, if the cluster has a KDC.
+function Live:environment(user, others)
+  local variables = self.kdc and self.kdc:environment(user) or { HADOOP_USER_NAME = user }
+  for name, value in pairs(others or {}) do
+    variables[name] = value
+  end
+  return variables
+end
+
 -- Starts `heddle ARGUMENTS`. Their named entries are options: user, wrapper (a command such as
 -- nsenter, to run it under), and those of process.start.
 function Live:start(arguments)
-  arguments.env = arguments.env or { HADOOP_USER_NAME = arguments.user }
+  arguments.env = self:environment(arguments.user, arguments.env)
   -- Looking for leaks would be most of the time of a short command.
   arguments.env.ASAN_OPTIONS = not DAEMONS[arguments[1]] and "detect_leaks=0" or nil
   local child = process.start(command_line(self, arguments), arguments)

@@ -5,25 +5,24 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <locale.h>
-#include <regex.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/pattern.h"
 
 enum {
     BLOCK_SIZE = 65536,
     MAX_ENTRIES = 1000000,
     MAX_PATH = 2048,
-    MAX_PATTERN = 1024,
 };
 
 struct unpacking {
     struct archive *reader, *writer;
     int64_t most_mb, bytes;
-    regex_t *wanted; /* NULL for all */
+    struct pattern *wanted; /* NULL for all */
 };
 
 bool path_escapes(const char *path)
@@ -90,8 +89,7 @@ static int copy_entries(struct unpacking *unpacking, struct error *err)
             return error_set(err, "it has more than %d entries", MAX_ENTRIES);
         if (check_entry(entry, err) < 0)
             return -1;
-        if (unpacking->wanted &&
-            regexec(unpacking->wanted, archive_entry_pathname(entry), 0, NULL, 0) != 0)
+        if (unpacking->wanted && !pattern_matches(unpacking->wanted, archive_entry_pathname(entry)))
             continue;
         if (copy_entry(unpacking, entry, err) < 0)
             return -1;
@@ -100,35 +98,19 @@ static int copy_entries(struct unpacking *unpacking, struct error *err)
                                                                : 0;
 }
 
-/* The C library expands counted repeats, which could take any amount of memory. */
-static int compile(regex_t *compiled, const char *pattern, struct error *err)
-{
-    char *whole = text_format("^(%s)$", pattern), *group;
-
-    while ((group = strstr(whole, "(?:")))
-        memmove(group + 1, group + 3, strlen(group + 3) + 1);
-
-    bool is_usable = strlen(pattern) <= MAX_PATTERN && !strpbrk(whole, "{") &&
-                     regcomp(compiled, whole, REG_EXTENDED | REG_NOSUB) == 0;
-
-    free(whole);
-    return is_usable ? 0
-                     : error_set(err, "its pattern, %.100s, needs a stock NodeManager", pattern);
-}
-
 int unpack_archive(int fd, const char *directory, const char *pattern, int64_t most_mb,
                    struct error *err)
 {
-    regex_t wanted;
-
     if (mkdir(directory, 0755) < 0 || chdir(directory) < 0)
         return error_set(err, "%s", strerror(errno));
-    if (pattern && compile(&wanted, pattern, err) < 0)
+
+    struct pattern *wanted = pattern ? pattern_create(pattern, true, err) : NULL;
+
+    if (pattern && !wanted)
         return -1;
     setlocale(LC_CTYPE, "C.UTF-8"); /* libarchive converts names to the locale's encoding */
 
-    struct unpacking unpacking = {archive_read_new(), archive_write_disk_new(), most_mb, 0,
-                                  pattern ? &wanted : NULL};
+    struct unpacking unpacking = {archive_read_new(), archive_write_disk_new(), most_mb, 0, wanted};
 
     archive_read_support_filter_gzip(unpacking.reader);
     archive_read_support_filter_bzip2(unpacking.reader);
@@ -147,7 +129,6 @@ int unpack_archive(int fd, const char *directory, const char *pattern, int64_t m
 
     archive_read_free(unpacking.reader);
     archive_write_free(unpacking.writer);
-    if (pattern)
-        regfree(&wanted);
+    pattern_destroy(wanted);
     return result;
 }

@@ -78,9 +78,14 @@ function Client.connect(config)
   if (user or "") == "" and not token and host ~= "localhost" and not host:find("^127%.") then
     user = os.getenv("USER")
   end
-  local options = { token = token, authorities = access.authorities(config) }
+  local negotiates = access.uses_kerberos(config) and not token
+  local options =
+    { token = token, negotiates = negotiates, authorities = access.authorities(config) }
   local base = (secure and "https://" or "http://") .. address
   local client = new(options, base, secure and base or address, user)
+  if negotiates then
+    client.query = "?doAs=" .. text.url_escaped(os.getenv("HADOOP_PROXY_USER") or "")
+  end
   client.patience_ms = keys.read(config, "yarn.resourcemanager.connect.max-wait.ms")
   return client
 end

@@ -1,8 +1,11 @@
 --- The files and archives of `heddle run`, from PATH#NAME to what the manager is told.
+local access = require("heddle.config.access")
 local base64 = require("heddle.util.base64")
+local daemon_settings = require("heddle.config.daemon_settings")
 local enclosures = require("heddle.util.enclosures")
 local files = require("heddle.util.files")
 local json = require("heddle.util.json")
+local kerberos = require("heddle.config.kerberos")
 local native = require("heddle.native")
 local output = require("heddle.cli.output")
 local refusal = require("heddle.util.refusal")
@@ -44,6 +47,33 @@ local function on_this_machine(path)
   return { name = "", scheme = "file", path = absolute, size = size, timestamp = timestamp }
 end
 
+---@param config heddle.Config
+---@param file heddle.JobFile
+---@return string
+local function namenodes_of(config, file)
+  return webhdfs.address(config, file.host, file.scheme == "webhdfs" and file.port or nil)
+end
+
+---@param config heddle.Config
+---@param fields table # Of a struct file_request.
+---@param wanted string # What the answer should have.
+---@param subject string # For a complaint.
+---@return table
+local function ask_hdfs(config, fields, wanted, subject)
+  fields.user = fields.user or (os.getenv("HADOOP_PROXY_USER") or ""):match(".+")
+  local reply =
+    C.hdfs_ask(native.new("struct file_request", webhdfs.secured(config, fields)), native.err)
+  if reply == nil then
+    refusal.raise("%s: %s", subject, native.failure())
+  end
+  local answer = json.decode(native.take(reply))
+  local found = type(answer) == "table" and answer[wanted]
+  return refusal.check(
+    type(found) == "table" and found,
+    subject .. ": it is not WebHDFS that answers"
+  )
+end
+
 --- Every task gets the file as it is now, or fails.
 ---@param client heddle.Client
 ---@param config heddle.Config
@@ -59,19 +89,13 @@ local function in_hdfs(client, config, url)
     file.host, file.port = webhdfs.default_server(config)
     refusal.check(file.host and scheme == "hdfs", url .. ": name the NameNode, or set fs.defaultFS")
   end
-  local fields = webhdfs.secured(config, {
+  local fields = {
     operation = C.OPERATION_DESCRIBE,
-    namenodes = webhdfs.address(config, file.host, scheme == "webhdfs" and file.port or nil),
+    namenodes = namenodes_of(config, file),
     path = path,
-  })
-  fields.user = not fields.negotiates and client:call("acls").user or nil
-  local reply = C.hdfs_ask(native.new("struct file_request", fields), native.err)
-  if reply == nil then
-    refusal.raise("%s: %s", url, native.failure())
-  end
-  local answer = json.decode(native.take(reply))
-  local status = type(answer) == "table" and answer.FileStatus
-  refusal.check(status, url .. ": it is not WebHDFS that answers")
+    user = not access.uses_kerberos(config) and client:call("acls").user or nil,
+  }
+  local status = ask_hdfs(config, fields, "FileStatus", url)
   refusal.check(status.type == "FILE", url .. ": a directory; pack it, and use --archive")
   file.size, file.timestamp = status.length, status.modificationTime
   return file
@@ -126,6 +150,25 @@ function job_files.of(client, config, options)
     end
   end
   return listed[1] and listed or nil
+end
+
+--- Under Kerberos, nodes fetch with a delegation token of the user's, which the manager renews.
+---@param config heddle.Config
+---@param listed? heddle.JobFile[]
+---@return string?
+function job_files.token(config, listed)
+  for _, file in ipairs(access.uses_kerberos(config) and listed or {}) do
+    if file.scheme ~= "file" then
+      local host = daemon_settings.manager_host(config)
+      local fields = {
+        operation = C.OPERATION_GET_TOKEN,
+        namenodes = namenodes_of(config, file),
+        path = "/",
+        content = kerberos.principal(config, "yarn.resourcemanager.principal", host),
+      }
+      return ask_hdfs(config, fields, "Token", "cannot get a delegation token").urlString
+    end
+  end
 end
 
 return job_files

@@ -117,6 +117,7 @@ end
 local function run(options, config)
   local client = Client.connect(config)
   C.terminal_catch_interrupts()
+  local listed = job_files.of(client, config, options)
   local app = submit(client, {
     key = secrets.random(),
     argv = options.argv,
@@ -130,7 +131,8 @@ local function run(options, config)
     priority = options.priority,
     tags = options.tag,
     environment = environment_of(options),
-    files = job_files.of(client, config, options),
+    files = listed,
+    hdfs_token = job_files.token(config, listed),
   })
   if options.detach then
     print(options.json and json.encode(app, true) or app.id)

@@ -2,6 +2,7 @@
 local files = require("heddle.util.files")
 local keys = require("heddle.config.keys")
 local native = require("heddle.native")
+local networks = require("heddle.util.networks")
 local refusal = require("heddle.util.refusal")
 local text = require("heddle.util.text")
 
@@ -20,19 +21,14 @@ local MIN_KEY_LENGTH = 32
 ---@param trust any # A struct trust.
 local function read_networks(config, trust)
   for _, network in ipairs(text.split(keys.read(config, TRUSTED) or "", ",%s")) do
-    local dotted, bits = network:match("^([%d.]+)/(%d+)$")
-    local octets, number = { (dotted or network):match("^(%d+)%.(%d+)%.(%d+)%.(%d+)$") }, 0
-    bits = tonumber(bits or 32)
-    for _, octet in ipairs(octets) do
-      number = tonumber(octet) <= 255 and number * 256 + tonumber(octet) or math.huge
-    end
-    if #octets ~= 4 or number == math.huge or bits > 32 then
+    local address, size = networks.parse(network)
+    if not address then
       config:refuse(TRUSTED, "must list IPv4 networks such as 10.1.0.0/16, not '%s'", network)
     elseif trust.count == C.MAX_TRUSTED_NETWORKS then
       config:refuse(TRUSTED, "may list at most %d networks", C.MAX_TRUSTED_NETWORKS)
     end
-    trust.networks[trust.count].address = number
-    trust.networks[trust.count].mask = 2 ^ 32 - 2 ^ (32 - bits)
+    trust.networks[trust.count].address = address
+    trust.networks[trust.count].mask = 2 ^ 32 - size
     trust.count = trust.count + 1
   end
 end
@@ -40,14 +36,15 @@ end
 ---@param config heddle.Config
 ---@return boolean
 function access.uses_kerberos(config)
-  return keys.read(config, "hadoop.security.authentication"):lower() == "kerberos"
+  return keys.read(config, "hadoop.security.authentication") == "kerberos"
 end
 
 ---@param config heddle.Config
-local function check_authentication(config)
-  local key = "hadoop.security.authentication"
-  if keys.read(config, key):lower() ~= "simple" then
-    config:refuse(key, "is %s, but Heddle supports only simple", keys.read(config, key))
+---@param key string
+---@param path string
+function access.require_private(config, key, path)
+  if C.file_status(path).open_to_all then
+    config:refuse(key, "names a file that is open to every user; run: chmod o= %s", path)
   end
 end
 
@@ -63,8 +60,8 @@ local function read_file(config, key, secret)
   local ok, content = refusal.catch(files.read, path, 1)
   if not ok then
     config:refuse(key, "cannot be read: %s", content.message)
-  elseif secret and C.file_status(path).open_to_all then
-    config:refuse(key, "names a file that is open to every user; run: chmod o= %s", path)
+  elseif secret then
+    access.require_private(config, key, path)
   end
   return content
 end
@@ -73,8 +70,12 @@ end
 ---@param config heddle.Config
 ---@param settings any
 function access.read(config, settings)
-  check_authentication(config)
-  read_networks(config, settings.trust)
+  settings.trust.admits_strangers = access.uses_kerberos(config)
+  if not access.uses_kerberos(config) then
+    read_networks(config, settings.trust)
+  elseif keys.read(config, TRUSTED) then
+    config:warn(TRUSTED, "does nothing: under Kerberos, no machine is taken at its word")
+  end
   settings.trust.requests_per_second = keys.read(config, "heddle.limits.requests-per-second")
   local content = read_file(config, CLUSTER_KEY, true)
   if not content then

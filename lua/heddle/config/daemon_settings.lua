@@ -2,6 +2,7 @@
 local access = require("heddle.config.access")
 local engine_settings = require("heddle.config.engine_settings")
 local ffi = require("ffi")
+local kerberos = require("heddle.config.kerberos")
 local keys = require("heddle.config.keys")
 local machine_settings = require("heddle.config.machine_settings")
 local native = require("heddle.native")
@@ -51,6 +52,30 @@ local function address(config, key, default_port)
     config:refuse(key, "must be host:port, with a name or an IPv4 address, not '%s'", value)
   end
   return host, port --[[@as integer]]
+end
+
+---@param daemon any # Its settings.
+---@param fields table
+local function add(daemon, fields)
+  table.insert(pinned, fields)
+  for name, value in pairs(fields) do
+    daemon[name] = value
+  end
+end
+
+---@return string
+function settings.machine_name()
+  local name = native.new("char[256]")
+  C.gethostname(name, 255)
+  return ffi.string(name)
+end
+
+--- The name that the manager goes by in its principal.
+---@param config heddle.Config
+---@return string
+function settings.manager_host(config)
+  local host = address(config, "yarn.resourcemanager.address", 0)
+  return host == "0.0.0.0" and settings.machine_name() or host
 end
 
 --- Where to reach one of the manager's ports.
@@ -116,8 +141,8 @@ function settings.manager(config)
   })
   access.read(config, manager)
   local certificate, key = access.https(config)
-  table.insert(pinned, { certificate, key })
-  manager.certificate, manager.key = certificate, key
+  add(manager, { certificate = certificate, key = key })
+  add(manager, kerberos.of_manager(config, settings.manager_host(config)))
   manager.serves_http = not (certificate and access.is_https_only(config))
   for _, listener in ipairs(MANAGER_PORTS) do
     if certificate or listener.name ~= "secure_web" then
@@ -143,13 +168,6 @@ local function read_node_size(config, agent)
   end
 end
 
----@return string
-function settings.machine_name()
-  local name = native.new("char[256]")
-  C.gethostname(name, 255)
-  return ffi.string(name)
-end
-
 ---@param config heddle.Config
 ---@return any # A struct agent_settings.
 function settings.agent(config)
@@ -173,6 +191,7 @@ function settings.agent(config)
   table.insert(pinned, fields)
   local agent = native.new("struct agent_settings", fields)
   access.read(config, agent)
+  add(agent, kerberos.of_agent(config, fields.host, settings.manager_host(config)))
   read_node_size(config, agent)
   agent.listen = listening_endpoint(config, listener, "nodemanager", agent.trust)
   return agent

@@ -13,6 +13,7 @@ local text = require("heddle.util.text")
 ---@field user string
 ---@field uid number
 ---@field connection? integer # Over HTTP.
+---@field principal? string # If it has shown a Kerberos ticket.
 
 local accounts = {}
 

@@ -9,6 +9,7 @@ local lifetimes = require("heddle.manager.lifetimes")
 local log = require("heddle.util.log")
 local records = require("heddle.manager.records")
 local refusal = require("heddle.util.refusal")
+local renewals = require("heddle.manager.kerberos.renewals")
 local reservations = require("heddle.manager.reservations")
 local runs = require("heddle.manager.runs")
 local server = require("heddle.manager.server")
@@ -39,6 +40,7 @@ local function dismantle(record, object)
   apps.stop_runs(record)
   local why = record.diagnostics ~= "" and record.diagnostics or "its application finished"
   C.manager_remove_app(server.manager, object, why)
+  renewals.release(record)
 end
 
 --- Says how it has ended, or is about to.
@@ -100,6 +102,7 @@ local function adopt(record)
   local aggregation = record.launch.log_aggregation
   C.manager_adopt_app(record.object, record.submitter_uid)
   C.manager_describe_app(record.object, record.asks_label or "", aggregation, #(aggregation or ""))
+  renewals.hold(record)
 end
 
 --- Want of permission is raised. Any other refusal leaves a record that has FAILED, as in YARN.

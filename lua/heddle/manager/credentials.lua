@@ -1,68 +1,119 @@
---- Hadoop's file of credentials, in which a master finds its token: "HDTS", a version, a count of
---- tokens, the tokens, and then secret keys. Numbers are Hadoop's variable-length integers.
+--- Hadoop's file of credentials, in which a container finds its tokens. core/rpc/writable.h reads it.
+local ffi = require("ffi")
+local native = require("heddle.native")
 local refusal = require("heddle.util.refusal")
+
+local C = native.C
+
+---@class heddle.HadoopToken
+---@field identifier string
+---@field password string
+---@field kind string
+---@field service string
 
 local credentials = {}
 
 local HEADER = "HDTS\0"
 local EMPTY = HEADER .. "\0\0"
-
---- A first byte above this says how many bytes follow: one fewer for each step up to 143.
-local ONE_BYTE_LIMIT, LENGTH_BASE = 127, 144
+local FIELDS = { "identifier", "password", "kind", "service" }
 
 --- In bytes: the lengths of its name and of its four fields.
 local SMALLEST_TOKEN = 5
 
+--- No more are looked at for renewal.
+local MAX_TOKENS = 1000
+
 ---@param number integer # Not negative.
 ---@return string
 local function encode_number(number)
-  if number <= ONE_BYTE_LIMIT then
-    return string.char(number)
-  end
-  local bytes = ""
-  while number > 0 do
-    bytes, number = string.char(number % 256) .. bytes, math.floor(number / 256)
-  end
-  return string.char(LENGTH_BASE - #bytes) .. bytes
+  local bytes = native.new("uint8_t[?]", C.WRITABLE_NUMBER_SIZE)
+  return ffi.string(bytes, C.writable_put_number(bytes, number))
 end
 
---- Returns how many tokens a file has, and all that follows that number.
+---@param bytes string
+---@return string
+local function with_length(bytes)
+  return encode_number(#bytes) .. bytes
+end
+
+--- Returns how many tokens a file has, and where they start.
 ---@param file string
 ---@return integer
----@return string
-local function split(file)
-  local first = file:sub(1, #HEADER) == HEADER and file:byte(#HEADER + 1) or 255
-  local length = first <= ONE_BYTE_LIMIT and 0 or LENGTH_BASE - first
-  if length < 0 or length > 4 or #file < #HEADER + 2 + length then
+---@return integer
+local function read_header(file)
+  local input, count = native.new("struct writable", { file, #file }), native.new("int64_t[1]")
+  if not C.credentials_take_count(input, count) or input.size == 0 then
     refusal.raise("the master's credentials are not in Hadoop's Writable format")
   end
-  local count = length == 0 and first or 0
-  for index = 1, length do
-    count = count * 256 + file:byte(#HEADER + 1 + index)
+  local claimed = tonumber(count[0]) --[[@as integer]]
+  if tonumber(input.size) < claimed * SMALLEST_TOKEN then
+    refusal.raise("the master's credentials are too short for the %.0f tokens they claim", claimed)
   end
-  local rest = file:sub(#HEADER + 2 + length)
-  if #rest < count * SMALLEST_TOKEN then
-    refusal.raise("the master's credentials are too short for the %d tokens they claim", count)
+  return claimed, #file - tonumber(input.size) + 1
+end
+
+--- Takes tokens with one of C's readers, until there are enough or one is malformed.
+---@param bytes string
+---@param take function
+---@param most integer
+---@return heddle.HadoopToken[]
+local function read_tokens(bytes, take, most)
+  local input, found =
+    native.new("struct writable", { bytes, #bytes }), native.new("struct writable_token")
+  local tokens = { source = bytes } -- C points into it meanwhile.
+  while #tokens < most and take(input, found) do
+    local token = {}
+    for _, name in ipairs(FIELDS) do
+      token[name] = ffi.string(found[name].bytes, found[name].size)
+    end
+    table.insert(tokens, token)
   end
-  return count, rest
+  tokens.source = nil
+  return tokens
 end
 
 ---@param file? string
 function credentials.check(file)
-  split(file ~= "" and file or EMPTY)
+  read_header(file ~= "" and file or EMPTY)
 end
 
 ---@param file? string
----@param token table
+---@return heddle.HadoopToken[]
+function credentials.tokens(file)
+  file = file ~= "" and file or EMPTY
+  local count, start = read_header(file)
+  return read_tokens(file:sub(start), C.credentials_take_token, math.min(count, MAX_TOKENS))
+end
+
+---@param token heddle.HadoopToken
+---@param service? string # In place of its own.
+---@return string
+function credentials.encode(token, service)
+  return with_length(token.identifier)
+    .. with_length(token.password)
+    .. with_length(token.kind)
+    .. with_length(service or token.service)
+end
+
+--- Returns nil if it is malformed.
+---@param bytes string
+---@return heddle.HadoopToken?
+function credentials.decode(bytes)
+  return read_tokens(bytes, C.writable_take_token, 1)[1]
+end
+
+--- The token goes under its kind: its service may be blank, and could collide with another token's.
+---@param file? string
+---@param token heddle.HadoopToken
 ---@return string
 function credentials.add(file, token)
-  local count, rest = split(file ~= "" and file or EMPTY)
-  local parts = { HEADER, encode_number(count + 1) }
-  -- It goes under its kind: its service is blank, and could collide with another token's.
-  for _, field in ipairs({ token.kind, token.identifier, token.password, token.kind, token.service }) do
-    table.insert(parts, encode_number(#field) .. field)
-  end
-  return table.concat(parts) .. rest
+  file = file ~= "" and file or EMPTY
+  local count, start = read_header(file)
+  return HEADER
+    .. encode_number(count + 1)
+    .. with_length(token.kind)
+    .. credentials.encode(token)
+    .. file:sub(start)
 end
 
 --- A file with no tokens and one secret key, whose bytes are then the last in it.
@@ -70,7 +121,7 @@ end
 ---@param secret string
 ---@return string
 function credentials.with_secret(name, secret)
-  return HEADER .. "\0\1" .. encode_number(#name) .. name .. encode_number(#secret) .. secret
+  return HEADER .. "\0\1" .. with_length(name) .. with_length(secret)
 end
 
 return credentials

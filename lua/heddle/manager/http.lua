@@ -3,6 +3,7 @@ local C = require("heddle.native").C
 local accounts = require("heddle.manager.accounts")
 local audit = require("heddle.manager.audit")
 local browsers = require("heddle.manager.browsers")
+local callers = require("heddle.manager.kerberos.callers")
 local console = require("heddle.manager.monitoring.console")
 local ffi = require("ffi")
 local fibers = require("heddle.manager.fibers")
@@ -30,9 +31,11 @@ local http = {}
 ---@field body string|heddle.Spool
 ---@field type string
 ---@field location? string
+---@field authenticate? string
 ---@field kind? integer # An enum page_kind.
 
 local STATUSES = {
+  unproved = 401,
   denied = 403,
   unknown = 404,
   ApplicationAttemptNotFoundException = 404,
@@ -71,18 +74,24 @@ local function query_of(request)
   end
 end
 
+--- Under Kerberos, only the REPL's socket still goes by what the kernel says of a caller.
 ---@param request any
+---@param is_local boolean
 ---@return heddle.Account
-local function identify(request)
-  local claimed = optional(C.http_parameter(request, "user.name"))
-  local authorization = optional(C.http_header(request, "Authorization")) or ""
+---@return string? proof # Of the manager's, for a caller with a ticket.
+local function identify(request, is_local)
+  local query, peer = query_of(request), request.peer
+  local claimed, authorization =
+    query("user.name"), optional(C.http_header(request, "Authorization")) or ""
   local secret = authorization:match("^[Bb]earer +(heddle_%S*)")
-  local account = secret
-      and accounts.of_token(request.peer, tokens.check(secret, request.secure), claimed)
-    or ffi.string(request.method) == "GET" and accounts.onlooker(request.peer, claimed)
-    or accounts.identify(request.peer, claimed)
-  account.connection = request.connection
-  return account
+  if secret then
+    return accounts.of_token(peer, tokens.check(secret, request.secure), claimed)
+  elseif callers.need_tickets() and not is_local then
+    local principal, proof = callers.negotiate(authorization)
+    return callers.with_ticket(peer, principal, query("doAs")), proof
+  end
+  return ffi.string(request.method) == "GET" and accounts.onlooker(peer, claimed)
+    or accounts.identify(peer, claimed)
 end
 
 ---@param request any
@@ -174,11 +183,14 @@ end
 --- An answer waits until what it tells of is stored, so that no crash makes it untrue.
 ---@param request any
 ---@param routes table<string, heddle.Route>
+---@param is_local boolean
 ---@return heddle.Page
-local function answer_or_refuse(request, routes)
+local function answer_or_refuse(request, routes, is_local)
   local actor, path = { from = accounts.origin(request.peer) }, ffi.string(request.path)
+  local proof
   local ok, page = refusal.catch(function()
-    actor = identify(request)
+    actor, proof = identify(request, is_local)
+    actor.connection = request.connection
     return answer(request, routes, actor)
   end)
   if not ok and page.kind == "denied" then
@@ -197,15 +209,20 @@ local function answer_or_refuse(request, routes)
       ),
     }
   end
+  page.authenticate = page.status == STATUSES.unproved and "Negotiate" or proof
   return page
 end
 
 --- The console's files and the health checks tell nothing of the cluster, so anybody may have them.
 ---@param request any # A struct http_request.
 ---@param routes table<string, heddle.Route>
-function http.serve(request, routes)
+---@param is_local boolean # It came by the REPL's socket.
+function http.serve(request, routes, is_local)
   local path = ffi.string(request.path)
-  local page = console.page(path) or health.page(path) or answer_or_refuse(request, routes)
+  local page = console.page(path)
+    or health.page(path)
+    or answer_or_refuse(request, routes, is_local)
+  request.authenticate = page.authenticate
   request.location, request.kind = page.location, page.kind or C.PAGE_OF_DATA
   local body = page.body
   if type(body) == "string" then

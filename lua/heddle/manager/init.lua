@@ -44,10 +44,10 @@ local HANDLERS = {
     serve_rpc(native.cast("struct rpc_call *", event.subject))
   end,
   [C.EVENT_HTTP] = function(event)
-    http.serve(native.cast("struct http_request *", event.subject), routes)
+    http.serve(native.cast("struct http_request *", event.subject), routes, false)
   end,
   [C.EVENT_REPL] = function(event)
-    http.serve(native.cast("struct http_request *", event.subject), repl.routes)
+    http.serve(native.cast("struct http_request *", event.subject), repl.routes, true)
   end,
   [C.EVENT_REPL_CLOSED] = function(event)
     repl.close(tonumber(event.number) --[[@as integer]])

@@ -2,6 +2,7 @@
 --- launch context.
 local base64 = require("heddle.util.base64")
 local C = require("heddle.native").C
+local credentials = require("heddle.manager.credentials")
 local enclosures = require("heddle.util.enclosures")
 local protobuf = require("heddle.manager.protobuf")
 local refusal = require("heddle.util.refusal")
@@ -12,6 +13,7 @@ local text = require("heddle.util.text")
 ---@field argv string[]
 ---@field environment? {name: string, value: string}[]
 ---@field files? heddle.JobFile[]
+---@field credentials? string
 ---@field disks? integer
 ---@field size? table<string, number>
 
@@ -116,6 +118,22 @@ local function read_files(listed, count)
   return files
 end
 
+--- WebHDFS gives a token for the web. Hadoop's own code looks for one by its NameNode's RPC address.
+---@param encoded string
+---@param files? heddle.JobFile[]
+---@return string
+local function read_token(encoded, files)
+  local token = #encoded <= MAX_PATH and credentials.decode(base64.from_url(encoded) or "")
+  token = refusal.check(token, "hdfs_token is not a delegation token")
+  for _, file in ipairs(files or {}) do
+    if file.scheme == "hdfs" then
+      token.service = file.port and ("%s:%d"):format(file.host, file.port)
+        or "ha-hdfs:" .. (file.host or "")
+    end
+  end
+  return credentials.add(nil, token)
+end
+
 ---@param request table
 ---@return heddle.Launch
 function launches.read(request)
@@ -126,6 +144,7 @@ function launches.read(request)
   end
   local launch = { argv = request.argv, files = read_files(request.files or {}, request.count) }
   launch.environment, launch.disks = read_environment(request.environment or {})
+  launch.credentials = request.hdfs_token and read_token(request.hdfs_token, launch.files)
   return launch
 end
 
@@ -170,6 +189,7 @@ function launches.context(launch, variables, on_agent)
     argv = on_agent and launch.argv or nil,
     command = not on_agent and { command_for_nodemanager(launch) } or nil,
     environment = table.move(given, 1, #given, #variables + 1, variables),
+    credentials = launch.credentials,
     local_resources = {},
   }
   for index, file in ipairs(launch.files or {}) do

@@ -138,6 +138,7 @@ function masters.submit(account, submission)
     driver = masters,
     launch = {
       context = context,
+      keeps_tokens = submission.cancels_tokens == false or nil,
       log_aggregation = submission.log_aggregation,
       acls = submission.master and submission.master.acls or {},
       size = server.cluster:amounts(size),

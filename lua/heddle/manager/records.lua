@@ -27,6 +27,7 @@ local text = require("heddle.util.text")
 ---@field runs table<string, heddle.Run> # The same, whether running or not, by id.
 ---@field watchers table<integer, boolean>
 ---@field launch? table # How its driver starts it, until it ends. It never changes.
+---@field leases? heddle.Lease[] # On its delegation tokens.
 ---@field job? heddle.Job
 ---@field master? heddle.Master
 ---@field asks_label? string # Of the asks that name none.

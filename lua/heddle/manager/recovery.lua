@@ -1,6 +1,7 @@
 --- A manager's start: the cluster's identity, and all else that the store has, brought back.
 local Instance = require("heddle.services.instance")
 local apps = require("heddle.manager.apps")
+local delegation = require("heddle.manager.kerberos.delegation")
 local ffi = require("ffi")
 local jobs = require("heddle.manager.jobs")
 local labels = require("heddle.manager.labels")
@@ -58,6 +59,7 @@ function recovery.identify(rows, settings)
     settings[name].id, settings[name].size = key.id, #key.bytes
     ffi.copy(settings[name].bytes, key.bytes, #key.bytes)
   end
+  settings.delegation_key = C.secret_for(settings.master_key, "delegation tokens")
   identity.starts = identity.starts + 1
   settings.starts, server.timestamp = identity.starts, identity.timestamp
   store.put("cluster", identity)
@@ -81,6 +83,7 @@ end
 function recovery.restore(rows)
   policy_rows.restore(rows)
   tokens.restore(rows)
+  delegation.restore(rows)
   reservations.restore(rows)
   Instance.restore(rows)
   labels.restore(rows)

@@ -213,6 +213,7 @@ local JOB = {
   key = "string?",
   environment = "strings?",
   files = "table?",
+  hdfs_token = "string?",
   gang = "boolean?",
   label = "string?",
   reservation = "string?",

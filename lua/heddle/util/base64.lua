@@ -20,4 +20,17 @@ function base64.decode(text)
   return size >= 0 and ffi.string(bytes, size) or nil
 end
 
+--- As WebHDFS has tokens.
+---@param bytes string
+---@return string
+function base64.for_url(bytes)
+  return native.take(native.C.writable_for_url(native.new("struct writable", { bytes, #bytes })))
+end
+
+---@param text string
+---@return string?
+function base64.from_url(text)
+  return base64.decode(text:gsub("[-_]", { ["-"] = "+", _ = "/" }) .. ("="):rep(-#text % 4))
+end
+
 return base64

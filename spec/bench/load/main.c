@@ -16,7 +16,8 @@ double now_ms(void)
 struct rpc_client *connect_to(int port, const char *protocol, const char *user,
                               const Wire__Token *token)
 {
-    return rpc_client_create(&(struct rpc_target){"127.0.0.1", port, protocol, user, token});
+    return rpc_client_create(
+        &(struct rpc_target){"127.0.0.1", port, protocol, user, .token = token});
 }
 
 void call(struct rpc_client *client, const char *method, const void *request,

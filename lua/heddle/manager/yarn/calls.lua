@@ -3,7 +3,9 @@
 local C = require("heddle.native").C
 local accounts = require("heddle.manager.accounts")
 local audit = require("heddle.manager.audit")
+local callers = require("heddle.manager.kerberos.callers")
 local changes = require("heddle.manager.yarn.changes")
+local delegation = require("heddle.manager.kerberos.delegation")
 local ffi = require("ffi")
 local fibers = require("heddle.manager.fibers")
 local forks = require("heddle.manager.forks")
@@ -17,6 +19,7 @@ local records = require("heddle.manager.records")
 local refusal = require("heddle.util.refusal")
 local reports = require("heddle.manager.yarn.reports")
 local server = require("heddle.manager.server")
+local signing = require("heddle.manager.kerberos.signing")
 local store = require("heddle.manager.store")
 
 local YARN_EXCEPTIONS = "org.apache.hadoop.yarn.exceptions."
@@ -42,6 +45,7 @@ define(
     masters.register(record, request)
     return {
       largest = reports.resource(changes.largest_container(record.object)),
+      client_key = callers.need_tickets() and signing.client_key(record) or nil,
       acls = record.launch.acls,
       queue = record.queue,
       counted = server.engine.settings.memory_only and { "MEMORY" } or { "MEMORY", "CPU" },
@@ -84,8 +88,15 @@ end
 ---@param call any
 ---@return heddle.Account
 local function identify_user(call)
-  local claimed = call.caller.claimed_user
-  return accounts.identify(call.caller.peer, claimed ~= nil and ffi.string(claimed) or nil)
+  local caller = call.caller
+  local claimed = caller.claimed_user ~= nil and ffi.string(caller.claimed_user) or nil
+  if caller.principal ~= nil then
+    return callers.with_ticket(caller.peer, ffi.string(caller.principal), claimed)
+  elseif callers.need_tickets() then
+    local identifier = delegation.read(ffi.string(caller.token.data, caller.token.len))
+    return callers.account_of(caller.peer, identifier.owner)
+  end
+  return accounts.identify(caller.peer, claimed)
 end
 
 local PROTOCOLS = {

@@ -1,10 +1,13 @@
 --- ApplicationClientProtocol.
 local apps = require("heddle.manager.apps")
+local audit = require("heddle.manager.audit")
 local changes = require("heddle.manager.yarn.changes")
+local delegation = require("heddle.manager.kerberos.delegation")
 local ids = require("heddle.util.ids")
 local lifetimes = require("heddle.manager.lifetimes")
 local masters = require("heddle.manager.masters")
 local methods = require("heddle.manager.yarn.methods")
+local operations = require("heddle.manager.operations")
 local records = require("heddle.manager.records")
 local refusal = require("heddle.util.refusal")
 local reports = require("heddle.manager.yarn.reports")
@@ -166,6 +169,38 @@ end)
 
 survey("getQueueUserAcls", "empty", "queue_acls_reply", function(_, account)
   return { queues = server.cluster:queue_rights(account) }
+end)
+
+--- A token must not beget others, or it would never end.
+---@param account heddle.Account
+---@param verb string
+---@param deed fun(): table?
+---@return table?
+local function with_ticket(account, verb, deed)
+  if not account.principal then
+    refusal.raise_as("denied", "it takes a Kerberos ticket to %s a delegation token", verb)
+  end
+  local reply = audit.attempt(account, verb .. " a delegation token", nil, deed)
+  operations.acknowledge()
+  return reply
+end
+
+define("getDelegationToken", "delegation_request", "delegation", function(request, account)
+  return with_ticket(account, "get", function()
+    return { token = delegation.issue(account, request.renewer) }
+  end)
+end)
+
+define("renewDelegationToken", "delegation", "renewal", function(request, account)
+  return with_ticket(account, "renew", function()
+    return { expires = delegation.renew(account.user, request.token) }
+  end)
+end)
+
+define("cancelDelegationToken", "delegation", "empty", function(request, account)
+  return with_ticket(account, "cancel", function()
+    delegation.cancel(account.user, request.token)
+  end)
 end)
 
 define("getResourceTypeInfo", "empty", "resource_types_reply", function()

@@ -1,8 +1,10 @@
 --- Applications, nodes and queues, in the shapes of YARN's client protocol.
+local callers = require("heddle.manager.kerberos.callers")
 local ffi = require("ffi")
 local masters = require("heddle.manager.masters")
 local records = require("heddle.manager.records")
 local server = require("heddle.manager.server")
+local signing = require("heddle.manager.kerberos.signing")
 local views = require("heddle.manager.yarn.views")
 
 local reports = {}
@@ -71,6 +73,11 @@ function reports.app(record, account, report_on)
   app.label, app.master_label =
     (record.asks_label or ""):match(".+") or "<Not set>", app.label or "<DEFAULT_PARTITION>"
   app.expiries = { { expiry = { time = app.expiry, seconds_left = app.seconds_left } } }
+  if callers.need_tickets() and app.rpc_port ~= -1 then
+    -- Hadoop's clients call any master whose host they are told, and fail without a token.
+    app.client_token = app.is_controlled and signing.client_token(record, account.user) or nil
+    app.host = app.client_token and app.host or "N/A"
+  end
   app.master_token = app.unmanaged
       and record.object
       and account.user == record.user

@@ -127,6 +127,7 @@ function views.app_reporter(account)
     }) do
       app.preempted[name] = (record.preempted or {})[name] or 0
     end
+    app.is_controlled = controls(record)
     app.unmanaged = record.master_kind == C.MASTER_UNMANAGED
     app.aggregates_logs = keys.read(server.config, "yarn.log-aggregation-enable")
     app.progress = record.final_status == "SUCCEEDED" and 1 or record.finished and 0 or app.progress

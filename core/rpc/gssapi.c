@@ -1,0 +1,132 @@
+#include "rpc/gssapi.h"
+
+#include <stdlib.h>
+#include <uv.h>
+
+#include "base/memory.h"
+
+/* Once both are proved, the server offers layers of protection and the client picks one. Each says
+ * so with a byte of flags and three of size. */
+static const uint8_t NO_PROTECTION[] = {1, 0, 0, 0};
+
+enum stage {
+    PROVING,
+    OFFERING, /* the server's last proof has gone, and the client has answered with nothing */
+    CHOOSING,
+    OVER
+};
+
+struct gssapi {
+    uv_work_t work;
+    struct kerberos *kerberos;
+    bool is_client;
+    enum stage stage;
+    gssapi_callback *callback;
+    void *context;
+
+    void *input;
+    struct kerberos_message message;
+    int result;
+    struct error complaint;
+};
+
+static int say_no_protection(struct gssapi *gssapi)
+{
+    gssapi->message = (struct kerberos_message){NO_PROTECTION, sizeof NO_PROTECTION};
+    return kerberos_wrap(gssapi->kerberos, &gssapi->message, &gssapi->complaint);
+}
+
+static int offer(struct gssapi *gssapi)
+{
+    gssapi->stage = CHOOSING;
+    return say_no_protection(gssapi);
+}
+
+static int prove(struct gssapi *gssapi)
+{
+    if (kerberos_step(gssapi->kerberos, &gssapi->message, &gssapi->complaint) < 0)
+        return -1;
+    if (!kerberos_other(gssapi->kerberos))
+        return 0;
+    gssapi->stage = gssapi->is_client ? CHOOSING : OFFERING;
+    return gssapi->is_client || gssapi->message.size > 0 ? 0 : offer(gssapi);
+}
+
+static int choose(struct gssapi *gssapi)
+{
+    struct kerberos_message *message = &gssapi->message;
+
+    if (kerberos_unwrap(gssapi->kerberos, message, &gssapi->complaint) < 0)
+        return -1;
+    if (message->size < sizeof NO_PROTECTION ||
+        !(*(const uint8_t *)message->bytes & NO_PROTECTION[0]))
+        return error_set(&gssapi->complaint, "hadoop.rpc.protection has to allow authentication");
+    gssapi->stage = OVER;
+    *message = (struct kerberos_message){0};
+    return gssapi->is_client ? say_no_protection(gssapi) : 0;
+}
+
+static void step_on_worker(uv_work_t *work)
+{
+    struct gssapi *gssapi = (struct gssapi *)work;
+
+    switch (gssapi->stage) {
+    case PROVING:
+        gssapi->result = prove(gssapi);
+        break;
+    case OFFERING:
+        gssapi->result = offer(gssapi);
+        break;
+    case CHOOSING:
+        gssapi->result = choose(gssapi);
+        break;
+    case OVER:
+        gssapi->result = error_set(&gssapi->complaint, "the handshake is over");
+        break;
+    }
+}
+
+static void on_stepped(uv_work_t *work, int status)
+{
+    struct gssapi *gssapi = (struct gssapi *)work;
+    enum sasl_outcome progress = gssapi->stage == OVER ? SASL_DONE : SASL_CONTINUE;
+    ProtobufCBinaryData output = {gssapi->message.size, (uint8_t *)gssapi->message.bytes};
+
+    (void)status;
+    gssapi->callback(gssapi->context, gssapi->result < 0 ? SASL_FAILED : progress, output,
+                     gssapi->complaint.text);
+}
+
+struct gssapi *gssapi_create(const struct kerberos_identity *own, const char *server,
+                             gssapi_callback *callback, void *context)
+{
+    struct gssapi *gssapi = NEW(struct gssapi);
+
+    gssapi->kerberos = kerberos_begin(own, server);
+    gssapi->is_client = server != NULL;
+    gssapi->callback = callback;
+    gssapi->context = context;
+    return gssapi;
+}
+
+void gssapi_destroy(struct gssapi *gssapi)
+{
+    if (!gssapi)
+        return;
+    kerberos_end(gssapi->kerberos);
+    free(gssapi->input);
+    free(gssapi);
+}
+
+void gssapi_step(struct gssapi *gssapi, ProtobufCBinaryData input)
+{
+    free(gssapi->input);
+    gssapi->input = memory_copy(input.data, input.len);
+    gssapi->message = (struct kerberos_message){gssapi->input, input.len};
+    uv_queue_work(uv_default_loop(), &gssapi->work, step_on_worker, on_stepped);
+}
+
+const char *gssapi_other(const struct gssapi *gssapi)
+{
+    return kerberos_other(gssapi->kerberos);
+}
