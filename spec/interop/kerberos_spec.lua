@@ -3,11 +3,11 @@ local Kdc = require("spec.support.kdc")
 local Team = require("spec.interop.team")
 local hadoop = require("spec.interop.hadoop")
 local live = require("spec.support.live")
+local services = require("spec.support.services")
 
 local USER, QUEUE = Team.QUEUES.user, Team.QUEUES.own
 
 local function start_cluster(site)
-  site["yarn.resourcemanager.connect.max-wait.ms"] = 2000 -- Without a ticket, clients keep trying.
   site["hadoop.proxyuser.oozie.users"], site["hadoop.proxyuser.oozie.hosts"] = USER, "127.0.0.1"
   local cluster = live.configure({ queue_file = Team.QUEUES.file, site = site })
   Kdc.protect(cluster)
@@ -28,7 +28,8 @@ describe("under Kerberos,", function()
   end
 
   setup(function()
-    cluster = start_cluster({})
+    -- Without a ticket, clients keep trying.
+    cluster = start_cluster({ ["yarn.resourcemanager.connect.max-wait.ms"] = 2000 })
     cluster:start_manager()
   end)
 
@@ -86,8 +87,8 @@ describe("under Kerberos,", function()
 
   it("a stock NodeManager joins with its keytab, and runs a job #full", function()
     hadoop.start_nodemanager(cluster, {}, "127.0.0.1")
-    local output = cluster:heddle({ "run", "--queue", QUEUE, "--", "echo", "woven", user = USER })
-    assert.equal("woven\n", output)
+    local id = cluster:detach({ "--queue", QUEUE, "--", "true", user = USER })
+    cluster:wait_for_app(id, { final_status = "SUCCEEDED" })
   end)
 end)
 
@@ -102,10 +103,11 @@ describe("on Kerberized HDFS, #full", function()
   setup(function()
     cluster = start_cluster({})
     cluster.jars = hadoop.jars_of(cluster, "hadoop")
-    namenode = hadoop.start_hdfs(
-      cluster,
-      { ["dfs.namenode.delegation.token.renew-interval"] = TOKEN_LIFE_MS }
-    )
+    namenode = hadoop.start_hdfs(cluster, {
+      ["dfs.namenode.delegation.token.renew-interval"] = TOKEN_LIFE_MS,
+      ["hadoop.proxyuser.rm.users"] = "*",
+      ["hadoop.proxyuser.rm.hosts"] = "127.0.0.1",
+    })
     team = Team.move_in(cluster)
     cluster:start_manager()
     cluster:start_agent({
@@ -141,22 +143,38 @@ describe("on Kerberized HDFS, #full", function()
   end)
 
   it("heddle run fetches a file that only its user may read", function()
-    team:run("hdfs dfs", { "-chmod", "600", "/words" })
-    local function fetch(user)
-      return cluster:try({
+    local function reading(owner)
+      local path = "/of-" .. owner
+      hadoop.run(
+        cluster,
+        "hdfs dfs",
+        { "-Dfs.permissions.umask-mode=077", "-cp", "/words", path, user = owner }
+      )
+      return {
         "run",
         "--queue",
         QUEUE,
         "--file",
-        "hdfs:///words",
+        "hdfs://" .. path .. "#words",
         "--",
         "cat",
         "words",
-        user = user,
-      })
+        user = USER,
+      }
     end
-    assert.equal("warp weft warp\n", fetch(USER).stdout)
-    assert.matches("Permission denied", fetch("rm").stderr)
+    assert.equal("warp weft warp\n", cluster:heddle(reading(USER)))
+    assert.matches("Permission denied", cluster:refused(reading("ann")))
+  end)
+
+  it("a service is kept in its owner's home", function()
+    local roles = { idle = { command = "sleep 600" } }
+    local service = services.named(cluster, "s", USER)
+    service:run("create", services.arguments(roles, "--wait", "--queue", QUEUE))
+    assert.matches(
+      " " .. USER .. " [^\n]*/history.json",
+      team:run("hdfs dfs", { "-ls", "-R", "/user/" .. USER })
+    )
+    service:run("freeze")
   end)
 
   it("Spark runs in cluster mode", function()

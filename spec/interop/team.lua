@@ -116,7 +116,7 @@ function Team:run_spark(mode, home)
     SPARK_LOCAL_IP = "127.0.0.1",
   })
   self:succeed(process.start(argv, { env = env, cwd = cluster.conf.path }))
-  local app = table.remove(cluster:json({ "app", "list", "--all" }))
+  local app = table.remove(cluster:json({ "app", "list", "--all", user = USER }))
   cluster:wait_for_app(app.id, { type = "SPARK", final_status = "SUCCEEDED" })
 end
 

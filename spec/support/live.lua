@@ -83,7 +83,7 @@ function Live:detach(arguments)
 end
 
 function Live:app(id)
-  return self:json({ "app", "status", id })
+  return self:json({ "app", "status", id, user = self.kdc and "rm" })
 end
 
 function Live:wait_until(condition, seconds)

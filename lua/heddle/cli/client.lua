@@ -25,6 +25,7 @@ local KINDS = { [429] = "throttled", [503] = "unavailable" }
 ---@class heddle.Client
 ---@field http any
 ---@field plain_http any # For NodeManagers, which must not see a token.
+---@field negotiates? boolean
 ---@field base string
 ---@field query string
 ---@field where string # For messages.
@@ -50,6 +51,7 @@ end
 local function new(options, base, where, user)
   return setmetatable({
     http = open(options),
+    negotiates = options.negotiates,
     base = base .. "/heddle/v1/",
     query = "?user.name=" .. text.url_escaped(user or ""),
     where = where,
@@ -120,7 +122,7 @@ end
 ---@return string? body
 ---@return integer|string status # Or why there is no answer.
 function Client:fetch(url)
-  self.plain_http = self.plain_http or open({})
+  self.plain_http = self.plain_http or open({ negotiates = self.negotiates })
   local body, status = fetch(self.plain_http, url)
   return body, status
 end

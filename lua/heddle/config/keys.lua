@@ -272,9 +272,14 @@ end
 local OURS =
   { "^yarn%.resourcemanager%.", "^yarn%.scheduler%.", "^yarn%.node%-labels%.", "^heddle%." }
 
---- Keys that somebody else checks: the capacity policy, resource types, and users' own scripts.
-local ELSEWHERE =
-  { "^yarn%.scheduler%.capacity%.", "^yarn%.resource%-types%.", "^heddle%.script%." }
+--- Keys that somebody else checks: the capacity policy, resource types, Hadoop's clients, and users'
+--- own scripts.
+local ELSEWHERE = {
+  "^yarn%.scheduler%.capacity%.",
+  "^yarn%.resource%-types%.",
+  "^yarn%.resourcemanager%.connect%.retry%-interval%.ms$",
+  "^heddle%.script%.",
+}
 
 ---@param name string
 ---@param patterns string[]
