@@ -75,7 +75,10 @@ struct agent {
     char *failure;
 };
 
-/* agent.c: something changed, and the manager should hear now. */
+/* uplink.c */
+void uplink_init(struct agent *agent);
+
+/* Something changed, and the manager should hear now. */
 void agent_report_soon(struct agent *agent);
 
 /* checkup.c */

@@ -9,6 +9,7 @@ local C = native.C
 local kerberos = {}
 
 local MANAGER, NODE = "yarn.resourcemanager.", "yarn.nodemanager."
+local AUTHORIZATION = "hadoop.security.authorization"
 local WEB_KEYTABS = {
   MANAGER .. "webapp.spnego-keytab-file",
   "hadoop.http.authentication.kerberos.keytab",
@@ -89,6 +90,9 @@ function kerberos.of_manager(config, host)
   end
   local own = own_identity(config, MANAGER, host)
   principals.namer(config)(own.principal)
+  if keys.read(config, AUTHORIZATION) then
+    config:warn(AUTHORIZATION, "does nothing here: the manager does not read hadoop-policy.xml")
+  end
   return {
     kerberos = own,
     web_kerberos = web_identity(config),

@@ -63,6 +63,7 @@ keys.KNOWN = {
   ["hadoop.security.auth_to_local"] = word("DEFAULT"),
   ["hadoop.security.auth_to_local.mechanism"] = choice("hadoop", "mit"),
   ["hadoop.security.authentication"] = choice("simple", "kerberos"),
+  ["hadoop.security.authorization"] = boolean(false),
   ["hadoop.security.groups.cache.secs"] = integer(300, 0),
   ["hadoop.user.group.static.mapping.overrides"] = word(),
   ["mapreduce.shuffle.port"] = integer(13562, 0, 65535),

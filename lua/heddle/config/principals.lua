@@ -52,6 +52,7 @@ end
 ---@return heddle.NamingRule[]
 local function parse(source)
   local rules, at = {}, 1
+  ---@return any, any, any # The captures, or true if there are none.
   local function take(pattern)
     local found = { source:find("^" .. pattern, at) }
     at = found[1] and found[2] + 1 or at

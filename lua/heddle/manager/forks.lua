@@ -5,6 +5,7 @@ local C = require("heddle.native").C
 local fibers = require("heddle.manager.fibers")
 local refusal = require("heddle.util.refusal")
 local server = require("heddle.manager.server")
+local turnstile = require("heddle.manager.turnstile")
 
 local forks = {}
 
@@ -70,7 +71,7 @@ function forks.run(work, quota)
   return outcome.result, outcome.size and { file = spool, size = outcome.size } or nil
 end
 
-local under_way, queue = 0, {}
+local in_turn = turnstile(MOST_AT_ONCE)
 
 --- Does a caller's work: here, or in a copy and in their turn if it surveys the cluster.
 ---@param quota any
@@ -81,26 +82,11 @@ local under_way, queue = 0, {}
 function forks.run_for(quota, surveys, work)
   if not surveys then
     return work()
-  elseif under_way < MOST_AT_ONCE then
-    under_way = under_way + 1
-  else
-    fibers.await(function(ticket)
-      table.insert(queue, ticket)
-    end)
   end
-  local ok, result, text = refusal.catch(function()
+  return in_turn(function()
     fibers.work_for(quota)
     return forks.run(work, quota)
   end)
-  if queue[1] then
-    C.manager_wake_after(server.manager, 0, table.remove(queue, 1))
-  else
-    under_way = under_way - 1
-  end
-  if not ok then
-    error(result)
-  end
-  return result, text
 end
 
 return forks

@@ -6,6 +6,7 @@ local refusal = require("heddle.util.refusal")
 local runs = require("heddle.manager.runs")
 local server = require("heddle.manager.server")
 local text = require("heddle.util.text")
+local turnstile = require("heddle.manager.turnstile")
 
 local probes = {}
 
@@ -13,21 +14,16 @@ local probes = {}
 local MOST_AT_ONCE = 256
 local TAIL_BYTES, TAIL_LINES = 4096, 15
 
-local under_way = 0
+local in_turn = turnstile(MOST_AT_ONCE)
 
 ---@param url string
 ---@param gets boolean
 ---@return string? page
 ---@return string? problem
 local function visit(url, gets)
-  while under_way >= MOST_AT_ONCE do
-    fibers.watch({}, 100)
-  end
-  under_way = under_way + 1
-  local code, answer = fibers.await(function(ticket)
+  local code, answer = in_turn(fibers.await, function(ticket)
     C.manager_probe(server.manager, url, gets, ticket)
   end)
-  under_way = under_way - 1
   return code == C.ANSWER_GIVEN and answer or nil, code ~= C.ANSWER_GIVEN and answer or nil
 end
 

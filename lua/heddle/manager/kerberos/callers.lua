@@ -91,8 +91,8 @@ end
 ---@return heddle.Account
 function callers.with_ticket(peer, principal, claimed)
   local own = callers.user_of(principal)
-  local account =
-    callers.account_of(peer, (claimed or "") ~= "" and callers.user_of(claimed) or own)
+  local user = claimed and claimed ~= "" and callers.user_of(claimed) or own
+  local account = callers.account_of(peer, user)
   account.principal, account.own_name = principal, account.user == own
   account.privileged = account.own_name and own == callers.manager_user()
   if not account.own_name then

@@ -11,6 +11,7 @@ local log = require("heddle.util.log")
 local native = require("heddle.native")
 local refusal = require("heddle.util.refusal")
 local server = require("heddle.manager.server")
+local turnstile = require("heddle.manager.turnstile")
 local webhdfs = require("heddle.config.webhdfs")
 
 local C = native.C
@@ -34,28 +35,7 @@ local AGGREGATION_MS = 600000
 
 ---@type table<string, heddle.Lease>
 local leases = {}
-local under_way, queued = 0, {}
-
----@param fields table # Of a struct file_request.
----@return integer code
----@return string answer
-local function in_turn(fields)
-  if under_way >= MOST_AT_ONCE then
-    table.insert(queued, fibers.new_ticket())
-    fibers.await_ticket(queued[#queued])
-  else
-    under_way = under_way + 1
-  end
-  local code, answer = fibers.await(function(ticket)
-    C.manager_use_files(server.manager, native.new("struct file_request", fields), ticket)
-  end)
-  if queued[1] then
-    C.manager_wake_after(server.manager, 0, table.remove(queued))
-  else
-    under_way = under_way - 1
-  end
-  return code, answer
-end
+local in_turn = turnstile(MOST_AT_ONCE)
 
 --- A token's service is its user's word, so only NameNodes that the configuration names are called.
 ---@param operation integer
@@ -64,7 +44,7 @@ end
 local function call_hdfs(operation, token)
   local pair = token.service:match("^ha%-hdfs:(.+)$")
   local content = base64.for_url(credentials.encode(token))
-  local code, answer = in_turn(webhdfs.secured(server.config, {
+  local fields = webhdfs.secured(server.config, {
     operation = operation,
     namenodes = webhdfs.address(
       server.config,
@@ -73,7 +53,10 @@ local function call_hdfs(operation, token)
     path = "/",
     content = content,
     size = #content,
-  }))
+  })
+  local code, answer = in_turn(fibers.await, function(ticket)
+    C.manager_use_files(server.manager, native.new("struct file_request", fields), ticket)
+  end)
   return json.decode(refusal.check(code == C.ANSWER_GIVEN and answer, answer))
 end
 

@@ -1,0 +1,309 @@
+/* The agent's side of the conversation with its manager: register, heartbeat, leave. */
+#include "agent/internal.h"
+#include "base/log.h"
+#include "net/loop.h"
+
+enum {
+    RETRY_MS = 250,
+    CHECKUP_RETRY_MS = 5
+};
+
+static void on_pulse(uv_timer_t *pulse);
+
+static void pulse_after(struct agent *agent, int64_t delay_ms)
+{
+    uv_timer_start(&agent->pulse, on_pulse, agent->has_news ? 0 : delay_ms, 0);
+}
+
+void agent_report_soon(struct agent *agent)
+{
+    agent->has_news = true;
+    if (!agent->calling)
+        pulse_after(agent, 0);
+}
+
+static void hang_up(struct agent *agent)
+{
+    if (agent->manager)
+        rpc_client_destroy(agent->manager);
+    agent->manager = NULL;
+    agent->manager_is_known = false;
+    agent->calling = false;
+}
+
+static bool has_key(const struct agent *agent)
+{
+    return agent->settings.cluster_key.size > 0;
+}
+
+/* Any local user can listen on the manager's port while it is down, and would then be obeyed.
+ * With a key or a keytab, the manager has proved itself in the handshake. */
+static int check_manager(struct agent *agent, struct error *err)
+{
+    bool is_proved = has_key(agent) || agent->settings.kerberos.keytab;
+    struct peer peer;
+
+    if (agent->manager_is_known)
+        return 0;
+    if (rpc_client_identify(agent->manager, &agent->settings.trust, &peer, err) < 0)
+        return -1;
+    if (!is_proved && peer.uid == PEER_STRANGER)
+        return error_set(err, STRANGER_COMPLAINT, peer.ip);
+    if (!is_proved && !peer_is_privileged(&peer) && peer.uid != agent->manager_uid)
+        return error_set(err,
+                         "it runs as uid %ld, which is neither root, the agent's user nor "
+                         "heddle.agent.manager-user",
+                         (long)peer.uid);
+    agent->manager_is_known = true;
+    agent->settings.trust.manager = peer;
+    return 0;
+}
+
+/* Returns the manager's reply, or NULL after arranging to try again. */
+static void *take_reply(struct agent *agent, const struct rpc_result *result,
+                        const ProtobufCMessageDescriptor *type)
+{
+    struct error why = {"its reply is malformed"};
+    void *reply = NULL;
+
+    agent->calling = false;
+    if (result->failure)
+        error_set(&why, "%s", result->failure);
+    else if (check_manager(agent, &why) == 0)
+        reply = message_unpack(type, result->reply.data, result->reply.len);
+    if (!reply) {
+        if (!agent->complained)
+            log_warn("cannot work for the manager at %s:%d: %s; will keep trying",
+                     agent->settings.manager_host, agent->settings.manager_port, why.text);
+        hang_up(agent);
+        agent->has_news = agent->stopping && agent->running == 0;
+        pulse_after(agent, RETRY_MS);
+    }
+    agent->complained = !reply;
+    return reply;
+}
+
+static void dial(struct agent *agent)
+{
+    Wire__Token token = cluster_token(&agent->settings.cluster_key);
+
+    agent->manager = rpc_client_create(&(struct rpc_target){
+        .host = agent->settings.manager_host,
+        .port = agent->settings.manager_port,
+        .protocol = YARN_PROTOCOL("server.api.ResourceTracker"),
+        .user = "heddle-agent",
+        .token = has_key(agent) ? &token : NULL,
+        .kerberos = agent->settings.kerberos.keytab ? &agent->settings.kerberos : NULL,
+        .server_principal = agent->settings.manager_principal,
+    });
+    token_free(&token);
+}
+
+static void call(struct agent *agent, const char *method, const void *request,
+                 rpc_callback *callback)
+{
+    ProtobufCBinaryData packed = message_pack(request);
+
+    if (!agent->manager)
+        dial(agent);
+    agent->calling = true;
+    agent->has_news = false;
+    rpc_client_call(agent->manager, method, packed.data, packed.len, callback, agent);
+    free(packed.data);
+}
+
+static void dismiss(struct agent *agent, const char *why)
+{
+    free(agent->failure);
+    agent->failure = text_format("the manager turned this node away: %s", why ? why : "");
+    agent->registered = false;
+    agent_stop(agent);
+}
+
+static bool take_key(const struct agent *agent, struct secret *secret, const Wire__MasterKey *wire)
+{
+    if (!secret_from_wire(secret, wire))
+        return false;
+    if (has_key(agent))
+        secret_mask(secret, &agent->settings.cluster_key);
+    return true;
+}
+
+static void on_registered(void *context, const struct rpc_result *result)
+{
+    struct agent *agent = context;
+    Wire__RegisterNodeReply *reply =
+        take_reply(agent, result, &wire__register_node_reply__descriptor);
+
+    if (!reply)
+        return;
+    if (reply->action == WIRE__NODE_ACTION__NORMAL &&
+        take_key(agent, &agent->node_key, reply->node_key) &&
+        take_key(agent, &agent->container_key, reply->container_key)) {
+        agent->registered = true;
+        agent->response_id = 0;
+        agent->registration = reply->registration;
+        log_info("agent %s is registered", agent->address);
+        pulse_after(agent, 0);
+    } else {
+        dismiss(agent, reply->diagnostics);
+    }
+    message_free(reply);
+}
+
+static size_t count_current(const struct agent *agent)
+{
+    const struct task *task;
+    size_t count;
+
+    DL_COUNT(agent->current, task, count);
+    return count;
+}
+
+static void register_node(struct agent *agent)
+{
+    Wire__RegisterNodeRequest request = WIRE__REGISTER_NODE_REQUEST__INIT;
+    size_t count = count_current(agent);
+    Wire__NodeContainer *descriptions = NEW_ARRAY(Wire__NodeContainer, count);
+    struct wire_resource total;
+    const struct task *task;
+
+    request.node = &agent->id;
+    request.total = resource_to_wire(&total, &agent->settings.total, &agent->settings.cluster);
+    request.version = "heddle";
+    request.containers = NEW_ARRAY(Wire__NodeContainer *, count);
+    DL_FOREACH (agent->current, task) {
+        Wire__NodeContainer *description = &descriptions[request.n_containers];
+
+        task_describe(description, task);
+        request.containers[request.n_containers++] = description;
+    }
+    request.apps = apps_list(agent, &request.n_apps);
+    call(agent, "registerNodeManager", &request, on_registered);
+    free(request.apps);
+    free(request.containers);
+    free(descriptions);
+}
+
+static void obey(struct agent *agent, const Wire__HeartbeatReply *reply)
+{
+    struct task *task;
+
+    for (size_t i = 0; i < reply->n_to_stop; i++) {
+        if ((task = task_find(agent, reply->to_stop[i])))
+            task_stop(task, EXIT_ABORTED);
+    }
+    for (size_t i = 0; i < reply->n_to_forget; i++) {
+        if ((task = task_find(agent, reply->to_forget[i])))
+            task_forget(task);
+    }
+    for (size_t i = 0; i < reply->n_finished_apps; i++)
+        apps_finish(agent, reply->finished_apps[i]);
+    agent->response_id = reply->response_id;
+    tasks_purge(agent);
+}
+
+static void on_heartbeat(void *context, const struct rpc_result *result)
+{
+    struct agent *agent = context;
+    Wire__HeartbeatReply *reply = take_reply(agent, result, &wire__heartbeat_reply__descriptor);
+
+    if (!reply)
+        return;
+    if (reply->action == WIRE__NODE_ACTION__NORMAL) {
+        obey(agent, reply);
+        pulse_after(agent, reply->interval_ms > 0 ? reply->interval_ms : RETRY_MS);
+    } else if (reply->action == WIRE__NODE_ACTION__RESYNC) {
+        agent->registered = false;
+        pulse_after(agent, 0);
+    } else {
+        dismiss(agent, reply->diagnostics);
+    }
+    message_free(reply);
+}
+
+/* Sets the list, and returns what it points to. The caller frees both. */
+static struct task_status *list_statuses(struct agent *agent, Wire__ContainerStatus ***list,
+                                         size_t *count)
+{
+    struct task *task = agent->current;
+
+    *count = count_current(agent);
+    *list = NEW_ARRAY(Wire__ContainerStatus *, *count);
+
+    struct task_status *statuses = NEW_ARRAY(struct task_status, *count);
+
+    for (size_t i = 0; i < *count; i++, task = task->next)
+        (*list)[i] = task_status(&statuses[i], task);
+    return statuses;
+}
+
+static void send_heartbeat(struct agent *agent)
+{
+    Wire__HeartbeatRequest request = WIRE__HEARTBEAT_REQUEST__INIT;
+    Wire__NodeStatus status = WIRE__NODE_STATUS__INIT;
+    struct task_status *statuses = list_statuses(agent, &status.containers, &status.n_containers);
+
+    status.node = &agent->id;
+    status.response_id = agent->response_id;
+    request.status = &status;
+    request.registration = agent->registration;
+    request.apps = apps_list(agent, &request.n_apps);
+
+    struct checkup *checkup = checkup_add(agent, &request);
+
+    call(agent, "nodeHeartbeat", &request, on_heartbeat);
+    checkup_free(checkup);
+    free(request.apps);
+    free(status.containers);
+    free(statuses);
+}
+
+static void on_left(void *context, const struct rpc_result *result)
+{
+    struct agent *agent = context;
+
+    (void)result;
+    hang_up(agent);
+    agent->stopped = true;
+    loop_stop();
+}
+
+static void leave(struct agent *agent)
+{
+    Wire__UnregisterNodeRequest request = WIRE__UNREGISTER_NODE_REQUEST__INIT;
+    struct task_status *statuses = list_statuses(agent, &request.ended, &request.n_ended);
+
+    request.node = &agent->id;
+    request.registration = agent->registration;
+    if (agent->registered)
+        call(agent, "unRegisterNodeManager", &request, on_left);
+    else
+        on_left(agent, NULL);
+    agent->registered = false;
+    free(request.ended);
+    free(statuses);
+}
+
+static void on_pulse(uv_timer_t *pulse)
+{
+    struct agent *agent = OWNER_OF(pulse, struct agent, pulse);
+
+    if (agent->calling || agent->stopped)
+        return;
+    if (agent->stopping && agent->running == 0)
+        leave(agent);
+    else if (agent->stopping)
+        agent->has_news = false; /* the last container to end brings the next pulse */
+    else if (agent->registered)
+        send_heartbeat(agent);
+    else if (checkup_is_ready(agent))
+        register_node(agent);
+    else
+        uv_timer_start(pulse, on_pulse, CHECKUP_RETRY_MS, 0);
+}
+
+void uplink_init(struct agent *agent)
+{
+    uv_timer_init(uv_default_loop(), &agent->pulse);
+}
