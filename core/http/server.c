@@ -87,8 +87,8 @@ static void prepare_response(struct exchange *exchange, unsigned status, const c
 {
     static const char *const content_policies[] = {
         [PAGE_OF_DATA] = "default-src 'none'; frame-ancestors 'none'",
-        [PAGE_OF_CONSOLE] = "default-src 'self'; frame-ancestors 'none'; base-uri 'none'; "
-                            "form-action 'none'; require-trusted-types-for 'script'",
+        [PAGE_OF_CONSOLE] = ("default-src 'self'; frame-ancestors 'none'; base-uri 'none'; "
+                             "form-action 'none'; require-trusted-types-for 'script'"),
         [PAGE_OF_OTHERS] = "sandbox allow-scripts allow-forms allow-popups",
     };
     const struct http_request *request = &exchange->request;
