@@ -99,8 +99,9 @@ describe("under Kerberos,", function()
   end)
 
   it("a daemon says what is wrong with its keytab or its settings", function()
+    -- MIT's library leaks a principal that the keytab lacks, so these runs are not sanitized.
     local function complaint(setting)
-      return cluster:refused({ "manager", "-D" .. setting })
+      return cluster:refused({ "manager", "-D" .. setting, unsanitized = true })
     end
     assert.matches(
       "has no key for rm/localhost@",

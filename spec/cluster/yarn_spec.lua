@@ -86,8 +86,8 @@ describe("a manager in a ResourceManager's place", function()
     assert.matches("does not offer GET .*/activities", reply.RemoteException.message)
     local client = rpc.connect(cluster.ports.address, rpc.CLIENTS)
     assert.matches(
-      "getResourceProfiles",
-      select(2, client:call("getResourceProfiles", "empty", {}))
+      "getAttributesToNodes",
+      select(2, client:call("getAttributesToNodes", "empty", {}))
     )
   end)
 

@@ -15,7 +15,7 @@ local Live = {}
 Live.__index = Live
 
 local function command_line(self, arguments)
-  local executable = arguments.only_looks and self.executable:gsub("/sanitized/heddle$", "/heddle")
+  local executable = arguments.unsanitized and self.executable:gsub("/sanitized/heddle$", "/heddle")
     or self.executable
   local own = { executable, arguments[1], "--conf", self.conf.path, unpack(arguments, 2) }
   local line = { unpack(arguments.wrapper or {}) }
@@ -66,7 +66,7 @@ end
 
 -- Specs poll with this, and a sanitized command takes ten times as long to start.
 function Live:json(arguments)
-  arguments.only_looks = arguments[1] == "app" or arguments[1] == "node" or arguments[1] == "repl"
+  arguments.unsanitized = arguments[1] == "app" or arguments[1] == "node" or arguments[1] == "repl"
   table.insert(arguments, 2, "--json")
   return (json.decode(self:heddle(arguments)))
 end

@@ -68,7 +68,7 @@ end
 -- The same, without the time that a sanitized command takes to start.
 function Service:call(verb, ...)
   local command = self:command(verb, "--json", ...)
-  command.only_looks = true
+  command.unsanitized = true
   local result = self.cluster:start(command):wait(self.cluster.patience)
   assert(result.status == 0, result:output())
   return (json.decode(result.stdout))
