@@ -91,6 +91,10 @@ local function play(start_manager)
   process.wait_until(function()
     return ((call(cluster, "metrics") or {}).clusterMetrics or {}).totalMB == 10240
   end, tostring, 60)
+  -- The ResourceManager takes nodes and applications before the last of its services has started.
+  process.wait_until(function()
+    return call(cluster, "info").clusterInfo.haState == "ACTIVE"
+  end, tostring, 60)
   local ids = {
     FIRST = submit(cluster, "exit 3", "FAILED"),
     SECOND = submit(cluster, "sleep 600", "ACCEPTED"),
