@@ -40,15 +40,14 @@ local facts
 local scheduler
 local watches
 
---- Calls one of the hooks that keep the scheduler's books, if it has that one.
+--- Calls one of the scheduler's rarer hooks, if it has that one. The busy ones do not come here:
+--- LuaJIT fits a function to the first hook that it is hot with, and the others then run slowly.
 ---@param hook string
----@return any, any
-local function tell(hook, a, b, c, d)
+local function tell(hook, a, b)
   if scheduler[hook] then
     C.stopwatch_start(watches[hook])
-    local first, second = scheduler[hook](a, b, c, d)
+    scheduler[hook](a, b)
     C.stopwatch_stop(watches[hook])
-    return first, second
   end
 end
 
@@ -85,8 +84,12 @@ end
 
 ---@param stake any
 local function tell_waiting(stake)
-  local app = facts.app.wrap(stake.app)
-  return tell("waiting", app, stake.ready.needs, label_of(stake.partition), stake.pending > 0)
+  if scheduler.waiting then
+    local app = facts.app.wrap(stake.app)
+    C.stopwatch_start(watches.waiting)
+    scheduler.waiting(app, stake.ready.needs, label_of(stake.partition), stake.pending > 0)
+    C.stopwatch_stop(watches.waiting)
+  end
 end
 
 function entries.waiting(address)
@@ -94,13 +97,19 @@ function entries.waiting(address)
 end
 
 function entries.charged(address, amounts, containers)
-  local stake = cast(Stake, address)
-  facts:resources(cast(Resources, amounts), change)
-  return tell("charged", facts.app.wrap(stake.app), change, label_of(stake.partition), containers)
+  if scheduler.charged then
+    local stake = cast(Stake, address)
+    facts:resources(cast(Resources, amounts), change)
+    C.stopwatch_start(watches.charged)
+    scheduler.charged(facts.app.wrap(stake.app), change, label_of(stake.partition), containers)
+    C.stopwatch_stop(watches.charged)
+  end
 end
 
 function entries.next(partition, room)
-  local app, verdict = tell("next", room, label_of(facts.engine.partitions[partition]))
+  C.stopwatch_start(watches.next)
+  local app, verdict = scheduler.next(room, label_of(facts.engine.partitions[partition]))
+  C.stopwatch_stop(watches.next)
   if app == nil then
     return NOBODY, 0
   elseif not facts.app.is(app) or not facts.app.is_live(app) then
