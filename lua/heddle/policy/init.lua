@@ -82,13 +82,21 @@ function entries.left(address)
   runtime.ranks[app] = nil
 end
 
+---@param app heddle.App
+---@param needs integer
+---@param label string
+---@param is_pending boolean
+local function time_waiting(app, needs, label, is_pending)
+  C.stopwatch_start(watches.waiting)
+  scheduler.waiting(app, needs, label, is_pending)
+  C.stopwatch_stop(watches.waiting)
+end
+
 ---@param stake any
 local function tell_waiting(stake)
   if scheduler.waiting then
     local app = facts.app.wrap(stake.app)
-    C.stopwatch_start(watches.waiting)
-    scheduler.waiting(app, stake.ready.needs, label_of(stake.partition), stake.pending > 0)
-    C.stopwatch_stop(watches.waiting)
+    return time_waiting(app, stake.ready.needs, label_of(stake.partition), stake.pending > 0)
   end
 end
 
@@ -96,13 +104,20 @@ function entries.waiting(address)
   return tell_waiting(cast(Stake, address))
 end
 
+---@param app heddle.App
+---@param label string
+---@param containers integer
+local function time_charged(app, label, containers)
+  C.stopwatch_start(watches.charged)
+  scheduler.charged(app, change, label, containers)
+  C.stopwatch_stop(watches.charged)
+end
+
 function entries.charged(address, amounts, containers)
   if scheduler.charged then
     local stake = cast(Stake, address)
     facts:resources(cast(Resources, amounts), change)
-    C.stopwatch_start(watches.charged)
-    scheduler.charged(facts.app.wrap(stake.app), change, label_of(stake.partition), containers)
-    C.stopwatch_stop(watches.charged)
+    return time_charged(facts.app.wrap(stake.app), label_of(stake.partition), containers)
   end
 end
 
