@@ -155,6 +155,13 @@ describe("a script", function()
     )
   end)
 
+  it("is told so even when the commit of its state has been put off", function()
+    local cluster = with("return { allow = function(app) heddle.state.last = app end }")
+    cluster.core.policies.next_commit = math.huge
+    busy(cluster, {}, 1)
+    assert.matches("heddle.state was not saved", cluster:policies().own.last_error)
+  end)
+
   it("hears of a misspelling, with the right spelling", function()
     assert.matches(
       "own.lua:2: app has no field 'usr'; did you mean 'user'?",

@@ -335,6 +335,8 @@ end
 --- The scripts, with their metrics, objections and errors.
 ---@return heddle.List
 function Sim:policies()
+  -- Commits are paced by processor time, which must not decide what errors have been found.
+  self.core.policies:commit_state()
   return list.of(self.core.policies:ask("scripts") or {})
 end
 
