@@ -49,13 +49,11 @@ static int check_node(const struct engine *engine, const struct node *node, stru
     if (!same(&used, &node->used) || count != node->container_count)
         return error_set(err, "%s: its usage is not the sum of its containers", node->address);
     for (int kind = 0; kind < RESOURCE_KINDS; kind++) {
-        bool counted = kind != VCORES || !engine->settings.memory_only;
-
         if (used.of[kind] < 0 || node->room.of[kind] < 0)
             return error_set(err, "%s has a negative amount", node->address);
-        if (counted && used.of[kind] > node->total.of[kind])
-            return error_set(err, "%s is overcommitted", node->address);
     }
+    if (node_is_over_size(engine, node) && !node->over_size)
+        return error_set(err, "%s is overcommitted", node->address);
     if (node->link.linked != node_belongs_in_index(node))
         return error_set(err, "%s is wrongly in or out of the index", node->address);
     if (node->held_for && node->held_for->held_node != node)

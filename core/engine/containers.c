@@ -52,6 +52,17 @@ static struct container *create(struct engine *engine, struct app *app, struct n
     return container;
 }
 
+static struct origin origin_of(const struct ask *ask, const struct node *node)
+{
+    const struct wish *rack = ask->wishes ? wish_for(ask, node->rack) : NULL;
+
+    return (struct origin){.host = ask->wishes && wish_for(ask, node->host),
+                           .rack = rack != NULL,
+                           .relax = ask->relax,
+                           .relax_rack = rack && rack->relax,
+                           .borrowed = ask->stake->partition != node->partition};
+}
+
 /* Takes over a reference to the shape. */
 static void start(struct engine *engine, struct ask *ask, struct node *node, struct shape *shape)
 {
@@ -60,6 +71,7 @@ static void start(struct engine *engine, struct ask *ask, struct node *node, str
 
     container->key = ask->key;
     container->master = ask->master;
+    container->origin = origin_of(ask, node);
     if (node->disk_count > 0)
         disks_choose(engine, container);
     engine->placements++;
@@ -109,13 +121,21 @@ int containers_transfer(struct engine *engine, struct node *node, struct partiti
     return 0;
 }
 
+static bool is_possible(const struct resources *size)
+{
+    for (int kind = 0; kind < RESOURCE_KINDS; kind++) {
+        if (size->of[kind] < 0 || size->of[kind] > MAX_AMOUNT)
+            return false;
+    }
+    return true;
+}
+
 struct container *engine_restore_container(struct engine *engine, struct app *app,
                                            struct node *node, const struct container_spec *spec,
                                            struct error *err)
 {
-    if (!node_could_add(engine, node, &spec->size) ||
-        engine->container_pool.count == MAX_CONTAINERS) {
-        error_set(err, "%s has no room for a container that is said to run there", node->address);
+    if (!is_possible(&spec->size) || engine->container_pool.count == MAX_CONTAINERS) {
+        error_set(err, "a container that is said to run on %s cannot be entered", node->address);
         return NULL;
     }
 
@@ -129,6 +149,7 @@ struct container *engine_restore_container(struct engine *engine, struct app *ap
 
     container->key = spec->key;
     container->master = spec->master;
+    node->over_size = node_is_over_size(engine, node);
     container->started = spec->started ? spec->started : engine->now;
     for (size_t i = 0; i < spec->disk_count; i++)
         disk_restore(container, spec->disks[i]);
@@ -160,6 +181,8 @@ void engine_end_container(struct engine *engine, struct container *container, in
     if (container->warning)
         engine_warn(engine, container, 0);
     charge(engine, container, -1);
+    if (container->node->over_size)
+        container->node->over_size = node_is_over_size(engine, container->node);
     node_offer_room(engine, container->node);
     if (engine->policy && engine->policy->finished)
         engine->policy->finished(engine->policy, container);

@@ -97,6 +97,14 @@ void engine_advance(struct engine *engine, int64_t now);
 /* When engine_advance next has work to do. */
 int64_t engine_next_deadline(const struct engine *engine);
 
+/* clock.c */
+
+/* The wall clock was set. Moves the time and every deadline with it, so that no wait changes. */
+void engine_step_clock(struct engine *engine, int64_t by_ms);
+
+/* Nobody was listening for this long, so it does not count towards the nodes' expiry. */
+void engine_excuse_silence(struct engine *engine, int64_t ms);
+
 /* briefing.c */
 
 /* Starts to brief a fresh policy, in place of any other; NULL only stops. This changes nothing
@@ -125,7 +133,7 @@ struct node *engine_add_node(struct engine *engine, const struct node_spec *spec
 struct node *engine_find_node(const struct engine *engine, const char *host, int32_t port);
 
 /* A node is back, perhaps of another size or in another rack. It is doubted until its next
- * heartbeat, and keeps as many containers as still fit. Returns 0, or -1 with err set. */
+ * heartbeat. It keeps its containers, even beyond its new size. Returns 0, or -1 with err set. */
 int engine_update_node(struct engine *engine, struct node *node, const struct node_spec *spec,
                        struct error *err);
 
@@ -283,8 +291,8 @@ struct container_spec {
     size_t disk_count;
 };
 
-/* Enters a container that runs already; the listener does not hear of it. Returns NULL with err
- * set. */
+/* Enters a container that runs already, even beyond its node's size; the listener does not hear of
+ * it. Returns NULL with err set. */
 struct container *engine_restore_container(struct engine *engine, struct app *app,
                                            struct node *node, const struct container_spec *spec,
                                            struct error *err);

@@ -61,8 +61,9 @@ struct node {
     struct container *containers;
     uint32_t container_count;
     bool healthy, draining, doubted;
-    bool open;    /* none of those stands in the way of placing containers on it */
-    bool refused; /* by a script, whatever the ask */
+    bool open;      /* none of those stands in the way of placing containers on it */
+    bool refused;   /* by a script, whatever the ask */
+    bool over_size; /* it came back smaller than what it runs */
     uint32_t disk_count;
     struct claim *claims;
     struct ask *held_for;
@@ -238,6 +239,13 @@ struct ask {
     UT_hash_handle hh;
 };
 
+/* The rows of its application's request table that a container used up, beside its ask's own. */
+struct origin {
+    bool host, rack;        /* the ask named its node's */
+    bool relax, relax_rack; /* of the ask, and of that rack's row */
+    bool borrowed;          /* the ask had no label, though the node has */
+};
+
 struct container {
     struct pooled pooled;
     int64_t number; /* with the epoch from bit 40 up */
@@ -249,6 +257,7 @@ struct container {
     int32_t exit_code;
     bool ended, master;
     uint8_t first_disk;
+    struct origin origin;
     struct warning *warning;
     uint64_t disks; /* a bit for each of its node's that it has */
     void *owner_data;

@@ -49,8 +49,7 @@ struct node *node_index_find(const struct tree *index, const struct room *need, 
 void node_reindex(struct engine *engine, struct node *node);
 void node_offer_room(struct engine *engine, struct node *node);
 void node_weigh(struct engine *engine, struct node *node);
-bool node_could_add(const struct engine *engine, const struct node *node,
-                    const struct resources *size);
+bool node_is_over_size(const struct engine *engine, const struct node *node);
 
 static inline bool node_belongs_in_index(const struct node *node)
 {
@@ -65,6 +64,7 @@ static inline bool node_has_room(const struct node *node, const struct shape *sh
 /* readings.c */
 void readings_take_attributes(const struct engine *engine, struct node *node);
 void readings_count_in_rack(const struct node *node, int sign);
+void readings_step_clock(const struct node *node, int64_t by_ms);
 void readings_free(struct node *node);
 
 /* disks.c */

@@ -24,7 +24,7 @@ void node_reindex(struct engine *engine, struct node *node)
         bool counted = kind != VCORES || !engine->settings.memory_only;
 
         room.of[kind] = (int64_t)(total * node->share) - node->used.of[kind];
-        if (counted && (double)node->used.of[kind] > fullness * total)
+        if (counted && total > 0 && (double)node->used.of[kind] > fullness * total)
             fullness = (double)node->used.of[kind] / total;
     }
     if (engine->packing > 0 && fullness > NEARLY_FULL)
@@ -88,18 +88,16 @@ void node_weigh(struct engine *engine, struct node *node)
     node_offer_room(engine, node);
 }
 
-/* Within its size, whatever share of that the policies allow. */
-bool node_could_add(const struct engine *engine, const struct node *node,
-                    const struct resources *size)
+/* Whatever share of its size the policies allow. */
+bool node_is_over_size(const struct engine *engine, const struct node *node)
 {
     for (int kind = 0; kind < RESOURCE_KINDS; kind++) {
         bool counted = kind != VCORES || !engine->settings.memory_only;
 
-        if (size->of[kind] < 0 || size->of[kind] > MAX_AMOUNT ||
-            (counted && node->used.of[kind] + size->of[kind] > node->total.of[kind]))
-            return false;
+        if (counted && node->used.of[kind] > node->total.of[kind])
+            return true;
     }
-    return true;
+    return false;
 }
 
 static void set_doubted(struct engine *engine, struct node *node, bool doubted)
@@ -217,9 +215,7 @@ int engine_update_node(struct engine *engine, struct node *node, const struct no
     join_rack(engine, node, spec->rack);
     node->total = spec->total;
     count_usable(node);
-    while (!node_could_add(engine, node, &(struct resources){0}))
-        engine_end_container(engine, node->containers->prev, EXIT_ABORTED,
-                             "Container released on a node that came back smaller");
+    node->over_size = node_is_over_size(engine, node);
     node_reindex(engine, node);
     return 0;
 }

@@ -184,3 +184,9 @@ void readings_free(struct node *node)
         free(node->readings->sensors);
     free(node->readings);
 }
+
+void readings_step_clock(const struct node *node, int64_t by_ms)
+{
+    for (int i = 0; node->readings && i < RECENT_READINGS; i++)
+        node->readings->recent[i].at += by_ms;
+}

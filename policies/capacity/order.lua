@@ -2,6 +2,7 @@
 --- of its users; and each user of their applications. So choosing is one walk down, and a change
 --- is one walk up.
 local amounts = require("capacity.amounts")
+local partition = require("capacity.partition")
 local tree = require("capacity.tree")
 local users = require("capacity.users")
 
@@ -175,7 +176,7 @@ function order.next(room)
   local leaf, must_wait, is_hopeless = entry.queue, false, false
   if entry.gang then
     must_wait, is_hopeless =
-      order.gang_excess(entry.user, assert(heddle.next_size(entry.app, room)))
+      order.gang_excess(entry.user, assert(heddle.next_size(entry.app, room, partition.label)))
   end
   if is_hopeless then
     return entry.app, false
@@ -187,7 +188,7 @@ function order.next(room)
     return entry.app, true
   end
 
-  local size = heddle.next_size(entry.app, room) --[[@as heddle.Resources]]
+  local size = heddle.next_size(entry.app, room, partition.label) --[[@as heddle.Resources]]
   local full = order.full_queue(leaf, size)
   if full and not amounts.excess(NOTHING, size, leaf.maximum) then
     mark_full(full)
