@@ -1,4 +1,5 @@
 --- Whom the daemons trust, and the keys and certificates that they prove themselves with.
+local acl = require("heddle.util.acl")
 local files = require("heddle.util.files")
 local keys = require("heddle.config.keys")
 local native = require("heddle.native")
@@ -66,10 +67,28 @@ local function read_file(config, key, secret)
   return content
 end
 
+--- `alice,*` reads as if it let everybody in.
+---@param config heddle.Config
+local function warn_of_stray_wildcards(config)
+  for _, key in ipairs(text.sorted_keys(config.values)) do
+    local list = key:match("^hadoop%.proxyuser%..+%.(%l+)$")
+    local parsed
+    if key == "yarn.admin.acl" then
+      parsed = acl.parse(config:get(key) or "")
+    elseif list == "users" or list == "groups" or list == "hosts" then
+      parsed = acl.from_lists(config:get(key) or "", "")
+    end
+    if parsed and acl.has_stray_wildcard(parsed) then
+      config:warn(key, "has * among other names, where it matches nothing; alone, it matches all")
+    end
+  end
+end
+
 --- Fills in the trust and the cluster key of a manager's or an agent's settings.
 ---@param config heddle.Config
 ---@param settings any
 function access.read(config, settings)
+  warn_of_stray_wildcards(config)
   settings.trust.admits_strangers = access.uses_kerberos(config)
   if not access.uses_kerberos(config) then
     read_networks(config, settings.trust)

@@ -1,4 +1,5 @@
 --- Who a caller is, which groups they are in, and whether they run the cluster.
+local acl = require("heddle.util.acl")
 local C = require("heddle.native").C
 local ffi = require("ffi")
 local fibers = require("heddle.manager.fibers")
@@ -154,22 +155,11 @@ end
 ---@param account heddle.Account
 ---@return boolean
 function accounts.is_admin(account)
-  local acl = server.config:get("yarn.admin.acl")
-  if not acl or (account.privileged and account.own_name) then
+  local admins = server.config:get("yarn.admin.acl")
+  if not admins or (account.privileged and account.own_name) then
     return account.privileged
   end
-  local users, groups = acl:match("^([^ ]*) ?(.*)$")
-  for _, user in ipairs(text.split(users, ",")) do
-    if user == "*" or user == account.user then
-      return true
-    end
-  end
-  for _, group in ipairs(text.split(groups, ",")) do
-    if group == "*" or accounts.is_in(account, group) then
-      return true
-    end
-  end
-  return false
+  return acl.names(acl.parse(admins), account)
 end
 
 ---@param account heddle.Account

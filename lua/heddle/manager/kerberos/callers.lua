@@ -1,5 +1,6 @@
 --- Who a caller is under Kerberos: the user that a principal stands for, or one that it may act for.
 local accounts = require("heddle.manager.accounts")
+local acl = require("heddle.util.acl")
 local base64 = require("heddle.util.base64")
 local C = require("heddle.native").C
 local ffi = require("ffi")
@@ -47,14 +48,17 @@ function callers.account_of(peer, user)
   }
 end
 
----@param proxy string
----@param list "users"|"groups"|"hosts"
----@param fits fun(entry: string): boolean
+--- As in an ACL, `*` stands for every host only when it is alone.
+---@param hosts string[] # Names, addresses and networks.
+---@param ip string
 ---@return boolean
-local function is_listed(proxy, list, fits)
-  local entries = server.config:get(("hadoop.proxyuser.%s.%s"):format(proxy, list))
-  for _, entry in ipairs(text.split(entries or "", ",")) do
-    if entry == "*" or fits(entry) then
+local function is_among_hosts(hosts, ip)
+  if #hosts == 1 and hosts[1] == "*" then
+    return true
+  end
+  for _, host in ipairs(hosts) do
+    local network = networks.parse(host) and host or fibers.look_up(C.LOOKUP_ADDRESS, host)
+    if networks.has(network or "", ip) then
       return true
     end
   end
@@ -65,21 +69,12 @@ end
 ---@param account heddle.Account
 ---@param ip string
 local function require_proxy_right(proxy, account, ip)
-  local function is_user(entry)
-    return entry == account.user
+  local function setting(list)
+    return server.config:get(("hadoop.proxyuser.%s.%s"):format(proxy, list)) or ""
   end
-  local function is_group(entry)
-    return accounts.is_in(account, entry)
-  end
-  local function is_host(entry)
-    return networks.has(
-      networks.parse(entry) and entry or fibers.look_up(C.LOOKUP_ADDRESS, entry) or "",
-      ip
-    )
-  end
-  if not is_listed(proxy, "users", is_user) and not is_listed(proxy, "groups", is_group) then
+  if not acl.names(acl.from_lists(setting("users"), setting("groups")), account) then
     refusal.raise_as("denied", "User: %s is not allowed to impersonate %s", proxy, account.user)
-  elseif not is_listed(proxy, "hosts", is_host) then
+  elseif not is_among_hosts(text.split(setting("hosts"), ",\n"), ip) then
     refusal.raise_as("denied", "Unauthorized connection for super-user: %s from IP %s", proxy, ip)
   end
 end
