@@ -12,7 +12,7 @@ build)
         lua-dkjson"
     ;;
 test) wanted="lua-busted lua-luv curl bsdutils iproute2 sqlite3 strace zip xz-utils e2fsprogs procps memcached
-        krb5-kdc krb5-admin-server krb5-user" ;;
+        libfaketime krb5-kdc krb5-admin-server krb5-user" ;;
 deb) wanted="dpkg-dev file" ;;
 fuzz) wanted="clang libclang-rt-dev" ;;
 lint) wanted="clang-format clang-tidy libclang-rt-dev lua-check" ;;

@@ -27,7 +27,7 @@ struct task {
     struct agent *agent;
     struct container_key key;
     Wire__ContainerTokenIdentifier *granted; /* NULL once the manager needs to hear no more */
-    int64_t token_expires;
+    int64_t token_expires;                   /* at the latest, by clock_now */
     struct lifeline *lifeline;
     bool stopping, tidying, ended;
     int32_t exit_code;
@@ -54,6 +54,7 @@ struct agent {
     bool registered, calling, has_news, complained;
     int32_t response_id;
     int64_t registration;
+    int64_t manager_clock_offset; /* from clock_now to the manager's steady time */
     struct secret node_key, container_key;
     uv_timer_t pulse;
 

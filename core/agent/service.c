@@ -91,6 +91,14 @@ static bool would_lend_account(const struct agent *agent,
            !agent->settings.share_account;
 }
 
+/* An earlier release's manager gives only the time of day. */
+static bool has_expired(const struct agent *agent, const Wire__ContainerTokenIdentifier *granted)
+{
+    if (granted->has_steady_expires)
+        return granted->steady_expires < clock_now() + agent->manager_clock_offset;
+    return granted->expires < clock_now() + clock_correction();
+}
+
 static int check_grant(const struct batch *batch, const Wire__Token *token,
                        const Wire__ContainerTokenIdentifier *granted, struct error *err)
 {
@@ -101,7 +109,7 @@ static int check_grant(const struct batch *batch, const Wire__Token *token,
         return error_set(err, "Unauthorized request to start container.");
     if (granted->registration != agent->registration)
         return error_set(err, "Container rejected as it is allocated by a previous RM");
-    if (granted->expires < clock_now())
+    if (has_expired(agent, granted))
         return error_set(err,
                          "This token is expired. System times on machines may be out of sync.");
     if (task_find(agent, granted->id))

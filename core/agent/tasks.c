@@ -25,7 +25,7 @@ struct task *task_create(struct agent *agent, ProtobufCBinaryData grant)
     task->agent = agent;
     task->key = key_from_wire(granted->id);
     task->granted = granted;
-    task->token_expires = granted->expires;
+    task->token_expires = clock_now() + (granted->expires - granted->created);
     HASH_ADD(hh, agent->tasks, key, sizeof task->key, task);
     DL_APPEND(agent->current, task);
     agent->running++;

@@ -1,5 +1,6 @@
 /* The agent's side of the conversation with its manager: register, heartbeat, leave. */
 #include "agent/internal.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "net/loop.h"
 
@@ -143,6 +144,7 @@ static void on_registered(void *context, const struct rpc_result *result)
         agent->registered = true;
         agent->response_id = 0;
         agent->registration = reply->registration;
+        agent->manager_clock_offset = reply->steady_time - clock_now();
         log_info("agent %s is registered", agent->address);
         pulse_after(agent, 0);
     } else {
@@ -200,6 +202,7 @@ static void obey(struct agent *agent, const Wire__HeartbeatReply *reply)
     for (size_t i = 0; i < reply->n_finished_apps; i++)
         apps_finish(agent, reply->finished_apps[i]);
     agent->response_id = reply->response_id;
+    agent->manager_clock_offset = reply->steady_time - clock_now();
     tasks_purge(agent);
 }
 

@@ -1,6 +1,5 @@
 /* `allocate`: a master's asks and releases in, its new and ended containers out.
  * The scheduler runs between the two, so an ask that fits is granted in the same reply. */
-#include "base/clock.h"
 #include "manager/internal.h"
 
 enum {
@@ -281,7 +280,7 @@ static void allocate(struct manager *manager, struct master *master, struct rpc_
 
 void allocate_handle(struct manager *manager, struct rpc_call *call)
 {
-    engine_advance(manager->engine, clock_now());
+    manager_advance(manager);
 
     int32_t key_id;
     struct app *app = holder_of(manager, call->caller->token, &key_id);

@@ -15,13 +15,16 @@ static Wire__Token sign_container(struct manager *manager, const struct containe
     const struct lease *lease = container->owner_data;
     const struct secret *key = &contact_of(container->node)->keys.container;
     Wire__ContainerTokenIdentifier identifier = WIRE__CONTAINER_TOKEN_IDENTIFIER__INIT;
+    int64_t time_left = lease->expires - manager_listening_time(manager);
     char *disks[MAX_DISKS];
 
     identifier.id = message->id;
     identifier.node_address = container->node->address;
     identifier.user = app->user;
     identifier.resource = message->resource;
-    identifier.expires = container->started + manager->settings.launch_expiry_ms;
+    identifier.expires = manager->engine->now + time_left;
+    identifier.has_steady_expires = is_agent(contact_of(container->node));
+    identifier.steady_expires = manager_steady_time(manager) + time_left;
     identifier.key_id = key->id;
     identifier.has_log_aggregation = master->log_aggregation.data != NULL;
     identifier.log_aggregation = master->log_aggregation;

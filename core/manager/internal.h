@@ -39,6 +39,7 @@ struct manager {
     int64_t slice_ends;
     uv_timer_t alarm;
     int64_t next_tick;
+    int64_t clock_correction, paused_ms; /* see clock.c */
     struct node_line *idle_lines;
     struct master *expected;  /* masters that must be heard from, the longest silent first */
     struct lease *unstarted;  /* containers that no node has reported yet, oldest first */
@@ -52,7 +53,7 @@ struct manager {
 struct finished_app {
     int64_t cluster_timestamp;
     int32_t number;
-    int64_t not_before;
+    int64_t not_before; /* in steady time */
     struct finished_app *prev, *next;
 };
 
@@ -85,6 +86,12 @@ static inline struct contact *contact_of(const struct node *node)
     return node->owner_data;
 }
 
+/* Heddle's agent has no web server. */
+static inline bool is_agent(const struct contact *contact)
+{
+    return contact->http_port == 0;
+}
+
 /* A stock NodeManager does not say which registration it is speaking under. */
 static inline bool contact_is_under(const struct contact *contact, int64_t registration)
 {
@@ -97,6 +104,7 @@ struct lease {
     bool delivered;            /* its master has been told of it */
     bool started;              /* its node has reported it */
     bool expiring;             /* it is in manager->unstarted */
+    int64_t expires;           /* in listening time */
     int64_t reported_in;       /* that node's last heartbeat to do so */
     int64_t registration;      /* of its node, when it was granted; 0 if before a restart */
     struct lease *prev, *next; /* in manager->unstarted */
@@ -125,7 +133,7 @@ struct master {
     struct app *app;
     int64_t submitter_uid;
     bool registered, expected;
-    int64_t last_heard;
+    int64_t last_heard; /* in listening time */
     int32_t response_id;
     ProtobufCBinaryData last_reply;
     float progress;
@@ -153,6 +161,18 @@ void manager_post(struct manager *manager, struct event event, const void *text,
 /* Returns true if it stopped with work left. */
 bool manager_schedule(struct manager *manager);
 void manager_post_call(void *manager, struct rpc_call *call);
+
+/* clock.c */
+int64_t manager_listening_time(const struct manager *manager);
+
+/* Read afresh, where engine->now is as of the last advance. */
+int64_t manager_time_of_day(const struct manager *manager);
+
+/* Brings the engine up to now. */
+void manager_advance(struct manager *manager);
+
+/* Follows the system's clock if it has been set, and returns by how much. */
+int64_t manager_follow_clock(struct manager *manager);
 
 /* contacts.c */
 struct node *manager_add_node(struct manager *manager, const struct node_spec *spec,

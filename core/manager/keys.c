@@ -5,7 +5,7 @@
 
 static int32_t period_now(const struct manager *manager, int64_t length_ms)
 {
-    int64_t elapsed = manager->engine->now - manager->engine->settings.cluster_timestamp;
+    int64_t elapsed = manager_steady_time(manager) - manager->engine->settings.cluster_timestamp;
 
     return elapsed > 0 ? (int32_t)(elapsed / length_ms) : 0;
 }

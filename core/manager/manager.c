@@ -185,11 +185,23 @@ static void on_alarm(uv_timer_t *alarm)
     loop_wake();
 }
 
+/* Lua has to move its deadlines before any handler compares them with the new time. */
+static void announce_step(struct manager *manager, int64_t step)
+{
+    struct event *event = NEW(struct event);
+
+    *event = (struct event){.kind = EVENT_CLOCK_STEP, .number = step, .text = text_copy("")};
+    DL_PREPEND(manager->inbox, event);
+}
+
 static void keep_time(struct manager *manager)
 {
     struct engine *engine = manager->engine;
+    int64_t step = manager_follow_clock(manager);
 
-    engine_advance(engine, clock_now());
+    if (step != 0)
+        announce_step(manager, step);
+    manager_advance(manager);
     if (engine->next_tick != manager->next_tick) {
         manager->next_tick = engine->next_tick;
         masters_expire(manager);
@@ -233,7 +245,7 @@ static void take_turn(struct manager *manager)
     if (policy_needs_attention(engine))
         post_kind(manager, EVENT_POLICY);
 
-    int64_t idle_ms = engine_next_deadline(engine) - clock_now();
+    int64_t idle_ms = engine_next_deadline(engine) - manager_time_of_day(manager);
 
     uv_update_time(uv_default_loop());
     uv_timer_start(&manager->alarm, on_alarm, idle_ms > 0 ? idle_ms : 0, 0);

@@ -44,6 +44,7 @@ enum event_kind {
     EVENT_NODE_REMOVED,  /* text: its address, why, and its rack, one to a line */
     EVENT_POLICY,        /* the policy has news, or has ended */
     EVENT_STORED,        /* a batch has been stored, or the journal's failure has changed */
+    EVENT_CLOCK_STEP,    /* number: by how many milliseconds the engine's time has jumped */
     EVENT_TICK,
     EVENT_STOP,
     EVENT_RELOAD,
@@ -86,6 +87,9 @@ const struct histogram *manager_passes(const struct manager *manager);
 
 /* The time of the current event counts against this caller. Accepts NULL. */
 void manager_charge_event(struct manager *manager, struct quota *quota);
+
+/* clock.c: the engine's time without its jumps, for what is neither shown nor stored. */
+int64_t manager_steady_time(const struct manager *manager);
 
 /* registration.c */
 

@@ -48,7 +48,7 @@ void manager_expect_master(struct manager *manager, struct app *app, bool regist
     master->expected = true;
     master->news_heard = master->registered ? master->news_heard : manager->news_count;
     master->registered = registered;
-    master->last_heard = manager->engine->now;
+    master->last_heard = manager_listening_time(manager);
     DL_APPEND(manager->expected, master);
 }
 
@@ -83,10 +83,12 @@ void manager_next_attempt(struct manager *manager, struct app *app, const char *
 }
 
 /* A node that was lost and has come back says for itself which applications it has files of. */
-static void end_visits(struct engine *engine, struct master *master)
+static void end_visits(struct manager *manager, struct master *master)
 {
+    struct engine *engine = manager->engine;
     const struct app *app = master->app;
-    int64_t not_before = app->master_kind == MASTER_IN_MANAGER ? engine->now + JOB_LINGER_MS : 0;
+    int64_t not_before =
+        app->master_kind == MASTER_IN_MANAGER ? manager_steady_time(manager) + JOB_LINGER_MS : 0;
 
     for (uint32_t i = 0; i < master->visits.capacity; i++) {
         struct numbered_slot entry = master->visits.slots[i];
@@ -107,7 +109,7 @@ void manager_remove_app(struct manager *manager, struct app *app, const char *wh
 
     if (app->master_kind == MASTER_IN_MANAGER && journal_failure(manager->journal))
         manager->unstored_end = journal_last_batch(manager->journal);
-    end_visits(manager->engine, master);
+    end_visits(manager, master);
     engine_remove_app(manager->engine, app, why);
     end_attempt(manager, master);
     free(master->log_aggregation.data);
@@ -198,6 +200,7 @@ void masters_placed(struct engine_listener *listener, struct container *containe
     lease->registration = contact_of(container->node)->registration;
     lease->delivered = is_ours_to_start(container);
     lease->expiring = true;
+    lease->expires = manager_listening_time(manager) + manager->settings.launch_expiry_ms;
     DL_APPEND(manager->unstarted, lease);
     if (lease->delivered)
         post(manager, EVENT_PLACED, container, "");
@@ -291,7 +294,7 @@ void masters_ended(struct engine_listener *listener, struct container *container
 void masters_expire(struct manager *manager)
 {
     const struct manager_settings *settings = &manager->settings;
-    int64_t now = manager->engine->now;
+    int64_t now = manager_listening_time(manager);
     struct master *master;
     struct lease *lease;
 
@@ -303,8 +306,7 @@ void masters_expire(struct manager *manager)
         stop_expecting(manager, master);
         manager_post(manager, event, NULL, 0);
     }
-    while ((lease = manager->unstarted) &&
-           now - lease->container->started > settings->launch_expiry_ms)
+    while ((lease = manager->unstarted) && now > lease->expires)
         engine_end_container(manager->engine, lease->container, EXIT_ABORTED,
                              "Container expired since it was unused");
 }

@@ -113,6 +113,8 @@ ProtobufCBinaryData manager_register_node(struct manager *manager, const struct 
         reply.container_key = &wire_keys[0];
         reply.node_key = &wire_keys[1];
         reply.registration = contact_of(node)->registration;
+        reply.has_steady_time = is_agent(contact_of(node));
+        reply.steady_time = manager_steady_time(manager);
     } else {
         reply.action = WIRE__NODE_ACTION__SHUTDOWN;
         reply.diagnostics = why.text;

@@ -1,6 +1,5 @@
 /* Heartbeats. One lists a node's containers, and the reply says to stop those that the engine does
  * not know, and to forget those whose end can no longer be lost in a crash. */
-#include "base/clock.h"
 #include "base/log.h"
 #include "manager/internal.h"
 #include "rpc/readings.h"
@@ -181,12 +180,13 @@ static struct wire_id *add_receipts(struct manager *manager, struct contact *con
     return ids;
 }
 
-static void add_finished_apps(const struct engine *engine, struct contact *contact,
+static void add_finished_apps(const struct manager *manager, struct contact *contact,
                               Wire__HeartbeatReply *reply, Wire__AppId *ids)
 {
     struct finished_app *finished;
 
-    while ((finished = contact->finished_apps) && finished->not_before <= engine->now &&
+    while ((finished = contact->finished_apps) &&
+           finished->not_before <= manager_steady_time(manager) &&
            reply->n_finished_apps < MAX_FINISHED_APPS_PER_REPLY) {
         Wire__AppId *id = &ids[reply->n_finished_apps];
 
@@ -214,6 +214,8 @@ static void process(struct manager *manager, struct node *node,
     contact->awaited = false;
     contact->response_id = following(contact->response_id);
     reply.response_id = contact->response_id;
+    reply.has_steady_time = is_agent(contact);
+    reply.steady_time = manager_steady_time(manager);
     reply.interval_ms = engine->settings.heartbeat_ms;
     reply.to_stop = NEW_ARRAY(Wire__ContainerId *, listed);
     reply.to_forget = NEW_ARRAY(Wire__ContainerId *, listed + HASH_COUNT(contact->receipts));
@@ -230,7 +232,7 @@ static void process(struct manager *manager, struct node *node,
     tracker_take_attributes(engine, node, request->attributes);
     if (!contact->finished_apps)
         contact_take_apps(manager, node, request->apps, request->n_apps);
-    add_finished_apps(engine, contact, &reply, apps);
+    add_finished_apps(manager, contact, &reply, apps);
 
     struct wire_id *receipts = add_receipts(manager, contact, &reply);
 
@@ -281,7 +283,7 @@ void tracker_handle(void *context, struct rpc_call *call)
 {
     struct manager *manager = context;
 
-    engine_advance(manager->engine, clock_now());
+    manager_advance(manager);
     if (!call->caller->token.data && !call->caller->principal &&
         !peer_is_privileged(&call->caller->peer))
         rpc_fail(call, ACCESS_CONTROL_EXCEPTION,

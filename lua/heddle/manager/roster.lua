@@ -115,6 +115,14 @@ function roster.refresh(is_graceful, seconds, is_drained)
   end
 end
 
+---@param by_ms number
+function roster.step_clock(by_ms)
+  for address, deadline in pairs(deadlines) do
+    deadlines[address] = deadline + by_ms
+  end
+  store.put("decommissioning", deadlines)
+end
+
 ---@return string[]
 function roster.retiring()
   return text.sorted_keys(deadlines)

@@ -145,6 +145,19 @@ function members.start(instance, record, member, run)
   return member.run == run
 end
 
+---@param member heddle.ServiceMember
+---@param seconds number
+function members.step_clock(member, seconds)
+  member.started = member.started and member.started + seconds
+  member.retry_at = member.retry_at and member.retry_at + seconds
+  if member.stopping then
+    member.stopping.deadline = member.stopping.deadline + seconds
+  end
+  if member.ask then
+    member.ask.since, member.ask.made = member.ask.since + seconds, member.ask.made + seconds
+  end
+end
+
 --- Takes away all that was true only while it ran.
 ---@param instance heddle.Instance
 ---@param member heddle.ServiceMember

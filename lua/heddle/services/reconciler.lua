@@ -175,6 +175,22 @@ function reconciler.tick()
   end
 end
 
+--- The system's clock has been set, and every wait moves with it.
+---@param seconds number
+function reconciler.step_clock(seconds)
+  for _, instance in pairs(Instance.all) do
+    instance.thawed = instance.thawed and instance.thawed + seconds
+    for _, failure in ipairs(instance.failures) do
+      failure.time = failure.time + seconds
+    end
+    for _, member in ipairs(instance:in_order()) do
+      members.step_clock(member, seconds)
+      instance:save_member(member)
+    end
+    instance:save()
+  end
+end
+
 ---@param record heddle.Record
 ---@param run? heddle.Run
 ---@param request_id integer

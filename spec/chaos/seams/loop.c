@@ -12,7 +12,7 @@
 #include "net/worker.h"
 #include "seams.h"
 
-static int64_t now;
+static int64_t now, correction;
 static bool would_sleep;
 
 void seam_set_clock(int64_t time)
@@ -23,6 +23,16 @@ void seam_set_clock(int64_t time)
 int64_t clock_now(void)
 {
     return now;
+}
+
+void seam_set_correction(int64_t by_ms)
+{
+    correction = by_ms;
+}
+
+int64_t clock_correction(void)
+{
+    return correction;
 }
 
 void loop_turn(bool wait)
