@@ -2,7 +2,6 @@
 --- It runs one command a number of times, and runs a task again if it is preempted, or its node or its disk is lost.
 local C = require("heddle.native").C
 local apps = require("heddle.manager.apps")
-local fibers = require("heddle.manager.fibers")
 local labels = require("heddle.manager.labels")
 local launches = require("heddle.manager.launches")
 local records = require("heddle.manager.records")
@@ -10,37 +9,32 @@ local refusal = require("heddle.util.refusal")
 local runs = require("heddle.manager.runs")
 local server = require("heddle.manager.server")
 local store = require("heddle.manager.store")
+local task_events = require("heddle.manager.task_events")
 local text = require("heddle.util.text")
 
+--- Only a task that is running, or is to run again, has one of these.
 ---@class heddle.JobTask
 ---@field index integer
 ---@field tries integer # That have ended, other than by preemption.
 ---@field start? heddle.JobEvent # Of the try that is running.
----@field exit_code? integer
----@field why? string
 
---- A task's start, which has a run, or its end. All else about a job follows from these, so they
---- are all that is stored of its progress.
----@class heddle.JobEvent
----@field task integer
----@field number integer # Counts the job's containers.
----@field run? heddle.Run
----@field exit_code? integer
----@field why? string
----@field again? boolean
-
+--- A job has none of this until its first container is placed.
 ---@class heddle.Job
----@field size? any
----@field tasks heddle.JobTask[]
----@field waiting heddle.JobTask[] # Those that have no container, the next one last.
+---@field begun integer # The tasks after this one have never had a container.
+---@field waiting heddle.JobTask[] # The others that need one, the next one last.
 ---@field by_container table<number, heddle.JobTask>
 ---@field containers integer
 ---@field done integer
----@field events heddle.JobEvent[]
+---@field failure? heddle.JobEvent # The end of the lowest task to have failed.
 
 local jobs = {}
 
 local MAX_TASKS, MAX_TRIES, MAX_KEY = 100000, 10, 100
+
+---@return heddle.Job
+local function new_job()
+  return { begun = 0, waiting = {}, by_container = {}, containers = 0, done = 0 }
+end
 
 --- Asks for more containers than the job is asking for already. Once a gang has started, what it
 --- loses does not wait its turn among the gangs: the rest of it is holding room meanwhile.
@@ -49,64 +43,72 @@ local MAX_TASKS, MAX_TRIES, MAX_KEY = 100000, 10, 100
 local function ask_for(record, count)
   local pending = server.cluster.facts.app.wrap(record.object).pending
   server.cluster:request(record.object, {
-    size = record.job.size,
+    size = server.cluster:vector(record.launch.size),
     count = pending + count,
     label = record.label,
-    gang = record.gang and record.job.containers == 0,
+    gang = record.gang and not record.job,
   })
 end
 
----@param record heddle.Record
+---@param job heddle.Job
+---@param task heddle.JobTask
 ---@param event heddle.JobEvent
-local function apply(record, event)
-  local job = record.job --[[@as heddle.Job]]
-  local task = job.tasks[event.task]
-  table.insert(job.events, event)
+local function apply(job, task, event)
   job.containers = math.max(job.containers, event.number)
   task.start = event.run and event or nil
   if event.run then
-    record.runs[event.run.id] = event.run
     return
   end
   task.tries = task.tries + (event.exit_code == C.EXIT_PREEMPTED and 0 or 1)
-  if not event.again then
-    task.exit_code, task.why, job.done = event.exit_code, event.why, job.done + 1
+  if event.again then
+    return
+  end
+  job.done = job.done + 1
+  if event.exit_code ~= 0 and not (job.failure and job.failure.task < event.task) then
+    job.failure = event
   end
 end
 
 ---@param record heddle.Record
----@param index integer
----@return string
-local function event_path(record, index)
-  return ("%s/event/%d"):format(records.path(record), index)
+---@param task heddle.JobTask
+---@param event heddle.JobEvent
+local function announce(record, task, event)
+  apply(record.job, task, event)
+  task_events.add(record, event)
 end
 
----@param record heddle.Record
----@param event heddle.JobEvent
-local function announce(record, event)
-  apply(record, event)
-  store.put(event_path(record, #record.job.events), event)
-  fibers.notify(record.watchers)
+---@param job heddle.Job
+---@return heddle.JobTask
+local function next_task(job)
+  if job.waiting[1] then
+    return table.remove(job.waiting)
+  end
+  job.begun = job.begun + 1
+  return { index = job.begun, tries = 0 }
 end
 
 ---@param record heddle.Record
 ---@param number number
 ---@param run? heddle.Run
 function jobs.placed(record, number, run)
-  local job = record.job --[[@as heddle.Job]]
-  local task = table.remove(job.waiting)
-  job.by_container[number] = task
+  local excess = task_events.excess(record)
+  if excess then
+    return apps.finish(record, "FAILED", "FAILED", excess)
+  end
+  local job = record.job or new_job()
+  local task = next_task(job)
+  record.job, job.by_container[number] = job, task
   if not run then
     return
   elseif not record.launched then
     record.state, record.launched = "RUNNING", server.now()
     records.save(record)
   end
-  announce(record, { task = task.index, number = job.containers + 1, run = run })
+  announce(record, task, { task = task.index, number = job.containers + 1, run = run })
   local variables = {
     { name = "HEDDLE_APP", value = record.id },
     { name = "HEDDLE_TASK", value = tostring(task.index) },
-    { name = "HEDDLE_TASKS", value = tostring(#job.tasks) },
+    { name = "HEDDLE_TASKS", value = tostring(record.task_count) },
   }
   runs.start(record, run, launches.context(record.launch, variables, not run.url))
 end
@@ -114,22 +116,16 @@ end
 --- The job's status is that of its first task to have failed.
 ---@param record heddle.Record
 local function conclude(record)
-  local job = record.job --[[@as heddle.Job]]
-  for _, task in ipairs(job.tasks) do
-    if task.exit_code ~= 0 then
-      local own_failure = task.exit_code > 0 and task.exit_code < 256
-      record.exit_code = own_failure and task.exit_code or 1
-      local how = own_failure and ("exited with status %d"):format(task.exit_code) or "failed"
-      local diagnostics = ("task %d %s%s"):format(
-        task.index,
-        how,
-        task.why ~= "" and ": " .. task.why or ""
-      )
-      return apps.finish(record, "FINISHED", "FAILED", diagnostics)
-    end
+  local failure = record.job.failure
+  if not failure then
+    record.exit_code = 0
+    return apps.finish(record, "FINISHED", "SUCCEEDED", "")
   end
-  record.exit_code = 0
-  apps.finish(record, "FINISHED", "SUCCEEDED", "")
+  local own_failure = failure.exit_code > 0 and failure.exit_code < 256
+  record.exit_code = own_failure and failure.exit_code or 1
+  local how = own_failure and ("exited with status %d"):format(failure.exit_code) or "failed"
+  local why = failure.why ~= "" and ": " .. failure.why or ""
+  apps.finish(record, "FINISHED", "FAILED", ("task %d %s%s"):format(failure.task, how, why))
 end
 
 ---@param record heddle.Record
@@ -148,79 +144,70 @@ function jobs.ended(record, number, exit_code, why)
       or runs.is_blameless(exit_code) and task.tries + 1 < MAX_TRIES,
   }
   job.by_container[number] = nil
-  announce(record, event)
+  if task.start then
+    record.runs[task.start.run.id] = nil -- Its start says where it ran.
+  end
+  announce(record, task, event)
   if event.again then
     table.insert(job.waiting, task)
     ask_for(record, 1)
-  elseif job.done == #job.tasks then
+  elseif job.done == record.task_count then
     conclude(record)
   end
 end
 
+--- Works out a job's progress from its events, and returns the tasks that were running.
 ---@param record heddle.Record
-local function lay_out(record)
-  local job = { tasks = {}, waiting = {}, by_container = {}, containers = 0, done = 0, events = {} }
-  for index = 1, record.task_count do
-    job.tasks[index] = { index = index, tries = 0 }
+---@return heddle.JobTask[]
+local function replay(record)
+  local job, unfinished, is_done, running = new_job(), {}, {}, {}
+  for index = 1, task_events.count(record) do
+    local event = task_events.get(record, index)
+    local task = unfinished[event.task] or { index = event.task, tries = 0 }
+    apply(job, task, event)
+    job.begun = math.max(job.begun, task.index)
+    is_done[task.index] = not event.run and not event.again
+    unfinished[task.index] = not is_done[task.index] and task or nil
   end
-  record.job, record.driver = job, jobs
-end
-
---- Asks for a container for each task that has neither ended nor started.
----@param record heddle.Record
-local function ask_for_all(record)
-  local job = record.job --[[@as heddle.Job]]
-  for index = #job.tasks, 1, -1 do
-    local task = job.tasks[index]
-    job.waiting[#job.waiting + 1] = not task.exit_code and not task.start and task or nil
+  for index = job.begun, 1, -1 do
+    if not is_done[index] then
+      local task = unfinished[index] or { index = index, tries = 0 }
+      table.insert(task.start and running or job.waiting, task)
+    end
   end
-  job.size = server.cluster:vector(record.launch.size)
-  ask_for(record, #job.waiting)
+  record.job = job
+  return running
 end
 
 ---@param record heddle.Record
 ---@param rows table<string, any>
 function jobs.restore(record, rows)
-  lay_out(record)
-  local job = record.job --[[@as heddle.Job]]
-  local index = 1
-  while rows[event_path(record, index)] do
-    apply(record, rows[event_path(record, index)])
-    index = index + 1
-  end
+  record.driver = jobs
+  task_events.restore(record, rows)
   if record.finished then
     return
   end
   apps.restore(record, rows)
-  ask_for_all(record)
-  for _, task in ipairs(job.tasks) do
-    local run = task.start and task.start.run
-    if run then
-      job.by_container[run.number] = task
-      local problem = runs.restore(record, run, job.size)
-      if problem then
-        jobs.ended(record, run.number, C.EXIT_ABORTED, problem)
-      end
+  if task_events.count(record) == 0 then
+    return ask_for(record, record.task_count)
+  end
+  local running, size = replay(record), server.cluster:vector(record.launch.size)
+  ask_for(record, record.task_count - record.job.done - #running)
+  for index = #running, 1, -1 do
+    local task = running[index]
+    local run = task.start.run --[[@as heddle.Run]]
+    record.job.by_container[run.number], record.runs[run.id] = task, run
+    local problem = runs.restore(record, run, size)
+    if problem then
+      jobs.ended(record, run.number, C.EXIT_ABORTED, problem)
     end
   end
 end
 
---- An event as `heddle run` follows it.
----@param event heddle.JobEvent
----@return table
-function jobs.describe(event)
-  local run = event.run or {}
-  return {
-    task = event.task,
-    number = event.number,
-    container = run.id,
-    host = run.host,
-    url = run.url,
-    disk = run.disks and run.disks[1],
-    exit_code = event.exit_code,
-    why = event.why,
-    again = event.again,
-  }
+---@param record heddle.Record
+function jobs.finished(record)
+  record.job, record.runs = nil, {}
+  task_events.release(record)
 end
 
 ---@param request table
@@ -256,11 +243,11 @@ local function submit(account, request)
     master_kind = C.MASTER_IN_MANAGER,
     task_count = request.count,
     disks_wanted = launch.disks,
+    driver = jobs,
     launch = launch,
   })
   if not record.finished then
-    lay_out(record)
-    local ok, problem = refusal.catch(ask_for_all, record)
+    local ok, problem = refusal.catch(ask_for, record, request.count)
     if not ok then
       apps.finish(record, "FAILED", "FAILED", problem.message)
     end

@@ -1,4 +1,5 @@
 --- The applications that the manager knows of, whether running or not, and their rows in the store.
+local Budget = require("heddle.manager.budget")
 local ids = require("heddle.util.ids")
 local keys = require("heddle.config.keys")
 local refusal = require("heddle.util.refusal")
@@ -29,6 +30,7 @@ local text = require("heddle.util.text")
 ---@field launch? table # How its driver starts it, until it ends. It never changes.
 ---@field leases? heddle.Lease[] # On its delegation tokens.
 ---@field job? heddle.Job
+---@field events? heddle.TaskEvents
 ---@field master? heddle.Master
 ---@field asks_label? string # Of the asks that name none.
 ---@field lifetime? number # In seconds, as submitted.
@@ -39,6 +41,8 @@ local text = require("heddle.util.text")
 ---@field exit_code? integer # The same.
 
 local records = {}
+
+records.budgets = { task_events = Budget.new() }
 
 local STORED_FIELDS = text.split(
   "number name type user groups tags queue priority master_kind key submitter_uid state final_status"

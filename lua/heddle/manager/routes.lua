@@ -19,6 +19,7 @@ local runs = require("heddle.manager.runs")
 local server = require("heddle.manager.server")
 local snapshot = require("heddle.cluster.snapshot")
 local store = require("heddle.manager.store")
+local task_events = require("heddle.manager.task_events")
 local text = require("heddle.util.text")
 local tokens = require("heddle.manager.tokens")
 
@@ -142,15 +143,16 @@ question(
   { app = "string", seen = "integer", wait_ms = "integer" },
   function(request, account)
     local record = require_owner(account, records.find(request.app))
-    local events, seen = record.job and record.job.events or {}, math.max(request.seen, 0)
-    if #events <= seen and not record.finished then
+    local seen = math.max(request.seen, 0)
+    if task_events.count(record) <= seen and not record.finished then
       fibers.watch(record.watchers, math.min(math.max(request.wait_ms, 0), LONGEST_WAIT_MS))
     end
-    local last, news = math.min(#events, seen + EVENTS_PER_REPLY), { events = {} }
+    local count = task_events.count(record)
+    local last, news = math.min(count, seen + EVENTS_PER_REPLY), { events = {} }
     for index = seen + 1, last do
-      news.events[index - seen] = jobs.describe(events[index])
+      news.events[index - seen] = task_events.describe(task_events.get(record, index))
     end
-    news.ended = record.finished and last == #events and apps.report(record, true) or nil
+    news.ended = record.finished and last == count and apps.report(record, true) or nil
     -- A follower counts events, so it must hear of none that a crash could take back.
     local failure = store.settle()
     if failure then
@@ -163,6 +165,7 @@ question(
 survey("containers", { app = "string" }, function(request, account)
   local record = require_owner(account, records.find(request.app))
   local by_id, listed = inquiries.runs(record), {}
+  task_events.add_runs(record, by_id)
   for index, id in ipairs(text.sorted_keys(by_id)) do
     local run = by_id[id]
     listed[index] = {
@@ -183,7 +186,9 @@ question(
   { container = "string", name = "string", offset = "integer" },
   function(request, account)
     local record = require_owner(account, inquiries.owner(request.container))
-    local run = record.runs[request.container] or inquiries.runs(record)[request.container]
+    local run = record.runs[request.container]
+      or task_events.run(record, request.container)
+      or inquiries.runs(record)[request.container]
     if not run then
       refusal.raise_as("unknown", "the manager does not know where %s ran", request.container)
     end
