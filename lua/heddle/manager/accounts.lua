@@ -28,20 +28,23 @@ local cache, cached = {}, 0
 ---@param key string
 ---@return string?
 local function look_up(what, key)
-  local entry = cache[what .. key]
-  if not entry or entry.expires < server.now() then
-    local found = fibers.look_up(what, key)
-    local lifetime = keys.read(server.config, "hadoop.security.groups.cache.secs") * 1000
-    entry = {
+  local entry, cache_before = cache[what .. key], cache
+  if entry and entry.expires >= server.now() then
+    return entry.found
+  end
+  local found = fibers.look_up(what, key)
+  if cache ~= cache_before then
+    return found -- A refresh came meanwhile, and this answer may be from before it.
+  elseif cached >= MAX_CACHED then
+    accounts.forget()
+  end
+  local lifetime = keys.read(server.config, "hadoop.security.groups.cache.secs") * 1000
+  cache[what .. key], cached =
+    {
       found = found,
       expires = server.now() + (found and lifetime or math.min(lifetime, MISSES_CACHED_MS)),
-    }
-    if cached >= MAX_CACHED then
-      accounts.forget()
-    end
-    cache[what .. key], cached = entry, cached + 1
-  end
-  return entry.found
+    }, cached + 1
+  return found
 end
 
 function accounts.forget()

@@ -37,11 +37,12 @@ end
 ---@return string
 function reservations.new_id()
   numbers_issued = numbers_issued + 1
+  local id = ids.reservation(server.timestamp, numbers_issued) -- Others count on while this waits.
   store.put("reservations-issued", numbers_issued)
   if store.settle() then
     store.require_working()
   end
-  return ids.reservation(server.timestamp, numbers_issued)
+  return id
 end
 
 --- A plan that has left the configuration grants nothing.

@@ -58,17 +58,18 @@ function documents.write_secrets(instance)
   storage.write_document(instance, "secrets.json", { secrets = json.object(instance.secrets) })
 end
 
---- Brings them all up to date, in its turn.
+--- Brings them all up to date, in its turn. An upgrade may conclude while this waits, so the
+--- definition is taken along with its members.
 ---@param instance heddle.Instance
 function documents.flush(instance)
-  local changes, history, lineup = instance.changes, {}, {}
+  local changes, definition, history, lineup = instance.changes, instance.definition, {}, {}
   for name, member in pairs(instance.members) do
     lineup[name] = not member.leaving or nil
-    local is_over = member.done and (instance.definition.roles[member.role] or {}).restart == "once"
+    local is_over = member.done and (definition.roles[member.role] or {}).restart == "once"
     history[name] = { host = member.host, ports = json.object(member.ports), done = is_over or nil }
   end
   storage.write_document(instance, "history.json", { members = json.object(history) })
-  documents.write_spec(instance, instance.definition, lineup)
+  documents.write_spec(instance, definition, lineup)
   local has_published, files = refusal.catch(providers.publish, instance)
   for _, name in ipairs(has_published and text.sorted_keys(files) or {}) do
     storage.write(instance, "generated/" .. name, files[name])
