@@ -52,6 +52,8 @@ describe("yarn.admin.acl", function()
     end)
     cluster:heddle({ "reload", user = "ann" })
     assert.matches("User eve may not", cluster:refused({ "reload", user = "eve" }))
-    assert.matches("yarn.admin.acl has * among other names", cluster.manager:output(), 1, true)
+    for _, said in ipairs({ cluster.manager:output(), cluster:try({ "check" }).stderr }) do
+      assert.matches("yarn.admin.acl has * among other names", said, 1, true)
+    end
   end)
 end)

@@ -38,6 +38,20 @@ local function rollback(options, config)
   print_generation(options, Client.connect(config):call("rollback"))
 end
 
+---@param warnings string[]
+---@param others string[]
+local function add_new(warnings, others)
+  local known = {}
+  for _, warning in ipairs(warnings) do
+    known[warning] = true
+  end
+  for _, warning in ipairs(others) do
+    if not known[warning] then
+      table.insert(warnings, warning)
+    end
+  end
+end
+
 --- Loads the configuration as a manager would, into a cluster that has no nodes.
 ---@type heddle.Command
 local function check(options, config)
@@ -49,6 +63,7 @@ local function check(options, config)
   if not would_start then
     table.insert(cluster.warnings, "a manager would not start on this machine: " .. problem.message)
   end
+  add_new(cluster.warnings, config.warnings)
   local narrowed = {}
   for _, queue in ipairs(cluster:queues("")) do
     narrowed[#narrowed + 1] = queue.closed_to
