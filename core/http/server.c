@@ -28,7 +28,7 @@ struct visitor {
     struct peer peer;
     struct quota *quota; /* NULL if it has been turned away */
     int32_t number;
-    bool has_asked;
+    bool has_paid; /* for its next request, by connecting */
     char *refusal;
 };
 
@@ -100,6 +100,8 @@ static void prepare_response(struct exchange *exchange, unsigned status, const c
     MHD_add_response_header(response, "Content-Security-Policy", content_policies[request->kind]);
     if (request->location)
         MHD_add_response_header(response, MHD_HTTP_HEADER_LOCATION, request->location);
+    if (status == MHD_HTTP_TOO_MANY_REQUESTS)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_RETRY_AFTER, "1");
     if (request->authenticate)
         MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, request->authenticate);
 
@@ -231,9 +233,9 @@ static enum MHD_Result begin(struct exchange *exchange)
      * again on new connections, would spend all that it earns on those and never be served. */
     if (visitor->refusal)
         refuse(exchange, MHD_HTTP_FORBIDDEN, visitor->refusal);
-    else if (visitor->has_asked && !quota_take_request(visitor->quota))
+    else if (!visitor->has_paid && !quota_take_request(visitor->quota))
         refuse(exchange, MHD_HTTP_TOO_MANY_REQUESTS, RATE_COMPLAINT);
-    visitor->has_asked = true;
+    visitor->has_paid = false;
     return MHD_YES;
 }
 
@@ -283,6 +285,7 @@ static void on_completed(void *unused, struct MHD_Connection *connection, void *
     *state = NULL;
 }
 
+/* A caller past its rate is let in to be told so: a closed connection would look like a crash. */
 static struct visitor *greet(struct server *server, int fd)
 {
     const struct trust *trust = server->service.trust;
@@ -293,12 +296,17 @@ static struct visitor *greet(struct server *server, int fd)
     visitor->number = server->connections_ever;
     if (peer_identify(fd, trust, &visitor->peer, &why) < 0)
         visitor->refusal = text_copy(why.text);
-    visitor->quota =
-        quota_join(&visitor->peer, quota_standing(&visitor->peer), trust->requests_per_second);
+    visitor->quota = quota_join_unpaid(&visitor->peer, quota_standing(&visitor->peer),
+                                       trust->requests_per_second);
+    visitor->has_paid = quota_take_request(visitor->quota);
+    if (server->service.certificate && visitor->has_paid) {
+        quota_note_work(visitor->quota, HANDSHAKE_WORK_MS);
+    } else if (server->service.certificate && !quota_take_unpaid_handshake(visitor->quota)) {
+        quota_leave(visitor->quota);
+        visitor->quota = NULL;
+    }
     if (!visitor->quota)
         shutdown(fd, SHUT_RDWR);
-    else if (server->service.certificate)
-        quota_note_work(visitor->quota, HANDSHAKE_WORK_MS);
     return visitor;
 }
 

@@ -11,6 +11,7 @@ enum {
     MB = 1024 * 1024,
     WORK_MS_A_SECOND = 250, /* uses up all of a caller's rate */
     LONGEST_DEBT_SECONDS = 10,
+    UNPAID_HANDSHAKES_A_SECOND = 100,
 };
 
 struct use {
@@ -36,6 +37,8 @@ struct quota {
     struct use use;
     double rate, requests_left;
     int64_t refilled_at;
+    int64_t unpaid_second;
+    int unpaid_handshakes; /* in that second */
     struct quota *prev, *next;
     UT_hash_handle hh;
 };
@@ -83,7 +86,7 @@ static struct quota *find_or_add(const struct peer *peer, enum standing standing
     return quota;
 }
 
-struct quota *quota_join(const struct peer *peer, enum standing standing, int32_t rate)
+struct quota *quota_join_unpaid(const struct peer *peer, enum standing standing, int32_t rate)
 {
     forget_idle();
     if (totals[standing].connections == LIMITS[standing].all.connections)
@@ -91,12 +94,22 @@ struct quota *quota_join(const struct peer *peer, enum standing standing, int32_
 
     struct quota *quota = find_or_add(peer, standing, rate);
 
-    if (quota->use.connections == LIMITS[standing].each.connections || !quota_take_request(quota))
+    if (quota->use.connections == LIMITS[standing].each.connections)
         return NULL;
     if (quota->use.connections++ == 0)
         DL_DELETE(idle, quota);
     totals[standing].connections++;
     return quota;
+}
+
+struct quota *quota_join(const struct peer *peer, enum standing standing, int32_t rate)
+{
+    struct quota *quota = quota_join_unpaid(peer, standing, rate);
+
+    if (quota_take_request(quota))
+        return quota;
+    quota_leave(quota);
+    return NULL;
 }
 
 void quota_leave(struct quota *quota)
@@ -154,6 +167,19 @@ bool quota_take_request(struct quota *quota)
         return false;
     quota->requests_left--;
     return true;
+}
+
+bool quota_take_unpaid_handshake(struct quota *quota)
+{
+    int64_t second = clock_now() / 1000;
+
+    if (!quota)
+        return true;
+    if (second != quota->unpaid_second) {
+        quota->unpaid_second = second;
+        quota->unpaid_handshakes = 0;
+    }
+    return quota->unpaid_handshakes++ < UNPAID_HANDSHAKES_A_SECOND;
 }
 
 void quota_note_work(struct quota *quota, int64_t milliseconds)

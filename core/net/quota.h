@@ -24,6 +24,9 @@ enum standing quota_standing(const struct peer *peer);
 /* Counts a connection, which is a request too. Returns NULL if the caller may have no more. */
 struct quota *quota_join(const struct peer *peer, enum standing standing, int32_t rate);
 
+/* The same, whatever the caller's rate: for a server that would rather say why it refuses. */
+struct quota *quota_join_unpaid(const struct peer *peer, enum standing standing, int32_t rate);
+
 /* The quota stays valid until the next quota_join. Accepts NULL, as do all of the following. */
 void quota_leave(struct quota *quota);
 
@@ -32,6 +35,9 @@ bool quota_take_bytes(struct quota *quota, size_t size);
 void quota_give_bytes(struct quota *quota, size_t size);
 
 bool quota_take_request(struct quota *quota);
+
+/* Telling a caller over TLS that it is past its rate takes a handshake. Only so many are spared. */
+bool quota_take_unpaid_handshake(struct quota *quota);
 
 /* Time spent on a caller counts as requests, so that a few costly ones cannot hold the loop. */
 void quota_note_work(struct quota *quota, int64_t milliseconds);

@@ -86,6 +86,8 @@ local function follow(client, id, several)
   end
 end
 
+local OUT_OF_TOUCH = { unreachable = true, unavailable = true, throttled = true }
+
 --- If the manager is away, Ctrl-C can only stop the waiting, as running out of patience does.
 ---@param client heddle.Client
 ---@param id string
@@ -93,7 +95,7 @@ end
 ---@return table
 local function follow_or_give_up(client, id, several)
   local ok, result = refusal.catch(follow, client, id, several)
-  if not ok and (result.kind == "unreachable" or result.kind == "unavailable") then
+  if not ok and OUT_OF_TOUCH[result.kind] then
     refusal.raise("%s\n%s may still be running; see heddle app kill", result.message, id)
   end
   return ok and result or error(result)

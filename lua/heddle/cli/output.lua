@@ -53,7 +53,7 @@ end
 ---@param format string
 function output.remark(format, ...)
   io.stdout:flush()
-  io.stderr:write(output.indented({ format:format(...) }), "\n")
+  io.stderr:write(output.indented({ format:format(...) }) .. "\n") -- At once: others may share it.
 end
 
 ---@param warnings string[]
