@@ -9,6 +9,8 @@
 #include <syslog.h>
 #include <time.h>
 
+#include "base/utf8.h"
+
 static enum log_format chosen_format;
 
 void log_set_format(enum log_format format)
@@ -25,25 +27,14 @@ static void write_text(const char *level, const char *message)
     fprintf(stderr, "%s %s %s\n", stamp, level, message);
 }
 
-/* JSON has to be UTF-8, which a user's text need not be. */
-static json_t *as_json(char *message)
-{
-    json_t *string = json_string(message);
-
-    for (char *c = message; !string && *c; c++)
-        *c = isascii(*c) ? *c : '?';
-    return string ? string : json_string(message);
-}
-
-static void write_json(const char *level, char *message)
+static void write_json(const char *level, const char *message)
 {
     char stamp[32];
     struct tm utc;
 
     strftime(stamp, sizeof stamp, "%FT%TZ", gmtime_r(&(time_t){time(NULL)}, &utc));
 
-    json_t *entry =
-        json_pack("{s:s s:s s:o}", "time", stamp, "level", level, "message", as_json(message));
+    json_t *entry = json_pack("{s:s s:s s:s}", "time", stamp, "level", level, "message", message);
     char *line = json_dumps(entry, JSON_COMPACT);
 
     fprintf(stderr, "%s\n", line);
@@ -63,6 +54,7 @@ void log_line(const char *level, const char *format, ...)
         if (iscntrl((unsigned char)*c))
             *c = ' ';
     }
+    utf8_repair(message);
     if (chosen_format == LOG_AS_JSON)
         write_json(level, message);
     else if (chosen_format == LOG_AS_JOURNAL)

@@ -9,7 +9,8 @@ enum log_format {
 
 void log_set_format(enum log_format format);
 
-/* Control characters become spaces, so that a user's text cannot forge a line. */
+/* Control characters become spaces, so that a user's text cannot forge a line, and the line is
+ * made valid UTF-8. */
 void log_line(const char *level, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 #define log_info(...) log_line("INFO", __VA_ARGS__)

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/utf8.h"
 #include "rpc.pb-c.h"
 #include "rpc/channel.h"
 #include "rpc/handshake.h"
@@ -94,10 +95,11 @@ static void send_error(struct connection *connection, const Wire__RequestEnvelop
     reply.status =
         fatal ? WIRE__REPLY_ENVELOPE__STATUS__FATAL : WIRE__REPLY_ENVELOPE__STATUS__ERROR;
     reply.exception = (char *)exception;
-    reply.message = (char *)message;
+    reply.message = utf8_repair(text_copy(message));
     reply.has_error_code = true;
     reply.error_code = code;
     channel_send(&connection->channel, &reply, NULL, NULL);
+    free(reply.message);
     if (fatal)
         channel_close(&connection->channel, "refused");
 }

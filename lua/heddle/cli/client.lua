@@ -13,8 +13,8 @@ local C = native.C
 
 local RETRY_MS = 100
 
---- After this long, a caller who is over their rate is told so.
-local THROTTLE_PATIENCE_MS = 30000
+--- A command that is throttled says so after the first of these, and gives up after the second.
+local THROTTLE_SILENCE_MS, THROTTLE_PATIENCE_MS = 2000, 30000
 local NODE_PATIENCE_MS = 30000
 
 local ADVICE = "\nStart one with `heddle up` or `systemctl start heddle-manager`, or name the "
@@ -132,11 +132,12 @@ end
 ---@param patience_ms number
 ---@param may_pass fun(problem: heddle.Refusal): boolean?
 ---@param action fun(): T
+---@param after_interrupt? boolean # Ctrl-C came earlier, and this is what has to be done about it.
 ---@return T
-local function persevere(patience_ms, may_pass, action)
+local function persevere(patience_ms, may_pass, action, after_interrupt)
   local deadline
   while true do
-    local is_last = C.terminal_was_interrupted()
+    local is_last = C.terminal_was_interrupted() and not after_interrupt
     local ok, result = refusal.catch(action)
     deadline = deadline or tonumber(C.clock_now()) + patience_ms
     if ok then
@@ -170,21 +171,28 @@ function Client:call_once(route, request)
   return body --[[@as string]]
 end
 
---- Returns a route's answer as it came, or raises the manager's refusal.
+--- Returns a route's answer as it came, or raises the manager's refusal. A request that is throttled
+--- has not been acted on, so any may be sent again.
 ---@param route string
 ---@param parameters? table
 ---@return string
 function Client:call_raw(route, parameters)
-  local request = json.encode(json.object(parameters or {}))
-  return persevere(THROTTLE_PATIENCE_MS, function(problem)
+  local request = json.encode_bytes(json.object(parameters or {}))
+  local remark_at = C.clock_now() + THROTTLE_SILENCE_MS
+  local function is_throttled(problem)
+    if problem.kind == "throttled" and remark_at and C.clock_now() >= remark_at then
+      output.remark("heddle: waiting: %s", problem.message)
+      remark_at = nil
+    end
     return problem.kind == "throttled"
-  end, function()
+  end
+  return persevere(THROTTLE_PATIENCE_MS, is_throttled, function()
     return self:call_once(route, request)
-  end)
+  end, C.terminal_was_interrupted())
 end
 
---- Repeats an action, which must be safe to repeat, while the manager is away. A manager that was
---- never there is not waited for.
+--- Repeats an action, which must be safe to repeat, while the manager is away or throttles it. A
+--- manager that was never there is not waited for.
 ---@generic T
 ---@param action fun(): T
 ---@param also? string # Another kind of refusal to wait through.
@@ -197,7 +205,7 @@ function Client:insist(action, also)
       output.remark("heddle: waiting: %s", problem.message)
       remarked = true
     end
-    return may_pass
+    return may_pass or problem.kind == "throttled"
   end, action)
 end
 

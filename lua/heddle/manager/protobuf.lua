@@ -3,6 +3,7 @@
 local ffi = require("ffi")
 local native = require("heddle.native")
 local refusal = require("heddle.util.refusal")
+local utf8 = require("heddle.util.utf8")
 
 local C, cast = native.C, native.cast
 
@@ -114,9 +115,13 @@ local build_message
 ---@param field table
 ---@param slot any
 ---@param value any
-local function write_value(field, slot, value)
+---@param as_utf8? boolean
+local function write_value(field, slot, value, as_utf8)
   if field.type == C.PROTOBUF_C_TYPE_MESSAGE then
-    slot[0] = build_message(cast(Descriptor, field.descriptor), value)
+    slot[0] = build_message(cast(Descriptor, field.descriptor), value, as_utf8)
+  elseif field.type == C.PROTOBUF_C_TYPE_STRING and as_utf8 then
+    anchors[#anchors + 1] = utf8.repair(value)
+    slot[0] = anchors[#anchors]
   elseif field.type == C.PROTOBUF_C_TYPE_BYTES then
     slot.len, slot.data = #value, cast(Bytes, value)
   elseif field.type == C.PROTOBUF_C_TYPE_ENUM then
@@ -131,8 +136,9 @@ end
 
 ---@param descriptor any
 ---@param values table
+---@param as_utf8? boolean
 ---@return any
-function build_message(descriptor, values)
+function build_message(descriptor, values, as_utf8)
   local base = allocate(descriptor.sizeof_message)
   C.protobuf_c_message_init(descriptor, base)
   anchors[#anchors + 1] = values
@@ -141,12 +147,12 @@ function build_message(descriptor, values)
     if value ~= nil and field.repeated then
       local array = cast(field.pointer, allocate(#value * field.size))
       for index, element in ipairs(value) do
-        write_value(field, array + index - 1, element)
+        write_value(field, array + index - 1, element, as_utf8)
       end
       cast(Slot, base + field.offset)[0] = array
       cast(Count, base + field.quantifier)[0] = #value
     elseif value ~= nil then
-      write_value(field, cast(field.pointer, base + field.offset), value)
+      write_value(field, cast(field.pointer, base + field.offset), value, as_utf8)
       if field.quantifier then
         cast(Flag, base + field.quantifier)[0] = 1
       end
@@ -157,9 +163,10 @@ end
 
 ---@param name string
 ---@param values table
+---@param as_utf8? boolean # Repairs strings for clients. A command's bytes have to stay as they are.
 ---@return string
-function protobuf.encode(name, values)
-  local message = build_message(descriptor_of(name), values)
+function protobuf.encode(name, values, as_utf8)
+  local message = build_message(descriptor_of(name), values, as_utf8)
   local packed = allocate(C.protobuf_c_message_get_packed_size(message))
   local bytes = ffi.string(packed, C.protobuf_c_message_pack(message, packed))
   anchors = {}

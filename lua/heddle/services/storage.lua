@@ -106,7 +106,7 @@ end
 ---@param document table
 function storage.write_document(service, file, document)
   document.version = VERSION
-  storage.write(service, file, json.encode(document, true) .. "\n")
+  storage.write(service, file, json.encode_bytes(document, true) .. "\n")
 end
 
 --- Its user can edit it, so it is no more to be trusted than a request.

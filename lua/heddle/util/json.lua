@@ -2,6 +2,7 @@
 --- dkjson takes commas, colons and backslashes as hints: it reads {"a": 1,5} as a = 1, [1 000] as
 --- two numbers and "C:\data" as C:data. So those are checked in the text that it has accepted.
 local dkjson = require("dkjson")
+local utf8 = require("heddle.util.utf8")
 
 local json = {}
 
@@ -27,11 +28,21 @@ local FIRST_PLACE = { ["["] = "item", ["{"] = "name" }
 local KINDS =
   { [","] = "comma", [":"] = "colon", ['"'] = "string", ["]"] = "closes", ["}"] = "closes" }
 
+--- Keeps bytes that are not UTF-8, which only `json.decode` is sure to read. It is for what Heddle
+--- reads back itself, such as a command, which has to run as it was given.
+---@param value any
+---@param indent? boolean
+---@return string
+function json.encode_bytes(value, indent)
+  return dkjson.encode(value, { indent = indent }) --[[@as string]]
+end
+
+--- The result is UTF-8, whatever the strings hold.
 ---@param value any
 ---@param indent? boolean
 ---@return string
 function json.encode(value, indent)
-  return dkjson.encode(value, { indent = indent }) --[[@as string]]
+  return utf8.repair(json.encode_bytes(value, indent))
 end
 
 --- The number of the line that a position is on.
@@ -179,7 +190,7 @@ end
 function json.deferred(make)
   return setmetatable({}, {
     __tojson = function()
-      return json.encode(make())
+      return json.encode_bytes(make())
     end,
   })
 end

@@ -118,7 +118,7 @@ local function answer(call, actor)
     fibers.work_for(call.caller.quota)
     local function render()
       local request = protobuf.decode(method.request, body)
-      return protobuf.encode(method.reply, method.handle(request, caller) or {})
+      return protobuf.encode(method.reply, method.handle(request, caller) or {}, true)
     end
     local reply = forks.run_for(call.caller.quota, method.surveys, render)
     store.settle()
