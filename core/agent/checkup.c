@@ -21,7 +21,7 @@ void checkup_start(struct agent *agent)
     agent->started_at = clock_now();
     agent->sensors = sensors_start(&agent->settings.sensors);
     agent->health = health_start(&agent->settings.health);
-    agent->disks = disks_start(&agent->settings.disks, on_disk_change, agent);
+    agent->disks = disks_start(&agent->settings.disks, agent->home.path, on_disk_change, agent);
 }
 
 static bool has_good_disk(const struct agent *agent)

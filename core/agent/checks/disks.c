@@ -22,8 +22,8 @@ struct directory {
 
 struct disks {
     uv_timer_t timer;
-    struct disk_settings settings;
-    struct directory *directories; /* those for containers, and then those for logs */
+    struct disk_settings settings, home_settings;
+    struct directory *directories; /* those for containers, those for logs, and the agent's home */
     int count, all_count;
     void (*on_change)(void *context);
     void *context;
@@ -87,19 +87,31 @@ static void on_timer(uv_timer_t *timer)
     uv_timer_start(timer, on_timer, (uint64_t)disks->settings.interval_ms, 0);
 }
 
-static void add_directories(struct disks *disks, struct texts paths, bool are_for_logs)
+static void add_directory(struct disks *disks, struct disk_probe probe)
 {
-    for (int i = 0; i < paths.count; i++) {
-        struct disk_probe probe = {
-            .settings = &disks->settings, .path = paths.list[i], .is_for_logs = are_for_logs};
-
-        disks->directories[disks->all_count++] = (struct directory){
-            .disks = disks, .probe = probe, .seen = probe, .state = DISK_UNREPORTED};
-    }
+    disks->directories[disks->all_count++] =
+        (struct directory){.disks = disks, .probe = probe, .seen = probe, .state = DISK_UNREPORTED};
 }
 
-struct disks *disks_start(const struct disk_settings *settings, void (*on_change)(void *context),
-                          void *context)
+static void add_directories(struct disks *disks, struct texts paths, bool are_for_logs)
+{
+    for (int i = 0; i < paths.count; i++)
+        add_directory(disks, (struct disk_probe){.settings = &disks->settings,
+                                                 .path = paths.list[i],
+                                                 .is_for_logs = are_for_logs});
+}
+
+/* Records are small, so it is full only when a write finds no room. */
+static void add_home(struct disks *disks, const char *path)
+{
+    disks->home_settings = disks->settings;
+    disks->home_settings.least_free_mb = 0;
+    disks->home_settings.fullest = 1;
+    add_directory(disks, (struct disk_probe){.settings = &disks->home_settings, .path = path});
+}
+
+struct disks *disks_start(const struct disk_settings *settings, const char *home,
+                          void (*on_change)(void *context), void *context)
 {
     struct disks *disks = NEW(struct disks);
 
@@ -108,9 +120,10 @@ struct disks *disks_start(const struct disk_settings *settings, void (*on_change
     disks->context = context;
     disks->count = settings->directories.count;
     disks->directories =
-        NEW_ARRAY(struct directory, disks->count + settings->log_directories.count);
+        NEW_ARRAY(struct directory, disks->count + settings->log_directories.count + 1);
     add_directories(disks, settings->directories, false);
     add_directories(disks, settings->log_directories, true);
+    add_home(disks, home);
     uv_timer_init(uv_default_loop(), &disks->timer);
     on_timer(&disks->timer);
     return disks;
@@ -129,7 +142,7 @@ bool disks_are_known(const struct disks *disks)
 static const struct directory *logs_for(const struct disks *disks, int index)
 {
     const struct directory *logs = disks->directories + disks->count;
-    int count = disks->all_count - disks->count;
+    int count = disks->settings.log_directories.count;
     int64_t device = disks->directories[index].seen.device;
 
     for (int i = 0; device != 0 && i < count; i++) {
@@ -203,7 +216,12 @@ void disks_survey(const struct disks *disks, struct survey *survey)
 }
 
 /* One that is not yet checked is not held against the node, which would lose its containers. */
-char *disks_complaint(const struct disks *disks)
+static bool is_bad(enum disk_state state)
+{
+    return state != DISK_GOOD && state != DISK_UNREPORTED;
+}
+
+static char *complaint_of_places(const struct disks *disks)
 {
     struct disk_place places[MAX_DISKS];
     uint32_t count = disks_list(disks, places), bad = 0;
@@ -212,7 +230,7 @@ char *disks_complaint(const struct disks *disks)
     FILE *stream = open_memstream(&details, &size);
 
     for (uint32_t i = 0; i < count; i++) {
-        if (places[i].state != DISK_GOOD && places[i].state != DISK_UNREPORTED)
+        if (is_bad(places[i].state))
             fprintf(stream, "%s%s is %s", bad++ ? ", " : "", places[i].path,
                     disk_state_name(places[i].state));
     }
@@ -221,4 +239,15 @@ char *disks_complaint(const struct disks *disks)
         complaint = text_format("%u of %u disks are bad: %s", bad, count, details);
     free(details);
     return complaint;
+}
+
+char *disks_complaint(const struct disks *disks)
+{
+    const struct directory *home = &disks->directories[disks->all_count - 1];
+    char *complaint = complaint_of_places(disks);
+
+    if (complaint || !is_bad(home->state))
+        return complaint;
+    return text_format("no container can be recorded in heddle.state-dir: %s is %s",
+                       home->seen.path, disk_state_name(home->state));
 }

@@ -14,8 +14,8 @@ struct disk_place {
 };
 
 /* It joins the event loop, lasts as long as the process, and calls back when a state changes. */
-struct disks *disks_start(const struct disk_settings *settings, void (*on_change)(void *context),
-                          void *context);
+struct disks *disks_start(const struct disk_settings *settings, const char *home,
+                          void (*on_change)(void *context), void *context);
 
 /* Looks at them now: there is reason to think that one has failed. */
 void disks_check(struct disks *disks);
@@ -31,7 +31,7 @@ bool disks_find(const struct disks *disks, const char *path, struct disk_place *
 
 void disks_survey(const struct disks *disks, struct survey *survey);
 
-/* Returns NULL unless too few are good. The caller frees it. */
+/* Returns NULL unless too few are good, or the agent's home is bad. The caller frees it. */
 char *disks_complaint(const struct disks *disks);
 
 const char *disk_state_name(enum disk_state state);
