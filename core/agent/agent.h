@@ -9,6 +9,13 @@
 
 struct agent;
 
+/* When containers are stopped because the manager may give the node up: see fencing.c. */
+enum fence_when {
+    FENCE_UNREACHABLE, /* its machine does not answer */
+    FENCE_UNANSWERED,  /* it does not answer, for whatever reason */
+    FENCE_OFF,         /* only if the agent itself is dead or hung */
+};
+
 /* The strings must outlive the agent. */
 struct agent_settings {
     struct engine_settings cluster; /* for the names of resources */
@@ -30,6 +37,7 @@ struct agent_settings {
     int32_t grace_ms; /* between SIGTERM and SIGKILL */
     int32_t log_retention_seconds;
     bool allow_root, share_account;
+    enum fence_when fencing;
 
     struct sensor_settings sensors;
     struct disk_settings disks;

@@ -42,6 +42,16 @@ struct home {
     int32_t last_port; /* 0 if there was none */
 };
 
+/* Times are by clock_now. */
+struct fencing {
+    uv_timer_t timer;
+    int64_t expiry_ms;
+    int64_t safe_at;    /* the manager counts the node's silence from no earlier than this */
+    int64_t renewed_at; /* what that was when the leases were last renewed */
+    bool has_lease;
+    int unanswered; /* the connection of a call that has had no answer, or -1 */
+};
+
 struct agent {
     struct agent_settings settings;
     struct home home;
@@ -56,7 +66,9 @@ struct agent {
     int64_t registration;
     int64_t manager_clock_offset; /* from clock_now to the manager's steady time */
     struct secret node_key, container_key;
+    int64_t called_at;
     uv_timer_t pulse;
+    struct fencing fencing;
 
     struct sensors *sensors;
     struct disks *disks;
@@ -81,6 +93,17 @@ void uplink_init(struct agent *agent);
 
 /* Something changed, and the manager should hear now. */
 void agent_report_soon(struct agent *agent);
+
+/* fencing.c */
+void fencing_start(struct agent *agent);
+void fencing_note_result(struct agent *agent, const struct rpc_result *result);
+
+/* The manager has taken the last call as a sign of life. */
+void fencing_note_heard(struct agent *agent);
+
+/* For how long containers may run, as things stand; and then, how long they have to stop. */
+int32_t fencing_lease_ms(const struct agent *agent);
+int32_t fencing_grace_ms(const struct agent *agent);
 
 /* checkup.c */
 struct checkup {
@@ -109,6 +132,7 @@ int spawn_supervisor(const struct task *task, uv_pipe_t *lifeline);
 /* lifelines.c: each task that these start or adopt comes to task_end. */
 void lifeline_start(struct task *task, ProtobufCBinaryData orders);
 void lifeline_stop(struct task *task, int32_t exit_code);
+void lifeline_renew(struct task *task, int32_t lease_ms);
 void lifeline_erase_record(const struct task *task);
 
 /* Blocks. Returns 0, or -1 with err set. */

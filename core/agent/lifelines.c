@@ -12,6 +12,7 @@
 struct lifeline {
     uv_pipe_t pipe;
     struct task *task;
+    bool is_leased;
     size_t size;
     char outcome[MAX_COMPLAINT + 32];
 };
@@ -94,11 +95,12 @@ static void on_read(uv_stream_t *pipe, ssize_t count, const uv_buf_t *buffer)
     uv_close((uv_handle_t *)pipe, free_handle);
 }
 
-static struct lifeline *lifeline_create(struct task *task)
+static struct lifeline *lifeline_create(struct task *task, bool is_leased)
 {
     struct lifeline *lifeline = NEW(struct lifeline);
 
     lifeline->task = task;
+    lifeline->is_leased = is_leased;
     task->lifeline = lifeline;
     uv_pipe_init(uv_default_loop(), &lifeline->pipe, false);
     return lifeline;
@@ -106,7 +108,7 @@ static struct lifeline *lifeline_create(struct task *task)
 
 void lifeline_start(struct task *task, ProtobufCBinaryData orders)
 {
-    struct lifeline *lifeline = lifeline_create(task);
+    struct lifeline *lifeline = lifeline_create(task, true);
     int status = spawn_supervisor(task, &lifeline->pipe);
     struct error why;
 
@@ -123,6 +125,12 @@ void lifeline_start(struct task *task, ProtobufCBinaryData orders)
 void lifeline_stop(struct task *task, int32_t exit_code)
 {
     deliver(task->lifeline, exit_code, (ProtobufCBinaryData){0});
+}
+
+void lifeline_renew(struct task *task, int32_t lease_ms)
+{
+    if (task->lifeline->is_leased)
+        deliver(task->lifeline, lease_ms, (ProtobufCBinaryData){0});
 }
 
 static void erase_files(int home, const char *name)
@@ -201,7 +209,7 @@ static int adopt(struct agent *agent, const char *name, struct error *err)
     } else if (fd < 0) {
         end_after_tidying(task, EXIT_ABORTED, "it was lost while its agent was down");
     } else {
-        uv_pipe_open(&lifeline_create(task)->pipe, fd);
+        uv_pipe_open(&lifeline_create(task, record->leased)->pipe, fd);
         uv_read_start((uv_stream_t *)&task->lifeline->pipe, lend_buffer, on_read);
         fd = -1;
     }

@@ -44,7 +44,8 @@ static void begin(struct draft *draft, const struct task *task)
     draft->app = NULL;
     orders->container = key_name(task->key);
     orders->user = task->granted->user;
-    orders->patience_ms = (int32_t)settings->cluster.node_expiry_ms;
+    orders->lease_ms = fencing_lease_ms(task->agent);
+    orders->fencing_grace_ms = fencing_grace_ms(task->agent);
     orders->allow_root = settings->allow_root;
     orders->grace_ms = settings->grace_ms;
     orders->directories = draft->directory_pointers;

@@ -280,7 +280,7 @@ void service_handle(void *context, struct rpc_call *call)
 
     if (!token)
         rpc_fail(call, ACCESS_CONTROL_EXCEPTION, "the token is from an earlier manager");
-    else if (starts && (agent->stopping || !agent->registered))
+    else if (starts && (agent->stopping || !agent->registered || fencing_lease_ms(agent) == 0))
         rpc_fail(call, YARN_EXCEPTION("NMNotYetReadyException"), "the node is not in service");
     else if (starts)
         start_containers(&batch, call);

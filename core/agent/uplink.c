@@ -68,6 +68,7 @@ static void *take_reply(struct agent *agent, const struct rpc_result *result,
     void *reply = NULL;
 
     agent->calling = false;
+    fencing_note_result(agent, result);
     if (result->failure)
         error_set(&why, "%s", result->failure);
     else if (check_manager(agent, &why) == 0)
@@ -108,6 +109,7 @@ static void call(struct agent *agent, const char *method, const void *request,
     if (!agent->manager)
         dial(agent);
     agent->calling = true;
+    agent->called_at = clock_now();
     agent->has_news = false;
     rpc_client_call(agent->manager, method, packed.data, packed.len, callback, agent);
     free(packed.data);
@@ -145,6 +147,9 @@ static void on_registered(void *context, const struct rpc_result *result)
         agent->response_id = 0;
         agent->registration = reply->registration;
         agent->manager_clock_offset = reply->steady_time - clock_now();
+        if (reply->has_expiry_ms)
+            agent->fencing.expiry_ms = reply->expiry_ms;
+        fencing_note_heard(agent);
         log_info("agent %s is registered", agent->address);
         pulse_after(agent, 0);
     } else {
@@ -214,6 +219,7 @@ static void on_heartbeat(void *context, const struct rpc_result *result)
     if (!reply)
         return;
     if (reply->action == WIRE__NODE_ACTION__NORMAL) {
+        fencing_note_heard(agent);
         obey(agent, reply);
         pulse_after(agent, reply->interval_ms > 0 ? reply->interval_ms : RETRY_MS);
     } else if (reply->action == WIRE__NODE_ACTION__RESYNC) {

@@ -113,8 +113,9 @@ ProtobufCBinaryData manager_register_node(struct manager *manager, const struct 
         reply.container_key = &wire_keys[0];
         reply.node_key = &wire_keys[1];
         reply.registration = contact_of(node)->registration;
-        reply.has_steady_time = is_agent(contact_of(node));
+        reply.has_steady_time = reply.has_expiry_ms = is_agent(contact_of(node));
         reply.steady_time = manager_steady_time(manager);
+        reply.expiry_ms = manager->engine->settings.node_expiry_ms;
     } else {
         reply.action = WIRE__NODE_ACTION__SHUTDOWN;
         reply.diagnostics = why.text;

@@ -258,6 +258,8 @@ static void heartbeat(struct manager *manager, struct rpc_call *call)
 
     if (in_step && status->response_id == contact->response_id)
         process(manager, node, request);
+    else if (in_step && contact->last_reply.data)
+        engine_heartbeat(manager->engine, node, node->healthy); /* it will count on any reply */
     /* A node that missed the reply asks again with the same id, and gets the same reply. */
     if (in_step && contact->last_reply.data &&
         following(status->response_id) == contact->response_id) {

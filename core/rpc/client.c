@@ -35,7 +35,7 @@ struct rpc_client {
     int port;
     struct sasl *sasl;
     struct gssapi *gssapi;
-    bool has_shown_ticket;
+    bool has_shown_ticket, no_listener;
     const char *distrust; /* what is wrong if the server cannot prove itself */
     uint8_t id[CLIENT_ID_SIZE];
 
@@ -66,6 +66,7 @@ static void conclude(struct rpc_client *client, struct rpc_result *result)
     rpc_callback *callback = client->callback;
 
     result->sent = client->sent;
+    result->no_listener = client->no_listener;
     client->callback = NULL;
     if (callback) {
         uv_timer_stop(&client->deadline);
@@ -232,6 +233,7 @@ static void on_connected(uv_connect_t *connect, int status)
     Wire__Sasl opening = WIRE__SASL__INIT;
 
     if (status < 0) {
+        client->no_listener = status == UV_ECONNREFUSED;
         channel_close(&client->channel, uv_strerror(status));
         return;
     }
@@ -337,6 +339,15 @@ void rpc_client_call(struct rpc_client *client, const char *method, const void *
 bool rpc_client_is_open(const struct rpc_client *client)
 {
     return client->stage == READY && !client->channel.why_closed;
+}
+
+int rpc_client_socket(const struct rpc_client *client)
+{
+    int fd = -1;
+
+    if (rpc_client_is_open(client))
+        uv_fileno((const uv_handle_t *)&client->channel.tcp, &fd);
+    return fd;
 }
 
 int rpc_client_identify(struct rpc_client *client, const struct trust *trust, struct peer *peer,

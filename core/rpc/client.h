@@ -23,6 +23,7 @@ struct rpc_result {
     bool sent;           /* despite the failure, the server may have acted on the call */
     bool refused;        /* the failure is the server's answer to the call */
     ProtobufCBinaryData reply;
+    bool no_listener; /* the server's machine refused the connection */
 };
 
 typedef void rpc_callback(void *context, const struct rpc_result *result);
@@ -37,6 +38,9 @@ void rpc_client_call(struct rpc_client *client, const char *method, const void *
 
 /* Whether it is connected, as far as it has heard. */
 bool rpc_client_is_open(const struct rpc_client *client);
+
+/* Its socket, or -1 unless it is open. The client still owns it. */
+int rpc_client_socket(const struct rpc_client *client);
 
 /* Who the server is. Ask only after it has answered. Returns 0, or -1 with err set. */
 int rpc_client_identify(struct rpc_client *client, const struct trust *trust, struct peer *peer,

@@ -13,6 +13,10 @@
 #include "rpc/message.h"
 #include "supervisor/app_records.h"
 
+enum {
+    SHORTEST_SUSPENSION_MS = 1000
+};
+
 struct sockaddr_un custody_address(int home, const char *container)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -37,8 +41,8 @@ void *custody_read_record(int home, const char *name, const ProtobufCMessageDesc
     return size < 0 ? NULL : message_unpack(type, bytes, size);
 }
 
-/* The outcome is the last field, so writing the record again only adds to it. It is not synced:
- * what takes the machine down takes its containers too. */
+/* The second writing follows the first, and a reader merges the two. It is not synced: what takes
+ * the machine down takes its containers too. */
 static bool write_record(const struct custody *custody, Wire__Outcome *outcome)
 {
     Wire__ContainerRecord record = WIRE__CONTAINER_RECORD__INIT;
@@ -46,9 +50,10 @@ static bool write_record(const struct custody *custody, Wire__Outcome *outcome)
     record.version = CUSTODY_VERSION;
     record.grant = custody->orders->grant;
     record.outcome = outcome;
+    record.has_leased = record.leased = true;
 
     ProtobufCBinaryData packed = message_pack(&record);
-    bool written = pwrite(custody->record, packed.data, packed.len, 0) == (ssize_t)packed.len;
+    bool written = write(custody->record, packed.data, packed.len) == (ssize_t)packed.len;
 
     free(packed.data);
     return written;
@@ -69,6 +74,7 @@ int custody_begin(struct custody *custody, const Wire__Orders *orders, struct er
     int result = 0;
 
     *custody = (struct custody){.orders = orders, .listener = -1, .lifeline = STDIN_FILENO};
+    custody->lease_ends = clock_now() + orders->lease_ms;
     custody->record =
         openat(CUSTODY_HOME_FD, orders->container, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (custody->record < 0 || !write_record(custody, NULL) || !start_listening(custody))
@@ -93,34 +99,56 @@ static void take_calls(struct custody *custody)
 
 static bool is_told_to_stop(struct custody *custody, int32_t *exit_code)
 {
-    if (recv(custody->lifeline, exit_code, sizeof *exit_code, MSG_WAITALL) == sizeof *exit_code)
-        return true;
-    close(custody->lifeline);
-    custody->lifeline = -1;
-    custody->gives_up_at = clock_now() + custody->orders->patience_ms;
-    return false;
+    int32_t number;
+
+    if (recv(custody->lifeline, &number, sizeof number, MSG_WAITALL) != sizeof number) {
+        close(custody->lifeline);
+        custody->lifeline = -1;
+        return false;
+    }
+    if (number > 0)
+        custody->lease_ends = clock_now() + number;
+    else
+        *exit_code = number;
+    return number <= 0;
+}
+
+/* A machine that was suspended may be the manager's too. If it is not, the agent will soon hear
+ * what to stop. */
+static void poll_until(struct custody *custody, struct pollfd *sources, nfds_t count, int64_t until)
+{
+    int64_t began = clock_now(), timeout_ms = until > began ? until - began : 0;
+
+    poll(sources, count, (int)timeout_ms);
+
+    int64_t lateness = clock_now() - began - timeout_ms;
+
+    if (lateness >= SHORTEST_SUSPENSION_MS)
+        custody->lease_ends += lateness;
 }
 
 enum custody_news custody_wait(struct custody *custody, int fd, int64_t until,
                                Wire__Outcome *outcome)
 {
-    for (int64_t now = clock_now(); now < until; now = clock_now()) {
+    while (clock_now() < until) {
         struct pollfd sources[] = {
             {fd, POLLIN, 0}, {custody->lifeline, POLLIN, 0}, {custody->listener, POLLIN, 0}};
+        int64_t wakes_at = until < custody->lease_ends ? until : custody->lease_ends;
 
-        /* By now the manager has given the node up, and is running its work elsewhere. */
-        if (custody->lifeline < 0 && now >= custody->gives_up_at) {
-            outcome->exit_code = EXIT_ABORTED;
-            outcome->complaint = "its agent did not come back";
-            return CUSTODY_STOP;
-        }
-        poll(sources, COUNT_OF(sources), (int)(until - now));
+        poll_until(custody, sources, COUNT_OF(sources), wakes_at);
         if (sources[0].revents)
             return CUSTODY_READABLE;
         if (sources[1].revents && is_told_to_stop(custody, &outcome->exit_code))
             return CUSTODY_STOP;
         if (sources[2].revents)
             take_calls(custody);
+        if (!sources[1].revents && clock_now() >= custody->lease_ends) {
+            custody->is_fenced = true;
+            outcome->exit_code = EXIT_ABORTED;
+            outcome->complaint = custody->lifeline < 0 ? "its agent did not come back"
+                                                       : "its node lost touch with the manager";
+            return CUSTODY_STOP;
+        }
     }
     return CUSTODY_TIME_UP;
 }

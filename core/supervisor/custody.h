@@ -1,7 +1,9 @@
 /* custody.h - how a container outlives its agent.
  * Its supervisor keeps a record of it in the agent's home, adds the outcome when it ends, and
  * listens on a socket beside that. A new agent connects there to get a new lifeline. Down a
- * lifeline comes, if anything, the exit code with which to stop; up it goes the Outcome. */
+ * lifeline come numbers: a positive one renews the container's lease for that many milliseconds
+ * (agent/fencing.c), and a negative one is the exit code with which to stop. Up it goes the
+ * Outcome. */
 #pragma once
 #include <stdbool.h>
 #include <sys/un.h>
@@ -27,7 +29,8 @@ struct custody {
     const Wire__Orders *orders;
     int record, listener;
     int lifeline; /* -1 while there is no agent */
-    int64_t gives_up_at;
+    int64_t lease_ends;
+    bool is_fenced; /* the lease has run out */
 };
 
 /* Nothing may be started unless this succeeds. Returns 0, or -1 with err set. */

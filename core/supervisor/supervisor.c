@@ -136,6 +136,18 @@ static bool watch(struct ward *ward, pid_t awaited)
     }
 }
 
+static int32_t grace_ms(const struct ward *ward)
+{
+    const Wire__Orders *orders = ward->orders;
+    int32_t exit_code = ward->outcome.exit_code;
+
+    if (exit_code == EXIT_OVER_MEMORY || exit_code == EXIT_OVER_LIMIT)
+        return 0;
+    if (ward->custody.is_fenced && orders->fencing_grace_ms < orders->grace_ms)
+        return orders->fencing_grace_ms;
+    return orders->grace_ms;
+}
+
 /* Runs one step in a child, and leaves no process of it. Returns whether it ended by itself. */
 static bool run(struct ward *ward, void (*step)(const struct ward *ward))
 {
@@ -150,10 +162,8 @@ static bool run(struct ward *ward, void (*step)(const struct ward *ward))
     }
 
     bool has_ended = watch(ward, child);
-    int32_t exit_code = ward->outcome.exit_code;
-    bool deserves_grace = exit_code != EXIT_OVER_MEMORY && exit_code != EXIT_OVER_LIMIT;
 
-    process_tree_end(deserves_grace ? ward->orders->grace_ms : 0);
+    process_tree_end(grace_ms(ward));
     return has_ended;
 }
 
@@ -171,7 +181,6 @@ static void supervise(struct ward *ward)
     const Wire__Orders *orders = ward->orders;
     struct directories *directories = &ward->directories;
 
-    ward->outcome.exit_code = EXIT_DISK_FAILED;
     if (directories_create(directories, orders, &ward->account, ward->complaint) < 0 ||
         (orders->fetching && !has_fetched(ward)))
         return;
@@ -205,7 +214,7 @@ static int keep(const Wire__Orders *orders)
         return EXIT_FAILURE;
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     ward.signals = catch_signals();
-    ward.outcome.exit_code = EXIT_NOT_STARTED;
+    ward.outcome.exit_code = EXIT_DISK_FAILED;
     ward.outcome.complaint = ward.complaint->text;
     if (custody_begin(&ward.custody, orders, ward.complaint) == 0) {
         ward.account = account_choose(orders);

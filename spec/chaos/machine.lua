@@ -46,6 +46,20 @@ local function end_process(process, exit_code)
   end)
 end
 
+-- A supervisor stops its container when the lease runs out.
+local function watch_lease(process)
+  if process.ended then
+    return
+  elseif world.now >= process.lease_ends then
+    world.count("fenced containers")
+    ledger.note_lost(process.machine.address)
+    return end_process(process, C.EXIT_ABORTED)
+  end
+  world.after(process.lease_ends - world.now, function()
+    watch_lease(process)
+  end)
+end
+
 local handlers = {}
 
 -- A command is "task MILLISECONDS EXIT_CODE", or "master"; any other is a service's.
@@ -60,6 +74,8 @@ function handlers.start(agent, effect)
   machine.records[process.name] = process
   world.note("%s starts on %s: %s", process.name, machine.address, table.concat(orders.argv, " "))
   ledger.note_process(process)
+  process.lease_ends = world.now + orders.lease_ms
+  watch_lease(process)
   for index, disk in ipairs(process.grant.disks) do
     local is_there = text.starts_with(orders.directories[index].path, disk .. "/")
     world.expect(is_there, "%s is not on the disk that it was granted", process.name)
@@ -86,6 +102,10 @@ function handlers.stop(agent, effect)
   world.after(world.duration(300), function()
     end_process(process, effect.number)
   end)
+end
+
+function handlers.renew(agent, effect)
+  agent.place.records[effect.name].lease_ends = world.now + effect.number
 end
 
 function handlers.erase(agent, effect)
@@ -120,15 +140,8 @@ function Machine:lose_processes()
   ledger.note_lost(self.address)
 end
 
--- Supervisors give up on an agent that stays away for as long as the manager would wait.
 function Machine:crash_agent()
-  local daemon = self.daemon
-  daemon:die()
-  world.after(tonumber(self.settings.cluster.node_expiry_ms), function()
-    if self.daemon == daemon then
-      self:lose_processes()
-    end
-  end)
+  self.daemon:die()
 end
 
 function Machine:stop_agent()

@@ -185,6 +185,7 @@ function settings.agent(config)
     grace_ms = keys.read(config, "yarn.nodemanager.sleep-delay-before-sigkill.ms"),
     log_retention_seconds = keys.read(config, "yarn.nodemanager.log.retain-seconds"),
     allow_root = keys.read(config, "heddle.agent.allow-root"),
+    fencing = C["FENCE_" .. keys.read(config, "heddle.agent.fencing"):upper()],
     share_account = keys.read(config, "heddle.agent.share-account"),
   }
   machine_settings.add(fields, config)

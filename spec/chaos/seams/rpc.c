@@ -113,7 +113,12 @@ void seam_conclude_call(void *subject, const char *failure, bool sent, bool refu
                         const void *reply, size_t size)
 {
     const struct rpc_client *client = subject;
-    struct rpc_result result = {failure, sent, refused, {size, (uint8_t *)reply}};
+    struct rpc_result result = {failure,
+                                sent,
+                                refused,
+                                {size, (uint8_t *)reply},
+                                .no_listener =
+                                    failure && strcmp(failure, "connection refused") == 0};
 
     if (client->callback)
         client->callback(client->context, &result);
@@ -123,6 +128,12 @@ bool rpc_client_is_open(const struct rpc_client *client)
 {
     (void)client;
     return false;
+}
+
+int rpc_client_socket(const struct rpc_client *client)
+{
+    (void)client;
+    return -1;
 }
 
 int rpc_client_identify(struct rpc_client *client, const struct trust *trust, struct peer *peer,

@@ -7,6 +7,7 @@
 int home_open(struct home *home, const struct agent_settings *settings, struct error *err)
 {
     (void)err;
+    home->path = text_format("%s/home-%d", settings->state_directory, settings->listen.port);
     home->last_port = settings->listen.port;
     return 0;
 }
@@ -37,6 +38,11 @@ void lifeline_start(struct task *task, ProtobufCBinaryData orders)
 void lifeline_stop(struct task *task, int32_t exit_code)
 {
     post((struct effect){"stop", .number = exit_code}, task);
+}
+
+void lifeline_renew(struct task *task, int32_t lease_ms)
+{
+    post((struct effect){"renew", .number = lease_ms}, task);
 }
 
 void lifeline_erase_record(const struct task *task)
