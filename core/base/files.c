@@ -46,8 +46,10 @@ char *file_list(const char *directory, struct error *err)
 
     FILE *stream = open_memstream(&names, &size);
 
-    while ((entry = readdir(entries)))
-        fprintf(stream, "%s/", entry->d_name);
+    while ((entry = readdir(entries))) {
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            fprintf(stream, "%s/", entry->d_name);
+    }
     fclose(stream);
     closedir(entries);
     return names;

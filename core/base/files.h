@@ -24,7 +24,7 @@ struct file_status {
 /* Follows symbolic links. */
 struct file_status file_status(const char *path);
 
-/* Returns the names in a directory, each followed by a slash, which no name can contain.
+/* Returns the names in a directory but . and .., each followed by a slash, which none can contain.
  * The caller frees them. Returns NULL with err set. */
 char *file_list(const char *directory, struct error *err);
 

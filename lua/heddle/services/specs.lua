@@ -27,10 +27,16 @@ local MAX_ROLES, MAX_MB, MAX_NAME = 100, 2, 63
 local SLIDERS_MASTER = "slider-appmaster"
 
 ---@param name any
+---@return boolean
+function specs.is_name(name)
+  return type(name) == "string" and #name <= MAX_NAME and name:find("^%a[%w_-]*$") ~= nil
+end
+
+---@param name any
 ---@param what string
 ---@return string
 function specs.check_name(name, what)
-  if type(name) ~= "string" or #name > MAX_NAME or not name:find("^%a[%w_-]*$") then
+  if not specs.is_name(name) then
     local complaint =
       "'%s' cannot be %s: start with a letter, and use up to %d letters, digits, - and _"
     refusal.raise(complaint, text.excerpt(tostring(name)), what, MAX_NAME)

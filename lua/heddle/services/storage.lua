@@ -6,6 +6,7 @@ local keys = require("heddle.config.keys")
 local native = require("heddle.native")
 local refusal = require("heddle.util.refusal")
 local server = require("heddle.manager.server")
+local specs = require("heddle.services.specs")
 local text = require("heddle.util.text")
 local webhdfs = require("heddle.config.webhdfs")
 
@@ -137,10 +138,16 @@ function storage.read_document(service, file)
   return document
 end
 
+--- A user may put anything in the folder. What could not be a service's name is not one.
 ---@param user string
 ---@return string[]
 function storage.names(user)
-  return text.split(perform(C.OPERATION_LIST, user, folder_of(user)) or "", "/")
+  local names = {}
+  for name in (perform(C.OPERATION_LIST, user, folder_of(user)) or ""):gmatch("[^/]+") do
+    names[#names + 1] = specs.is_name(name) and name or nil
+  end
+  table.sort(names)
+  return names
 end
 
 ---@param service heddle.ServiceName
