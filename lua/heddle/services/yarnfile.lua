@@ -14,6 +14,25 @@ local FIELDS = {
   readiness = "type properties",
 }
 
+--- What YARN adds when it saves or reports a service. It tells of that run, and asks nothing of this
+--- one. A component's quicklinks only name some of the service's.
+local REPORTED = {
+  service = {
+    id = true,
+    uri = true,
+    state = true,
+    launch_time = true,
+    number_of_running_containers = true,
+  },
+  component = {
+    state = true,
+    containers = true,
+    decommissioned_instances = true,
+    quicklinks = true,
+  },
+  resource = { uri = true },
+}
+
 local FILE_TYPES =
   { XML = "xml", HADOOP_XML = "xml", PROPERTIES = "properties", JSON = "json", YAML = "json" }
 
@@ -42,7 +61,7 @@ local function object(value, kind, where)
     local names, field = text.split(FIELDS[kind], " "), value[key]
     local is_empty = not field or (type(field) == "table" and not next(field))
     local nearest = text.nearest(tostring(key), names)
-    if nearest ~= key and not is_empty then
+    if nearest ~= key and not is_empty and not (REPORTED[kind] or {})[key] then
       refusal.raise(
         "%s: %s is not supported%s",
         where,
