@@ -22,8 +22,16 @@ local text = require("heddle.util.text")
 ---@field stopping? {deadline: number, fault: string?}
 ---@field failures? integer # In a row.
 ---@field retry_at? number
----@field ask? {id: integer, since: number, made: number, kind: string}
+---@field ask? heddle.MemberAsk
 ---@field obstacle? string
+
+---@class heddle.MemberAsk
+---@field id integer
+---@field since number # When the member began to wait.
+---@field made number
+---@field kind "back"|"anywhere"
+---@field turn integer # Which of too many hosts it names.
+---@field places? string # Its label and the hosts that it names, if the engine has taken those.
 
 ---@class heddle.Instance
 ---@field user string
