@@ -25,6 +25,14 @@ local library = {
   end,
 }
 
+local ADVICE = {
+  os = "providers have no clock or environment; take what you need from an option",
+  io = "providers have no files; take text from an option, or from --appconf",
+  print = "use heddle.warn",
+  state = "providers keep nothing between calls",
+  cluster = "providers see only the service that they are given",
+}
+
 ---@param file string
 ---@param value any
 ---@param names string[]
@@ -82,7 +90,7 @@ function methods.load(modules)
   for _, module in ipairs(text.sorted_keys(modules)) do
     local name, file = module:match("^providers%.([^.]+)$"), modules[module].file
     if name then
-      local provider = add_require(sandbox_globals({ heddle = library }), modules)(module)
+      local provider = add_require(sandbox_globals({ heddle = library }, ADVICE), modules)(module)
       check_table(file, provider, ENTRIES, "a provider")
       assert(
         provider.roles and type(provider.launch) == "function",

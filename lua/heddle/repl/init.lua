@@ -15,6 +15,21 @@ local methods = {}
 
 local MAX_OUTPUT_MB = 32
 
+local NO_CODE = "the REPL loads no code; to run a file, use heddle repl <FILE"
+local ADVICE = {
+  os = "use now() and date() for the time",
+  io = "the REPL has no files; use print, and redirect the output of heddle repl -e",
+  heddle = "it is for scripts; the REPL has cluster, now() and date(), and help() says more",
+  state = "it is each script's own; cluster.policies has the metrics that scripts publish",
+  coroutine = "the REPL cannot use it",
+  require = NO_CODE,
+  package = NO_CODE,
+  load = NO_CODE,
+  loadstring = NO_CODE,
+  loadfile = NO_CODE,
+  dofile = NO_CODE,
+}
+
 local globals, list_names
 
 --- The line in hand.
@@ -107,13 +122,16 @@ function methods.open(addresses)
     return fetch("gists")[ask.pooled.slot]
   end
 
-  globals = sandbox_globals({ cluster = cluster })
+  globals = sandbox_globals({ cluster = cluster }, ADVICE)
   rawset(globals, "coroutine", nil) -- Yielding is how a line talks to the host.
   function globals.help()
     return HELP
   end
   function globals.now()
     return facts:now()
+  end
+  function globals.date(time)
+    return os.date("*t", math.floor(time or facts:now()))
   end
   function globals.print(...)
     local words = {}

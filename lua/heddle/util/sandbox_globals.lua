@@ -6,26 +6,29 @@ local FUNCTIONS = "assert error getmetatable ipairs next pairs pcall rawequal ra
   .. "setmetatable tonumber tostring type unpack xpcall"
 local LIBRARIES = "bit coroutine math string table"
 
-local WITHHELD = {
+--- What to say of a name that is not there. It is for policies, unless a sandbox has its own.
+local ADVICE = {
   io = "scripts have no files; put data in data/*.json and read it with heddle.data",
   os = "use heddle.now() and heddle.date() for the time",
-  debug = "scripts cannot use it",
-  ffi = "scripts cannot use it",
-  jit = "scripts cannot use it",
   load = "scripts cannot compile code; use require",
   loadstring = "scripts cannot compile code; use require",
   dofile = "use require",
   loadfile = "use require",
+  package = "use require",
   state = "it is heddle.state",
 }
+for name in ("_G collectgarbage debug ffi getfenv jit module newproxy rawset setfenv"):gmatch("%S+") do
+  ADVICE[name] = "scripts cannot use it"
+end
 
 -- Every string leads to the real string library, so that has to be made safe as well.
 rawset(string, "dump", nil)
 getmetatable("").__metatable = "string"
 
 ---@param additions table<string, any>
+---@param own_advice? table<string, string>
 ---@return table
-return function(additions)
+return function(additions, own_advice)
   local globals = additions
   for name in FUNCTIONS:gmatch("%S+") do
     globals[name] = _G[name]
@@ -40,7 +43,9 @@ return function(additions)
     __metatable = "globals",
     __index = function(_, name)
       local nearest = text.nearest(tostring(name), text.sorted_keys(globals))
-      local advice = WITHHELD[name] or nearest and ("did you mean '%s'?"):format(nearest)
+      local advice = (own_advice or {})[name]
+        or ADVICE[name]
+        or nearest and ("did you mean '%s'?"):format(nearest)
       error(("there is no '%s' here%s"):format(name, advice and "; " .. advice or ""), 2)
     end,
   })
