@@ -4,6 +4,8 @@ local bundles = require("heddle.cluster.bundle")
 local C = require("heddle.native").C
 local Client = require("heddle.cli.client")
 local Config = require("heddle.config")
+local engine_settings = require("heddle.config.engine_settings")
+local ffi = require("ffi")
 local files = require("heddle.util.files")
 local output = require("heddle.cli.output")
 local refusal = require("heddle.util.refusal")
@@ -23,20 +25,53 @@ local function queue_dealer(cluster, remarks)
   return function(name)
     if not dealt[name] and #leaves > 0 and not queues[name] then
       dealt[name], count = leaves[count % #leaves + 1].path, count + 1
-      remarks[1] = remarks[1]
-        or "the trace's queues that are not configured were dealt to the running leaves in turn"
+      remarks[#remarks + 1] = count == 1
+          and "the trace's queues that are not configured were dealt to the running leaves in turn"
+        or nil
     end
     dealt[name] = dealt[name] or name
     return dealt[name]
   end
 end
 
+--- Hands out the labels of --node-label to nodes in their order, splitting groups where it must.
+---@param groups table[] # Options of add_nodes.
+---@param labels {name: string, count: integer?}[]
+---@return table[]
+local function with_labels(groups, labels)
+  local labelled, position, given = {}, 1, 0
+  for _, group in ipairs(groups) do
+    local left = group.count or 1
+    while left > 0 do
+      local label, part = labels[position], {}
+      for key, value in pairs(group) do
+        part[key] = value
+      end
+      part.count = label and label.count and math.min(left, label.count - given) or left
+      if label then
+        part.label, part.shared, given = label.name, nil, given + part.count
+        if given == label.count then
+          position, given = position + 1, 0
+        end
+      end
+      left = left - part.count
+      table.insert(labelled, part)
+    end
+  end
+  local last = labels[position]
+  local unmet = last and (last.count or given == 0) and last or labels[position + 1]
+  if unmet then
+    refusal.raise("too few nodes are left for --node-label %s", unmet.name)
+  end
+  return labelled
+end
+
 ---@param cluster heddle.Sim
 ---@param workload heddle.Workload
 ---@param options table
 local function add_nodes(cluster, workload, options)
-  local minimum = tonumber(cluster.engine.settings.minimum.of[C.MEMORY])
-  for _, group in ipairs(options.nodes and { workload.nodes[1] } or workload.nodes) do
+  local minimum, groups = tonumber(cluster.engine.settings.minimum.of[C.MEMORY]), {}
+  for index, group in ipairs(options.nodes and { workload.nodes[1] } or workload.nodes) do
     local nodes =
       { count = options.nodes, memory = options.node_memory, vcores = options.node_vcores }
     for key, value in pairs(group) do
@@ -46,8 +81,24 @@ local function add_nodes(cluster, workload, options)
     -- A log counts only processors, so each comes with the memory of one container.
     nodes.vcores = nodes.vcores or group.processors
     nodes.memory = nodes.memory or group.processors and nodes.vcores * minimum
+    groups[index] = nodes
+  end
+  for _, nodes in
+    ipairs(options.node_label[1] and with_labels(groups, options.node_label) or groups)
+  do
     cluster:add_nodes(nodes)
   end
+end
+
+--- Those beyond memory and vcores.
+---@param config heddle.Config
+---@return string[]
+local function resource_names(config)
+  local settings, names = engine_settings(config), {}
+  for kind = 2, settings.kinds - 1 do
+    table.insert(names, ffi.string(settings.kind[kind].name))
+  end
+  return names
 end
 
 ---@param config heddle.Config
@@ -56,7 +107,8 @@ end
 ---@return heddle.Replay
 ---@return integer jobs
 local function stage_workload(config, options, remarks)
-  local workload = require("heddle.sim.workloads").read(options.workload, options.topology)
+  local workload =
+    require("heddle.sim.workloads").read(options.workload, options.topology, resource_names(config))
   local cluster = require("heddle.sim").cluster({
     conf = config.directory,
     settings = config.overrides,
@@ -71,6 +123,9 @@ local function stage_workload(config, options, remarks)
     local heat = workload.heat or {}
     heat.seed = options.seed or heat.seed
     cluster:model_heat(heat)
+  end
+  for _, remark in ipairs(workload.remarks or {}) do
+    table.insert(remarks, remark)
   end
   for _, options_of_one in ipairs(workload.reservations or {}) do
     local _, reason = cluster:reserve(options_of_one)
@@ -133,18 +188,42 @@ end
 ---@param runs table[]
 ---@return string
 local function describe(runs)
-  local parts = {}
-  for index, laid_out in ipairs(require("heddle.sim.tables").of(runs, ROWS_SHOWN)) do
+  local tables, parts = require("heddle.sim.tables"), {}
+  for index, failure in ipairs(tables.failures(runs)) do
+    parts[index] = output.styled("red", output.indented({ failure }))
+  end
+  for _, laid_out in ipairs(tables.of(runs, ROWS_SHOWN)) do
     local more = (laid_out.more or 0) > 0
         and ("\n... and %d more, in --html and --json"):format(laid_out.more)
       or ""
-    parts[index] = tabulate(laid_out.headings, laid_out.rows) .. more
+    table.insert(parts, tabulate(laid_out.headings, laid_out.rows) .. more)
   end
   for _, run in ipairs(runs) do
-    local headline = ("%s: %d nodes, with %d MB in all"):format(run.name, run.nodes, run.memory)
-    table.insert(parts, output.indented(table.move(run.remarks, 1, #run.remarks, 2, { headline })))
+    local lines = tables.remarks(run)
+    table.insert(
+      lines,
+      1,
+      ("%s: %d nodes, with %d MB in all"):format(run.name, run.nodes, run.memory)
+    )
+    table.insert(parts, output.indented(lines))
   end
   return table.concat(parts, "\n\n")
+end
+
+--- Returns the exit status. JSON has no place that comes first, so there failures go to standard error.
+---@param options table
+---@param runs table[]
+---@return integer
+local function report(options, runs)
+  local failures = require("heddle.sim.tables").failures(runs)
+  for _, failure in ipairs(options.json and failures or {}) do
+    output.remark("heddle: %s", failure)
+  end
+  output.report(options, runs, describe)
+  if failures[1] and not options.json then
+    output.remark("heddle: a script was stopped during the run; the report begins with why")
+  end
+  return failures[1] and 1 or 0
 end
 
 ---@type heddle.Command
@@ -154,6 +233,14 @@ local function simulate(options, config)
   end
   if options.live and (options.heat or options.seed) then
     refusal.raise("--heat needs a workload: a snapshot keeps the temperatures that it has")
+  end
+  local shapes_nodes = options.topology
+    or options.nodes
+    or options.node_memory
+    or options.node_vcores
+    or options.node_label[1]
+  if options.live and shapes_nodes then
+    output.warnings({ "--topology and the options for nodes are ignored: a snapshot has its own" })
   end
   local snapshot = options.live
     and (buffer.decode(Client.connect(config):call_raw("snapshot")) --[[@as table]]).snapshot
@@ -191,7 +278,7 @@ local function simulate(options, config)
       require("heddle.sim.html")(options.workload or "The live cluster", runs)
     )
   end
-  output.report(options, runs, describe)
+  return report(options, runs)
 end
 
 ---@param word string
@@ -207,6 +294,17 @@ end
 ---@return string?
 local function positive_size(word)
   return positive(tostring(text.megabytes(word))), ("'%s' is not a size such as 64G"):format(word)
+end
+
+--- "gpu", or "gpu=4".
+---@param word string
+---@return table?
+---@return string?
+local function label_and_count(word)
+  local name, rest = word:match("^(%w[%w_-]*)(.*)$")
+  local count = name and positive(rest:match("^=(.*)$") or "")
+  return (rest == "" or count) and { name = name, count = count } or nil,
+    ("'%s' is not a label such as gpu, or gpu=4"):format(word)
 end
 
 ---@param parser table
@@ -225,6 +323,11 @@ return function(parser, commands)
     :argname("SIZE")
     :convert(positive_size)
   command:option("--node-vcores", "Of each node."):argname("N"):convert(positive)
+  command
+    :option("--node-label", "Give the next N nodes this label; without N, all the rest.")
+    :argname("LABEL[=N]")
+    :convert(label_and_count)
+    :count("*")
   command:option("--topology", "An SLS file of racks and nodes."):argname("FILE")
   command
     :option("--task-time", "With --live, how long every task is taken to run.", "5m")

@@ -1,5 +1,6 @@
 --- The report of `heddle sim --html`: one file, with no script and nothing to fetch.
 local tables = require("heddle.sim.tables")
+local utf8 = require("heddle.util.utf8")
 
 local WIDTH, HEIGHT, LEFT, BOTTOM, TOP = 560, 220, 48, 24, 10
 
@@ -13,6 +14,7 @@ svg { width: 100% } svg text { font-size: 11px; fill: #555 } figure { margin: 0 
 table { border-collapse: collapse; margin: 1.5em 0; font-variant-numeric: tabular-nums }
 th, td { padding: .2em .9em; text-align: right; border-bottom: 1px solid #ddd }
 th:first-child, td:first-child { text-align: left; padding-left: 0 }
+.failure { white-space: pre-wrap; padding: 1em; border: 2px solid #d55e00; background: #fff4ec }
 i { display: inline-block; width: .8em; height: .8em; margin: 0 .3em 0 .8em }
 ]]
 
@@ -137,8 +139,12 @@ return function(title, runs)
     end
   end
   local head =
-    '<!DOCTYPE html>\n<html lang="en"><meta charset="utf-8"><title>%s</title><style>\n%s</style><h1>%s</h1><div class="runs">'
+    '<!DOCTYPE html>\n<html lang="en"><meta charset="utf-8"><title>%s</title><style>\n%s</style><h1>%s</h1>'
   local parts = { head:format(escape(title), STYLE, escape(title)) }
+  for _, failure in ipairs(tables.failures(runs)) do
+    table.insert(parts, ('<pre class="failure">%s</pre>'):format(escape(failure)))
+  end
+  table.insert(parts, '<div class="runs">')
   for _, run in ipairs(runs) do
     local waiting = { { values = run.waiting_over_time, colour = COLOURS[1] } }
     table.insert(parts, ("<div><h2>%s</h2>"):format(escape(run.name)))
@@ -158,7 +164,7 @@ return function(title, runs)
         { top = math.ceil(most_waiting / 4) * 4, unit = "", span = run.span, longest = longest }
       )
     )
-    for _, remark in ipairs(run.remarks) do
+    for _, remark in ipairs(tables.remarks(run)) do
       table.insert(parts, ("<p>%s</p>"):format(escape(remark)))
     end
     table.insert(parts, "</div>")
@@ -167,5 +173,5 @@ return function(title, runs)
   for _, laid_out in ipairs(tables.of(runs, math.huge)) do
     table.insert(parts, html_table(laid_out))
   end
-  return table.concat(parts, "\n") .. "\n</html>\n"
+  return utf8.repair(table.concat(parts, "\n")) .. "\n</html>\n"
 end

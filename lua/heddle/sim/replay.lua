@@ -26,6 +26,7 @@ local text = require("heddle.util.text")
 ---@field live table<heddle.SimApp, heddle.Outcome>
 ---@field done integer
 ---@field preempts? boolean
+---@field failure? string # The first stop of a script.
 ---@field last_change number
 local Replay = {}
 Replay.__index = Replay
@@ -219,6 +220,11 @@ function Replay:seconds_to_scheduler(still_for, tick_seconds)
   return (has_bookings or engine.claimants ~= nil) and tick_seconds or math.huge
 end
 
+--- A scenario may reload, after which the policies no longer tell of an earlier failure.
+function Replay:note_failure()
+  self.failure = self.failure or self.cluster.core.policies.last_failure
+end
+
 --- Runs until every job has ended, or nothing more can happen.
 ---@param tick_seconds number # How often scripts that watch the clock are run between events.
 ---@param progress fun()
@@ -230,6 +236,7 @@ function Replay:run(tick_seconds, progress)
     and generation.bundle.settings["yarn.resourcemanager.scheduler.monitor.enable"]
   self.preempts = (switch or ""):lower():find("true") ~= nil
   cluster:settle()
+  self:note_failure()
   while cluster.agenda:first() or next(self.live) do
     local clock_step = cluster.heat and math.min(tick_seconds, cluster.heat.STEP_SECONDS)
       or (scripts_watch_clock or cluster:now() < cluster.cooling_until) and tick_seconds
@@ -250,11 +257,16 @@ function Replay:run(tick_seconds, progress)
       due = math.min(due, tonumber(C.engine_next_deadline(engine)) --[[@as number]])
     end
     cluster:step_to(math.min(due, now + math.min(clock_step, LONGEST_STANDSTILL) * 1000))
+    self:note_failure()
     progress()
   end
   for app, outcome in pairs(self.live) do
     outcome.stuck = app:why():match("^[^\n]*")
   end
+  -- Being asked why, or for its state, can stop a script too.
+  cluster:policies()
+  cluster.core.policies:recover()
+  self:note_failure()
 end
 
 return Replay

@@ -78,6 +78,22 @@ local function series(changes, span)
   return means
 end
 
+--- The labels that jobs are left waiting for, and that no node has. "" stands for having none.
+---@param replay heddle.Replay
+---@return string[]
+local function missing_labels(replay)
+  local has_nodes, missing = {}, {}
+  for _, node in ipairs(next(replay.live) and replay.cluster:nodes() or {}) do
+    has_nodes[node.label] = true
+  end
+  for app in pairs(next(has_nodes) and replay.live or {}) do
+    for _, ask in ipairs(app.facts.asks) do
+      missing[ask.label] = not has_nodes[ask.label] or nil
+    end
+  end
+  return text.sorted_keys(missing)
+end
+
 --- One example of each kind of trouble.
 ---@param replay heddle.Replay
 ---@return string[]
@@ -91,10 +107,18 @@ local function remarks(replay)
       end
     end
   end
+  for _, label in ipairs(missing_labels(replay)) do
+    local advice =
+      "jobs wait for the label %s, which no node has; add --node-label %s=N for N nodes"
+    found[#found + 1] = label ~= "" and advice:format(label, label)
+      or "jobs wait for nodes that have no label, and every node has one"
+  end
   for _, script in ipairs(replay.cluster:policies()) do
     found[#found + 1] = script.last_error and ("%s: %s"):format(script.file, script.last_error)
   end
-  found[#found + 1] = replay.cluster.core.policies.last_failure
+  local latest = replay.cluster.core.policies.last_failure
+  found[#found + 1] = replay.failure
+  found[#found + 1] = latest ~= replay.failure and latest or nil
   return found
 end
 
@@ -105,6 +129,7 @@ return function(replay, memory)
   local span = math.max(replay.last_change, 0.001)
   local summary = tally(replay.outcomes, memory * span)
   summary.span, summary.memory, summary.remarks = span, memory, remarks(replay)
+  summary.failure = replay.failure
   local heat = replay.cluster.heat
   if heat then
     summary.critical_seconds, summary.warm_seconds = heat.critical_seconds, heat.warm_seconds

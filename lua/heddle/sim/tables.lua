@@ -92,4 +92,26 @@ function tables.of(runs, most_rows)
   return { overall(runs), by_group(runs, "queues", most_rows), by_group(runs, "users", most_rows) }
 end
 
+--- These go before any figure, which is otherwise taken for the work of the scripts that were given.
+---@param runs table[]
+---@return string[]
+function tables.failures(runs)
+  local failures = {}
+  for _, run in ipairs(runs) do
+    failures[#failures + 1] = run.failure and ("%s FAILED: %s"):format(run.name, run.failure)
+  end
+  return failures
+end
+
+--- Without the failure, which has been shown.
+---@param run table
+---@return string[]
+function tables.remarks(run)
+  local remarks = {}
+  for _, remark in ipairs(run.remarks) do
+    remarks[#remarks + 1] = remark ~= run.failure and remark or nil
+  end
+  return remarks
+end
+
 return tables

@@ -18,6 +18,7 @@ local text = require("heddle.util.text")
 ---@field heat? table # Options of model_heat.
 ---@field foreign_queues? boolean # Its queues are another cluster's.
 ---@field skipped? integer
+---@field remarks? string[] # On what the files have that is not used.
 
 local workloads = {}
 
@@ -42,11 +43,25 @@ local function read_scenario(path)
   return scenario
 end
 
+--- Gives a workload that is not an SLS trace the nodes of an SLS file, in place of its own.
+---@param workload heddle.Workload
+---@param path string
+---@param resource_names? string[]
+local function replace_nodes(workload, path, resource_names)
+  local topology = sls.read({ path }, resource_names)
+  refusal.check(topology.nodes[1], path .. ": there is no node in it")
+  workload.nodes, workload.remarks = topology.nodes, topology.remarks
+  if topology.jobs[1] then
+    table.insert(workload.remarks, ("the jobs in %s are ignored"):format(path))
+  end
+end
+
 --- The file's ending says what it is.
 ---@param path string
 ---@param topology? string # An SLS file of nodes.
+---@param resource_names? string[] # The configuration's, beyond memory and vcores.
 ---@return heddle.Workload
-function workloads.read(path, topology)
+function workloads.read(path, topology, resource_names)
   local ending = path:lower():match("%.(%a+)$")
   ---@type heddle.Workload
   local workload
@@ -54,7 +69,8 @@ function workloads.read(path, topology)
   if source and history.is_one(source) then
     workload = history.read(source, path)
   elseif source then
-    workload = sls.read(topology and { topology, path } or { path })
+    workload = sls.read(topology and { topology, path } or { path }, resource_names)
+    workload.nodes[1], topology = workload.nodes[1] or sls.default_nodes(), nil
   elseif ending == "swf" then
     workload = swf.read(path)
   elseif ending == "lua" then
@@ -67,6 +83,8 @@ function workloads.read(path, topology)
   end
   if #workload.jobs == 0 then
     refusal.raise("%s: there is no job in it", path)
+  elseif topology then
+    replace_nodes(workload, topology, resource_names)
   end
   return workload
 end
