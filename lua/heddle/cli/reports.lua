@@ -60,24 +60,45 @@ local function percent(number)
   return ("%g%%"):format(math.floor(number * 100 + 0.5) / 100)
 end
 
+--- Whether a queue has capacity on a label, or holds or wants something there.
+---@param part heddle.Queue # Of its `partitions`.
+---@return boolean
+local function takes_part(part)
+  return part.capacity > 0 or part.guaranteed_memory > 0 or part.memory > 0 or part.apps > 0
+end
+
+---@param name string
+---@param queue heddle.Queue
+---@return any[]
+local function queue_row(name, queue)
+  return {
+    name,
+    queue.state,
+    percent(queue.capacity),
+    percent(queue.absolute_capacity),
+    percent(queue.absolute_maximum),
+    percent(queue.used_capacity),
+    queue.memory,
+    queue.apps,
+    queue.overridden,
+  }
+end
+
+--- A queue's own row is about the nodes that have no label. Its labels' rows follow it.
 ---@param queues heddle.Queue[]
 ---@return string
 local function describe_queues(queues)
   local headings, rows =
     { "QUEUE", "STATE", "CAPACITY", "OF CLUSTER", "MAXIMUM", "USED", "MEMORY", "APPS" }, {}
-  for index, queue in ipairs(queues) do
+  for _, queue in ipairs(queues) do
     headings[9] = headings[9] or queue.overridden and "OVERRIDE"
-    rows[index] = {
-      queue.path,
-      queue.state,
-      percent(queue.capacity),
-      percent(queue.absolute_capacity),
-      percent(queue.absolute_maximum),
-      percent(queue.used_capacity),
-      queue.memory,
-      queue.apps,
-      queue.overridden,
-    }
+    table.insert(rows, queue_row(queue.path, queue))
+    for _, label in ipairs(text.sorted_keys(queue.partitions or {})) do
+      if takes_part(queue.partitions[label]) then
+        headings[1] = "QUEUE[LABEL]"
+        table.insert(rows, queue_row(("%s[%s]"):format(queue.path, label), queue.partitions[label]))
+      end
+    end
   end
   return tabulate(headings, rows)
 end

@@ -173,13 +173,15 @@ function reports.queue(request, account)
       preemption_disabled = not queue.preemptable,
       intra_queue_preemption_disabled = not queue.preemptable_within,
       labels = queue.labels or { "*" },
-      default_label = queue.details and queue.details.terms.label,
+      default_label = ((queue.details or {}).terms or {}).label,
       statistics = statistics,
       children = {},
       apps = {},
     }
+  end
+  for _, queue in ipairs(queues) do
     if
-      queue.parent
+      infos[queue.parent]
       and not queue.hidden
       and request.with_children
       and (request.recursive or queue.parent == wanted.path)
