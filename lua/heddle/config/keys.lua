@@ -106,6 +106,8 @@ keys.KNOWN = {
   ["yarn.resourcemanager.webapp.https.address"] = word("${yarn.resourcemanager.hostname}:8090"),
   ["yarn.resourcemanager.connect.max-wait.ms"] = integer(900000, -1, 2 ^ 63),
   ["yarn.resourcemanager.am.max-attempts"] = integer(2, 1),
+  ["yarn.resourcemanager.am-scheduling.node-blacklisting-enabled"] = boolean(true),
+  ["yarn.resourcemanager.am-scheduling.node-blacklisting-disable-threshold"] = number(0.2, 0, 1),
   ["yarn.resourcemanager.max-completed-applications"] = integer(1000, 0),
   ["yarn.resourcemanager.nodemanagers.heartbeat-interval-ms"] = integer(1000, 1),
   ["yarn.resourcemanager.rm.container-allocation.expiry-interval-ms"] = integer(600000, 1),
@@ -253,7 +255,8 @@ end
 ---@param key heddle.Key
 ---@return number
 function keys.number(config, name, value, key)
-  local parsed = tonumber(value) or math.huge
+  local as_in_java = key.type == "number" and value:match("^([%d.]+)[fFdD]$")
+  local parsed = tonumber(as_in_java or value) or math.huge
   if
     not (parsed >= key.low and parsed <= key.high and (key.type == "number" or parsed % 1 == 0))
   then
@@ -299,6 +302,45 @@ local function matches_any(name, patterns)
   return false
 end
 
+--- Hadoop has thousands of keys, and some differ from ours as a slip would. But they differ by whole
+--- words: one more, such as a manager's id, or another abbreviation, such as vmem for pmem.
+---@param name string
+---@param known string
+---@return boolean
+local function is_another_key(name, known)
+  local words, known_words =
+    text.split(name:gsub("[_-]", "."), "."), text.split(known:gsub("[_-]", "."), ".")
+  local matched = 0
+  for index, each in ipairs(words) do
+    local other = known_words[matched + 1] or ""
+    local is_abbreviation = #each <= 4 and index < #words
+    if
+      each ~= other
+      and is_abbreviation
+      and each:lower() ~= other:lower()
+      and each:sub(2) == other:sub(2)
+    then
+      return true
+    end
+    matched = matched + (each == other and 1 or 0)
+  end
+  return matched == #known_words and #words > matched
+end
+
+--- What was probably meant, if the key is misspelt.
+---@param name string
+---@param names string[]
+---@return string?
+local function correct(name, names)
+  local nearest = text.nearest(name, names)
+  if nearest and (text.starts_with(name, "heddle.") or not is_another_key(name, nearest)) then
+    return nearest
+  end
+  local prefix, rest = name:match("^([^.]*%.[^.]*%.[^.]*)(.*)$")
+  local right_prefix = prefix and text.nearest(prefix, { "yarn.scheduler.capacity" })
+  return right_prefix and right_prefix .. rest
+end
+
 --- Checks every known key, and warns of those that would be ignored.
 ---@param config heddle.Config
 function keys.check(config)
@@ -307,11 +349,8 @@ function keys.check(config)
     if keys.KNOWN[name] then
       keys.read(config, name)
     elseif not matches_any(name, ELSEWHERE) then
-      local nearest = text.nearest(name, names)
-      local prefix =
-        text.nearest(name:match("^[^.]*%.[^.]*%.[^.]*") or "", { "yarn.scheduler.capacity" })
-      if nearest or prefix then
-        local spelling = nearest or name:gsub("^[^.]*%.[^.]*%.[^.]*", prefix --[[@as string]])
+      local spelling = correct(name, names)
+      if spelling then
         config:warn(name, "is not a setting; did you mean %s?", spelling)
       elseif matches_any(name, OURS) and text.trim(config.values[name]) ~= "false" then
         config:warn(name, "is not supported, and does nothing")
