@@ -138,7 +138,9 @@ function nodes.register(call, request)
   local host = request.node.host
   if #host > C.MAX_PLACE_NAME or not host:find("^%w[%w._-]*$") then
     refusal.raise("a node's name must be a host name or an IPv4 address")
-  elseif not roster.may_register(host, host .. ":" .. request.node.port) then
+  end
+  local rack = rack_of(host) -- First, since the lists may change while this waits.
+  if not roster.may_register(host, host .. ":" .. request.node.port) then
     local why = ("Disallowed NodeManager from %s, Sending SHUTDOWN signal to the NodeManager."):format(
       host
     )
@@ -146,7 +148,7 @@ function nodes.register(call, request)
       protobuf.encode("register_node_reply", { action = "SHUTDOWN", diagnostics = why })
     return C.rpc_reply_packed(call, dismissal, #dismissal)
   end
-  local packed = C.manager_register_node(server.manager, call, rack_of(host))
+  local packed = C.manager_register_node(server.manager, call, rack)
   local reply = native.take(packed.data, packed.len)
   local node = C.engine_find_node(server.engine, host, request.node.port)
   if node ~= nil then

@@ -91,12 +91,16 @@ end
 ---@param is_drained fun(address: string): boolean
 function roster.refresh(is_graceful, seconds, is_drained)
   local config, addresses = server.config:reread(), {}
-  lists = hosts.read_lists(config)
+  local own_lists = hosts.read_lists(config)
+  lists = own_lists
   for index, node in ipairs(server.cluster.facts.node.all()) do
     addresses[index] = ffi.string(node.address)
   end
   for _, address in ipairs(addresses) do
     local is_admitted, own = admits(address:match("^(.*):"))
+    if lists ~= own_lists then
+      return -- A later refresh has taken over, and goes through every node in its own manner.
+    end
     local timeout = own
       or seconds
       or keys.read(config, "yarn.resourcemanager.nodemanager-graceful-decommission-timeout-secs")

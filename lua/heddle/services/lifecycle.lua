@@ -78,9 +78,7 @@ end
 ---@param definition heddle.Definition
 ---@param warnings string[]
 local function prepare(instance, definition, warnings)
-  local has_new_secret = false
   for _, name in ipairs(definition.secrets) do
-    has_new_secret = has_new_secret or not instance.secrets[name]
     instance.secrets[name] = instance.secrets[name] or secrets.random()
   end
   refusal.check(
@@ -90,7 +88,7 @@ local function prepare(instance, definition, warnings)
   providers.rehearse(instance, definition, warnings)
   store.require_working()
   storage.make_data_directory(instance)
-  if has_new_secret then
+  if definition.secrets[1] then -- An earlier try may have made them, and failed to write them.
     documents.write_secrets(instance)
   end
 end
