@@ -115,6 +115,12 @@ const char *manager_node_health(const struct node *node);
 /* node_news.c: tells masters. The state is one of YARN's. */
 void manager_announce_node(struct manager *manager, const struct node *node, const char *state);
 
+/* usable_nodes.c: the open nodes that could hold such a container of the application's if they were
+ * empty: those of one host, or with NULL all. An empty label is its queue's. */
+int32_t manager_count_usable_nodes(const struct manager *manager, const struct app *app,
+                                   const char *label, const struct resources *size,
+                                   const char *host);
+
 /* masters.c */
 
 /* Whether any running application has had a container there, and so may need its files. */

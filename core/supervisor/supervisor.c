@@ -50,6 +50,13 @@ static Wire__Orders *read_orders(void)
     return orders;
 }
 
+/* The complaint tells the manager that this status is not the command's own. */
+static _Noreturn void give_up(const struct ward *ward, int status)
+{
+    fprintf(stderr, "heddle: %s\n", ward->complaint->text);
+    _exit(status);
+}
+
 static _Noreturn void execute(const struct ward *ward)
 {
     const Wire__Orders *orders = ward->orders;
@@ -61,8 +68,9 @@ static _Noreturn void execute(const struct ward *ward)
     dup2(ward->directories.errors, STDERR_FILENO);
     if (nothing < 0 || fchdir(ward->directories.work) < 0 || setsid() < 0 ||
         !cgroups_join(&ward->confinement.cgroups) || !account_become(&ward->account)) {
-        perror("heddle: cannot take on the container's account and limits");
-        _exit(EXIT_NOT_STARTED);
+        error_set(ward->complaint, "cannot take on the container's account and limits: %s",
+                  strerror(errno));
+        give_up(ward, EXIT_NOT_STARTED);
     }
     dup2(nothing, STDIN_FILENO);
     closefrom(STDERR_FILENO + 1);
@@ -77,8 +85,8 @@ static _Noreturn void execute(const struct ward *ward)
     /* A search of PATH fails with EACCES if it merely passed a directory that is closed to us. */
     int cause = errno == EACCES && !strchr(argv[0], '/') ? ENOENT : errno;
 
-    fprintf(stderr, "heddle: cannot run %s: %s\n", argv[0], strerror(cause));
-    _exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_STARTED);
+    error_set(ward->complaint, "cannot run %s: %s", argv[0], strerror(cause));
+    give_up(ward, cause == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_STARTED);
 }
 
 static _Noreturn void fetch(const struct ward *ward)

@@ -1,7 +1,9 @@
 --- `heddle run`: an application whose master is this file, and so costs no container.
---- It runs one command a number of times, and runs a task again if it is preempted, or its node or its disk is lost.
+--- It runs one command a number of times. It runs a task again if it is preempted, if its node or its
+--- disk is lost, or if it could not be started and there is another host to try.
 local C = require("heddle.native").C
 local apps = require("heddle.manager.apps")
+local Blacklist = require("heddle.manager.blacklist")
 local labels = require("heddle.manager.labels")
 local launches = require("heddle.manager.launches")
 local records = require("heddle.manager.records")
@@ -26,10 +28,18 @@ local text = require("heddle.util.text")
 ---@field containers integer
 ---@field done integer
 ---@field failure? heddle.JobEvent # The end of the lowest task to have failed.
+---@field blacklist? heddle.Blacklist
+---@field quick_failures? table<string, integer> # In a row, by host.
 
 local jobs = {}
 
 local MAX_TASKS, MAX_TRIES, MAX_KEY = 100000, 10, 100
+
+--- Of a task whose own files or command may be why it does not start.
+local MAX_LAUNCHES = 5
+
+--- A host is blacklisted once this many tasks in a row have failed there this soon.
+local QUICK_FAILURES, QUICK_MS = 3, 10000
 
 ---@return heddle.Job
 local function new_job()
@@ -128,6 +138,45 @@ local function conclude(record)
   apps.finish(record, "FINISHED", "FAILED", ("task %d %s%s"):format(failure.task, how, why))
 end
 
+--- Counts a task that has run. Returns whether its host now seems to fail every task at once.
+---@param job heddle.Job
+---@param run heddle.Run
+---@param exit_code integer
+---@return boolean
+local function count_quick_failure(job, run, exit_code)
+  local counts = job.quick_failures or {}
+  if
+    exit_code > 0
+    and server.now() - (run.started or 0) < QUICK_MS
+    and not runs.is_outlived(run)
+  then
+    job.quick_failures, counts[run.host] = counts, (counts[run.host] or 0) + 1
+    return counts[run.host] >= QUICK_FAILURES
+  elseif exit_code >= 0 then
+    counts[run.host] = nil
+  end
+  return false
+end
+
+--- Blacklists the task's host if that seems to be at fault. Returns whether the task never started,
+--- and has another host to go to.
+---@param record heddle.Record
+---@param run heddle.Run
+---@param exit_code integer
+---@param why string
+---@return boolean
+local function judge_host(record, run, exit_code, why)
+  local job, never_started = record.job, runs.is_failed_launch(exit_code, why)
+  ---@cast job heddle.Job
+  if not never_started and not count_quick_failure(job, run, exit_code) then
+    return false
+  end
+  job.blacklist = job.blacklist or Blacklist.new(record)
+  job.blacklist:add(run.host)
+  job.blacklist:apply()
+  return never_started and job.blacklist.in_force[run.host] == true
+end
+
 ---@param record heddle.Record
 ---@param number number
 ---@param exit_code integer
@@ -135,13 +184,16 @@ end
 function jobs.ended(record, number, exit_code, why)
   local job = record.job --[[@as heddle.Job]]
   local task = job.by_container[number]
+  local can_move = task.start and judge_host(record, task.start.run, exit_code, why)
+  local most_tries = runs.is_blameless(exit_code) and MAX_TRIES or can_move and MAX_LAUNCHES or 1
+  local again = exit_code == C.EXIT_PREEMPTED or task.tries + 1 < most_tries
+  local is_in_its_log = not again and exit_code > 0 and text.starts_with(why, "cannot run ")
   local event = {
     task = task.index,
     number = task.start and task.start.number or job.containers + 1,
     exit_code = exit_code,
-    why = text.trim(why),
-    again = exit_code == C.EXIT_PREEMPTED
-      or runs.is_blameless(exit_code) and task.tries + 1 < MAX_TRIES,
+    why = is_in_its_log and "" or text.trim(why),
+    again = again,
   }
   job.by_container[number] = nil
   if task.start then

@@ -1,6 +1,7 @@
 --- Applications that bring their own master: launching it, its attempts, and its coming and going.
 local C = require("heddle.native").C
 local apps = require("heddle.manager.apps")
+local Blacklist = require("heddle.manager.blacklist")
 local credentials = require("heddle.manager.credentials")
 local ids = require("heddle.util.ids")
 local keys = require("heddle.config.keys")
@@ -19,11 +20,15 @@ local store = require("heddle.manager.store")
 ---@field past? {started: number, finished: number, why: string}[] # The attempts that are over.
 ---@field began? number # This attempt.
 ---@field failures_left integer
+---@field failed_hosts? string[] # Where it has failed, the latest last.
 ---@field host string
 ---@field rpc_port integer
 ---@field tracking_url string
 ---@field registered boolean # With this manager.
 ---@field verdict? {final_status: string, diagnostics: string} # What it said as it unregistered.
+
+---@class heddle.Record
+---@field blacklist? heddle.Blacklist # While its master waits for a container, having failed before.
 
 local masters = {}
 
@@ -36,8 +41,35 @@ function masters.is_unmanaged(record)
   return record.master_kind == C.MASTER_UNMANAGED
 end
 
+--- The blacklist is for the master alone, and goes once that is placed.
 ---@param record heddle.Record
-local function await_master(record)
+---@param is_restored? boolean
+local function avoid_failed_hosts(record, is_restored)
+  local blacklist = Blacklist.new(record)
+  for _, host in ipairs(record.master.failed_hosts) do
+    blacklist:add(host)
+  end
+  if is_restored then
+    blacklist:await_nodes()
+  end
+  record.blacklist = blacklist
+  blacklist:apply()
+end
+
+---@param record heddle.Record
+local function drop_blacklist(record)
+  if record.blacklist then
+    record.blacklist:clear()
+    record.blacklist = nil
+  end
+end
+
+---@param record heddle.Record
+---@param is_restored? boolean
+local function await_master(record, is_restored)
+  if record.master.failed_hosts then
+    avoid_failed_hosts(record, is_restored)
+  end
   if masters.is_unmanaged(record) then
     C.manager_expect_master(server.manager, record.object, false)
   else
@@ -153,6 +185,7 @@ end
 ---@param record heddle.Record
 ---@param run? heddle.Run
 function masters.placed(record, _, run)
+  drop_blacklist(record)
   if not run then
     return
   end
@@ -190,6 +223,7 @@ local function end_attempt(record, why, at_fault)
     master.past[record.attempt] =
       { started = master.began, finished = server.now(), why = why:sub(1, 4096) }
     apps.stop_runs(record)
+    drop_blacklist(record)
     C.manager_next_attempt(server.manager, record.object, "its master ended")
     record.attempt = record.object.attempt
     begin_attempt(record)
@@ -200,6 +234,13 @@ end
 ---@param exit_code integer
 ---@param why string
 function masters.ended(record, _, exit_code, why)
+  local master = record.master --[[@as heddle.Master]]
+  local run = master.runs[#master.runs]
+  local may_be_nodes_fault = exit_code > 0 or runs.is_failed_launch(exit_code, why)
+  if run and run.attempt == record.attempt and may_be_nodes_fault then
+    master.failed_hosts = master.failed_hosts or {}
+    table.insert(master.failed_hosts, run.host)
+  end
   end_attempt(
     record,
     ("its master exited with exitCode: %d. %s"):format(exit_code, why),
@@ -222,7 +263,7 @@ function masters.restore(record, rows)
   end
   apps.restore(record, rows)
   if not latest or latest.attempt ~= record.attempt then
-    return await_master(record)
+    return await_master(record, true)
   end
   C.manager_expect_master(server.manager, record.object, false)
   local problem = runs.restore(record, latest, record.master_size)

@@ -137,8 +137,39 @@ function runs.is_running(run)
   return container_of(run) ~= nil
 end
 
+--- Whether a container that its application started on its node well before it is still running.
+---@param run heddle.Run
+---@return boolean
+function runs.is_outlived(run)
+  local node = C.engine_find_node(server.engine, run.host, run.port)
+  local container = node ~= nil and node.containers or nil
+  while container ~= nil do
+    if container.stake.app.number == run.app and container.started < run.started - 1000 then
+      return true
+    end
+    container = container.next
+  end
+  return false
+end
+
 --- The exit code of a container that its node would not start.
 runs.EXIT_REFUSED = -1000
+
+local EXIT_NOT_STARTED, EXIT_NOT_FOUND = 126, 127
+local UNREACHABLE, REFUSED = "cannot start it on ", " would not start it: "
+
+--- Whether it ended without having run, for a reason that another node may not have.
+---@param exit_code integer
+---@param why string
+---@return boolean
+function runs.is_failed_launch(exit_code, why)
+  if exit_code == EXIT_NOT_STARTED or exit_code == EXIT_NOT_FOUND then
+    return text.starts_with(why, "cannot ") -- A supervisor's words: a process has only its status.
+  elseif exit_code == C.EXIT_ABORTED then
+    return text.starts_with(why, UNREACHABLE) or why:find(REFUSED, 1, true) ~= nil
+  end
+  return exit_code == runs.EXIT_REFUSED or exit_code == C.EXIT_DISK_FAILED
+end
 
 --- Refusals that are about the node's dealings with the manager, and not about the container.
 ---@param message string
@@ -170,16 +201,11 @@ function runs.start(record, run, context)
     return
   elseif code == C.ANSWER_NONE then
     C.engine_doubt_node(server.engine, container.node)
-    C.engine_end_container(
-      server.engine,
-      container,
-      C.EXIT_ABORTED,
-      "cannot start it on " .. problem
-    )
+    C.engine_end_container(server.engine, container, C.EXIT_ABORTED, UNREACHABLE .. problem)
   elseif problem or is_misunderstanding(complaint) then
     C.manager_doubt_launch(server.manager, container)
   else
-    local why = ("%s would not start it: %s"):format(run.host, complaint)
+    local why = run.host .. REFUSED .. complaint
     local was_late = why:find("This token is expired") -- No fault of the container's.
     local exit_code = was_late and C.EXIT_ABORTED or runs.EXIT_REFUSED
     C.engine_end_container(server.engine, container, exit_code, why)
@@ -206,7 +232,21 @@ function runs.stop(stopping)
   end
 end
 
---- A stock NodeManager sends the signal; an agent can only stop it.
+--- Returns why the node has not done it, if it has not. An agent can only stop a container.
+---@param run heddle.Run
+---@param command string
+---@return string? problem
+local function send_signal(run, command)
+  if run.url then
+    local request = protobuf.encode("signal_request", { id = wire_id(run), command = command })
+    return (select(2, call_node(run, "signalToContainer", request)))
+  end
+  local request = protobuf.encode("containers_request", { ids = { wire_id(run) } })
+  local reply, problem = call_node(run, "stopContainers", request)
+  local failure = reply and protobuf.decode("stop_containers_reply", reply).failed[1]
+  return failure and failure.exception.message or problem
+end
+
 ---@param run heddle.Run
 ---@param command string
 function runs.signal(run, command)
@@ -214,22 +254,20 @@ function runs.signal(run, command)
     run.url or command ~= "OUTPUT_THREAD_DUMP",
     "Heddle's agent cannot ask a container for a thread dump"
   )
-  if not run.url then
-    return runs.stop({ run })
-  end
-  local _, problem = call_node(
-    run,
-    "signalToContainer",
-    protobuf.encode("signal_request", { id = wire_id(run), command = command })
-  )
+  local problem = send_signal(run, command)
   refusal.check(not problem, problem)
 end
 
---- Sends it SIGTERM. An agent follows that with SIGKILL after the container's own time of grace; a
---- stock NodeManager, which has one short time for all, is not told to.
+local STOP_RETRY_MS = 250
+
+--- Sends it SIGTERM, and again until its node has taken that or it has ended. An agent follows that
+--- with SIGKILL after the container's own time of grace; a stock NodeManager, which has one short
+--- time for all, is not told to.
 ---@param run heddle.Run
 function runs.ask_to_stop(run)
-  refusal.catch(runs.signal, run, "GRACEFUL_SHUTDOWN")
+  while runs.is_running(run) and send_signal(run, "GRACEFUL_SHUTDOWN") do
+    fibers.watch({}, STOP_RETRY_MS)
+  end
 end
 
 --- Ends it in the books. Its node hears of that at its next heartbeat.

@@ -21,15 +21,12 @@ local STOP_MARGIN_SECONDS = 5
 --- A node that has been silent for longer may be cut off, which is no fault of its containers'.
 local SILENCE_MS = 5000
 
---- Asks it to stop. If it has not by the deadline, `members.enforce_stop` ends it.
+--- Its time to stop begins now.
 ---@param instance heddle.Instance
 ---@param member heddle.ServiceMember
----@param fault? string # Why it counts as a failure.
-function members.stop(instance, member, fault)
-  local run = member.run
-  if not run or member.stopping then
-    return
-  end
+---@param fault? string
+local function send_stop(instance, member, fault)
+  local run = member.run --[[@as heddle.Run]]
   local patience = member.started
       and member.terms.stop_seconds + (run.url and 0 or STOP_MARGIN_SECONDS)
     or 0
@@ -39,6 +36,23 @@ function members.stop(instance, member, fault)
     store.wait()
     runs.ask_to_stop(run)
   end)
+end
+
+--- Asks it to stop. If it has not by the deadline, `members.enforce_stop` ends it.
+---@param instance heddle.Instance
+---@param member heddle.ServiceMember
+---@param fault? string # Why it counts as a failure.
+function members.stop(instance, member, fault)
+  if member.run and not member.stopping then
+    send_stop(instance, member, fault)
+  end
+end
+
+--- The last manager may have stored the stop, and died before it told the node.
+---@param instance heddle.Instance
+---@param member heddle.ServiceMember
+function members.resume_stop(instance, member)
+  send_stop(instance, member, member.stopping.fault)
 end
 
 ---@param member heddle.ServiceMember
@@ -93,13 +107,16 @@ function members.watch(instance, member, on_ready)
         member,
         ("it was not ready within %g seconds: %s"):format(terms.ready_timeout, problem)
       )
-    else
+    elseif goes_on() then
       member.obstacle, pause = problem, math.min(pause * 1.3, SLOWEST_POLL_MS)
       fibers.watch({}, math.floor(pause))
     end
   end
   while goes_on() and member.ready and terms.live do
     fibers.watch({}, math.floor(terms.live_interval * 1000))
+    if not goes_on() then
+      return
+    end
     local is_alive, problem = passes(member, terms.live)
     misses = (
       is_alive or not is_in_touch(run --[[@as heddle.Run]])

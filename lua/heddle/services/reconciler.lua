@@ -233,6 +233,18 @@ end
 ---@param instance heddle.Instance
 ---@param record heddle.Record
 ---@param member heddle.ServiceMember
+---@param is_hosts? boolean # It is no fault of the member's.
+local function count_failure(instance, record, member, is_hosts)
+  failures.note(instance, member, is_hosts)
+  failures.review(instance, record.object)
+  if instance.shunned[member.host] then
+    member.failures, member.retry_at = nil, nil -- Another host deserves a fresh start.
+  end
+end
+
+---@param instance heddle.Instance
+---@param record heddle.Record
+---@param member heddle.ServiceMember
 ---@param exit_code integer
 ---@param why string
 local function note_failure(instance, record, member, exit_code, why)
@@ -260,12 +272,8 @@ local function note_failure(instance, record, member, exit_code, why)
   if instance.candidate and member.revision == instance.candidate.revision then
     return upgrade.halt(instance, record.object, summary)
   end
-  failures.note(instance, member)
-  failures.review(instance, record.object)
-  if instance.shunned[member.host] then
-    member.failures, member.retry_at = nil, nil -- Another host deserves a fresh start.
-  end
-  if failures.are_a_loop(instance, member.role, terms.failure_limit) then
+  count_failure(instance, record, member)
+  if failures.are_a_loop(instance, record.object, member.role, terms.failure_limit) then
     local verdict = "%s has failed more than %d times; the last time, %s"
     reconciler.bring_down(
       instance,
@@ -293,6 +301,8 @@ function reconciler.ended(record, number, exit_code, why)
     or nil
   if fault or (was_own_doing and (exit_code ~= 0 or restart == "always")) then
     note_failure(instance, record, member, exit_code, fault or text.trim(why))
+  elseif not member.stopping and runs.is_failed_launch(exit_code, why) then
+    count_failure(instance, record, member, true)
   elseif member.done then
     instance:note_change()
     documents.flush_soon(instance)
@@ -342,6 +352,8 @@ function reconciler.restore(record, rows)
       local problem = runs.restore(record, run, server.cluster:vector(member.terms.size))
       if problem then
         reconciler.ended(record, run.number, C.EXIT_ABORTED, problem)
+      elseif member.stopping then
+        members.resume_stop(instance, member)
       elseif member.started then
         fibers.spawn(members.watch, instance, member, reconciler.soon)
       end
