@@ -52,6 +52,7 @@ bench: all
 	@$(HEDDLE) lua spec/bench/simulator.lua
 	@$(HEDDLE) lua spec/bench/admission.lua
 	@$(HEDDLE) lua spec/bench/jobs.lua
+	@$(HEDDLE) lua spec/bench/waiting.lua
 	@tools/isolated.sh $(HEDDLE) lua spec/bench/console.lua
 
 race: all

@@ -1,29 +1,96 @@
 -- What applications cost the manager, and what one user may make it hold.
-local files = require("heddle.util.files")
+local flood = require("spec.support.flood")
 local live = require("spec.support.live")
+local socket = require("spec.support.socket")
+
+local KB, MB = 2 ^ 10, 2 ^ 20
 
 local cluster
 
-local function resident_mb()
-  local status = files.read(("/proc/%d/status"):format(cluster.manager.pid), 1)
-  return tonumber(status:match("VmRSS:%s*(%d+)")) / 1024
+local function run(user, fields)
+  return flood.call(cluster, "run", flood.job(fields), user)
+end
+
+local function command_of(size)
+  return { argv = { "true", ("x"):rep(size) } }
+end
+
+local function configure(key, value)
+  cluster.site[key] = value
+  cluster.conf:write_xml("yarn-site.xml", cluster.site)
 end
 
 describe("the manager's memory", function()
   after_each(function()
+    socket.close_all()
     cluster:stop()
   end)
 
   it("does not follow the tasks that have yet to start, even after a restart", function()
     cluster = live.cluster({ agents = 0 })
-    local before, id = resident_mb(), nil
+    local before, job = flood.resident(cluster.manager), nil
     for _ = 1, 10 do
-      id = cluster:detach({ "-n", "100000", "--", "true", unsanitized = true })
+      job = assert(run("ann", { count = 100000 }))
     end
-    assert.is_true(resident_mb() - before < 60)
+    assert.is_true(flood.resident(cluster.manager) - before < 60 * MB)
 
     cluster:restart_manager()
-    assert.equal(100000, cluster:app(id).pending)
-    assert.is_true(resident_mb() - before < 60)
+    assert.equal(100000, cluster:app(job.id).pending)
+    assert.is_true(flood.resident(cluster.manager) - before < 60 * MB)
+  end)
+
+  it("is refused to a user past their budget, and to all past the total", function()
+    local site =
+      { ["heddle.limits.user-submissions-mb"] = 1, ["heddle.limits.total-submissions-mb"] = 2 }
+    cluster = live.cluster({ agents = 0, site = site })
+    local first = assert(run("ann", command_of(900 * KB)))
+    local own = "holds 0.9 MB .* for ann, and heddle.limits.user%-submissions%-mb allows 1"
+    assert.matches(own, select(2, run("ann", command_of(200 * KB))))
+
+    local tags = {}
+    for index = 1, 50 do
+      tags[index] = ("t"):rep(4000)
+    end
+    assert.matches(own, select(2, run("ann", { tags = tags })))
+    local _, refusal = flood.submit(cluster, "ann", 1, function()
+      return ("x"):rep(200 * KB)
+    end)
+    assert.matches(own, refusal)
+
+    assert(run("bob", command_of(900 * KB)))
+    assert.matches("all users.*total%-submissions", select(2, run("cat", command_of(900 * KB))))
+    cluster:heddle({ "app", "kill", first.id })
+    assert(run("ann", command_of(900 * KB)))
+  end)
+
+  it("takes back all that was stored under a larger budget, and still takes small jobs", function()
+    cluster = live.cluster({ agents = 0 })
+    local jobs = {}
+    for index = 1, 3 do
+      jobs[index] = assert(run("ann", command_of(900 * KB)))
+    end
+    configure("heddle.limits.user-submissions-mb", 1)
+    cluster:restart_manager()
+
+    for _, job in ipairs(jobs) do
+      assert.equal("ACCEPTED", cluster:app(job.id).state)
+    end
+    assert.matches("holds 2.6 MB", select(2, run("ann", command_of(10 * KB))))
+    assert(run("ann"))
+  end)
+
+  it("forgets the oldest finished applications when they are large", function()
+    cluster =
+      live.cluster({ agents = 0, site = { ["heddle.limits.finished-applications-mb"] = 1 } })
+    local tags, jobs = {}, {}
+    for index = 1, 100 do
+      tags[index] = ("t"):rep(4000)
+    end
+    for index = 1, 3 do
+      jobs[index] = assert(run("ann", { tags = tags, count = 100000 }))
+      cluster:heddle({ "app", "kill", jobs[index].id })
+    end
+    assert.matches("doesn't exist", cluster:refused({ "app", "status", jobs[1].id }))
+    assert.equal("KILLED", cluster:app(jobs[2].id).state)
   end)
 end)

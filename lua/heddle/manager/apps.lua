@@ -2,7 +2,10 @@
 --- What happens in between is up to its driver: manager/jobs.lua, manager/masters.lua or
 --- services/reconciler.lua.
 local C = require("heddle.native").C
+local Record = require("heddle.manager.record")
 local accounts = require("heddle.manager.accounts")
+local budgets = require("heddle.manager.budgets")
+local buffer = require("string.buffer")
 local fibers = require("heddle.manager.fibers")
 local keys = require("heddle.config.keys")
 local lifetimes = require("heddle.manager.lifetimes")
@@ -20,6 +23,9 @@ local apps = {}
 
 local MAX_TEXT, MAX_TAGS = 4096, 100
 
+--- Applications that bring no more than this are limited only by their number.
+local FREE_BYTES = 1024
+
 --- Stops what the manager started for the current attempt.
 ---@param record heddle.Record
 function apps.stop_runs(record)
@@ -27,7 +33,7 @@ function apps.stop_runs(record)
   for index, number in ipairs(text.sorted_keys(record.running)) do
     stopping[index] = record.running[number]
   end
-  record.running = {}
+  record.running = nil
   runs.stop(stopping)
 end
 
@@ -68,7 +74,9 @@ function apps.finish(record, state, final_status, diagnostics)
   apps.give_verdict(record, state, final_status, diagnostics)
   lifetimes.watch(record)
   store.erase(records.path(record) .. "/launch")
-  record.object, record.launch = nil, nil
+  record.object = nil
+  Record.drop_launch(record)
+  budgets.submissions:release(record)
   if object then
     fibers.spawn(dismantle, record, object)
   end
@@ -97,15 +105,25 @@ local function check_texts(spec)
   end
 end
 
+--- What it costs its user's budget. The core has a copy of its texts, and of its log aggregation.
+---@param record heddle.Record
+---@return number
+local function weigh(record)
+  local texts, launch = Record.sizes(record)
+  local aggregation = #(record.launch.log_aggregation or "")
+  return 2 * (texts + #record.queue) + launch + aggregation + renewals.weigh(record) - FREE_BYTES
+end
+
 ---@param record heddle.Record
 local function adopt(record)
   local aggregation = record.launch.log_aggregation
   C.manager_adopt_app(record.object, record.submitter_uid)
   C.manager_describe_app(record.object, record.asks_label or "", aggregation, #(aggregation or ""))
   renewals.hold(record)
+  budgets.submissions:charge(record, record.user, weigh(record))
 end
 
---- Want of permission is raised. Any other refusal leaves a record that has FAILED, as in YARN.
+--- Want of permission or of memory is raised. Any other refusal leaves a record that has FAILED, as in YARN.
 ---@param account heddle.Account
 ---@param spec table # A heddle.Record without its user and its progress.
 ---@return heddle.Record
@@ -118,24 +136,24 @@ function apps.submit(account, spec)
   spec.user, spec.groups = account.user, account.groups
   spec.priority =
     math.min(spec.priority, keys.read(server.config, "yarn.cluster.max-application-priority"))
+  spec.submitter_uid = account.privileged and C.PEER_ELSEWHERE or account.uid
+  spec.submitted = server.now()
+  local launch = buffer.encode(spec.launch)
+  local record = Record.new(spec, launch)
+  budgets.submissions:require_room(record, spec.user, weigh(record))
 
   local object, decision = server.cluster:submit(spec)
   if decision.denied then
     refusal.raise_as("denied", "%s", decision.refused)
   end
-  local record = spec --[[@as heddle.Record]]
-  record.object = object
-  record.submitter_uid = account.privileged and C.PEER_ELSEWHERE or account.uid
+  record.object, record.driver = object, spec.driver
   record.queue, record.priority = decision.queue or spec.queue, decision.priority or spec.priority
-  record.state, record.final_status, record.diagnostics = "ACCEPTED", "UNDEFINED", ""
-  record.attempt, record.submitted = 1, server.now()
-  record.memory_seconds, record.vcore_seconds = 0, 0
   records.add(record)
   if object then
     adopt(record)
-    lifetimes.set(record, record.lifetime, decision.terms or {})
+    lifetimes.set(record, spec.lifetime, decision.terms or {})
     records.save(record)
-    store.put(records.path(record) .. "/launch", record.launch)
+    store.put_bytes(records.path(record) .. "/launch", launch)
     log.info("%s from %s is accepted in %s", record.id, record.user, record.queue)
   else
     apps.finish(record, "FAILED", "FAILED", decision.refused)
@@ -145,11 +163,7 @@ end
 
 --- Puts a stored application back in the engine. It is not admitted a second time.
 ---@param record heddle.Record
----@param rows table<string, any>
-function apps.restore(record, rows)
-  record.launch = rows[records.path(record) .. "/launch"]
-  record.master_size = record.master and server.cluster:vector(record.launch.size)
-  record.disks_wanted = record.launch.disks
+function apps.restore(record)
   record.object = server.cluster:add_app(record, record --[[@as table]])
   adopt(record)
   lifetimes.watch(record)

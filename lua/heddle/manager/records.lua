@@ -1,74 +1,34 @@
 --- The applications that the manager knows of, whether running or not, and their rows in the store.
-local Budget = require("heddle.manager.budget")
+local Fifo = require("heddle.manager.fifo")
+local PagedTable = require("heddle.manager.paged_table")
+local Record = require("heddle.manager.record")
+local budgets = require("heddle.manager.budgets")
+local collector = require("heddle.manager.collector")
 local ids = require("heddle.util.ids")
 local keys = require("heddle.config.keys")
 local refusal = require("heddle.util.refusal")
 local server = require("heddle.manager.server")
 local store = require("heddle.manager.store")
-local text = require("heddle.util.text")
-
----@class heddle.Record: heddle.AppSpec
----@field id string
----@field key? string # Its submitter's own name for the submission.
----@field submitter_uid number
----@field acknowledged? boolean # Its submitter has been told that it is stored.
----@field object? any # The engine's struct app, until it ends.
----@field driver? {placed: function, ended: function, finished: function?}
----@field state "ACCEPTED"|"RUNNING"|"FINISHED"|"FAILED"|"KILLED"
----@field final_status string
----@field diagnostics string
----@field attempt integer
----@field submitted number
----@field launched? number
----@field finished? number
----@field verdict? {batch: any, state_before: string} # If this manager gave it.
----@field memory_seconds number
----@field vcore_seconds number
----@field running table<number, heddle.Run> # What the manager itself started, by container number.
----@field runs table<string, heddle.Run> # The same, whether running or not, by id.
----@field watchers table<integer, boolean>
----@field launch? table # How its driver starts it, until it ends. It never changes.
----@field leases? heddle.Lease[] # On its delegation tokens.
----@field job? heddle.Job
----@field events? heddle.TaskEvents
----@field master? heddle.Master
----@field asks_label? string # Of the asks that name none.
----@field lifetime? number # In seconds, as submitted.
----@field expires? number
----@field preempted? table<string, number>
----@field service? string # Its key.
----@field task_count? integer # Of a job.
----@field exit_code? integer # The same.
 
 local records = {}
 
-records.budgets = { task_events = Budget.new() }
-
-local STORED_FIELDS = text.split(
-  "number name type user groups tags queue priority master_kind key submitter_uid state final_status"
-    .. " diagnostics attempt submitted launched finished memory_seconds vcore_seconds master"
-    .. " task_count exit_code gang service label asks_label expires preempted",
-  " "
-)
-
---- Of finished jobs. Each costs about a kilobyte.
-local MAX_TASKS_KEPT = 200000
-
 local METERS_SAVED_EVERY_MS, METERS_SAVED_A_TICK = 60000, 500
 
----@type table<integer, heddle.Record>
-local by_number = {}
----@type table<string, heddle.Record>
-local by_key = {}
+--- A limit that has been lowered is reached by degrees.
+local MOST_FORGOTTEN_AT_ONCE = 1000
+
+local by_number = PagedTable.new()
 local numbers_issued = 0
 
---- Oldest first.
----@type heddle.Record[]
-local ended = {}
-local tasks_kept = 0
+--- By the ends of their keys, so that no one table is large, and then by user and key.
+---@type table<string, table<string, heddle.Record>>
+local by_key = {}
 
---- A queue of running applications, and of when their meters are next to be saved.
-local metered = { first = 1, last = 0 }
+--- Those that have ended, oldest first, each with its size; and the sum of those.
+local ended, ended_bytes = Fifo.new(), 0
+
+--- The records that are to be saved though nothing happens to them, the soonest first.
+local unsaved = Fifo.new()
 
 --- The number must be stored before anybody hears of it.
 ---@return integer
@@ -81,27 +41,29 @@ end
 ---@param number integer
 ---@return boolean
 function records.is_free(number)
-  return number >= 1 and number <= numbers_issued and not by_number[number]
+  return number >= 1 and number <= numbers_issued and not by_number:get(number)
 end
 
 ---@param number integer
 ---@return heddle.Record?
 function records.numbered(number)
-  return by_number[number]
+  return by_number:get(number)
 end
 
 ---@param user string
 ---@param key string
 ---@return heddle.Record?
 function records.keyed(user, key)
-  return by_key[user .. "/" .. key]
+  local alike = by_key[key:sub(-2)]
+  return alike and alike[user .. "/" .. key]
 end
 
 ---@param id string
 ---@return heddle.Record
 function records.find(id)
   local number, timestamp = ids.parse_app(id)
-  local record = (timestamp or server.timestamp) == server.timestamp and by_number[number]
+  local is_ours = number and (timestamp or server.timestamp) == server.timestamp
+  local record = is_ours and by_number:get(number)
   if not record then
     refusal.raise_as("unknown", "Application with id '%s' doesn't exist in RM.", id)
   end
@@ -111,11 +73,7 @@ end
 --- Oldest first.
 ---@return heddle.Record[]
 function records.all()
-  local all = text.sorted_keys(by_number)
-  for index, number in ipairs(all) do
-    all[index] = by_number[number]
-  end
-  return all
+  return by_number:values()
 end
 
 --- Its key in the store. Its driver keeps more beneath that.
@@ -133,60 +91,81 @@ function records.read_meters(record)
   end
 end
 
+--- Has it saved within a minute, or as soon after that as its turn comes.
 ---@param record heddle.Record
-function records.save(record)
-  local row = {}
-  records.read_meters(record)
-  for _, field in ipairs(STORED_FIELDS) do
-    row[field] = record[field]
+function records.save_later(record)
+  if not record.save_due then
+    record.save_due = server.now() + METERS_SAVED_EVERY_MS
+    unsaved:push(record.number)
   end
-  store.put(records.path(record), row)
-end
-
----@param record heddle.Record
-local function meter_later(record)
-  metered.last = metered.last + 1
-  metered[metered.last] = { number = record.number, due = server.now() + METERS_SAVED_EVERY_MS }
 end
 
 --- Meters run without any event, so that a crash would otherwise set them back to the last.
-function records.save_meters()
-  for _ = 1, METERS_SAVED_A_TICK do
-    local entry = metered[metered.first]
-    if not entry or entry.due > server.now() then
+---@param record heddle.Record
+local function follow_meters(record)
+  if record.launched and not record.finished then
+    records.save_later(record)
+  end
+end
+
+---@param record heddle.Record
+function records.save(record)
+  records.read_meters(record)
+  store.put(records.path(record), Record.row(record))
+  follow_meters(record)
+end
+
+---@param most integer
+---@param due_by number
+local function save_unsaved(most, due_by)
+  for _ = 1, math.min(most, unsaved.length) do
+    local record = by_number:get(unsaved:first())
+    local due = record and record.save_due
+    if due and due > due_by then
       return
     end
-    metered[metered.first], metered.first = nil, metered.first + 1
-    local record = by_number[entry.number]
-    if record and record.object then
+    unsaved:pop()
+    if due and record.object then
+      record.save_due = nil
       records.save(record)
-      meter_later(record)
     end
   end
 end
 
---- Takes a table of the stored fields, and makes it a record.
+--- Call it at each tick.
+function records.save_meters()
+  save_unsaved(METERS_SAVED_A_TICK, server.now())
+end
+
+--- Saves all that the store is behind on, as the manager stops.
+function records.save_all_meters()
+  save_unsaved(math.huge, math.huge)
+end
+
 ---@param record heddle.Record
-function records.add(record)
-  record.id = ids.app(server.timestamp, record.number)
-  record.running, record.runs, record.watchers = {}, {}, {}
-  by_number[record.number] = record
-  if record.key then
-    by_key[record.user .. "/" .. record.key] = record
-  end
-  if not record.finished then
-    meter_later(record)
+---@param entry? heddle.Record
+local function index(record, entry)
+  local key = record.key
+  by_number:set(record.number, entry)
+  if key then
+    local alike = by_key[key:sub(-2)] or {}
+    by_key[key:sub(-2)], alike[record.user .. "/" .. key] = alike, entry
   end
 end
 
 ---@param record heddle.Record
-local function forget(record)
-  by_number[record.number] = nil
-  if record.key then
-    by_key[record.user .. "/" .. record.key] = nil
-  end
-  tasks_kept = tasks_kept - (record.task_count or 0)
-  store.erase(records.path(record))
+function records.add(record)
+  index(record, record)
+  follow_meters(record)
+  collector.pace()
+end
+
+--- What its user had a say in. Any record costs a little more, which their number limits.
+---@param record heddle.Record
+---@return number
+local function size_when_ended(record)
+  local events = record.events and record.events.bytes or 0
+  return Record.sizes(record) + #record.diagnostics + events + budgets.weigh(record.master)
 end
 
 --- Notes that it has ended, and forgets the oldest that have. The latest always stays: whoever is
@@ -194,32 +173,42 @@ end
 ---@param record heddle.Record
 function records.retire(record)
   local most = keys.read(server.config, "yarn.resourcemanager.max-completed-applications")
-  table.insert(ended, record)
-  tasks_kept = tasks_kept + (record.task_count or 0)
-  while #ended > 1 and (#ended > most or tasks_kept > MAX_TASKS_KEPT) do
-    forget(table.remove(ended, 1))
+  local most_bytes = keys.read(server.config, "heddle.limits.finished-applications-mb") * 2 ^ 20
+  local bytes = size_when_ended(record) + #record.queue
+  ended:push({ record = record, bytes = bytes })
+  ended_bytes = ended_bytes + bytes
+  for _ = 1, math.min(MOST_FORGOTTEN_AT_ONCE, ended.length - 1) do
+    if ended.length <= most and ended_bytes <= most_bytes then
+      return
+    end
+    local oldest = ended:pop()
+    ended_bytes = ended_bytes - oldest.bytes
+    index(oldest.record, nil)
+    store.erase(records.path(oldest.record))
   end
 end
 
---- Takes in the stored records. Those that have not ended are not in the engine yet.
+--- Takes in the stored records, for their drivers to restore.
 ---@param rows table<string, any>
+---@return heddle.Record[] finished # In the order that they ended.
+---@return heddle.Record[] unfinished # Oldest first.
 function records.restore(rows)
-  local finished = {}
+  local finished, unfinished = {}, {}
   numbers_issued = rows.issued or 0
-  for _, record in pairs(store.within(rows, "app")) do
-    record.acknowledged = true
-    by_number[record.number] = record
+  for path in pairs(rows.app) do
+    if not path:find("/", #"app/" + 1, true) then
+      local record = Record.new(store.take(rows, path), store.take_bytes(rows, path .. "/launch"))
+      record.acknowledged = true
+      records.add(record)
+    end
   end
   for _, record in ipairs(records.all()) do
-    records.add(record)
-    finished[#finished + 1] = record.finished and record or nil
+    table.insert(record.finished and finished or unfinished, record)
   end
   table.sort(finished, function(a, b)
     return a.finished < b.finished or (a.finished == b.finished and a.number < b.number)
   end)
-  for _, record in ipairs(finished) do
-    records.retire(record)
-  end
+  return finished, unfinished
 end
 
 return records

@@ -89,10 +89,15 @@ function recovery.restore(rows)
   labels.restore(rows)
   roster.restore(rows)
   nodes.restore(rows)
-  records.restore(rows)
-  for _, record in ipairs(records.all()) do
+  local finished, unfinished = records.restore(rows)
+  for _, record in ipairs(finished) do
+    resume(record, rows)
+    records.retire(record)
+  end
+  for _, record in ipairs(unfinished) do
     resume(record, rows)
   end
+  rows.app = nil
   if server.settings.starts > 1 then
     local engine = server.engine
     local summary = "the store has %d unfinished applications, and %d containers on %d nodes"

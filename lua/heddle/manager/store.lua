@@ -1,11 +1,13 @@
 --- What outlasts the manager: plain values by key, in LuaJIT's serialization. docs/restarts.md lists
 --- the keys. Whatever one event puts without waiting is stored together, or not at all.
 local buffer = require("string.buffer")
+local collector = require("heddle.manager.collector")
 local ffi = require("ffi")
 local log = require("heddle.util.log")
 local native = require("heddle.native")
 local refusal = require("heddle.util.refusal")
 local server = require("heddle.manager.server")
+local text = require("heddle.util.text")
 
 local C = native.C
 
@@ -21,21 +23,48 @@ local store = {}
 local waiters = {}
 local logged_failure
 
---- Takes the store for this process alone, and returns all that it holds.
+--- Takes the store for this process alone, and returns all that it holds. Applications' rows would
+--- be several times their size as tables, so they are left serialized, in `app`, for `store.take`.
 ---@param state_directory string
 ---@return table<string, any>
 function store.open(state_directory)
   local opened = native.check(C.sqlite_store_open(state_directory .. "/store", native.err))
-  local entries, rows = native.new("struct entry *[1]"), {}
+  local entries, rows = native.new("struct entry *[1]"), { app = {} }
   server.journal = C.journal_create(opened, state_directory .. "/audit.log")
   native.check(opened.read(opened, entries, native.err))
-  local entry = entries[0]
-  while entry ~= nil do
-    rows[ffi.string(entry.key)] = buffer.decode(ffi.string(entry.value, entry.size))
-    entry = entry.next
+  while entries[0] ~= nil do
+    local entry = entries[0]
+    local key, bytes = ffi.string(entry.key), ffi.string(entry.value, entry.size)
+    if text.starts_with(key, "app/") then
+      rows.app[key] = bytes
+    else
+      rows[key] = buffer.decode(bytes)
+    end
+    C.entry_remove(entries, entry)
+    collector.pace()
   end
-  C.entries_free(entries[0])
   return rows
+end
+
+--- Removes one of an application's rows, and returns it serialized.
+---@param rows table<string, any>
+---@param key string
+---@return string?
+function store.take_bytes(rows, key)
+  local bytes = rows.app[key]
+  if bytes then
+    rows.app[key] = nil
+  end
+  return bytes
+end
+
+--- The same, as a value.
+---@param rows table<string, any>
+---@param key string
+---@return any
+function store.take(rows, key)
+  local bytes = store.take_bytes(rows, key)
+  return bytes and buffer.decode(bytes)
 end
 
 --- The rows whose keys are this folder and one more name, by that name.
@@ -54,10 +83,15 @@ function store.within(rows, folder)
 end
 
 ---@param key string
+---@param bytes string # A serialized value.
+function store.put_bytes(key, bytes)
+  C.journal_put(server.journal, key, bytes, #bytes)
+end
+
+---@param key string
 ---@param value any
 function store.put(key, value)
-  local bytes = buffer.encode(value)
-  C.journal_put(server.journal, key, bytes, #bytes)
+  store.put_bytes(key, buffer.encode(value))
 end
 
 --- Erases a key, and every key beneath it.

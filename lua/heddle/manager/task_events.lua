@@ -1,5 +1,6 @@
 --- The starts and ends of a job's tasks. All else about its progress follows from these, so they
 --- are all that is stored of it. They are seldom read, and are kept serialized.
+local budgets = require("heddle.manager.budgets")
 local buffer = require("string.buffer")
 local fibers = require("heddle.manager.fibers")
 local ids = require("heddle.util.ids")
@@ -22,8 +23,6 @@ local text = require("heddle.util.text")
 ---@field bytes number
 
 local task_events = {}
-
-local MAX_MB_FOR_USER = 512
 
 --- What an event costs beyond its bytes: a string's header, and its places in tables.
 local OVERHEAD = 100
@@ -63,7 +62,7 @@ local function keep(record, event)
   end
   events.bytes = events.bytes + #packed + OVERHEAD
   if not record.finished then
-    records.budgets.task_events:charge(record.user, #packed + OVERHEAD)
+    budgets.task_history:charge(record, record.user, events.bytes)
   end
 end
 
@@ -79,10 +78,10 @@ end
 ---@param record heddle.Record
 ---@param rows table<string, any>
 function task_events.restore(record, rows)
-  local event = rows[path(record, 1)]
+  local event = store.take(rows, path(record, 1))
   while event do
     keep(record, event)
-    event = rows[path(record, task_events.count(record) + 1)]
+    event = store.take(rows, path(record, task_events.count(record) + 1))
   end
 end
 
@@ -90,18 +89,13 @@ end
 ---@param record heddle.Record
 ---@return string?
 function task_events.excess(record)
-  if records.budgets.task_events:held(record.user) > MAX_MB_FOR_USER * 2 ^ 20 then
-    local complaint = "the history of the tasks of %s's unfinished jobs has passed %d MB"
-    return complaint:format(record.user, MAX_MB_FOR_USER)
-  end
+  return budgets.task_history:excess(record.user, 0)
 end
 
 --- A job that has ended counts among the finished applications instead.
 ---@param record heddle.Record
 function task_events.release(record)
-  if record.events then
-    records.budgets.task_events:charge(record.user, -record.events.bytes)
-  end
+  budgets.task_history:release(record)
 end
 
 --- Where one of the job's containers ran.

@@ -30,6 +30,9 @@ local MOST_AT_ONCE = 16
 local RENEW_AFTER = 0.8 -- Of the time that it has left.
 local SHORTEST_WAIT_MS, LONGEST_RETRY_MS = 1000, 600000
 
+--- Of memory, for a lease and the fiber that renews it.
+local LEASE_BYTES = 4096
+
 --- NodeManagers write an application's logs to HDFS after it has ended, with its token.
 local AGGREGATION_MS = 600000
 
@@ -104,6 +107,19 @@ local function keep_alive(key, lease)
   if lease.cancels and failures == 0 then
     issuer.cancel(lease.token)
   end
+end
+
+--- About how many bytes it takes to keep an application's tokens alive.
+---@param record heddle.Record
+---@return number
+function renewals.weigh(record)
+  local launch = record.launch --[[@as table]]
+  local bytes = 0
+  local file = callers.need_tickets() and (launch.context or launch).credentials
+  for _, token in ipairs(file and credentials.tokens(file) or {}) do
+    bytes = bytes + (ISSUERS[token.kind] and LEASE_BYTES + 2 * #credentials.encode(token) or 0)
+  end
+  return bytes
 end
 
 --- An application that has been accepted, or restored.
