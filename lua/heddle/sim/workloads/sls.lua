@@ -194,7 +194,10 @@ end
 ---@param object table
 local function read_nodes(trace, object)
   local rack = "/" .. (read_name(object, "rack") or "default-rack"):gsub("^/", "")
-  for _, node in ipairs(read_list(object, "nodes")) do
+  if object.rack == nil and object.nodes ~= nil then
+    trace.ignored["nodes (without rack)"] = true
+  end
+  for _, node in ipairs(object.rack ~= nil and read_list(object, "nodes") or {}) do
     if next(node) then -- Hadoop's own sample has an empty one.
       read_node(trace, rack, node)
     end
