@@ -87,6 +87,26 @@ describe("a job whose names are not UTF-8", function()
     assert.matches("from r?sum? is accepted", cluster.manager:output(), 1, true)
   end)
 
+  it("cannot make a service's XML unreadable", function()
+    local result = cluster:try({
+      "service",
+      "build",
+      "s",
+      "--compopt",
+      "a",
+      "command",
+      "true",
+      "--option",
+      "format.a.xml",
+      "xml",
+      "--option",
+      "property.a.xml/name",
+      LATIN1,
+    })
+    assert.equal(0, result.status, result.stderr)
+    assert.matches("a.xml has bytes that are not UTF-8, which are replaced", result.stderr, 1, true)
+  end)
+
   it("spoils no reply or exception of Hadoop's RPC", function()
     local client = rpc.connect(cluster.ports.address, rpc.CLIENTS)
     local report = client:call("getApplications", "apps_request", {}, "apps_reply").reports[1]

@@ -6,6 +6,7 @@ local message = require("heddle.util.message")
 local sandbox_globals = require("heddle.util.sandbox_globals")
 local text = require("heddle.util.text")
 local tokens = require("heddle.provider.tokens")
+local utf8 = require("heddle.util.utf8")
 
 local ENTRIES =
   { "roles", "secrets", "zookeeper", "launch", "publish", "identity_folder", "other_znodes" }
@@ -60,15 +61,29 @@ local function texts(values, what)
   return copy
 end
 
+--- XML that declares no encoding is UTF-8, and one bad byte makes a parser refuse all of it.
+---@param path string
+---@param content string
+---@return string
+local function readable(path, content)
+  local must_be_utf8 = path:find("%.xml$") and not content:find("^<%?xml[^>]*encoding")
+  local repaired = must_be_utf8 and utf8.repair(content) or content
+  if repaired ~= content then
+    library.warn(path .. " has bytes that are not UTF-8, which are replaced")
+  end
+  return repaired
+end
+
 ---@param files any
 ---@param what string
 ---@return table<string, string>
 local function checked_files(files, what)
   files = texts(files, what)
-  for path in pairs(files) do
+  for path, content in pairs(files) do
     local is_within = tostring(path):find("^[%w_][%w_./-]*$")
       and not ("/%s/"):format(path):find("/%.*/")
     assert(is_within, ("%s: '%s' is not a path within a directory"):format(what, path))
+    files[path] = readable(tostring(path), content)
   end
   return files
 end
