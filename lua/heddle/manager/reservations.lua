@@ -1,5 +1,6 @@
 --- Who may do what with a reservation, and its row in the store. Every interface comes through here.
 local accounts = require("heddle.manager.accounts")
+local budgets = require("heddle.manager.budgets")
 local definitions = require("heddle.cluster.definitions")
 local ids = require("heddle.util.ids")
 local log = require("heddle.util.log")
@@ -17,17 +18,27 @@ local function bookings()
   return server.cluster.policies.bookings
 end
 
+--- The policy has a copy.
+---@param reservation heddle.Reservation
+---@return number
+local function weight_of(reservation)
+  return 2 * budgets.weigh(reservation)
+end
+
 --- Comes before the first policy is loaded.
 ---@param rows table<string, any>
 function reservations.restore(rows)
   numbers_issued = rows["reservations-issued"] or 0
   for id, reservation in pairs(store.within(rows, "reservation")) do
     bookings():set(id, reservation)
+    budgets.submissions:charge(id, reservation.user, weight_of(reservation))
   end
   bookings().on_change = function(id, reservation)
     if reservation then
+      budgets.submissions:charge(id, reservation.user, weight_of(reservation))
       store.put("reservation/" .. id, reservation)
     else
+      budgets.submissions:release(id)
       store.erase("reservation/" .. id)
     end
   end
@@ -91,6 +102,7 @@ end
 ---@return table report
 local function book(reservation, word)
   store.require_working()
+  budgets.submissions:require_room(reservation.id, reservation.user, weight_of(reservation))
   bookings():book(reservation)
   local report = describe(reservation)
   local from, to = text.timestamp(report.from), text.timestamp(report.to)

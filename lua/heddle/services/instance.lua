@@ -1,4 +1,5 @@
 --- A service as the manager knows it, and its rows in the store.
+local budgets = require("heddle.manager.budgets")
 local server = require("heddle.manager.server")
 local store = require("heddle.manager.store")
 local text = require("heddle.util.text")
@@ -68,6 +69,8 @@ local MEMBER_FIELDS = text.split(
   " "
 )
 
+local MEMBER_BYTES = 1024
+
 --- By key.
 ---@type table<string, heddle.Instance>
 Instance.all = {}
@@ -127,7 +130,32 @@ function Instance:note_change()
   end
 end
 
+--- What a definition takes of its user's budget, with the members that it calls for.
+---@param definition? heddle.Definition
+---@return number
+local function weight_of(definition)
+  local bytes = budgets.weigh(definition)
+  for _, terms in pairs(definition and definition.roles or {}) do
+    bytes = bytes + terms.instances * MEMBER_BYTES
+  end
+  return bytes
+end
+
+function Instance:charge()
+  local bytes = weight_of(self.definition) + weight_of(self.candidate)
+  budgets.submissions:charge(self:path(), self.user, bytes)
+end
+
+--- Refuses a definition that its user has no room for.
+---@param definition heddle.Definition
+---@param is_candidate? boolean # The present one stays beside it.
+function Instance:require_room(definition, is_candidate)
+  local bytes = weight_of(definition) + (is_candidate and weight_of(self.definition) or 0)
+  budgets.submissions:require_room(self:path(), self.user, bytes)
+end
+
 function Instance:save_definitions()
+  self:charge()
   store.put(self:path() .. "/definition", row_of(self, { "definition", "candidate", "secrets" }))
 end
 
@@ -155,6 +183,7 @@ end
 
 function Instance:forget()
   Instance.all[Instance.key(self.user, self.name)] = nil
+  budgets.submissions:release(self:path())
   store.erase(self:path())
 end
 
@@ -239,6 +268,7 @@ function Instance.restore(rows)
       row[field] = value
     end
     Instance.all[key] = Instance.new(row)
+    Instance.all[key]:charge()
   end
   for path, row in pairs(rows) do
     local key = path:match("^service/([^/]+)/member/")
