@@ -1,5 +1,6 @@
 /* `allocate`: a master's asks and releases in, its new and ended containers out.
  * The scheduler runs between the two, so an ask that fits is granted in the same reply. */
+#include "base/log.h"
 #include "manager/internal.h"
 
 enum {
@@ -99,26 +100,17 @@ static void take_releases(struct manager *manager, struct master *master,
     }
 }
 
-/* A container that was lost before its master heard of it is, to the master, still asked for. */
-static void restore_lost_asks(struct engine *engine, struct master *master)
+static void restore_lost_requests(struct engine *engine, struct master *master)
 {
     struct ending *ending, *next;
-    struct error unused;
+    struct error why;
 
     DL_FOREACH_SAFE (master->endings, ending, next) {
-        struct ask *ask;
-
-        if (ending->delivered)
+        if (!ending->request)
             continue;
-        HASH_FIND(hh, master->app->asks, &ending->request.key, sizeof ending->request.key, ask);
-        if (ask) {
-            ending->request.count += ask->count;
-            ending->request.relax = ask->relax;
-        }
-        engine_request(engine, master->app, &ending->request, &unused);
-        DL_DELETE(master->endings, ending);
-        free(ending->why);
-        free(ending);
+        if (lost_request_restore(engine, master->app, ending->request, &why) < 0)
+            log_warn("application %d has lost a request: %s", master->app->number, why.text);
+        master_drop_ending(master, ending);
     }
 }
 
@@ -247,7 +239,7 @@ static int process(struct manager *manager, struct master *master,
 
     /* Its response id shows that it got the last reply. */
     master->endings_heard = master->endings_sent;
-    restore_lost_asks(engine, master);
+    restore_lost_requests(engine, master);
     if (take_asks(engine, master->app, request, err) < 0 ||
         take_blacklist(engine, master->app, request->blacklist, err) < 0)
         return -1;

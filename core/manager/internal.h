@@ -116,8 +116,7 @@ struct ending {
     int64_t number;
     int32_t exit_code;
     char *why;
-    bool delivered;
-    struct request request; /* to ask again for one that was never delivered */
+    struct lost_request *request; /* NULL unless the master never heard of the container */
     struct ending *prev, *next;
 };
 
@@ -210,6 +209,7 @@ void masters_ended(struct engine_listener *listener, struct container *container
 void lease_stop_expiring(struct manager *manager, struct lease *lease);
 void masters_expire(struct manager *manager);
 struct visit *master_visit(struct master *master, const struct node *node);
+void master_drop_ending(struct master *master, struct ending *ending);
 void master_forget_endings(struct master *master);
 void master_note_unseen_end(struct master *master, int64_t number, int32_t exit_code,
                             const char *why);
@@ -217,6 +217,14 @@ void master_release(struct manager *manager, struct master *master, int64_t numb
 
 /* Returns NULL unless the key is of an application's current attempt. */
 struct app *manager_find_attempt(const struct manager *manager, struct container_key key);
+
+/* lost_requests.c */
+struct lost_request *lost_request_of(const struct container *container);
+void lost_request_free(struct lost_request *lost); /* accepts NULL */
+
+/* Returns 0, or -1 with err set. */
+int lost_request_restore(struct engine *engine, struct app *app, const struct lost_request *lost,
+                         struct error *err);
 
 /* allocate.c */
 void allocate_handle(struct manager *manager, struct rpc_call *call);

@@ -1,5 +1,6 @@
 /* What the manager keeps beside each application and container: what a master has yet to hear,
  * and who has been silent too long. */
+#include "base/utf8.h"
 #include "manager/internal.h"
 
 enum {
@@ -52,15 +53,18 @@ void manager_expect_master(struct manager *manager, struct app *app, bool regist
     DL_APPEND(manager->expected, master);
 }
 
+void master_drop_ending(struct master *master, struct ending *ending)
+{
+    DL_DELETE(master->endings, ending);
+    lost_request_free(ending->request);
+    free(ending->why);
+    free(ending);
+}
+
 void master_forget_endings(struct master *master)
 {
-    struct ending *ending, *next;
-
-    DL_FOREACH_SAFE (master->endings, ending, next) {
-        free(ending->why);
-        free(ending);
-    }
-    master->endings = NULL;
+    while (master->endings)
+        master_drop_ending(master, master->endings);
 }
 
 static void end_attempt(struct manager *manager, struct master *master)
@@ -245,7 +249,7 @@ static struct ending *add_ending(struct master *master, int64_t number, int32_t 
 
     ending->number = number;
     ending->exit_code = exit_code;
-    ending->why = memory_copy(why, strnlen(why, MAX_DIAGNOSTICS));
+    ending->why = utf8_repair(memory_copy(why, strnlen(why, MAX_DIAGNOSTICS)));
     master->endings_noted++;
     DL_APPEND(master->endings, ending);
     return ending;
@@ -254,7 +258,7 @@ static struct ending *add_ending(struct master *master, int64_t number, int32_t 
 void master_note_unseen_end(struct master *master, int64_t number, int32_t exit_code,
                             const char *why)
 {
-    add_ending(master, number, exit_code, why)->delivered = true;
+    add_ending(master, number, exit_code, why);
 }
 
 static void note_ending(struct master *master, const struct lease *lease, const char *why)
@@ -262,15 +266,8 @@ static void note_ending(struct master *master, const struct lease *lease, const 
     const struct container *container = lease->container;
     struct ending *ending = add_ending(master, container->number, container->exit_code, why);
 
-    ending->delivered = lease->delivered;
-    ending->request = (struct request){
-        .key = container->key,
-        .place = "*",
-        .label = container->stake->partition->name,
-        .size = container->shape->size,
-        .count = 1,
-        .relax = true,
-    };
+    if (!lease->delivered)
+        ending->request = lost_request_of(container);
 }
 
 void masters_ended(struct engine_listener *listener, struct container *container, const char *why)
