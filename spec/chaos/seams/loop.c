@@ -12,7 +12,7 @@
 #include "net/worker.h"
 #include "seams.h"
 
-static int64_t now, correction;
+static int64_t now;
 static bool would_sleep;
 
 void seam_set_clock(int64_t time)
@@ -25,14 +25,9 @@ int64_t clock_now(void)
     return now;
 }
 
-void seam_set_correction(int64_t by_ms)
-{
-    correction = by_ms;
-}
-
 int64_t clock_correction(void)
 {
-    return correction;
+    return 0;
 }
 
 void loop_turn(bool wait)

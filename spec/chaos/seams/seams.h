@@ -25,7 +25,6 @@ const struct effect *effect_take(void);
 
 /* loop.c */
 void seam_set_clock(int64_t now);
-void seam_set_correction(int64_t by_ms);
 void seam_fire_timer(void *timer);
 void seam_do_work(void *work);
 void seam_finish_work(void *work);
