@@ -201,6 +201,22 @@ describe("beside a bad node", function()
           cluster:wait_for_node({ state = "UNHEALTHY" }, agent).health
         )
       end
+    );
+
+    (mounts.are_allowed() and it or pending)(
+      "stay off it until there is room for many records",
+      function()
+        start({})
+        local state = mounts.tmpfs(cluster.conf.path .. "/agent2", "1m")
+        local agent = add_bad_node({
+          ["yarn.nodemanager.local-dirs"] = "disk2",
+          ["yarn.nodemanager.disk-health-checker.interval-ms"] = 50,
+        })
+        files.write(state .. "/filling", ("x"):rep(980 * 1024))
+        cluster:wait_for_node({ state = "UNHEALTHY" }, agent)
+        os.remove(state .. "/filling")
+        cluster:wait_for_node({ state = "RUNNING" }, agent)
+      end
     )
   end)
 

@@ -18,6 +18,7 @@
 enum {
     LOOKS_PER_SYNC = 15, /* only a sync reaches the hardware, but it is dear on a busy disk */
     BUSY_COLUMN = 10,    /* of a block device's stat file */
+    AMPLE_INODES = 1000,
     MB = 1 << 20,
 };
 
@@ -110,6 +111,12 @@ static void measure_load(struct disk_probe *probe)
     probe->looked_at = now;
 }
 
+/* Some file systems have no fixed number, and say 0. */
+static bool lacks_inodes(const struct statvfs *space)
+{
+    return space->f_favail < AMPLE_INODES && space->f_favail < space->f_files / 10;
+}
+
 static bool is_short_of_room(struct disk_probe *probe, const struct statvfs *space)
 {
     const struct disk_settings *settings = probe->settings;
@@ -117,7 +124,7 @@ static bool is_short_of_room(struct disk_probe *probe, const struct statvfs *spa
 
     probe->total_mb = (int64_t)(space->f_blocks * space->f_frsize / MB);
     probe->free_mb = (int64_t)(space->f_bavail * space->f_frsize / MB);
-    return probe->free_mb < settings->least_free_mb ||
+    return lacks_inodes(space) || probe->free_mb < settings->least_free_mb ||
            (used > settings->fullest && probe->free_mb < settings->ample_mb);
 }
 

@@ -11,6 +11,10 @@
 #include "base/memory.h"
 #include "net/worker.h"
 
+enum {
+    HOME_AMPLE_MB = 16
+};
+
 struct directory {
     struct disks *disks;
     struct disk_probe probe; /* the thread's, while it is busy */
@@ -101,12 +105,13 @@ static void add_directories(struct disks *disks, struct texts paths, bool are_fo
                                                  .is_for_logs = are_for_logs});
 }
 
-/* Records are small, so it is full only when a write finds no room. */
+/* Records are small, but the room that a few ended containers leave must not make it good again. */
 static void add_home(struct disks *disks, const char *path)
 {
     disks->home_settings = disks->settings;
     disks->home_settings.least_free_mb = 0;
-    disks->home_settings.fullest = 1;
+    disks->home_settings.fullest = 0.9;
+    disks->home_settings.ample_mb = HOME_AMPLE_MB;
     add_directory(disks, (struct disk_probe){.settings = &disks->home_settings, .path = path});
 }
 
