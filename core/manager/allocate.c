@@ -258,7 +258,6 @@ static void allocate(struct manager *manager, struct master *master, struct rpc_
 
     if (!request)
         return;
-    manager_expect_master(manager, master->app, true);
     if (request->response_id == master->response_id && process(manager, master, request, &why) < 0)
         rpc_fail(call, YARN_EXCEPTION("InvalidResourceRequestException"), "%s", why.text);
     else if (master->last_reply.data && following(request->response_id) == master->response_id)
@@ -267,6 +266,9 @@ static void allocate(struct manager *manager, struct master *master, struct rpc_
         rpc_fail(call, YARN_EXCEPTION("InvalidApplicationMasterRequestException"),
                  "Invalid responseId in AllocateRequest: expected %d, but got %d",
                  master->response_id, request->response_id);
+    /* One whose calls only repeat or fail would otherwise gather endings for ever. */
+    if (!master->endings)
+        manager_expect_master(manager, master->app, true);
     message_free(request);
 }
 

@@ -32,7 +32,8 @@ struct manager {
     struct engine *engine;
     struct journal *journal;
     int64_t registrations;
-    int64_t unstored_end; /* the batch of the last job that was ended while the store failed */
+    int64_t early_releases; /* of all masters */
+    int64_t unstored_end;   /* the batch of the last job that was ended while the store failed */
     struct event *inbox, *current;
     int64_t current_since;
     struct event *backlog; /* requests, which take turns with the network */

@@ -6,6 +6,7 @@
 enum {
     MAX_DIAGNOSTICS = 4096,
     MAX_EARLY_RELEASES = 100000,
+    MAX_ALL_EARLY_RELEASES = 1000000,
     /* A stock NodeManager serves a job's output only until it hears that the job is over. */
     JOB_LINGER_MS = 10 * 60 * 1000,
 };
@@ -72,6 +73,7 @@ static void end_attempt(struct manager *manager, struct master *master)
     stop_expecting(manager, master);
     master_forget_endings(master);
     master->endings_noted = master->endings_sent = master->endings_heard = 0;
+    manager->early_releases -= master->released_early.count;
     numbered_clear(&master->released_early);
     free(master->last_reply.data);
     master->last_reply = (ProtobufCBinaryData){0};
@@ -229,17 +231,28 @@ int manager_restore_container(struct manager *manager, struct app *app, struct n
     return 0;
 }
 
+static void note_early_release(struct manager *manager, struct master *master, int64_t number)
+{
+    struct numbered *early = &master->released_early;
+    bool may_exist =
+        manager->settings.starts > 1 && number >> EPOCH_SHIFT != manager->engine->settings.epoch;
+
+    if (may_exist && early->count < MAX_EARLY_RELEASES &&
+        manager->early_releases < MAX_ALL_EARLY_RELEASES && !numbered_find(early, number)) {
+        numbered_add(early, number, master);
+        manager->early_releases++;
+    }
+}
+
 void master_release(struct manager *manager, struct master *master, int64_t number)
 {
     struct container *container = engine_find_container(master->app, number);
-    struct numbered *early = &master->released_early;
 
     if (container && !container->master)
         engine_end_container(manager->engine, container, EXIT_ABORTED,
                              "Container released by application");
-    else if (number >> EPOCH_SHIFT != manager->engine->settings.epoch &&
-             early->count < MAX_EARLY_RELEASES && !numbered_find(early, number))
-        numbered_add(early, number, master);
+    else
+        note_early_release(manager, master, number);
 }
 
 static struct ending *add_ending(struct master *master, int64_t number, int32_t exit_code,

@@ -10,7 +10,6 @@ local server = require("heddle.manager.server")
 
 local clock = {}
 
---- One without a lifetime is saved with its meters.
 ---@param record heddle.Record
 ---@param by_ms number
 local function move_record(record, by_ms)
@@ -19,13 +18,15 @@ local function move_record(record, by_ms)
   if record.master and record.master.began then
     record.master.began = record.master.began + by_ms
   end
-  for _, run in pairs(record.running or {}) do
+  for _, run in pairs(record.launched and record.running or {}) do
     run.started = run.started and run.started + by_ms
   end
   if record.expires then
     record.expires = record.expires + by_ms
     lifetimes.watch(record)
     records.save(record)
+  else
+    records.save_later(record)
   end
 end
 
@@ -44,6 +45,7 @@ end
 function clock.stepped(by_ms)
   server.started = server.started + by_ms
   for _, record in ipairs(records.all()) do
+    record.save_due = record.save_due and record.save_due + by_ms
     if not record.finished then
       move_record(record, by_ms)
     end

@@ -120,7 +120,7 @@ function jobs.placed(record, number, run)
     { name = "HEDDLE_TASK", value = tostring(task.index) },
     { name = "HEDDLE_TASKS", value = tostring(record.task_count) },
   }
-  runs.start(record, run, launches.context(record.launch, variables, not run.url))
+  launches.start(record, run, variables)
 end
 
 --- The job's status is that of its first task to have failed.
@@ -239,7 +239,7 @@ function jobs.restore(record, rows)
   if record.finished then
     return
   end
-  apps.restore(record, rows)
+  apps.restore(record)
   if task_events.count(record) == 0 then
     return ask_for(record, record.task_count)
   end

@@ -250,8 +250,7 @@ end
 
 --- A master that was running is told to register again at its next call, as after YARN's restart.
 ---@param record heddle.Record
----@param rows table<string, any>
-function masters.restore(record, rows)
+function masters.restore(record)
   local master = record.master --[[@as heddle.Master]]
   local latest = master.runs[#master.runs]
   record.driver, master.registered = masters, false
@@ -261,7 +260,7 @@ function masters.restore(record, rows)
   if record.finished then
     return
   end
-  apps.restore(record, rows)
+  apps.restore(record)
   if not latest or latest.attempt ~= record.attempt then
     return await_master(record, true)
   end

@@ -54,8 +54,9 @@ end
 --- One that this manager has not heard of may be on the file system. Call it in the service's turn.
 ---@param service heddle.ServiceName
 ---@param afresh? boolean # A frozen one is read again.
+---@param is_doomed? boolean # It is to be destroyed, which needs no room in its user's budget.
 ---@return heddle.Instance
-function lifecycle.find(service, afresh)
+function lifecycle.find(service, afresh, is_doomed)
   local instance = known(service)
   if instance and (instance.app or not afresh) then
     return instance
@@ -69,6 +70,9 @@ function lifecycle.find(service, afresh)
     refusal.raise_as("unknown", "%s has no service called %s", service.user, service.name)
   end
   ---@cast loaded heddle.Instance
+  if not is_doomed then
+    loaded:require_room(loaded.definition)
+  end
   loaded:enter()
   return loaded
 end
@@ -160,6 +164,7 @@ function lifecycle.build(_, service, request)
   definition.revision = 1
   local lineup = instance:lineup(definition)
   instance:adopt(definition, lineup)
+  instance:require_room(definition)
   prepare(instance, definition, warnings)
   documents.write_spec(instance, definition, lineup)
   instance:enter()
@@ -286,6 +291,7 @@ function lifecycle.flex(_, service, request)
     ("a service has at most %d containers"):format(roles.MAX_MEMBERS)
   )
   store.require_working()
+  instance:require_room(definition)
   replace(instance, definition, unwanted)
   return instance
 end
@@ -307,6 +313,7 @@ function lifecycle.upgrade(_, service, request)
   for _, member in pairs(instance.members) do -- An upgrade that stopped has left its number on some.
     candidate.revision = math.max(candidate.revision, (member.revision or 0) + 1)
   end
+  instance:require_room(candidate, true)
   prepare(instance, candidate, warnings)
   storage.write_document(
     instance,
@@ -328,7 +335,7 @@ end
 ---@param service heddle.ServiceName
 ---@return heddle.Instance
 local function find_remains(service)
-  local ok, result = refusal.catch(lifecycle.find, service)
+  local ok, result = refusal.catch(lifecycle.find, service, false, true)
   if ok or result.kind == "unknown" or result.kind == "unavailable" then
     return ok and result or error(result)
   end

@@ -336,14 +336,13 @@ function reconciler.finished(record)
 end
 
 ---@param record heddle.Record
----@param rows table<string, any>
-function reconciler.restore(record, rows)
+function reconciler.restore(record)
   if record.finished then
     return
   end
   local instance = Instance.all[record.service]
   record.driver = reconciler
-  apps.restore(record, rows)
+  apps.restore(record)
   for _, member in ipairs(instance:in_order()) do
     local run = member.run
     if run then
