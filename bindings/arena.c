@@ -1,26 +1,42 @@
 #include "bindings/arena.h"
 
+#include <stdint.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 
-#include "base/memory.h"
-
-/* Block sizes go in steps of 16 bytes up to 1 KB, and then in four steps to each doubling. */
+/* Block sizes go in steps of 16 bytes up to 1 KB, and then in four steps to each doubling. Small
+ * blocks are cut from runs that belong to one account. Larger ones are whole pages. */
 enum {
     STEP = 16,
-    SMALL_BITS = 10,
-    SMALL_CLASSES = (1 << SMALL_BITS) / STEP,
-    CLASSES = 320
+    EVEN_BITS = 10,
+    EVEN_CLASSES = (1 << EVEN_BITS) / STEP,
+    LARGEST_SMALL = 16 * 1024,
+    SMALL_CLASSES = EVEN_CLASSES + 17,
+    CLASSES = 320,
+    PAGE = 4096,
+    RUN = 64 * 1024,
+    GROWTH = 2 * 1024 * 1024,
+    SMALLEST_RETURNED = 4 * 1024 * 1024, /* to the system, when it is freed */
+    SHARE_OF_ADDRESS_LIMIT = 8,
 };
 
 struct free_block {
     struct free_block *next;
 };
 
+struct account {
+    size_t in_use;
+    char *run, *run_end;
+    struct free_block *free[SMALL_CLASSES];
+};
+
 /* Lies at the start of its own mapping. */
 struct arena {
-    _Alignas(STEP) size_t size;
-    size_t used;
+    size_t size, writable, used;
     struct free_block *free[CLASSES];
+    struct account accounts[MAX_ACCOUNTS];
+    uint16_t account_of_page[];
 };
 
 struct size_class {
@@ -30,7 +46,7 @@ struct size_class {
 
 static struct size_class class_of(size_t size)
 {
-    if (size <= 1 << SMALL_BITS) {
+    if (size <= 1 << EVEN_BITS) {
         size_t steps = (size + STEP - 1) / STEP;
 
         return (struct size_class){steps, steps * STEP};
@@ -39,59 +55,145 @@ static struct size_class class_of(size_t size)
     size_t bits = 63 - (size_t)__builtin_clzl(size - 1);
     size_t quarters = ((size - 1) >> (bits - 2)) + 1; /* 5 to 8 */
 
-    return (struct size_class){SMALL_CLASSES + (bits - SMALL_BITS) * 4 + quarters - 4,
+    return (struct size_class){EVEN_CLASSES + (bits - EVEN_BITS) * 4 + quarters - 4,
                                quarters << (bits - 2)};
 }
 
+static size_t round_up(size_t size)
+{
+    return (size + GROWTH - 1) / GROWTH * GROWTH;
+}
+
+/* A private one becomes writable as it grows, since a system may count all that is writable. */
 struct arena *arena_create(size_t size, bool is_shared)
 {
-    struct arena *arena = is_shared ? memory_map_shared(size) : memory_map(size);
+    struct rlimit limit;
 
-    if (!arena)
+    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur / SHARE_OF_ADDRESS_LIMIT < size)
+        size = limit.rlim_cur / SHARE_OF_ADDRESS_LIMIT;
+    size = round_up(size);
+
+    int flags = (is_shared ? MAP_SHARED : MAP_PRIVATE) | MAP_ANONYMOUS | MAP_NORESERVE;
+    size_t header = round_up(sizeof(struct arena) + size / PAGE * sizeof(uint16_t));
+    size_t writable = is_shared ? size : header;
+    struct arena *arena = mmap(NULL, size, PROT_NONE, flags, -1, 0);
+
+    if (arena == MAP_FAILED)
         return NULL;
+    if (mprotect(arena, writable, PROT_READ | PROT_WRITE) < 0) {
+        munmap(arena, size);
+        return NULL;
+    }
+    madvise((char *)arena + header, size - header, MADV_HUGEPAGE);
     arena->size = size;
-    arena->used = sizeof *arena;
+    arena->writable = writable;
+    arena->used = header;
     return arena;
 }
 
 void arena_destroy(struct arena *arena)
 {
-    memory_unmap(arena, arena->size);
+    munmap(arena, arena->size);
 }
 
-static void *take(struct arena *arena, struct size_class class)
+static char *take_pages(struct arena *arena, size_t size)
 {
-    struct free_block *block = arena->free[class.index];
+    char *start = (char *)arena;
 
-    if (block) {
-        arena->free[class.index] = block->next;
-        return block;
-    }
-    if (class.size > arena->size - arena->used)
+    if (size > arena->size - arena->used)
         return NULL;
-    arena->used += class.size;
-    return (char *)arena + arena->used - class.size;
+    if (arena->used + size > arena->writable) {
+        /* A huge page is given only where all of it is writable. */
+        size_t ahead = round_up(arena->used + size) + GROWTH;
+        size_t end = ahead < arena->size ? ahead : arena->size;
+
+        if (mprotect(start + arena->writable, end - arena->writable, PROT_READ | PROT_WRITE) < 0)
+            return NULL;
+        arena->writable = end;
+    }
+    arena->used += size;
+    return start + arena->used - size;
+}
+
+static uint16_t *account_of(struct arena *arena, const void *block)
+{
+    return &arena->account_of_page[((const char *)block - (const char *)arena) / PAGE];
+}
+
+static void *pop(struct free_block **list)
+{
+    struct free_block *block = *list;
+
+    *list = block->next;
+    return block;
+}
+
+static void *take_small(struct arena *arena, int number, struct size_class class)
+{
+    struct account *account = &arena->accounts[number];
+
+    if (account->free[class.index])
+        return pop(&account->free[class.index]);
+    if (class.size > (size_t)(account->run_end - account->run)) {
+        char *run = take_pages(arena, RUN);
+
+        if (!run)
+            return NULL;
+        for (size_t offset = 0; offset < RUN; offset += PAGE)
+            *account_of(arena, run + offset) = (uint16_t)number;
+        account->run = run;
+        account->run_end = run + RUN;
+    }
+    account->run += class.size;
+    return account->run - class.size;
+}
+
+static void *take_large(struct arena *arena, int number, struct size_class class)
+{
+    struct free_block **list = &arena->free[class.index];
+    void *block = *list ? pop(list) : take_pages(arena, class.size);
+
+    if (block)
+        *account_of(arena, block) = (uint16_t)number;
+    return block;
 }
 
 static void give_back(struct arena *arena, struct free_block *block, struct size_class class)
 {
-    block->next = arena->free[class.index];
-    arena->free[class.index] = block;
+    struct account *account = &arena->accounts[*account_of(arena, block)];
+    struct free_block **list =
+        class.size <= LARGEST_SMALL ? &account->free[class.index] : &arena->free[class.index];
+
+    if (class.size >= SMALLEST_RETURNED)
+        madvise(block, class.size, MADV_DONTNEED);
+    account->in_use -= class.size;
+    block->next = *list;
+    *list = block;
 }
 
-void *arena_resize(struct arena *arena, void *block, size_t old_size, size_t new_size)
+void *arena_resize(struct arena *arena, int account, void *block, size_t old_size, size_t new_size)
 {
     void *moved = NULL;
 
     if (new_size > 0) {
-        if (block && class_of(old_size).index == class_of(new_size).index)
+        struct size_class class = class_of(new_size);
+
+        if (block && class_of(old_size).index == class.index)
             return block;
-        if (!(moved = take(arena, class_of(new_size))))
+        moved = class.size <= LARGEST_SMALL ? take_small(arena, account, class)
+                                            : take_large(arena, account, class);
+        if (!moved)
             return NULL;
+        arena->accounts[account].in_use += class.size;
         if (block)
             memcpy(moved, block, old_size < new_size ? old_size : new_size);
     }
     if (block)
         give_back(arena, block, class_of(old_size));
     return moved;
+}
+
+size_t arena_in_use(const struct arena *arena, int account)
+{
+    return arena->accounts[account].in_use;
 }

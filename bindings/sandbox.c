@@ -17,24 +17,103 @@ enum {
     STACK_ROOM = 64
 };
 
+enum {
+    OVERDRAFT = 3,                /* times its limit, for an account's garbage within a call */
+    ADDRESS_SPACE_MB = 32 * 1024, /* beyond that, for all accounts and for fragments */
+    SHARED_ADDRESS_SPACE = 8,     /* times the limit */
+};
+
 struct sandbox {
     lua_State *L;
     struct watched watched;
     struct arena *arena;
     struct sandbox_limits limits;
+    struct sandbox_accounts *accounts, single;
     int top;
     bool ended;
+    int suspect;    /* an account that went over its limit in this call, or -1 */
+    int usual_pace; /* of the collector, while it is being hurried */
     struct error failure;
+    size_t collect_at[MAX_ACCOUNTS];
 };
 
-/* Returning NULL at the cap crashes LuaJIT's compiled code, and pcall could swallow it. */
-static void *allocate(void *arena, void *block, size_t old_size, size_t new_size)
+static struct allowance allowance_of(const struct sandbox *sandbox, int32_t account)
 {
-    void *result = arena_resize(arena, block, old_size, new_size);
+    const struct sandbox_accounts *accounts = sandbox->accounts;
+    struct allowance allowance =
+        accounts->extra ? accounts->extra(accounts, account) : (struct allowance){0};
+
+    allowance.bytes += (int64_t)sandbox->limits.memory_mb << 20;
+    allowance.milliseconds += sandbox->limits.call_ms;
+    return allowance;
+}
+
+static int64_t budget_ms(const struct watched *watched)
+{
+    const struct sandbox *sandbox = OWNER_OF(watched, struct sandbox, watched);
+
+    return allowance_of(sandbox, sandbox->accounts->running).milliseconds;
+}
+
+/* The collector cannot run from here, but it can be made to do a whole cycle at its next chance.
+ * Its own pace goes by the number of allocations, so large garbage would outrun it. */
+static void check_overdraft(struct sandbox *sandbox, int account, size_t in_use)
+{
+    size_t limit = (size_t)allowance_of(sandbox, account).bytes;
+
+    sandbox->collect_at[account] = in_use <= limit ? limit : in_use + limit / 4;
+    if (in_use > OVERDRAFT * limit)
+        watchdog_escape(ESCAPE_MEMORY);
+    if (in_use <= limit || !sandbox->L)
+        return;
+
+    int pace = lua_gc(sandbox->L, LUA_GCSETSTEPMUL, 0);
+
+    sandbox->usual_pace = pace > 0 ? pace : sandbox->usual_pace;
+    sandbox->suspect = account;
+    lua_gc(sandbox->L, LUA_GCRESTART, 0);
+}
+
+/* Returning NULL at the cap crashes LuaJIT's compiled code, and pcall could swallow it. */
+static void *allocate(void *context, void *block, size_t old_size, size_t new_size)
+{
+    struct sandbox *sandbox = context;
+    int account = sandbox->accounts->running;
+
+    if (new_size > old_size) {
+        size_t in_use = arena_in_use(sandbox->arena, account) + new_size - old_size;
+        size_t *collect_at = &sandbox->collect_at[account];
+
+        /* What has been collected since the mark was raised brings it down again. */
+        if (in_use > *collect_at || (sandbox->suspect == account && in_use < *collect_at / 4 * 3))
+            check_overdraft(sandbox, account, in_use);
+    }
+
+    void *result = arena_resize(sandbox->arena, account, block, old_size, new_size);
 
     if (!result && new_size > 0)
         watchdog_escape(ESCAPE_MEMORY);
     return result;
+}
+
+/* Between calls, garbage can be told from live data. */
+static void judge_suspect(struct sandbox *sandbox)
+{
+    int account = sandbox->suspect;
+    size_t limit = (size_t)allowance_of(sandbox, account).bytes;
+
+    if (arena_in_use(sandbox->arena, account) > limit)
+        lua_gc(sandbox->L, LUA_GCCOLLECT, 0);
+    lua_gc(sandbox->L, LUA_GCSETSTEPMUL, sandbox->usual_pace);
+
+    size_t in_use = arena_in_use(sandbox->arena, account);
+
+    sandbox->suspect = -1;
+    sandbox->collect_at[account] = in_use + limit / 8 > limit ? in_use + limit / 8 : limit;
+    if (in_use > limit) {
+        sandbox->accounts->running = account;
+        watchdog_escape(ESCAPE_MEMORY);
+    }
 }
 
 static int add_traceback(lua_State *L)
@@ -53,6 +132,20 @@ static void call(struct sandbox *sandbox, int arguments, int results)
     error_set(&sandbox->failure, "%s", lua_tostring(sandbox->L, -1));
 }
 
+/* Filling memory takes time too, and either limit may be met first. */
+static void describe_escape(struct sandbox *sandbox, enum escape escape)
+{
+    int32_t account = sandbox->accounts->running;
+    int64_t in_use = (int64_t)arena_in_use(sandbox->arena, account);
+
+    if (escape == ESCAPE_STACK)
+        error_set(&sandbox->failure, "recursed until the stack overflowed");
+    else if (escape == ESCAPE_MEMORY || in_use > allowance_of(sandbox, account).bytes / 4 * 5)
+        error_set(&sandbox->failure, "used more than %d MB of memory", sandbox->limits.memory_mb);
+    else
+        error_set(&sandbox->failure, "ran for more than %d ms", sandbox->limits.call_ms);
+}
+
 typedef void work(struct sandbox *sandbox, void *context);
 
 /* Every touch of the VM goes through here. */
@@ -60,22 +153,18 @@ static bool run(struct sandbox *sandbox, work *job, void *context)
 {
     if (sandbox->ended)
         return false;
-    switch (sigsetjmp(sandbox->watched.exit, 0)) {
-    case 0:
+
+    int escape = sigsetjmp(sandbox->watched.exit, 0);
+
+    if (escape == 0) {
         watchdog_enter(&sandbox->watched);
         job(sandbox, context);
+        if (sandbox->suspect >= 0 && !sandbox->ended)
+            judge_suspect(sandbox);
         watchdog_leave();
         return !sandbox->ended;
-    case ESCAPE_TIME:
-        error_set(&sandbox->failure, "ran for more than %d ms", sandbox->limits.call_ms);
-        break;
-    case ESCAPE_MEMORY:
-        error_set(&sandbox->failure, "used more than %d MB of memory", sandbox->limits.memory_mb);
-        break;
-    default:
-        error_set(&sandbox->failure, "recursed until the stack overflowed");
-        break;
     }
+    describe_escape(sandbox, (enum escape)escape);
     sandbox->ended = true;
     return false;
 }
@@ -88,7 +177,7 @@ struct boot {
 static void boot(struct sandbox *sandbox, void *context)
 {
     const struct boot *boot = context;
-    lua_State *L = lua_newstate(allocate, sandbox->arena);
+    lua_State *L = lua_newstate(allocate, sandbox);
 
     sandbox->L = L;
     embedded_open_libraries(L);
@@ -108,10 +197,13 @@ static void boot(struct sandbox *sandbox, void *context)
 struct sandbox *sandbox_create(const char *module, const char *const *entries,
                                const struct sandbox_limits *limits, struct error *err)
 {
-    struct arena *arena = arena_create((size_t)limits->memory_mb << 20, limits->outlasts_forks);
+    size_t megabytes = limits->outlasts_forks
+                           ? (size_t)limits->memory_mb * SHARED_ADDRESS_SPACE
+                           : (size_t)limits->memory_mb * OVERDRAFT + ADDRESS_SPACE_MB;
+    struct arena *arena = arena_create(megabytes << 20, limits->outlasts_forks);
 
     if (!arena) {
-        error_set(err, "cannot reserve %d MB for scripts", limits->memory_mb);
+        error_set(err, "cannot reserve address space for scripts");
         return NULL;
     }
 
@@ -119,12 +211,20 @@ struct sandbox *sandbox_create(const char *module, const char *const *entries,
 
     sandbox->arena = arena;
     sandbox->limits = *limits;
-    sandbox->watched.budget_ms = limits->call_ms;
+    sandbox->suspect = -1;
+    sandbox->watched.budget_ms = budget_ms;
+    sandbox_use_accounts(sandbox, &sandbox->single);
     if (run(sandbox, boot, &(struct boot){module, entries}))
         return sandbox;
     error_set(err, "%s: %s", module, sandbox->failure.text);
     sandbox_destroy(sandbox);
     return NULL;
+}
+
+void sandbox_use_accounts(struct sandbox *sandbox, struct sandbox_accounts *accounts)
+{
+    sandbox->accounts = accounts;
+    sandbox->watched.account = &accounts->running;
 }
 
 void sandbox_destroy(struct sandbox *sandbox)

@@ -1,8 +1,10 @@
 #include "bindings/script_policy.h"
 
+#include <assert.h>
 #include <math.h>
 
 #include "base/memory.h"
+#include "bindings/arena.h"
 
 enum entry {
     RESIZED,
@@ -121,10 +123,11 @@ static void weigh(struct policy *self, const struct node *node, double *penalty,
 {
     double numbers[] = {address(node), 0};
 
-    if (call(self, WEIGH, numbers, 1, 2)) {
-        *penalty = numbers[0];
-        *share = numbers[1];
-    }
+    bool has_answer = call(self, WEIGH, numbers, 1, 2);
+
+    /* Until the VM is replaced, a hot node stays hot. */
+    *penalty = has_answer ? numbers[0] : node->penalty;
+    *share = has_answer ? numbers[1] : node->share;
 }
 
 static void finished(struct policy *self, const struct container *container)
@@ -139,6 +142,37 @@ static int disk(struct policy *self, const struct container *container)
     return call(self, DISK, numbers, 1, 1) ? (int)numbers[0] : -1;
 }
 
+/* Several times what honest work needs. Any script may list the facts; a scheduler also keeps books
+ * on each application, and may make a queue for it. */
+enum {
+    BYTES_PER_FACT = 256,
+    FACTS_PER_MS = 1000,
+    SCHEDULER_BYTES_PER_APP = 16384,
+    SCHEDULER_BYTES_PER_ASK = 2048,
+    SCHEDULER_APPS_PER_MS = 20,
+};
+
+static_assert(FIRST_PART + MAX_PARTS <= MAX_ACCOUNTS, "each part needs an account");
+
+/* It goes by the most that there have been, since a script's tables do not shrink. */
+static struct allowance for_size_of_cluster(const struct sandbox_accounts *accounts,
+                                            int32_t account)
+{
+    const struct script_policy *scripts = OWNER_OF(accounts, struct script_policy, accounts);
+    const struct engine *engine = scripts->engine;
+    int64_t apps = engine->app_pool.slots, asks = engine->ask_pool.slots;
+    int64_t facts = apps + asks + engine->node_pool.slots + engine->container_pool.slots;
+    struct allowance extra = scripts->configured;
+
+    extra.bytes += facts * BYTES_PER_FACT;
+    extra.milliseconds += facts / FACTS_PER_MS;
+    if (account == scripts->scheduler || account >= FIRST_PART) {
+        extra.bytes += apps * SCHEDULER_BYTES_PER_APP + asks * SCHEDULER_BYTES_PER_ASK;
+        extra.milliseconds += apps / SCHEDULER_APPS_PER_MS;
+    }
+    return extra;
+}
+
 struct script_policy *script_policy_create(const struct engine *engine,
                                            const struct sandbox_limits *limits, struct error *err)
 {
@@ -151,6 +185,8 @@ struct script_policy *script_policy_create(const struct engine *engine,
 
     scripts->sandbox = sandbox;
     scripts->engine = engine;
+    scripts->accounts.extra = for_size_of_cluster;
+    sandbox_use_accounts(sandbox, &scripts->accounts);
     scripts->policy = (struct policy){
         .resized = resized,
         .joined = joined,

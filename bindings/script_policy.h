@@ -4,14 +4,25 @@
 #include "bindings/sandbox.h"
 #include "engine/engine.h"
 
+/* A script's account is its index. The scheduler's optional parts have those from FIRST_PART on. */
+enum {
+    FIRST_PART = 1100,
+    MAX_PARTS = 32,
+    PART_NAME_SIZE = 32
+};
+
 struct script_policy {
     struct policy policy;
     struct sandbox *sandbox;
     const struct engine *engine;
 
     /* The runtime writes these. They are outside the VM so that they outlast it. */
-    int32_t running_script; /* whom to blame if the VM ends */
-    bool has_news;          /* state to commit or actions to take */
+    struct sandbox_accounts accounts;
+    bool has_news;               /* state to commit, actions to take or work to go on with */
+    bool is_failure_known;       /* the host writes this one */
+    int32_t scheduler;           /* its account */
+    struct allowance configured; /* for the size of the configuration, and for reservations */
+    char parts[MAX_PARTS][PART_NAME_SIZE];
 };
 
 /* Which of the optional hooks some script defines. */

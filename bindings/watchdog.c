@@ -5,18 +5,21 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <ucontext.h>
 #include <utlist.h>
 
 #include "base/memory.h"
+#include "bindings/arena.h"
 
 enum {
     /* Not a real-time signal: those queue, and would pile up while the thread waits for a core. */
     OVERDUE_SIGNAL = SIGVTALRM,
     CHECK_EVERY_US = 50000,
-    SIGNAL_EVERY_US = 200, /* a signal that lands in a shared library has to be sent again */
+    SAMPLE_EVERY_US = 10000, /* during a long call */
+    SIGNAL_EVERY_US = 200,   /* a signal that lands in a shared library has to be sent again */
     SIGNAL_STACK_SIZE = 256 * 1024,
     STACK_FAULT_RANGE = 64 * 1024,
 };
@@ -38,8 +41,9 @@ struct mapping {
 static struct watched *volatile current;
 static volatile sig_atomic_t keeping_records;
 static atomic_uint call_number; /* odd during a call */
-static atomic_uint overdue_call;
-static atomic_int budget_ms;
+static atomic_uint long_call, overdue_call;
+static atomic_llong sampled_at;
+static int64_t spent_ms[MAX_ACCOUNTS]; /* in the long call */
 static bool has_watcher;
 static pthread_t vm_thread;
 static clockid_t vm_clock;
@@ -159,12 +163,34 @@ static bool may_jump_from(uintptr_t address)
     return false;
 }
 
+static int64_t processor_ms(void)
+{
+    struct timespec time;
+
+    clock_gettime(vm_clock, &time);
+    return time.tv_sec * 1000 + time.tv_nsec / 1000000;
+}
+
 static void on_overdue(int signal, siginfo_t *info, void *context)
 {
+    static unsigned sampled_call;
+
     (void)signal;
     (void)info;
-    if (current && !keeping_records && call_number == overdue_call &&
-        may_jump_from(PROGRAM_COUNTER((ucontext_t *)context)))
+    if (!current || call_number != long_call)
+        return;
+    if (sampled_call != call_number)
+        memset(spent_ms, 0, sizeof spent_ms);
+    sampled_call = call_number;
+
+    int64_t now = processor_ms();
+    int64_t *spent = &spent_ms[*current->account];
+
+    *spent += now - atomic_exchange(&sampled_at, now);
+    if (*spent < current->budget_ms(current))
+        return;
+    overdue_call = call_number;
+    if (!keeping_records && may_jump_from(PROGRAM_COUNTER((ucontext_t *)context)))
         watchdog_escape(ESCAPE_TIME);
 }
 
@@ -179,18 +205,9 @@ static void on_fault(int signal, siginfo_t *info, void *context)
     sigaction(signal, &earlier_fault_action, NULL);
 }
 
-static int64_t processor_ms(void)
-{
-    struct timespec time;
-
-    clock_gettime(vm_clock, &time);
-    return time.tv_sec * 1000 + time.tv_nsec / 1000000;
-}
-
 static void *watch(void *unused)
 {
     unsigned seen = 0;
-    int64_t seen_at = 0;
 
     for (;;) {
         unsigned call = call_number;
@@ -198,11 +215,11 @@ static void *watch(void *unused)
 
         if (call != seen) {
             seen = call;
-            seen_at = processor_ms();
-        } else if (call % 2 == 1 && processor_ms() - seen_at >= budget_ms) {
-            overdue_call = call;
+            sampled_at = processor_ms();
+        } else if (call % 2 == 1) {
+            long_call = call;
             pthread_kill(vm_thread, OVERDUE_SIGNAL);
-            pause_us = SIGNAL_EVERY_US;
+            pause_us = overdue_call == call ? SIGNAL_EVERY_US : SAMPLE_EVERY_US;
         }
         nanosleep(&(struct timespec){.tv_nsec = pause_us * 1000}, NULL);
     }
@@ -254,7 +271,6 @@ void watchdog_enter(struct watched *watched)
 {
     if (!has_watcher)
         start_watcher();
-    atomic_store_explicit(&budget_ms, watched->budget_ms, memory_order_relaxed);
     count();
     current = watched;
 }

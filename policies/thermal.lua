@@ -140,7 +140,7 @@ if SHEDS then
       local exists, is_measured = pcall(has_temperature, fire.node)
       if not (exists and is_measured) then
         burning[id] = nil
-      elseif now >= fire.due then
+      elseif now >= fire.due or now < fire.due - SHED_EVERY_SECONDS then -- The clock may be set back.
         fire.due = now + SHED_EVERY_SECONDS
         shed_one(fire.node)
       end

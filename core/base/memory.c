@@ -27,25 +27,15 @@ void *memory_resize(void *block, size_t size)
     return checked(realloc(block, size ? size : 1));
 }
 
-static void *map(size_t size, int sharing)
+void *memory_map(size_t size)
 {
-    int flags = sharing | MAP_ANONYMOUS | MAP_NORESERVE;
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
     void *block = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0);
 
     if (block == MAP_FAILED)
         return NULL;
     madvise(block, size, MADV_HUGEPAGE);
     return block;
-}
-
-void *memory_map(size_t size)
-{
-    return map(size, MAP_PRIVATE);
-}
-
-void *memory_map_shared(size_t size)
-{
-    return map(size, MAP_SHARED);
 }
 
 void memory_unmap(void *block, size_t size)

@@ -17,7 +17,6 @@ void *memory_resize(void *block, size_t size) __attribute__((returns_nonnull));
  * pages spends most of its time on address translation. Pages cost nothing until they are used.
  * Unlike the others, this returns NULL if the address space is not to be had. */
 void *memory_map(size_t size);
-void *memory_map_shared(size_t size); /* with the processes that this one forks */
 void memory_unmap(void *block, size_t size);
 
 /* Lets go of the code and constants that have been touched so far. Starting up touches 14 MB of

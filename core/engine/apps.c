@@ -9,6 +9,25 @@ struct app *engine_find_app(const struct engine *engine, int32_t number)
     return app;
 }
 
+/* They never change, so they share the name's block. */
+static void copy_texts(struct app *app, const struct app_spec *spec)
+{
+    const char *texts[] = {spec->name, spec->type, spec->groups, spec->tags,
+                           spec->label ? spec->label : ""};
+    char **fields[] = {&app->name, &app->type, &app->groups, &app->tags, &app->label};
+    size_t size = 0;
+
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        size += strlen(texts[i]) + 1;
+
+    char *end = NEW_ARRAY(char, size);
+
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        *fields[i] = end;
+        end = stpcpy(end, texts[i]) + 1;
+    }
+}
+
 struct app *engine_add_app(struct engine *engine, const struct app_spec *spec, struct error *err)
 {
     if (engine_find_app(engine, spec->number)) {
@@ -30,13 +49,11 @@ struct app *engine_add_app(struct engine *engine, const struct app_spec *spec, s
     app->master_size = spec->master_size;
     app->gang = spec->gang;
     app->disks_wanted = spec->disks_wanted;
-    app->name = text_copy(spec->name);
-    app->type = text_copy(spec->type);
-    app->user = text_copy(spec->user);
+    app->lasting = spec->lasting;
+    app->owner = user_acquire(engine, spec->user);
+    app->user = app->owner->name;
     app->queue = text_copy(spec->queue);
-    app->groups = text_copy(spec->groups);
-    app->tags = text_copy(spec->tags);
-    app->label = text_copy(spec->label ? spec->label : "");
+    copy_texts(app, spec);
     app->submitted = spec->submitted ? spec->submitted : engine->now;
     app->memory_ms = spec->memory_ms;
     app->vcore_ms = spec->vcore_ms;
@@ -61,6 +78,7 @@ void engine_accept_app(struct engine *engine, struct app *app, const char *queue
 
 static void unshun(struct engine *engine, struct app *app, struct shunned *shunned)
 {
+    app->owner->requests--;
     HASH_DEL(app->blacklist, shunned);
     place_release(engine, shunned->place);
     free(shunned);
@@ -96,12 +114,8 @@ void engine_remove_app(struct engine *engine, struct app *app, const char *why)
     LL_FOREACH_SAFE (app->stake.next, stake, next)
         free(stake);
     free(app->name);
-    free(app->type);
-    free(app->user);
     free(app->queue);
-    free(app->groups);
-    free(app->tags);
-    free(app->label);
+    user_release(engine, app->owner);
     engine_set_terms(app, NULL);
     pool_give_back(&engine->app_pool, &app->pooled);
 }
@@ -158,6 +172,8 @@ int engine_blacklist(struct engine *engine, struct app *app, const char *place, 
     } else if (!shunned && shun) {
         if (HASH_COUNT(app->blacklist) >= MAX_PLACES_PER_ASK)
             return error_set(err, "a blacklist may name at most %d places", MAX_PLACES_PER_ASK);
+        if (user_check_requests(engine, app->owner, err) < 0)
+            return -1;
 
         struct place *found = place_acquire(engine, place, err);
 
@@ -165,6 +181,7 @@ int engine_blacklist(struct engine *engine, struct app *app, const char *place, 
             return -1;
         shunned = NEW(struct shunned);
         shunned->place = found;
+        app->owner->requests++;
         HASH_ADD_PTR(app->blacklist, place, shunned);
     }
     return 0;

@@ -6,12 +6,20 @@ static void tell_policy(struct engine *engine, struct stake *stake)
 {
     bool pending = stake->pending > 0;
 
-    stake->partition->stirred = true;
+    partition_stir(engine, stake->partition);
     if (stake->told_needs == stake->ready.needs && stake->told_pending == pending)
         return;
     stake->told_needs = stake->ready.needs;
     stake->told_pending = pending;
     tell_waiting(engine, stake);
+}
+
+/* A gang that has claimed all that it needs looks further only if those claims are slow to clear.
+ */
+static bool could_hold_node(const struct ask *ask)
+{
+    return ask->claimed_until == 0 &&
+           (!ask->gang || ask->claim_count < ask->count || ask->was_stuck);
 }
 
 static int32_t needs_of(const struct ask *ask)
@@ -24,7 +32,7 @@ static int32_t needs_of(const struct ask *ask)
     if (claims_are_ready(ask))
         return needs | HELD_NODE_READY;
     if (!ask->held_node)
-        return ask->claims && ask->claimed_until > 0 ? needs : needs | COULD_HOLD_NODE;
+        return could_hold_node(ask) ? needs | COULD_HOLD_NODE : needs;
     return node_has_room(ask->held_node, ask->shape) ? needs | HELD_NODE_READY : needs;
 }
 
@@ -97,21 +105,22 @@ static void detach(struct engine *engine, struct ask *ask)
     ask_wake(engine, ask);
     if (ask->held_node)
         hold_drop(engine, ask);
-    shape_count_ask(ask->shape, -1);
-    shape_release(ask->shape);
+    shape_count_ask(ask, -1);
+    shape_release(engine, ask->shape);
 }
 
 static void attach(struct ask *ask, struct app *app, struct shape *shape)
 {
     ask->shape = shape;
     ask->stake = app_stake(app, shape->partition);
-    shape_count_ask(shape, 1);
+    shape_count_ask(ask, 1);
 }
 
 void ask_remove(struct engine *engine, struct ask *ask)
 {
     detach(engine, ask);
     wishes_clear(engine, ask);
+    ask->stake->app->owner->requests--;
     HASH_DEL(ask->stake->app->asks, ask);
     pool_give_back(&engine->ask_pool, &ask->pooled);
 }
@@ -124,6 +133,8 @@ void ask_count_down(struct engine *engine, struct ask *ask, const struct node *n
         return;
     }
     set_count(ask, ask->count - 1);
+    ask->hold_give_ups = 0;
+    ask->spurned_serial = 0;
     if (ask->claims)
         claims_trim(engine, ask, ask->count);
     if (ask->wishes)
@@ -132,12 +143,12 @@ void ask_count_down(struct engine *engine, struct ask *ask, const struct node *n
         hold_drop(engine, ask);
 }
 
-static struct shape *shape_for(struct engine *engine, const struct request *request,
-                               struct error *err)
+static struct shape *shape_for(struct engine *engine, const struct app *app,
+                               const struct request *request, struct error *err)
 {
     struct partition *partition = partition_named(engine, request->label, err);
 
-    return partition ? shape_acquire(engine, partition, &request->size, err) : NULL;
+    return partition ? shape_acquire(engine, partition, &request->size, app->owner, err) : NULL;
 }
 
 static struct ask *create(struct engine *engine, struct app *app, const struct request *request,
@@ -148,8 +159,10 @@ static struct ask *create(struct engine *engine, struct app *app, const struct r
                   MAX_ASKS_PER_APP, MAX_ASKS);
         return NULL;
     }
+    if (user_check_requests(engine, app->owner, err) < 0)
+        return NULL;
 
-    struct shape *shape = shape_for(engine, request, err);
+    struct shape *shape = shape_for(engine, app, request, err);
 
     if (!shape)
         return NULL;
@@ -161,6 +174,7 @@ static struct ask *create(struct engine *engine, struct app *app, const struct r
     ask->waiter.link.id = ask->pooled.slot;
     ask->timer.id = ask->pooled.slot;
     attach(ask, app, shape);
+    app->owner->requests++;
     HASH_ADD(hh, app->asks, key, sizeof ask->key, ask);
     return ask;
 }
@@ -168,14 +182,14 @@ static struct ask *create(struct engine *engine, struct app *app, const struct r
 static int set_whole(struct engine *engine, struct ask *ask, const struct request *request,
                      struct error *err)
 {
-    struct shape *shape = shape_for(engine, request, err);
+    struct shape *shape = shape_for(engine, ask->stake->app, request, err);
 
     if (!shape)
         return -1;
     if (request->count > ask->count)
         ask->raised = engine->now;
     if (shape == ask->shape) {
-        shape_release(shape);
+        shape_release(engine, shape);
     } else {
         detach(engine, ask);
         attach(ask, ask->stake->app, shape);
@@ -183,6 +197,7 @@ static int set_whole(struct engine *engine, struct ask *ask, const struct reques
     ask->relax = request->relax;
     ask->master = request->master;
     ask->gang = request->gang;
+    ask->stake->has_asked = true;
     set_count(ask, request->count);
     claims_trim(engine, ask, ask->gang ? 0 : ask->count);
     return 0;

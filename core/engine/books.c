@@ -102,7 +102,7 @@ static int check_stake(const struct stake *stake, struct error *err)
 static int check_partition(const struct engine *engine, const struct partition *partition,
                            struct error *err)
 {
-    struct resources total = {0}, usable = {0}, on_nodes = {0}, by_apps = {0};
+    struct resources total = {0}, usable = {0}, on_nodes = {0}, on_closed = {0}, by_apps = {0};
 
     for (const struct node *node = engine->nodes; node; node = node->hh.next) {
         if (node->partition != partition)
@@ -112,6 +112,7 @@ static int check_partition(const struct engine *engine, const struct partition *
         resources_add(&total, &node->total, node->open);
         resources_add(&usable, &node->usable, 1);
         resources_add(&on_nodes, &node->used, 1);
+        resources_add(&on_closed, &node->used, !node->open);
     }
     for (const struct app *app = engine->apps; app; app = app->hh.next) {
         for (const struct stake *stake = &app->stake; stake; stake = stake->next) {
@@ -124,7 +125,8 @@ static int check_partition(const struct engine *engine, const struct partition *
     }
     if (!same(&total, &partition->total) || !same(&usable, &partition->usable))
         return error_set(err, "partition '%s': its size is not that of its nodes", partition->name);
-    if (!same(&on_nodes, &partition->used) || !same(&by_apps, &partition->used))
+    if (!same(&on_nodes, &partition->used) || !same(&by_apps, &partition->used) ||
+        !same(&on_closed, &partition->used_when_closed))
         return error_set(err, "partition '%s': nodes and applications disagree on its usage",
                          partition->name);
     return 0;

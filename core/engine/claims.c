@@ -1,12 +1,8 @@
-/* Claims and warnings: what a script needs of the core in order to preempt. It claims room for an
- * ask, warns the containers that are in the way, and in time ends them. Whatever is freed on that
- * node meanwhile stays free for the ask. The policy must still choose the ask before it starts. */
+/* Claims: room that is kept for an ask. A script that preempts claims room, warns the containers
+ * that are in the way, and in time ends them. The engine makes claims too, for gangs and for large
+ * asks. Whatever is freed on that node stays free for the ask, which the policy must still choose
+ * before it starts. */
 #include "engine/internal.h"
-
-/* A script renews what it still means, so what is this much overdue has been abandoned. */
-enum {
-    LAPSE_MS = 10000
-};
 
 static void set_ready(struct claim *claim, bool ready)
 {
@@ -24,10 +20,9 @@ static void set_ready(struct claim *claim, bool ready)
 /* Deals the node's free room to its claims, the oldest first. */
 void claims_review(struct engine *engine, struct node *node)
 {
-    struct resources free = {0};
+    struct resources free = node_share_of_size(node);
 
-    for (int kind = 0; kind < engine->settings.kinds; kind++)
-        free.of[kind] = (int64_t)((double)node->total.of[kind] * node->share) - node->used.of[kind];
+    resources_add(&free, &node->used, -1);
     for (struct claim *claim = node->claims; claim; claim = claim->node_next) {
         struct ask *ask = claim->ask;
         struct room room = room_of(&free);
@@ -70,8 +65,9 @@ static struct node *claim_remove(struct engine *engine, struct claim *claim)
         return node;
     DL_DELETE2(engine->claimants, ask, claimant_prev, claimant_next);
     ask->claimed_until = 0;
-    if (node->partition->gatherer == ask)
-        node->partition->gatherer = NULL;
+    free(ask->claimed_by);
+    ask->claimed_by = NULL;
+    gang_stop_gathering(ask);
     return node;
 }
 
@@ -82,6 +78,69 @@ void claims_trim(struct engine *engine, struct ask *ask, int64_t most)
     while (ask->claim_count > most)
         node_offer_room(engine, claim_remove(engine, ask->claims->prev));
     ask_line_up(engine, ask);
+}
+
+void claims_reopen(struct engine *engine, struct ask *ask)
+{
+    claims_trim(engine, ask, 0);
+    shape_set_asleep(ask->shape, false);
+    ask_wake(engine, ask);
+}
+
+bool claim_blocks(const struct claim *claim, const struct ask *other)
+{
+    const struct node *node = claim->node;
+    struct resources free = node_share_of_size(node);
+
+    resources_add(&free, &node->used, -1);
+    for (const struct claim *each = node->claims; each; each = each->node_next)
+        resources_add(&free, &each->ask->shape->size, each->ask == claim->ask ? 0 : -1);
+
+    struct room room = room_of(&free);
+
+    return room_fits(&other->shape->need, &room);
+}
+
+struct claim *claims_drop_on(struct engine *engine, struct claim *claim)
+{
+    struct ask *ask = claim->ask;
+    struct node *node = claim->node;
+    struct claim *rest = claim, *each, *next;
+
+    while (rest && rest->node == node)
+        rest = rest->next;
+    DL_FOREACH_SAFE2 (node->claims, each, next, node_next) {
+        if (each->ask == ask)
+            claim_remove(engine, each);
+    }
+    node_offer_room(engine, node);
+    ask_wake(engine, ask);
+    return rest;
+}
+
+static bool is_still_permitted(struct engine *engine, struct claim *claim)
+{
+    engine->claim_in_question = claim;
+
+    bool is_permitted = search_permits(engine, claim->ask, claim->node);
+
+    engine->claim_in_question = NULL;
+    return is_permitted;
+}
+
+bool claims_confirm(struct engine *engine, struct ask *ask)
+{
+    struct claim *claim, *next;
+
+    /* All are ready, so offering their room does not reorder the rest. */
+    DL_FOREACH_SAFE (ask->claims, claim, next) {
+        if (!is_still_permitted(engine, claim))
+            node_offer_room(engine, claim_remove(engine, claim));
+    }
+    if (ask->claim_count < ask->count && ask->claimed_until > 0)
+        claims_trim(engine, ask, 0);
+    ask_line_up(engine, ask);
+    return claims_are_ready(ask);
 }
 
 void claims_clear_node(struct engine *engine, struct node *node)
@@ -106,52 +165,61 @@ void claim_redeem(struct engine *engine, struct ask *ask)
         node_offer_room(engine, node);
 }
 
-void engine_claim(struct engine *engine, struct ask *ask, struct node *const *nodes, size_t count,
-                  int64_t until)
+/* A script repeats most of its claims in each round, so those are left as they are. */
+static void replace_claims(struct engine *engine, struct ask *ask, struct node *const *nodes,
+                           size_t count)
 {
-    claims_trim(engine, ask, 0);
+    struct node **dropped = NEW_ARRAY(struct node *, ask->claim_count);
+    size_t drops = 0;
+    struct claim *claim, *next;
+
+    for (size_t i = 0; i < count; i++)
+        nodes[i]->claims_wanted++;
+    DL_FOREACH_SAFE (ask->claims, claim, next) {
+        if (claim->node->claims_wanted > 0)
+            claim->node->claims_wanted--;
+        else
+            dropped[drops++] = claim_remove(engine, claim);
+    }
+    for (size_t i = 0; i < drops; i++)
+        node_offer_room(engine, dropped[i]);
+    for (size_t i = 0; i < count; i++) {
+        struct node *node = nodes[i];
+
+        if (node->claims_wanted == 0)
+            continue;
+        node->claims_wanted--;
+        if (ask->claim_count < ask->count && node->open && node->partition == ask->stake->partition)
+            claim_add(engine, ask, node);
+    }
+    free(dropped);
+}
+
+void engine_claim(struct engine *engine, struct ask *ask, const char *script,
+                  struct node *const *nodes, size_t count, int64_t until)
+{
+    if (count == 0 && !(ask->claimed_by && strcmp(ask->claimed_by, script) == 0))
+        return;
     if (ask->held_node && count > 0)
         hold_drop(engine, ask);
-    for (size_t i = 0; i < count && ask->claim_count < ask->count; i++) {
-        if (nodes[i]->open && nodes[i]->partition == ask->stake->partition)
-            claim_add(engine, ask, nodes[i]);
-    }
+    gang_stop_gathering(ask);
+    replace_claims(engine, ask, nodes, count);
     /* Two gangs that each had a part of their room could wait for each other. */
     if (ask->gang && ask->claim_count < ask->count)
         claims_trim(engine, ask, 0);
-    ask->claimed_until = ask->claims ? until : 0;
+    if (ask->claims) {
+        free(ask->claimed_by);
+        ask->claimed_by = text_copy(script);
+        ask->claimed_until = until;
+    }
     ask_wake(engine, ask);
-}
-
-void engine_warn(struct engine *engine, struct container *container, int64_t deadline)
-{
-    struct warning *warning = container->warning;
-    struct app *app = container->stake->app;
-
-    if (warning) {
-        DL_DELETE(engine->warnings, warning);
-        DL_DELETE2(app->warnings, warning, app_prev, app_next);
-        free(warning);
-    }
-    warning = deadline > 0 ? NEW(struct warning) : NULL;
-    container->warning = warning;
-    if (warning) {
-        *warning = (struct warning){.container = container, .deadline = deadline};
-        DL_APPEND(engine->warnings, warning);
-        DL_APPEND2(app->warnings, warning, app_prev, app_next);
-    }
 }
 
 /* Also offers the policy again the claims that it has passed over. */
 void claims_expire(struct engine *engine)
 {
-    struct warning *warning, *next_warning;
     struct ask *ask, *next;
 
-    DL_FOREACH_SAFE (engine->warnings, warning, next_warning) {
-        if (engine->now > warning->deadline + LAPSE_MS)
-            engine_warn(engine, warning->container, 0);
-    }
     DL_FOREACH_SAFE2 (engine->claimants, ask, next, claimant_next) {
         if (ask->claimed_until > 0 && engine->now > ask->claimed_until + LAPSE_MS)
             claims_trim(engine, ask, 0);

@@ -10,6 +10,7 @@ static void shift(int64_t *time, int64_t by)
 
 static void shift_app(struct engine *engine, struct app *app, int64_t by)
 {
+    app->submitted += by;
     app->metered_at += by;
     for (struct container *container = app->containers; container; container = container->newer)
         container->started += by;
@@ -17,7 +18,7 @@ static void shift_app(struct engine *engine, struct app *app, int64_t by)
         ask->raised += by;
         shift(&ask->missing_since, by);
         shift(&ask->claimed_until, by);
-        shift(&ask->gathered_at, by);
+        shift(&ask->review_at, by);
         shift(&ask->rests_until, by);
         if (ask->timer.linked)
             tree_put(&engine->locality_timers, &ask->timer, ask->timer.key + (double)by, 0);

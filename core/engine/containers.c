@@ -23,6 +23,8 @@ static void charge(struct engine *engine, const struct container *container, int
     resources_add(&stake->used, &change, 1);
     resources_add(&stake->partition->used, &change, 1);
     resources_add(&container->node->used, &change, 1);
+    if (!container->node->open)
+        resources_add(&stake->partition->used_when_closed, &change, 1);
     stake->containers += sign;
     container->node->container_count += sign;
     tell_charged(engine, stake, &change, sign);
@@ -76,9 +78,9 @@ static void start(struct engine *engine, struct ask *ask, struct node *node, str
         disks_choose(engine, container);
     engine->placements++;
     histogram_add(&engine->waits, engine->now - ask->raised);
-    ask_count_down(engine, ask, node);
     if (engine->listener)
         engine->listener->placed(engine->listener, container);
+    ask_count_down(engine, ask, node);
 }
 
 /* The caller has checked that the node and the pool have room. */
@@ -88,15 +90,10 @@ void container_start(struct engine *engine, struct ask *ask, struct node *node)
     start(engine, ask, node, ask->shape);
 }
 
-bool engine_borrow(struct engine *engine, struct ask *ask, struct node *node)
+bool container_start_borrowed(struct engine *engine, struct ask *ask, struct node *node)
 {
     struct error unused;
-    bool may = node->partition->shared && ask->stake->partition->number == 0 && !ask->gang &&
-               node->link.linked && node_has_room(node, ask->shape) &&
-               engine->container_pool.count < MAX_CONTAINERS && engine->policy &&
-               search_permits(engine, ask, node);
-    struct shape *shape =
-        may ? shape_acquire(engine, node->partition, &ask->shape->size, &unused) : NULL;
+    struct shape *shape = shape_acquire(engine, node->partition, &ask->shape->size, NULL, &unused);
 
     if (shape)
         start(engine, ask, node, shape);
@@ -110,10 +107,10 @@ int containers_transfer(struct engine *engine, struct node *node, struct partiti
     if (HASH_COUNT(partition->shapes) + node->container_count > MAX_SHAPES)
         return error_set(err, "that label has too many sizes of container");
     for (struct container *container = node->containers; container; container = container->next) {
-        struct shape *shape = shape_acquire(engine, partition, &container->shape->size, err);
+        struct shape *shape = shape_acquire(engine, partition, &container->shape->size, NULL, err);
 
         charge(engine, container, -1);
-        shape_release(container->shape);
+        shape_release(engine, container->shape);
         container->shape = shape;
         container->stake = app_stake(container->stake->app, partition);
         charge(engine, container, 1);
@@ -139,7 +136,7 @@ struct container *engine_restore_container(struct engine *engine, struct app *ap
         return NULL;
     }
 
-    struct shape *shape = shape_acquire(engine, node->partition, &spec->size, err);
+    struct shape *shape = shape_acquire(engine, node->partition, &spec->size, NULL, err);
 
     if (!shape)
         return NULL;
@@ -179,7 +176,7 @@ void engine_end_container(struct engine *engine, struct container *container, in
     DL_DELETE(container->node->containers, container);
     disks_release(container);
     if (container->warning)
-        engine_warn(engine, container, 0);
+        warnings_clear(engine, container);
     charge(engine, container, -1);
     if (container->node->over_size)
         container->node->over_size = node_is_over_size(engine, container->node);
@@ -188,6 +185,6 @@ void engine_end_container(struct engine *engine, struct container *container, in
         engine->policy->finished(engine->policy, container);
     if (engine->listener)
         engine->listener->ended(engine->listener, container, why);
-    shape_release(container->shape);
+    shape_release(engine, container->shape);
     pool_give_back(&engine->container_pool, &container->pooled);
 }

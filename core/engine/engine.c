@@ -80,18 +80,33 @@ static void weigh_some_nodes(struct engine *engine, int64_t ticks)
     }
 }
 
+/* Of those that the engine has made by itself. */
+static void review_claims(struct engine *engine)
+{
+    struct ask *ask, *next;
+
+    DL_FOREACH_SAFE2 (engine->claimants, ask, next, claimant_next) {
+        if (ask->claimed_until == 0 && ask->gang)
+            gang_review_claims(engine, ask);
+        else if (ask->claimed_until == 0)
+            hold_review_claim(engine, ask);
+    }
+}
+
 static void tick(struct engine *engine)
 {
     struct policy *policy = engine->policy;
     int64_t ticks = 1 + (engine->now - engine->next_tick) / TICK_MS;
 
     engine->next_tick = engine->now + TICK_MS;
+    review_claims(engine);
     for (uint32_t i = 0; i < engine->partition_count; i++) {
-        gang_check_progress(engine, engine->partitions[i]);
+        gangs_break_deadlocks(engine, engine->partitions[i]);
         holds_expire(engine, engine->partitions[i]);
     }
     if (policy)
         policy->tick(policy);
+    warnings_expire(engine);
     claims_expire(engine);
     if (!policy)
         return;

@@ -14,7 +14,9 @@ enum {
     MAX_ASKS_PER_APP = 100000,
     MAX_PLACES_PER_ASK = 100000, /* and per blacklist */
     MAX_PLACE_NAME = 255,
+    MAX_REQUESTS_PER_USER = 1000000,
     MAX_SHAPES = 10000,
+    MAX_SHAPES_PER_USER = 1000,
     MAX_PARTITIONS = 1000,
     MAX_AMOUNT = 2147483647, /* of one resource on one node */
     TICK_MS = 1000,
@@ -48,7 +50,8 @@ struct engine_settings {
     int32_t epoch;
 };
 
-/* A listener may read facts, but must not call the engine. */
+/* A listener may read facts, but must not call the engine. During `placed`, the container's ask is
+ * still as it was. */
 struct engine_listener {
     void (*placed)(struct engine_listener *self, struct container *container);
     void (*ended)(struct engine_listener *self, struct container *container, const char *why);
@@ -67,12 +70,16 @@ struct engine {
     struct pool node_pool, app_pool, ask_pool, container_pool;
     struct partition *partitions[MAX_PARTITIONS];
     uint32_t partition_count;
-    struct node *nodes; /* by address */
+    struct partition *stirred;
+    struct resources largest_node; /* the most of each resource that an open node has */
+    struct node *nodes;            /* by address */
     struct node *by_silence;
     uint32_t doubted_nodes;
     struct app *apps; /* by number */
     struct place *places;
+    struct user *users;
     struct ask *polled, *unaccepted, *claimants;
+    const struct claim *claim_in_question; /* scripts are asked about it, and must not count it */
     struct node *refused_nodes;
     struct warning *warnings;
     struct tree locality_timers;
@@ -152,6 +159,9 @@ void engine_drain_node(struct engine *engine, struct node *node, bool draining);
 /* Places nothing on a node that does not answer, until its next heartbeat. */
 void engine_doubt_node(struct engine *engine, struct node *node);
 
+/* A suspect node is tried after those that have the same penalty. */
+void engine_suspect_node(struct engine *engine, struct node *node, bool suspect);
+
 /* Copies them, and has the node weighed again if they differ from those it had. */
 void engine_set_attributes(struct engine *engine, struct node *node,
                            const struct attribute *attributes, uint32_t count);
@@ -189,7 +199,7 @@ struct app_spec {
     enum master_kind master_kind;
     struct resources master_size;
     int32_t disks_wanted;
-    bool gang;
+    bool gang, lasting;
 
     /* Zero, except for an application that is being restored. */
     int32_t attempt;
@@ -265,13 +275,37 @@ int64_t engine_room_when_empty(const struct ask *ask);
 /* claims.c */
 
 /* Replaces the ask's claims with one on each of these nodes, which may repeat. They lapse a little
- * after `until`. A gang takes only as many as it has containers. */
-void engine_claim(struct engine *engine, struct ask *ask, struct node *const *nodes, size_t count,
-                  int64_t until);
+ * after `until`. A gang takes only as many as it has containers. With no nodes, a script withdraws
+ * only its own. */
+void engine_claim(struct engine *engine, struct ask *ask, const char *script,
+                  struct node *const *nodes, size_t count, int64_t until);
+
+/* warnings.c */
 
 /* It lapses a little after its deadline, since only a script preempts. A deadline of 0 withdraws
- * it. */
-void engine_warn(struct engine *engine, struct container *container, int64_t deadline);
+ * that script's. */
+void engine_warn(struct engine *engine, struct container *container, const char *script,
+                 int64_t deadline);
+
+/* gangs.c */
+
+/* The gang that has to start before this one may gather, or NULL. */
+const struct ask *engine_gang_ahead(const struct ask *ask);
+
+/* lending.c */
+
+/* Fills in some of the asks with no label that a node of the shared partition has room for, and
+ * returns how many. If there are more, they take turns. */
+size_t engine_find_borrowers(const struct engine *engine, const struct partition *lender,
+                             struct ask **found, size_t most);
+
+/* Starts a container of an ask that has no label on a shared partition's node, if it fits there and
+ * nothing objects. Returns whether it did. */
+bool engine_borrow(struct engine *engine, struct ask *ask, struct node *node);
+
+/* The same for up to `count` containers, on the partition's best nodes. */
+void engine_borrow_from(struct engine *engine, struct ask *ask, struct partition *lender,
+                        int64_t count);
 
 /* search.c */
 
@@ -296,10 +330,6 @@ struct container_spec {
 struct container *engine_restore_container(struct engine *engine, struct app *app,
                                            struct node *node, const struct container_spec *spec,
                                            struct error *err);
-
-/* Starts a container of an ask that has no label on a shared partition's node, if it fits there and
- * nothing objects. Returns whether it did. */
-bool engine_borrow(struct engine *engine, struct ask *ask, struct node *node);
 
 /* Its room is free at once. */
 void engine_end_container(struct engine *engine, struct container *container, int32_t exit_code,

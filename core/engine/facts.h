@@ -46,8 +46,20 @@ struct claim {
 /* A container is to be preempted, and its master is told so. */
 struct warning {
     struct container *container;
+    char *script; /* that gave it */
     int64_t deadline;
-    struct warning *prev, *next, *app_prev, *app_next;
+    struct warning *later; /* another script's, of the same container */
+    struct warning *prev, *next;
+    struct warning *app_prev, *app_next; /* only a container's earliest is in this list */
+};
+
+/* Of all the applications of one user. */
+struct user {
+    char *name;
+    uint32_t references;
+    uint32_t requests; /* asks, and the places that they and blacklists name */
+    uint32_t shapes;   /* that the user was the first to ask for */
+    UT_hash_handle hh;
 };
 
 struct node {
@@ -63,11 +75,13 @@ struct node {
     bool healthy, draining, doubted;
     bool open;      /* none of those stands in the way of placing containers on it */
     bool refused;   /* by a script, whatever the ask */
+    bool suspect;   /* work keeps failing on it, so it is tried last */
     bool over_size; /* it came back smaller than what it runs */
     uint32_t disk_count;
     struct claim *claims;
     struct ask *held_for;
     int64_t hold_ends;
+    uint32_t claims_wanted; /* 0, except within engine_claim */
     struct place *host, *rack;
     char *address; /* host:port, which is unique */
     int32_t port;
@@ -98,6 +112,7 @@ struct partition {
     bool shared;            /* asks that have no label may borrow its idle room */
     struct resources total; /* of its open nodes */
     struct resources used;
+    struct resources used_when_closed; /* the part of that on nodes that are not open */
     struct resources usable; /* the shares of its healthy nodes that do not drain, answer or not */
     uint32_t open_nodes;
     struct tree index; /* of its nodes: see node_index.c */
@@ -108,9 +123,10 @@ struct partition {
     int32_t room; /* the bits of the shapes that may fit somewhere */
     struct node *held;
     uint32_t held_count;
-    struct ask *gatherer; /* the one gang that may collect claims */
+    struct ask *gatherers; /* the gangs that may collect claims, the earliest first */
     bool holds_ready;
     bool stirred; /* something changed since the policy last said that nobody is next */
+    struct partition *stirred_prev, *stirred_next;
 };
 
 /* A container size, shared by every ask and container of that size in a partition. */
@@ -122,7 +138,8 @@ struct shape {
     int bit;
     bool asleep; /* it fits nowhere */
     bool watched;
-    struct ask *parked;
+    struct ask *asks, *parked;
+    struct user *first_user; /* NULL if it began with a container */
     struct shape *prev, *next;
     UT_hash_handle hh;
 };
@@ -136,6 +153,7 @@ struct stake {
     int64_t containers;
     int32_t told_needs; /* what the policy last heard */
     bool told_pending;
+    bool has_asked; /* ever, so not all that it holds here is borrowed */
     struct stake *next;
     struct resources used;
 };
@@ -174,7 +192,9 @@ struct app {
     uint32_t briefing; /* the last in which it was told of */
     enum master_kind master_kind;
     struct resources master_size;
-    bool gang; /* its asks may be gangs */
+    bool gang;    /* its asks may be gangs */
+    bool lasting; /* its containers are not meant to end, as a service's */
+    struct user *owner;
     struct warning *warnings;
     int32_t disks_wanted; /* for each container; it gets at least one */
     char *name, *type, *user, *queue;
@@ -222,20 +242,26 @@ struct ask {
     int64_t raised; /* when its count last grew */
     enum ask_state state;
     bool master;
-    bool relax; /* it may go beyond the places it wishes for */
-    bool gang;  /* all of its containers start at once */
+    bool relax;                           /* it may go beyond the places it wishes for */
+    bool gang;                            /* all of its containers start at once */
+    bool was_stuck;                       /* as it gathered */
+    uint8_t hold_give_ups, gang_give_ups; /* each doubles its patience */
     struct claim *claims;
     struct wish *wishes;
     uint32_t host_wishes;
     int64_t missing_since;  /* when it first found no room where it wishes; 0 if it has not */
     struct tree_link timer; /* when it will settle for less */
     struct node *held_node;
-    uint32_t spurned_serial; /* of a node that it held in vain */
-    uint32_t refusals;       /* by scripts, in its last search */
-    int64_t claim_count, ready_claims;
-    int64_t claimed_until; /* by a script; 0 if its claims are its own gathering */
-    int64_t gathered_at, rests_until;
+    struct pooled former_claim; /* the node on which it is to claim room again */
+    uint32_t spurned_serial;    /* of a node that it held in vain */
+    uint32_t refusals;          /* by scripts, in its last search */
+    int32_t claim_count, ready_claims;
+    char *claimed_by;      /* a script; NULL if the engine made its claims */
+    int64_t claimed_until; /* by that script, or 0 */
+    int64_t review_at;     /* of the claims that the engine made */
+    int64_t rests_until;   /* a gang gathers nothing before */
     struct ask *prev, *next, *polled_prev, *polled_next, *claimant_prev, *claimant_next;
+    struct ask *shape_prev, *shape_next, *gatherer_prev, *gatherer_next;
     UT_hash_handle hh;
 };
 

@@ -1,34 +1,44 @@
 /* Holding a node for a large ask. Small asks would take each bit of room as it is freed, and the
  * large one would starve. So when the policy's first choice is about to be overtaken on a node,
  * that node takes nothing else until it has room for that ask. The ask still takes room that
- * appears elsewhere, and then lets the node go. */
+ * appears elsewhere, and then lets the node go.
+ *
+ * Nobody knows whether the containers in the way will end in an hour or never. So a hold on which
+ * nothing ends for a long time becomes a claim, and the ask may hold a second node beside it. */
 #include "engine/internal.h"
+
+enum {
+    MOST_DOUBLINGS = 16
+};
+
+int64_t patience_after(const struct engine *engine, uint8_t give_ups)
+{
+    return engine->settings.hold_patience_ms
+           << (give_ups < MOST_DOUBLINGS ? give_ups : MOST_DOUBLINGS);
+}
+
+static double most_holds(const struct engine *engine, const struct partition *partition)
+{
+    return engine->settings.held_nodes_share * partition->open_nodes;
+}
 
 bool holds_available(const struct engine *engine, const struct partition *partition)
 {
-    return partition->held_count < engine->settings.held_nodes_share * partition->open_nodes;
-}
-
-static bool fits_when_empty(const struct node *node, const struct shape *shape)
-{
-    for (int kind = 0; kind < RESOURCE_KINDS; kind++) {
-        if (shape->need.of[kind] > (int64_t)((double)node->total.of[kind] * node->share))
-            return false;
-    }
-    return true;
+    return partition->held_count < most_holds(engine, partition);
 }
 
 bool hold_try(struct engine *engine, struct ask *ask, struct node *node)
 {
     struct partition *partition = node->partition;
+    bool has_claim_here = !ask->gang && ask->claims && ask->claims->node == node;
 
-    if (ask->held_node || ask->claimed_until > 0 || node->held_for ||
+    if (ask->held_node || ask->claimed_until > 0 || has_claim_here || node->held_for ||
         !holds_available(engine, partition))
         return false;
-    if (!fits_when_empty(node, ask->shape) || !search_permits(engine, ask, node))
+    if (!node_could_clear(node, ask->shape, false) || !search_permits(engine, ask, node))
         return false;
     if (ask->spurned_serial == node->pooled.serial && node->container_count > 0 &&
-        engine->now < node->hold_ends + engine->settings.hold_patience_ms)
+        engine->now < node->hold_ends + patience_after(engine, ask->hold_give_ups - 1))
         return false;
     ask->held_node = node;
     node->held_for = ask;
@@ -42,7 +52,7 @@ bool hold_try(struct engine *engine, struct ask *ask, struct node *node)
 /* Room was freed on a held node, which is progress. */
 void hold_note_room(struct engine *engine, struct node *node)
 {
-    node->hold_ends = engine->now + engine->settings.hold_patience_ms;
+    node->hold_ends = engine->now + patience_after(engine, node->held_for->hold_give_ups);
     if (node_has_room(node, node->held_for->shape)) {
         node->partition->holds_ready = true;
         ask_wake(engine, node->held_for);
@@ -73,15 +83,67 @@ void holds_drop_ready(struct engine *engine, struct partition *partition)
     }
 }
 
-/* A node whose containers never end is the wrong one to wait for. */
+/* Waiting for a master to end could be waiting for ever, since its tasks may need this room. */
+static bool claim_instead(struct engine *engine, struct ask *ask, struct node *node)
+{
+    if (ask->gang || ask->claims || !node_could_clear(node, ask->shape, true))
+        return false;
+    claim_add(engine, ask, node);
+    ask->review_at = engine->now + engine->settings.hold_patience_ms;
+    ask_line_up(engine, ask);
+    return true;
+}
+
+static uint32_t count_claims_from_holds(const struct engine *engine,
+                                        const struct partition *partition)
+{
+    uint32_t count = 0;
+
+    for (const struct ask *ask = engine->claimants; ask; ask = ask->claimant_next)
+        count += !ask->gang && ask->claimed_until == 0 && ask->stake->partition == partition;
+    return count;
+}
+
 void holds_expire(struct engine *engine, struct partition *partition)
 {
     struct node *node, *next;
+    int64_t claims = -1;
 
     DL_FOREACH_SAFE2 (partition->held, node, next, held_next) {
-        if (engine->now >= node->hold_ends) {
-            node->held_for->spurned_serial = node->pooled.serial;
-            hold_drop(engine, node->held_for);
+        struct ask *ask = node->held_for;
+
+        if (engine->now < node->hold_ends)
+            continue;
+        claims = claims < 0 ? count_claims_from_holds(engine, partition) : claims;
+        hold_drop(engine, ask);
+        if ((double)claims < most_holds(engine, partition) && claim_instead(engine, ask, node)) {
+            claims++;
+        } else {
+            ask->spurned_serial = node->pooled.serial;
+            ask->hold_give_ups += ask->hold_give_ups < MOST_DOUBLINGS;
         }
     }
+}
+
+/* From time to time, whoever the policy puts before the ask is offered its room. */
+void hold_review_claim(struct engine *engine, struct ask *ask)
+{
+    bool is_passed_over = claims_are_ready(ask) && !ask->stake->partition->stirred;
+
+    if (!is_passed_over && engine->now < ask->review_at)
+        return;
+    ask->former_claim = ask->claims->node->pooled;
+    claims_reopen(engine, ask);
+}
+
+/* Its turn has come, and it has found no room. */
+void hold_renew_claim(struct engine *engine, struct ask *ask)
+{
+    struct pooled former = ask->former_claim;
+    struct node *node = former.serial ? pool_at(&engine->node_pool, former.slot) : NULL;
+
+    ask->former_claim.serial = 0;
+    if (node && node->pooled.serial == former.serial && node->open && !node->held_for &&
+        node->partition == ask->stake->partition && search_permits(engine, ask, node))
+        claim_instead(engine, ask, node);
 }

@@ -5,6 +5,17 @@
 #include "base/memory.h"
 #include "engine/engine.h"
 
+/* Each application has tables of its own, and most of those have one member. */
+#undef HASH_INITIAL_NUM_BUCKETS
+#undef HASH_INITIAL_NUM_BUCKETS_LOG2
+#define HASH_INITIAL_NUM_BUCKETS 2U
+#define HASH_INITIAL_NUM_BUCKETS_LOG2 1U
+
+/* A script renews what it still means, so what is this much overdue has been abandoned. */
+enum {
+    LAPSE_MS = 10000
+};
+
 /* `times` may be negative. */
 static inline void resources_add(struct resources *sum, const struct resources *part, int64_t times)
 {
@@ -22,11 +33,37 @@ static inline bool room_fits(const struct room *need, const struct room *room)
     return !lacking;
 }
 
+/* How many containers fit in so much. */
+static inline int64_t room_count(const struct room *need, const struct room *room)
+{
+    int64_t count = MAX_CONTAINERS;
+
+    for (int kind = 0; kind < RESOURCE_KINDS; kind++) {
+        if (need->of[kind] > 0 && room->of[kind] / need->of[kind] < count)
+            count = room->of[kind] / need->of[kind];
+    }
+    return count;
+}
+
 /* partitions.c */
 struct partition *partition_named(struct engine *engine, const char *name, struct error *err);
 void partitions_stir(struct engine *engine);
 void partition_count_node(struct engine *engine, const struct node *node, int sign);
 bool partition_could_fit(const struct partition *partition, const struct shape *shape);
+
+/* The policy is to be asked again who is next there. */
+static inline void partition_stir(struct engine *engine, struct partition *partition)
+{
+    if (!partition->stirred)
+        DL_APPEND2(engine->stirred, partition, stirred_prev, stirred_next);
+    partition->stirred = true;
+}
+
+/* users.c: the checks return 0, or -1 with err set if the user may have no more. */
+struct user *user_acquire(struct engine *engine, const char *name);
+void user_release(struct engine *engine, struct user *user);
+int user_check_requests(const struct engine *engine, const struct user *user, struct error *err);
+int user_check_sizes(const struct engine *engine, const struct user *user, struct error *err);
 
 /* places.c: interned and counted. */
 struct place *place_find(const struct engine *engine, const char *name);
@@ -50,6 +87,21 @@ void node_reindex(struct engine *engine, struct node *node);
 void node_offer_room(struct engine *engine, struct node *node);
 void node_weigh(struct engine *engine, struct node *node);
 bool node_is_over_size(const struct engine *engine, const struct node *node);
+
+/* Whether it would have room for the shape beside its claims, once its containers had ended: all of
+ * them, or all but masters and services. */
+bool node_could_clear(const struct node *node, const struct shape *shape, bool beside_lasting);
+int64_t node_count_beside_lasting(const struct node *node, const struct shape *shape);
+
+/* The part of its size that the policies allow to be used. */
+static inline struct resources node_share_of_size(const struct node *node)
+{
+    struct resources size;
+
+    for (int kind = 0; kind < RESOURCE_KINDS; kind++)
+        size.of[kind] = (int64_t)((double)node->total.of[kind] * node->share);
+    return size;
+}
 
 static inline bool node_belongs_in_index(const struct node *node)
 {
@@ -95,9 +147,9 @@ void ask_remove(struct engine *engine, struct ask *ask);
 
 /* shapes.c */
 struct shape *shape_acquire(const struct engine *engine, struct partition *partition,
-                            const struct resources *size, struct error *err);
-void shape_release(struct shape *shape);
-void shape_count_ask(struct shape *shape, int sign);
+                            const struct resources *size, struct user *asker, struct error *err);
+void shape_release(struct engine *engine, struct shape *shape);
+void shape_count_ask(struct ask *ask, int sign);
 void shape_set_asleep(struct shape *shape, bool asleep);
 void shape_update_watch(struct shape *shape);
 void shapes_wake(struct engine *engine, const struct node *node);
@@ -121,6 +173,7 @@ void locality_wake(struct engine *engine, struct node *node);
 
 /* search.c */
 struct node *search_node(struct engine *engine, struct ask *ask, enum ask_state *obstacle);
+struct node *search_lender(struct engine *engine, struct ask *ask, const struct partition *lender);
 bool search_permits(struct engine *engine, const struct ask *ask, const struct node *node);
 
 /* refusals.c */
@@ -130,12 +183,15 @@ void refusal_forget(struct engine *engine, struct node *node);
 void refusals_reconsider(struct engine *engine, int64_t ticks);
 
 /* holds.c */
+int64_t patience_after(const struct engine *engine, uint8_t give_ups);
 bool holds_available(const struct engine *engine, const struct partition *partition);
 bool hold_try(struct engine *engine, struct ask *ask, struct node *node);
 void hold_note_room(struct engine *engine, struct node *node);
 void hold_drop(struct engine *engine, struct ask *ask);
 void holds_drop_ready(struct engine *engine, struct partition *partition);
 void holds_expire(struct engine *engine, struct partition *partition);
+void hold_review_claim(struct engine *engine, struct ask *ask);
+void hold_renew_claim(struct engine *engine, struct ask *ask);
 
 /* claims.c */
 void claim_add(struct engine *engine, struct ask *ask, struct node *node);
@@ -143,6 +199,18 @@ void claims_trim(struct engine *engine, struct ask *ask, int64_t most);
 void claims_review(struct engine *engine, struct node *node);
 void claims_clear_node(struct engine *engine, struct node *node);
 void claims_expire(struct engine *engine);
+
+/* Drops them all, and has the ask compete for the room again. */
+void claims_reopen(struct engine *engine, struct ask *ask);
+
+/* Drops those on nodes that it would no longer go to. Returns whether all remain. */
+bool claims_confirm(struct engine *engine, struct ask *ask);
+
+/* Whether the other ask would fit on the claim's node, but for the claims of this one there. */
+bool claim_blocks(const struct claim *claim, const struct ask *other);
+
+/* Drops all that its ask has on its node. Returns the next of the rest. */
+struct claim *claims_drop_on(struct engine *engine, struct claim *claim);
 
 /* Starts a container in the ask's first claim, which is ready. */
 void claim_redeem(struct engine *engine, struct ask *ask);
@@ -152,13 +220,24 @@ static inline bool claims_are_ready(const struct ask *ask)
     return ask->claims && ask->ready_claims >= (ask->gang ? ask->count : 1);
 }
 
+/* warnings.c */
+void warnings_clear(struct engine *engine, struct container *container);
+void warnings_expire(struct engine *engine);
+
 /* gangs.c */
+bool gang_has_chance(const struct engine *engine, const struct ask *ask);
 bool gang_may_gather(const struct engine *engine, const struct ask *ask);
 void gang_gather(struct engine *engine, struct ask *ask, struct node *node);
+void gang_stop_gathering(struct ask *ask);
 void gang_start(struct engine *engine, struct ask *ask);
-void gang_check_progress(struct engine *engine, struct partition *partition);
+void gang_review_claims(struct engine *engine, struct ask *ask);
+void gangs_break_deadlocks(struct engine *engine, struct partition *partition);
+
+/* Keeps a node that has too little room yet from a smaller ask. Returns whether it did. */
+bool gang_reserve(struct engine *engine, struct ask *ask, struct node *node);
 
 /* containers.c */
 void container_start(struct engine *engine, struct ask *ask, struct node *node);
+bool container_start_borrowed(struct engine *engine, struct ask *ask, struct node *node);
 int containers_transfer(struct engine *engine, struct node *node, struct partition *partition,
                         struct error *err);

@@ -17,6 +17,7 @@ struct wish *wish_for(const struct ask *ask, const struct place *place)
 static void wish_remove(struct engine *engine, struct ask *ask, struct wish *wish)
 {
     ask->host_wishes -= !place_is_rack(wish->place);
+    ask->stake->app->owner->requests--;
     HASH_DEL(ask->wishes, wish);
     place_release(engine, wish->place);
     free(wish);
@@ -35,6 +36,8 @@ int wish_set(struct engine *engine, struct ask *ask, const struct request *reque
     if (!wish) {
         if (HASH_COUNT(ask->wishes) >= MAX_PLACES_PER_ASK)
             return error_set(err, "an ask may name at most %d places", MAX_PLACES_PER_ASK);
+        if (user_check_requests(engine, ask->stake->app->owner, err) < 0)
+            return -1;
 
         struct place *place = place_acquire(engine, request->place, err);
 
@@ -44,6 +47,7 @@ int wish_set(struct engine *engine, struct ask *ask, const struct request *reque
         wish->place = place;
         wish->ask = ask;
         ask->host_wishes += !place_is_rack(place);
+        ask->stake->app->owner->requests++;
         HASH_ADD_PTR(ask->wishes, place, wish);
     }
     wish->count = request->count;

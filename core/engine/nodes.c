@@ -32,8 +32,11 @@ void node_reindex(struct engine *engine, struct node *node)
     for (const struct claim *claim = node->claims; claim; claim = claim->node_next)
         resources_add(&room, &claim->ask->shape->size, -1);
     node->room = room_of(&room);
+
+    double penalty = node->penalty + (node->suspect ? fabs(engine->packing) + 1 : 0);
+
     if (node_belongs_in_index(node))
-        tree_put(index, &node->link, node->penalty + engine->packing * fullness, 0);
+        tree_put(index, &node->link, penalty + engine->packing * fullness, 0);
     else
         tree_remove(index, &node->link);
 }
@@ -43,7 +46,7 @@ void node_offer_room(struct engine *engine, struct node *node)
 {
     refusal_forget(engine, node);
     node_reindex(engine, node);
-    node->partition->stirred = true;
+    partition_stir(engine, node->partition);
     if (!node->open)
         return;
     if (node->claims)
@@ -100,6 +103,38 @@ bool node_is_over_size(const struct engine *engine, const struct node *node)
     return false;
 }
 
+static struct resources size_beside_lasting(const struct node *node)
+{
+    struct resources size = node_share_of_size(node);
+    const struct container *container;
+
+    DL_FOREACH (node->containers, container) {
+        if (container->master || container->stake->app->lasting)
+            resources_add(&size, &container->shape->size, -1);
+    }
+    return size;
+}
+
+bool node_could_clear(const struct node *node, const struct shape *shape, bool beside_lasting)
+{
+    struct resources size = beside_lasting ? size_beside_lasting(node) : node_share_of_size(node);
+
+    for (const struct claim *claim = node->claims; claim; claim = claim->node_next)
+        resources_add(&size, &claim->ask->shape->size, -1);
+
+    struct room room = room_of(&size);
+
+    return room_fits(&shape->need, &room);
+}
+
+int64_t node_count_beside_lasting(const struct node *node, const struct shape *shape)
+{
+    struct resources size = size_beside_lasting(node);
+    struct room room = room_of(&size);
+
+    return room_count(&shape->need, &room);
+}
+
 static void set_doubted(struct engine *engine, struct node *node, bool doubted)
 {
     engine->doubted_nodes += doubted - node->doubted;
@@ -116,6 +151,7 @@ static void open_or_close(struct engine *engine, struct node *node)
     if (open == node->open)
         return;
     node->open = open;
+    resources_add(&node->partition->used_when_closed, &node->used, open ? -1 : 1);
     claims_clear_node(engine, node);
     if (node->held_for)
         hold_drop(engine, node->held_for);
@@ -298,6 +334,12 @@ void engine_doubt_node(struct engine *engine, struct node *node)
 {
     set_doubted(engine, node, true);
     open_or_close(engine, node);
+}
+
+void engine_suspect_node(struct engine *engine, struct node *node, bool suspect)
+{
+    node->suspect = suspect;
+    node_reindex(engine, node);
 }
 
 static bool has_attributes(const struct node *node, const struct attribute *attributes,

@@ -43,10 +43,26 @@ int engine_declare_label(struct engine *engine, const char *label, bool shared, 
 void partitions_stir(struct engine *engine)
 {
     for (uint32_t i = 0; i < engine->partition_count; i++)
-        engine->partitions[i]->stirred = true;
+        partition_stir(engine, engine->partitions[i]);
 }
 
-static void count_size(struct partition *partition, const struct room *total, int sign)
+static void find_largest_node(struct engine *engine)
+{
+    struct resources *largest = &engine->largest_node;
+
+    *largest = (struct resources){0};
+    for (uint32_t i = 0; i < engine->partition_count; i++) {
+        for (struct node_size *size = engine->partitions[i]->sizes; size; size = size->hh.next) {
+            for (int kind = 0; kind < RESOURCE_KINDS; kind++) {
+                if (size->total.of[kind] > largest->of[kind])
+                    largest->of[kind] = size->total.of[kind];
+            }
+        }
+    }
+}
+
+static void count_size(struct engine *engine, struct partition *partition, const struct room *total,
+                       int sign)
 {
     struct node_size *size;
 
@@ -57,10 +73,21 @@ static void count_size(struct partition *partition, const struct room *total, in
         HASH_ADD(hh, partition->sizes, total, sizeof *total, size);
     }
     size->count += sign;
+
+    bool may_change_largest = false;
+
+    for (int kind = 0; kind < RESOURCE_KINDS; kind++) {
+        int64_t largest = engine->largest_node.of[kind];
+
+        may_change_largest |= total->of[kind] > largest ||
+                              (size->count == 0 && largest > 0 && total->of[kind] == largest);
+    }
     if (size->count == 0) {
         HASH_DEL(partition->sizes, size);
         free(size);
     }
+    if (may_change_largest)
+        find_largest_node(engine);
 }
 
 /* A node opens (+1) or closes (-1). */
@@ -71,8 +98,8 @@ void partition_count_node(struct engine *engine, const struct node *node, int si
 
     resources_add(&partition->total, &node->total, sign);
     partition->open_nodes += sign;
-    partition->stirred = true;
-    count_size(partition, &total, sign);
+    partition_stir(engine, partition);
+    count_size(engine, partition, &total, sign);
     tell_resized(engine, partition);
 }
 
@@ -88,17 +115,9 @@ bool partition_could_fit(const struct partition *partition, const struct shape *
 
 int64_t engine_room_when_empty(const struct ask *ask)
 {
-    const struct room *need = &ask->shape->need;
     int64_t sum = 0;
 
-    for (const struct node_size *size = ask->stake->partition->sizes; size; size = size->hh.next) {
-        int64_t each = MAX_CONTAINERS;
-
-        for (int kind = 0; kind < RESOURCE_KINDS; kind++) {
-            if (need->of[kind] > 0 && size->total.of[kind] / need->of[kind] < each)
-                each = size->total.of[kind] / need->of[kind];
-        }
-        sum += each * size->count;
-    }
+    for (const struct node_size *size = ask->stake->partition->sizes; size; size = size->hh.next)
+        sum += room_count(&ask->shape->need, &size->total) * size->count;
     return sum;
 }

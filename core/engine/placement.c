@@ -28,14 +28,14 @@ static void set_aside(struct engine *engine, struct ask *ask, enum ask_state sta
     ask_park(engine, ask, state);
 }
 
-/* Parks the ask if a script objects, or if it is a gang that has to wait its turn. */
+/* Parks the ask if a script objects, or if it is a gang that has no chance now. */
 static bool is_allowed(const struct round *round, struct ask *ask)
 {
     struct engine *engine = round->engine;
 
     if (round->refused || (engine->policy->allow && !engine->policy->allow(engine->policy, ask)))
         set_aside(engine, ask, ASK_DISALLOWED);
-    else if (ask->gang && !gang_may_gather(engine, ask))
+    else if (ask->gang && !gang_has_chance(engine, ask))
         set_aside(engine, ask, ASK_GANG);
     return ask->state == ASK_READY;
 }
@@ -83,6 +83,11 @@ static void note_no_room(struct round *round, struct ask *ask, int32_t room)
         ask_park(round->engine, ask, ASK_NO_ROOM);
 }
 
+static bool keep_node_for(struct engine *engine, struct ask *ask, struct node *node)
+{
+    return ask->gang ? gang_reserve(engine, ask, node) : hold_try(engine, ask, node);
+}
+
 /* Returns false when nobody is next. */
 static bool step(struct round *round)
 {
@@ -115,28 +120,37 @@ static bool step(struct round *round)
         struct ask *overtaken = round->overtaken;
 
         round->overtaken = NULL;
-        if (!overtaken || overtaken == ask || !hold_try(engine, overtaken, node))
+        if (!overtaken || overtaken == ask || !keep_node_for(engine, overtaken, node))
             place(engine, ask, node);
-    } else if (ask->gang && engine->now < ask->rests_until) {
-        set_aside(engine, ask, ASK_GANG);
-    } else if (obstacle == ASK_NO_ROOM) {
-        note_no_room(round, ask, room);
-    } else {
-        ask_park(engine, ask, obstacle);
+        return true;
     }
+    if (ask->former_claim.serial)
+        hold_renew_claim(engine, ask);
+    if (ask->gang && ask->claimed_until == 0 && !gang_may_gather(engine, ask))
+        set_aside(engine, ask, ASK_GANG);
+    else if (obstacle == ASK_NO_ROOM)
+        note_no_room(round, ask, room);
+    else
+        ask_park(engine, ask, obstacle);
     return true;
 }
 
+/* A partition that uses up the budget goes to the back, so that it cannot starve the others. */
 bool engine_schedule(struct engine *engine, int budget)
 {
-    for (uint32_t i = 0; engine->policy && i < engine->partition_count; i++) {
-        struct round round = {.engine = engine, .partition = engine->partitions[i]};
+    while (engine->policy && engine->stirred && engine->container_pool.count < MAX_CONTAINERS) {
+        struct round round = {.engine = engine, .partition = engine->stirred};
+        bool has_more = true;
 
-        while (round.partition->stirred && engine->container_pool.count < MAX_CONTAINERS) {
-            if (budget-- <= 0 && !round.overtaken)
-                return true;
-            if (!step(&round))
-                round.partition->stirred = false;
+        while (has_more && (budget > 0 || round.overtaken)) {
+            has_more = engine->container_pool.count < MAX_CONTAINERS && step(&round);
+            budget--;
+        }
+        DL_DELETE2(engine->stirred, round.partition, stirred_prev, stirred_next);
+        round.partition->stirred = false;
+        if (has_more) {
+            partition_stir(engine, round.partition);
+            return true;
         }
     }
     return false;

@@ -10,6 +10,7 @@ enum {
 struct search {
     struct engine *engine;
     const struct ask *ask;
+    const struct partition *partition;
     enum reach reach;
     bool saw_room;
     uint32_t refusals;
@@ -63,7 +64,7 @@ static struct node *best_in_place(struct search *search, const struct place *pla
     struct node *node = place->nodes;
 
     for (; node; node = place_is_rack(place) ? node->rack_next : node->host_next) {
-        bool candidate = node->link.linked && node->partition == shape->partition;
+        bool candidate = node->link.linked && node->partition == search->partition;
 
         if (candidate && (!best || node->link.key < best->link.key) && node_has_room(node, shape) &&
             passes(node, search))
@@ -74,9 +75,7 @@ static struct node *best_in_place(struct search *search, const struct place *pla
 
 static struct node *search_index(struct search *search)
 {
-    const struct shape *shape = search->ask->shape;
-
-    return node_index_find(&shape->partition->index, &shape->need, passes, search);
+    return node_index_find(&search->partition->index, &search->ask->shape->need, passes, search);
 }
 
 static struct node *search_wishes(struct search *search)
@@ -94,24 +93,44 @@ static struct node *search_wishes(struct search *search)
     return best;
 }
 
+static struct node *search_outwards(struct search *search, enum reach furthest)
+{
+    for (search->reach = REACH_HOSTS; search->reach <= furthest; search->reach++) {
+        bool anywhere = search->reach == REACH_ANYWHERE;
+        struct node *node = anywhere ? search_index(search) : search_wishes(search);
+
+        if (search->refusals > 0)
+            refusals_unindex(search->engine);
+        if (node)
+            return node;
+    }
+    return NULL;
+}
+
+struct node *search_lender(struct engine *engine, struct ask *ask, const struct partition *lender)
+{
+    struct search search = {.engine = engine, .ask = ask, .partition = lender};
+    struct node *node = search_outwards(&search, locality_reach(engine, ask));
+
+    if (!node && !ask->missing_since)
+        ask->missing_since = engine->now;
+    return node;
+}
+
 /* Returns NULL, and says in `obstacle` what the ask should wait for. */
 struct node *search_node(struct engine *engine, struct ask *ask, enum ask_state *obstacle)
 {
-    struct search search = {.engine = engine, .ask = ask};
+    struct search search = {.engine = engine, .ask = ask, .partition = ask->shape->partition};
     enum reach furthest = locality_reach(engine, ask);
 
     *obstacle = ASK_NO_ROOM;
     if (ask->shape->asleep)
         return NULL;
-    for (search.reach = REACH_HOSTS; search.reach <= furthest; search.reach++) {
-        bool anywhere = search.reach == REACH_ANYWHERE;
-        struct node *node = anywhere ? search_index(&search) : search_wishes(&search);
 
-        if (search.refusals > 0)
-            refusals_unindex(engine);
-        if (node)
-            return node;
-    }
+    struct node *node = search_outwards(&search, furthest);
+
+    if (node)
+        return node;
     ask->refusals = search.refusals;
     if (search.refusals > 0)
         *obstacle = ASK_UNACCEPTED;

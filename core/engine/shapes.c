@@ -4,7 +4,7 @@
 #include "engine/internal.h"
 
 struct shape *shape_acquire(const struct engine *engine, struct partition *partition,
-                            const struct resources *size, struct error *err)
+                            const struct resources *size, struct user *asker, struct error *err)
 {
     struct resources need = *size;
     struct shape *shape;
@@ -15,7 +15,14 @@ struct shape *shape_acquire(const struct engine *engine, struct partition *parti
             error_set(err, "at most %d container sizes may be in use at once", MAX_SHAPES);
             return NULL;
         }
+        if (asker && user_check_sizes(engine, asker, err) < 0)
+            return NULL;
+        if (asker) {
+            asker->references++;
+            asker->shapes++;
+        }
         shape = NEW(struct shape);
+        shape->first_user = asker;
         shape->partition = partition;
         shape->size = *size;
         if (engine->settings.memory_only)
@@ -27,10 +34,14 @@ struct shape *shape_acquire(const struct engine *engine, struct partition *parti
     return shape;
 }
 
-void shape_release(struct shape *shape)
+void shape_release(struct engine *engine, struct shape *shape)
 {
     if (--shape->references > 0)
         return;
+    if (shape->first_user) {
+        shape->first_user->shapes--;
+        user_release(engine, shape->first_user);
+    }
     HASH_DEL(shape->partition->shapes, shape);
     free(shape);
 }
@@ -58,10 +69,15 @@ static int least_shared_bit(const struct partition *partition)
 }
 
 /* A shape has a bit only while somebody asks for it. */
-void shape_count_ask(struct shape *shape, int sign)
+void shape_count_ask(struct ask *ask, int sign)
 {
+    struct shape *shape = ask->shape;
     bool first = sign > 0 && shape->ask_count == 0;
 
+    if (sign > 0)
+        DL_APPEND2(shape->asks, ask, shape_prev, shape_next);
+    else
+        DL_DELETE2(shape->asks, ask, shape_prev, shape_next);
     shape->ask_count += sign;
     if (first)
         shape->bit = least_shared_bit(shape->partition);

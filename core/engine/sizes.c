@@ -5,36 +5,35 @@
 #include "engine/internal.h"
 
 enum {
-    SIZE_TEXT = 64
+    SIZE_TEXT = 256
 };
 
 struct resources engine_largest_container(const struct engine *engine)
 {
     struct resources largest = engine->settings.maximum;
-    struct resources on_nodes = {0};
 
     /* Those that are about to come back may be the large ones. */
     if (engine->doubted_nodes > 0)
         return largest;
-    for (uint32_t i = 0; i < engine->partition_count; i++) {
-        for (struct node_size *size = engine->partitions[i]->sizes; size; size = size->hh.next) {
-            for (int kind = MEMORY; kind <= VCORES; kind++) {
-                if (size->total.of[kind] > on_nodes.of[kind])
-                    on_nodes.of[kind] = size->total.of[kind];
-            }
-        }
-    }
-    for (int kind = MEMORY; kind <= VCORES; kind++) {
-        if (on_nodes.of[kind] > 0 && on_nodes.of[kind] < largest.of[kind])
-            largest.of[kind] = on_nodes.of[kind];
+    for (int kind = 0; kind < engine->settings.kinds; kind++) {
+        int64_t on_nodes = engine->largest_node.of[kind];
+
+        if (on_nodes > 0 && on_nodes < largest.of[kind])
+            largest.of[kind] = on_nodes;
     }
     return largest;
 }
 
-static const char *describe(const struct resources *size, char text[SIZE_TEXT])
+/* With the custom resource that is in question, if it is one. */
+static const char *describe(const struct engine *engine, const struct resources *size, int kind,
+                            char text[SIZE_TEXT])
 {
-    snprintf(text, SIZE_TEXT, "<memory:%" PRId64 ", vCores:%" PRId64 ">", size->of[MEMORY],
-             size->of[VCORES]);
+    int length = snprintf(text, SIZE_TEXT, "<memory:%" PRId64 ", vCores:%" PRId64 ">",
+                          size->of[MEMORY], size->of[VCORES]);
+
+    if (kind > VCORES)
+        snprintf(text + length - 1, (size_t)(SIZE_TEXT - length), ", %s: %" PRId64 ">",
+                 engine->settings.kind[kind].name, size->of[kind]);
     return text;
 }
 
@@ -51,14 +50,15 @@ static int check(const struct engine *engine, const struct resources *size,
                              "Invalid resource request! Cannot allocate containers as requested "
                              "resource is less than 0! Requested resource type=[%s], Requested "
                              "resource=%s",
-                             name, describe(size, asked));
+                             name, describe(engine, size, kind, asked));
         if (size->of[kind] > largest->of[kind])
             return error_set(err,
                              "Invalid resource request! Cannot allocate containers as requested "
                              "resource is greater than maximum allowed allocation. Requested "
                              "resource type=[%s], Requested resource=%s, maximum allowed "
                              "allocation=%s",
-                             name, describe(size, asked), describe(largest, allowed));
+                             name, describe(engine, size, kind, asked),
+                             describe(engine, largest, kind, allowed));
     }
     return 0;
 }

@@ -1,26 +1,38 @@
 --- Who may submit where. The sentences are YARN's, since clients and runbooks match on them.
-local acl = require("capacity.acl")
-local mappings = require("capacity.mappings")
-local occurrences = require("reservation.occurrences")
+local Mappings = require("capacity.mappings")
+local acl = require("lib.queues.acl")
+local occurrences = require("lib.reservation.occurrences")
 local settings = require("shipped.settings")
-local tree = require("capacity.tree")
+local shares = require("capacity.shares")
 
-local admission = {}
-
---- The queue's name as the user gave it, for YARN's sentence about permission.
-local typed_name
+---@class capacity.Admission
+---@field tree capacity.Tree
+---@field mappings capacity.Mappings
+---@field typed_name string # The last queue's name as its user gave it, for YARN's sentence.
+local Admission = {}
+Admission.__index = Admission
 
 local TOP_PRIORITY = settings.number("yarn.cluster.max-application-priority") or 0
+
+--- Ticks remove idle queues, except under the minimal scheduler, which passes none on.
+local SWEEP_SECONDS = 2
 
 --- A tree of any size has to be searched within a call's time, so only so many are compared.
 local MOST_NAMES_COMPARED = 2000
 
+---@param tree capacity.Tree
+---@return capacity.Admission
+function Admission.new(tree)
+  return setmetatable({ tree = tree, mappings = Mappings.read(tree), typed_name = "" }, Admission)
+end
+
+---@param tree capacity.Tree
 ---@param typo string
 ---@return string?
-local function hint_for(typo)
-  local names = {}
-  for index = 1, math.min(#tree.all, MOST_NAMES_COMPARED) do
-    names[index] = typo:find("%.") and tree.all[index].path or tree.all[index].name
+local function hint_for(tree, typo)
+  local queues, names = tree.model:queues(), {}
+  for index = 1, math.min(#queues, MOST_NAMES_COMPARED) do
+    names[index] = typo:find("%.") and queues[index].path or queues[index].name
   end
   local nearest = heddle.nearest(typo, names)
   return nearest and ("; did you mean '%s'?"):format(nearest)
@@ -31,18 +43,22 @@ end
 ---@param is_first boolean
 ---@return string? path
 ---@return string? reason
-function admission.route(app, is_first)
+function Admission:route(app, is_first)
+  local tree = self.tree
+  if heddle.now() > tree.swept_at + SWEEP_SECONDS then
+    tree:remove_idle()
+  end
   ---@type string?, string?
   local name, rejection = app.queue, nil
-  local plan, id = tree.find_reserved(app.queue)
-  typed_name = app.queue
+  local plan, id = tree:find_reserved(app.queue)
+  self.typed_name = app.queue
   if is_first and not plan then
-    name, rejection = mappings.place(app)
+    name, rejection = self.mappings:place(app)
   end
   if not name then
     return nil, rejection
   end
-  local queue, ambiguous = tree.find(name)
+  local queue, ambiguous = tree:find(name)
   local complaint = "Application %s submitted by user %s to unknown queue: %s"
   if plan then
     local reservation = plan.reservations[id]
@@ -53,22 +69,35 @@ function admission.route(app, is_first)
     return queue.plan and queue.plan.default.path or queue.path
   elseif queue then
     complaint = "Application %s submitted by user : %s to non-leaf queue : %s"
-  elseif tree.find_creatable(name) then
-    return (tree.find_creatable(name))
+  elseif tree:find_creatable(name) then
+    return (tree:find_creatable(name))
   elseif ambiguous then
     complaint =
       "Application %s submitted by user %s to ambiguous queue: %s please use full queue path instead."
   end
-  local hint = not queue and not ambiguous and hint_for(name) or ""
+  local hint = not queue and not ambiguous and hint_for(tree, name) or ""
   return nil, complaint:format(app.id, app.user, app.queue) .. hint
 end
 
+--- Its largest guarantee, as a part of that partition.
+---@param queue capacity.Queue
+---@return number
+local function largest_fraction(queue)
+  local fraction = 0
+  for label in pairs(queue.capacities) do
+    fraction = math.max(fraction, queue.shares[label].fraction)
+  end
+  return fraction
+end
+
 --- How many applications a leaf takes, pending and running: in all, and from one user.
+---@param tree capacity.Tree
 ---@param queue capacity.Queue
 ---@return integer
 ---@return integer
-function admission.max_apps(queue)
-  local most, fraction = queue.max_apps, (queue.parent.plan and queue.parent or queue).fraction
+function Admission.max_apps(tree, queue)
+  local most = queue.max_apps
+  local fraction = largest_fraction(queue.parent.plan and queue.parent or queue)
   if not most and tree.max_apps_per_queue > 0 then
     most = tree.max_apps_per_queue
   end
@@ -111,17 +140,17 @@ local function admit_priority(app, queue, is_new)
 end
 
 ---@param app heddle.App
----@param queue capacity.Queue
----@param entry? capacity.Entry # If it is in a queue already.
 ---@return boolean|heddle.Changes
 ---@return string? reason
 ---@return string? kind
-function admission.admit(app, queue, entry)
+function Admission:admit(app)
+  local queue, entry = self.tree:leaf_for(app.queue), self.tree.model.entries[app]
   if entry and entry.queue == queue then
     return admit_priority(app, queue, false)
   end
-  local user = queue.users.by_name[app.user]
-  local most, most_per_user = admission.max_apps(queue)
+  shares.catch_up(queue.shares[""].partition)
+  local of_user = queue.apps_of[app.user] or 0
+  local most, most_per_user = Admission.max_apps(self.tree, queue)
 
   if not acl.may_submit(queue, { user = app.user, groups = app.groups }) then
     local complaint = "User %s cannot submit applications to queue %s. "
@@ -132,7 +161,7 @@ function admission.admit(app, queue, entry)
         (queue.parent.plan and queue.parent or queue).path,
         app.user,
         app.id,
-        typed_name
+        self.typed_name
       ),
       "denied"
   elseif queue.stopped then
@@ -142,12 +171,12 @@ function admission.admit(app, queue, entry)
     local complaint =
       "Queue %s already has %d applications, cannot accept submission of application: %s"
     return false, complaint:format(queue.path, queue.apps, app.id)
-  elseif (user and user.apps or 0) >= most_per_user then
+  elseif of_user >= most_per_user then
     local complaint =
       "Queue %s already has %d applications from user %s cannot accept submission of application: %s"
-    return false, complaint:format(queue.path, user and user.apps or 0, app.user, app.id)
+    return false, complaint:format(queue.path, of_user, app.user, app.id)
   end
   return admit_priority(app, queue, not entry)
 end
 
-return admission
+return Admission

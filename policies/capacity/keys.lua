@@ -124,6 +124,7 @@ end
 ---@param by_path table<string, capacity.Queue>
 function keys.warn_of_ignored(source, by_path)
   for _, key in ipairs(source.keys) do
+    heddle.yield(5)
     local queue, rest = split(key, by_path)
     rest = plain(rest)
     local is_weight = queue and rest:find("^user%-settings%..+%.weight$")

@@ -1,5 +1,4 @@
 --- Queue mappings: YARN's rules, legacy or JSON, for choosing a submission's queue.
-local tree = require("capacity.tree")
 
 --- A `target` is a path with %variables in it.
 ---@class capacity.Mapping
@@ -11,7 +10,12 @@ local tree = require("capacity.tree")
 ---@field create boolean
 ---@field fallback "skip"|"reject"|"placeDefault"
 
-local mappings = {}
+---@class capacity.Mappings
+---@field tree capacity.Tree
+---@field rules capacity.Mapping[]
+---@field overrides boolean # Rules also apply to a submission that names a queue.
+local Mappings = {}
+Mappings.__index = Mappings
 
 local REJECTED =
   "Application submission have been rejected by a mapping rule. Please see the logs for details"
@@ -31,12 +35,9 @@ local TYPES =
   { u = "user", g = "group", user = "user", group = "group", application = "application" }
 local FALLBACKS = { skip = true, reject = true, placeDefault = true }
 
----@type capacity.Mapping[]
-local rules = {}
-local overrides = false
-
 ---@param source capacity.Source
-local function read_legacy(source)
+---@param rules capacity.Mapping[]
+local function read_legacy(source, rules)
   for _, key in ipairs({ "queue-mappings", "queue-placement-rules.app-name" }) do
     for _, word in ipairs(heddle.split(source:text(key) or "", ",")) do
       local parts = heddle.split((key == "queue-mappings" and "" or "application:") .. word, ":")
@@ -92,7 +93,8 @@ local function rule_from_json(given)
 end
 
 ---@param source capacity.Source
-local function read_json(source)
+---@param rules capacity.Mapping[]
+local function read_json(source, rules)
   local document, problem = heddle.parse_json(source:word(JSON_KEY) or '{"rules": []}')
   if type(document) ~= "table" or type(document.rules) ~= "table" then
     source:refuse(
@@ -110,21 +112,24 @@ local function read_json(source)
 end
 
 --- The full path of a leaf that exists, or may be made.
+---@param tree capacity.Tree
 ---@param name string
 ---@param create boolean
 ---@return string?
-local function leaf_called(name, create)
+local function leaf_called(tree, name, create)
   local first, rest = name:match("^([^.]+)(%..+)$")
-  local start = first and tree.find(first)
-  local queue = tree.find(start and start.path .. rest or name)
+  local start = first and tree:find(first)
+  local queue = tree:find(start and start.path .. rest or name)
   if queue then
     return (queue.plan or not queue.children) and queue.path or nil
   end
-  return create and tree.find_creatable(name) or nil
+  return create and tree:find_creatable(name) or nil
 end
 
----@param source capacity.Source
-function mappings.read(source)
+---@param tree capacity.Tree
+---@return capacity.Mappings
+function Mappings.read(tree)
+  local source, rules = tree.source, {}
   local format = source:word("mapping-rule-format") or "legacy"
   if format ~= "legacy" and format ~= "json" then
     source:refuse(
@@ -133,14 +138,14 @@ function mappings.read(source)
       format
     )
   end
-  overrides = source:flag("queue-mappings-override.enable", false)
+  local overrides = source:flag("queue-mappings-override.enable", false)
   local read = format == "json" and read_json or read_legacy
-  read(source)
+  read(source, rules)
   for _, rule in ipairs(rules) do
     if
       rule.target
       and not rule.target:find("%", 1, true)
-      and not leaf_called(rule.target, true)
+      and not leaf_called(tree, rule.target, true)
     then
       source:refuse(
         format == "json" and JSON_KEY or "queue-mappings",
@@ -149,6 +154,7 @@ function mappings.read(source)
       )
     end
   end
+  return setmetatable({ tree = tree, rules = rules, overrides = overrides }, Mappings)
 end
 
 ---@param name string
@@ -158,9 +164,10 @@ local function undotted(name)
 end
 
 --- The secondary group is the first, after the primary, that a queue is named after.
+---@param tree capacity.Tree
 ---@param app heddle.App
 ---@return table<string, string>
-local function variables_of(app)
+local function variables_of(tree, app)
   local groups = app.groups
   local variables = {
     ["%user"] = undotted(app.user),
@@ -171,7 +178,7 @@ local function variables_of(app)
     ["%default"] = "root.default",
   }
   for index = #groups, 2, -1 do
-    local queue, is_ambiguous = tree.find(undotted(groups[index]))
+    local queue, is_ambiguous = tree:find(undotted(groups[index]))
     variables["%secondary_group"] = (queue or is_ambiguous) and undotted(groups[index])
       or variables["%secondary_group"]
   end
@@ -196,17 +203,20 @@ end
 ---@param app heddle.App
 ---@return string? name
 ---@return string? reason
-function mappings.place(app)
-  if not rules[1] or (app.queue ~= "default" and not overrides) then
+function Mappings:place(app)
+  local tree, rules = self.tree, self.rules
+  if not rules[1] or (app.queue ~= "default" and not self.overrides) then
     return app.queue
   end
-  local variables = variables_of(app)
+  local variables = variables_of(tree, app)
   for _, rule in ipairs(rules) do
     if applies(rule, app) then
-      local path = rule.target and leaf_called(rule.target:gsub("%%[%a_]+", variables), rule.create)
+      local path = rule.target
+        and leaf_called(tree, rule.target:gsub("%%[%a_]+", variables), rule.create)
       local action = rule.action or rule.fallback
       if path or action == "placeDefault" or action == "reject" then
         return path or action ~= "reject" and leaf_called(
+          tree,
           variables["%default"]:gsub("%%[%a_]+", variables),
           false
         ) or nil,
@@ -218,4 +228,4 @@ function mappings.place(app)
   return app.queue
 end
 
-return mappings
+return Mappings

@@ -1,21 +1,25 @@
---- maximum-am-resource-percent: an application stays inactive, and gets nothing, until its master
---- fits within the queue's allowance for masters and within its user's part of that.
-local amounts = require("capacity.amounts")
+--- maximum-am-resource-percent: an application stays inactive, and gets nothing, until its
+--- ApplicationMaster (master) fits within the share's allowance for masters and within its user's
+--- part of that.
+local amounts = require("lib.queues.amounts")
+local division = require("capacity.division")
 local order = require("capacity.order")
-local shares = require("capacity.shares")
 
+--- Of a share, or of a user in one.
 ---@class capacity.Masters
 ---@field used heddle.Resources
----@field line heddle.Line # Of the users who have inactive applications.
----@field unsettled boolean
+---@field inactive integer # How many applications the limit holds.
+---@field line? heddle.Line # Of those applications; in a share, of their users.
+---@field unsettled? boolean
 
 local masters = {}
 
 local ANY = -1
 
---- The leaves whose inactive applications are worth another look.
----@type capacity.Queue[]
-local unsettled = {}
+---@return capacity.Masters
+function masters.new()
+  return { used = amounts.zero(), inactive = 0 }
+end
 
 ---@param amount number
 ---@param resource string
@@ -27,26 +31,26 @@ local function round_up(amount, resource)
   return math.ceil(whole / step) * step
 end
 
----@param queue capacity.Queue
+---@param share capacity.Share
 ---@return heddle.Resources
-function masters.queue_limit(queue)
+function masters.queue_limit(share)
   local limit = amounts.zero()
   for _, resource in ipairs(amounts.counted) do
-    local usable = math.max(queue.guarantee[resource], shares.reach(queue, resource))
-    limit[resource] = round_up(usable * queue.master_share, resource)
+    local usable = math.max(share.guarantee[resource], division.reach(share, resource))
+    limit[resource] = round_up(usable * share.queue.master_share, resource)
   end
   return limit
 end
 
----@param queue capacity.Queue
+---@param share capacity.Share
 ---@param weight number
 ---@return heddle.Resources
-function masters.user_limit(queue, weight)
-  local limit = amounts.zero()
-  local part = math.max(queue.minimum_percent / 100, 1 / math.max(queue.users.busy, 1))
+function masters.user_limit(share, weight)
+  local queue, limit = share.queue, amounts.zero()
+  local part = math.max(queue.minimum_percent / 100, 1 / math.max(share.limits.busy, 1))
   local factor = queue.factor == -1 and 1 or math.min(part * weight, 1) * queue.factor
   for _, resource in ipairs(amounts.counted) do
-    limit[resource] = round_up(queue.guarantee[resource] * queue.master_share * factor, resource)
+    limit[resource] = round_up(share.guarantee[resource] * queue.master_share * factor, resource)
   end
   return limit
 end
@@ -55,108 +59,109 @@ end
 ---@param used heddle.Resources
 ---@param master heddle.Resources
 ---@param limit heddle.Resources
+---@param worth table<string, number>
 ---@return boolean
-local function exceeds(used, master, limit)
-  local after = amounts.zero()
-  amounts.add(after, used, 1)
-  amounts.add(after, master, 1)
-  return used.memory > 0 and amounts.exceeds(after, limit)
+local function exceeds(used, master, limit, worth)
+  return used.memory > 0 and amounts.exceeds(amounts.sum(used, master), limit, worth)
 end
 
---- Says whose limit holds the entry back, with what masters hold and may hold there.
+--- If a limit holds the entry back, says what masters hold and may hold under it.
 ---@param entry capacity.Entry
----@return string? whose
+---@return capacity.User? # If the limit is its user's.
 ---@return heddle.Resources? used
 ---@return heddle.Resources? limit
 function masters.obstacle(entry)
-  local queue, user, master = entry.queue, entry.user, entry.master --[[@as heddle.Resources]]
-  if exceeds(queue.masters.used, master, masters.queue_limit(queue)) then
-    return queue.path, queue.masters.used, masters.queue_limit(queue)
-  elseif exceeds(user.masters_used, master, masters.user_limit(queue, user.weight)) then
-    return user.name .. " in " .. queue.path,
-      user.masters_used,
-      masters.user_limit(queue, user.weight)
+  local share, user, master = entry.share, entry.user, entry.master --[[@as heddle.Resources]]
+  local limit = masters.queue_limit(share)
+  if exceeds(share.masters.used, master, limit, share.worth) then
+    return nil, share.masters.used, limit
+  end
+  limit = masters.user_limit(share, user.weight)
+  if exceeds(user.masters.used, master, limit, share.worth) then
+    return user, user.masters.used, limit
   end
 end
 
 ---@param user capacity.User
 local function line_up_user(user)
-  local first = user.inactive:first()
-  user.queue.masters.line:put(
-    user,
-    first and ANY or 0,
-    first and -first.priority or 0,
-    first and first.number or 0
-  )
+  local first, line = user.masters.line:first(), user.share.masters.line
+  if first then
+    line:put(user, ANY, -first.priority, first.number)
+  else
+    line:put(user, 0, 0, 0)
+  end
 end
 
 ---@param entry capacity.Entry
----@param inactive boolean
-local function set_inactive(entry, inactive)
-  entry.user.inactive:put(entry, inactive and ANY or 0, -entry.priority, entry.number)
+---@param sign integer
+local function count_inactive(entry, sign)
+  for _, holder in ipairs({ entry.share.masters, entry.user.masters }) do
+    holder.inactive, holder.line = holder.inactive + sign, holder.line or heddle.line()
+  end
+  entry.active = sign < 0
+  entry.user.masters.line:put(entry, sign > 0 and ANY or 0, -entry.priority, entry.number)
   line_up_user(entry.user)
 end
 
 ---@param entry capacity.Entry
 ---@param sign integer
 local function charge(entry, sign)
-  if entry.master then
-    amounts.add(entry.queue.masters.used, entry.master, sign)
-    amounts.add(entry.user.masters_used, entry.master, sign)
-  end
+  amounts.add(entry.share.masters.used, entry.master, sign)
+  amounts.add(entry.user.masters.used, entry.master, sign)
 end
 
----@param entry capacity.Entry
-local function activate(entry)
-  entry.active, entry.user.inactive_count = true, entry.user.inactive_count - 1
-  set_inactive(entry, false)
-  charge(entry, 1)
-  order.line_up(entry)
-end
-
----@param queue capacity.Queue
-function masters.unsettle(queue)
-  if not queue.masters.unsettled and queue.masters.line:first() then
-    queue.masters.unsettled = true
-    table.insert(unsettled, queue)
+--- Its inactive applications are worth another look.
+---@param share capacity.Share
+function masters.unsettle(share)
+  if share.masters.inactive > 0 and not share.masters.unsettled then
+    share.masters.unsettled = true
+    table.insert(share.partition.unsettled, share)
   end
 end
 
 --- An application that runs already, as after a reload, or has no master to count, starts at once.
----@param entry capacity.Entry
+---@param entry capacity.Entry # Its first.
 function masters.join(entry)
-  entry.user.inactive_count = entry.user.inactive_count + 1
-  if not entry.master or entry.app.containers > 0 then
-    activate(entry)
+  local app = entry.app
+  local master = app.master
+  if not master then
+    return
+  end
+  entry.master, entry.master_in_container = master, not app.unmanaged
+  entry.user.masters = entry.user.masters or masters.new()
+  if app.containers > 0 then
+    charge(entry, 1)
   else
-    set_inactive(entry, true)
-    masters.unsettle(entry.queue)
+    count_inactive(entry, 1)
+    masters.unsettle(entry.share)
   end
 end
 
----@param entry capacity.Entry
+---@param entry capacity.Entry # Its first.
 function masters.leave(entry)
-  set_inactive(entry, false)
-  if entry.active then
+  if entry.master and entry.active then
     charge(entry, -1)
-  else
-    entry.user.inactive_count = entry.user.inactive_count - 1
+  elseif entry.master then
+    count_inactive(entry, -1)
   end
-  masters.unsettle(entry.queue)
+  masters.unsettle(entry.share)
 end
 
---- A user whose first application is held back does not hold back other users.
----@param queue capacity.Queue
-local function settle(queue)
-  local line, passed = queue.masters.line, {}
+--- A user whose first application is held back does not hold back other users. They are not looked
+--- at once the share has no room even for the smallest master.
+---@param share capacity.Share
+local function settle(share)
+  local line, passed, limit = share.masters.line, {}, masters.queue_limit(share)
   local user = line:first()
-  while user do
-    local entry = user.inactive:first()
-    if masters.obstacle(entry) then
+  while user and not exceeds(share.masters.used, heddle.minimum_allocation, limit, share.worth) do
+    local entry = user.masters.line:first()
+    if select(2, masters.obstacle(entry)) then
       line:put(user, 0, 0, 0)
       table.insert(passed, user)
     else
-      activate(entry)
+      count_inactive(entry, -1)
+      charge(entry, 1)
+      order.line_up(entry)
     end
     user = line:first()
   end
@@ -167,12 +172,13 @@ end
 
 --- Activates what it can. It is put off until somebody asks who is next, so that after a reload
 --- the applications that run are counted first.
-function masters.settle()
-  if unsettled[1] then
-    local queue = table.remove(unsettled)
-    queue.masters.unsettled = false
-    settle(queue)
-    return masters.settle()
+---@param partition capacity.Partition
+function masters.settle(partition)
+  if partition.unsettled[1] then
+    local share = table.remove(partition.unsettled)
+    share.masters.unsettled = false
+    settle(share)
+    return masters.settle(partition)
   end
 end
 

@@ -1,30 +1,24 @@
---- Who is next. Every queue keeps a line: a parent of its children, the least served first; a leaf
+--- Who is next. Every share keeps a line: a parent of its children, the least served first; a leaf
 --- of its users; and each user of their applications. So choosing is one walk down, and a change
 --- is one walk up.
-local amounts = require("capacity.amounts")
-local partition = require("capacity.partition")
-local tree = require("capacity.tree")
+local amounts = require("lib.queues.amounts")
 local users = require("capacity.users")
 
---- What the policy knows of an application.
----@class capacity.Entry
----@field app heddle.App
----@field number integer # Its place in the order of arrival.
----@field own_priority integer
----@field priority number # With what scripts add.
----@field key number # Its place in its user's line.
+--- A job's has sixteen fields in all. One more would double the size of its table.
+---@class capacity.Entry: queues.Entry
 ---@field queue capacity.Queue
+---@field share capacity.Share
 ---@field user capacity.User
+---@field sibling? capacity.Entry
+---@field own_priority integer
+---@field key number # Its place in its user's line.
 ---@field memory number
----@field containers integer
----@field master? heddle.Resources
----@field master_in_container boolean
----@field gang boolean
 ---@field needs integer
 ---@field needs_in_line integer
----@field pending boolean # It wants containers, whether or not any can be placed now.
----@field active boolean # The master limit has let it start.
----@field busy boolean
+---@field busy boolean # It is active, and wants containers.
+---@field master? heddle.Resources # In its master's partition.
+---@field master_in_container? boolean
+---@field gang? boolean
 
 local order = {}
 
@@ -35,48 +29,45 @@ local NOTHING = amounts.zero()
 
 -- The walks here are tail calls and not loops, because LuaJIT compiles short loops badly.
 
---- Puts one queue in its place among its siblings.
----@param queue capacity.Queue
-local function line_up_queue(queue)
-  local needs = queue.full and 0 or queue.line:needs()
-  if needs ~= 0 or queue.in_line then
-    local used = amounts.size(queue.used)
-    local served = queue.guarantee_size > 0 and used / queue.guarantee_size or LAST + used
-    queue.parent.line:put(queue, needs, served, queue.precedence)
-    queue.in_line = needs ~= 0
+--- Puts one share in its place among its siblings.
+---@param share capacity.Share
+local function line_up_share(share)
+  local needs = share.full and 0 or share.line:needs()
+  if needs ~= 0 or share.in_line then
+    local used = amounts.size(share.used, share.worth)
+    local served = share.guarantee_size > 0 and used / share.guarantee_size or LAST + used
+    share.parent.line:put(share, needs, served, share.precedence)
+    share.in_line = needs ~= 0
   end
 end
 
---- Something changed at or beneath this queue, so that it and its ancestors get another chance.
----@param queue capacity.Queue
-local function line_up_path(queue)
-  if queue.parent then
-    queue.full = false
-    line_up_queue(queue)
-    return line_up_path(queue.parent)
+--- Something changed at or beneath this share, so that it and its ancestors get another chance.
+---@param share capacity.Share
+local function line_up_path(share)
+  if share.parent then
+    share.full = false
+    line_up_share(share)
+    return line_up_path(share.parent)
   end
 end
 
----@param leaf capacity.Queue
+---@param leaf capacity.Share
 function order.review(leaf)
   users.review(leaf)
   line_up_path(leaf)
 end
 
---- The entry that changed last, and is not in its place yet. One that has just been given a
---- container often changes again at once.
----@type capacity.Entry|false
-local changed = false
-
---- Call it before looking at any line.
-function order.catch_up()
-  local entry = changed
+--- Call it before looking at any line. The entry that changed last is not in its place yet, since
+--- one that has just been given a container often changes again at once.
+---@param partition capacity.Partition
+function order.catch_up(partition)
+  local entry = partition.changed
   if not entry then
     return
   end
-  changed = false
+  partition.changed = false
   local user, needs = entry.user, entry.active and entry.needs or 0
-  local key = entry.queue.fair and entry.memory or -entry.priority
+  local key = entry.share.limits.fair and entry.memory or -entry.priority
   local moved = needs ~= entry.needs_in_line or (needs ~= 0 and key ~= entry.key)
   if moved then
     entry.needs_in_line, entry.key = needs, key
@@ -87,65 +78,100 @@ function order.catch_up()
   elseif moved or user.parked then
     users.line_up(user)
   end
-  order.review(entry.queue)
+  order.review(entry.share)
 end
 
 --- Call it after any change to an entry.
 ---@param entry capacity.Entry
 function order.line_up(entry)
-  local busy = entry.active and entry.pending
+  local busy, partition = entry.active and entry.pending, entry.share.partition
   if busy ~= entry.busy then
     entry.busy = busy
     users.count_busy(entry.user, busy and 1 or -1)
   end
-  if changed ~= entry then
-    order.catch_up()
-    changed = entry
+  if partition.changed ~= entry then
+    order.catch_up(partition)
+    partition.changed = entry
   end
 end
 
---- What the entry holds changed. A user who wants nothing stands in no line, so only queues move.
+--- What the entry holds changed. A user who wants nothing stands in no line, so only shares move.
 ---@param entry capacity.Entry
----@param user capacity.User
-function order.note_usage(entry, user)
-  if user.busy_apps > 0 then
+function order.note_usage(entry)
+  if entry.user.busy_apps > 0 then
     return order.line_up(entry)
   end
-  return order.review(user.queue)
+  return order.review(entry.share)
 end
 
---- The lowest queue whose maximum a container of this size would exceed.
----@param queue? capacity.Queue
+--- The lowest share whose maximum a container of this size would exceed.
+---@param share? capacity.Share
 ---@param size heddle.Resources
----@return capacity.Queue?
+---@return capacity.Share?
 ---@return string? resource
-function order.full_queue(queue, size)
-  if not (queue and queue.capped) then
+function order.full_share(share, size)
+  if not (share and share.capped) then
     return nil
   end
-  local resource = amounts.excess(queue.used, size, queue.maximum)
+  local resource = amounts.excess(share.used, size, share.maximum)
   if resource then
-    return queue, resource
+    return share, resource
   end
-  return order.full_queue(queue.parent, size)
+  return order.full_share(share.parent, size)
 end
 
---- The whole queue steps out of line, so that small containers cannot starve the large one that
+--- The lowest share that keeps a custom resource, which this size needs, for an earlier ask.
+---@param share? capacity.Share
+---@param size heddle.Resources
+---@return capacity.Share?
+function order.keeping_share(share, size)
+  if not (share and share.capped) then
+    return nil
+  elseif share.kept then
+    for resource in pairs(share.kept) do
+      if size[resource] > 0 then
+        return share
+      end
+    end
+  end
+  return order.keeping_share(share.parent, size)
+end
+
+--- The asks that were parked for those resources come up again at each tick, in their order.
+---@param partition capacity.Partition
+function order.release_kept(partition)
+  for _, share in ipairs(partition.keeping) do
+    share.kept = nil
+  end
+  partition.keeping = {}
+end
+
+---@param share capacity.Share
+---@param resource string
+local function keep(share, resource)
+  if not share.kept then
+    share.kept = {}
+    table.insert(share.partition.keeping, share)
+  end
+  share.kept[resource] = true
+end
+
+--- The whole share steps out of line, so that small containers cannot starve the large one that
 --- does not fit.
----@param queue capacity.Queue
-local function mark_full(queue)
-  queue.full = true
-  line_up_queue(queue)
-  line_up_path(queue.parent)
+---@param share capacity.Share
+local function mark_full(share)
+  share.full = true
+  line_up_share(share)
+  line_up_path(share.parent)
 end
 
---- The first application beneath a queue that `room` suits, whatever its limits.
----@param queue capacity.Queue
+--- The first application beneath a share that `room` suits, whatever its limits.
+---@param share capacity.Share
 ---@param room integer
 ---@return capacity.Entry?
-local function first_in_line(queue, room)
-  local first = queue.line:first(room)
-  if first and queue.children then
+local function first_in_line(share, room)
+  local first = share.line:first(room)
+  if first and share.children then
     return first_in_line(first, room)
   end
   return first and first.line:first(room)
@@ -158,43 +184,48 @@ end
 ---@return boolean
 ---@return boolean
 function order.gang_excess(user, size)
-  local ceiling, after = users.ceiling(user), amounts.zero()
-  amounts.add(after, user.used, 1)
-  amounts.add(after, size, 1)
-  return amounts.size(after) > ceiling, amounts.size(size) > ceiling
+  local ceiling, worth = users.ceiling(user), user.share.worth
+  return amounts.size(amounts.sum(user.used, size), worth) > ceiling,
+    amounts.size(size, worth) > ceiling
 end
 
 --- Whatever turns out to be at its limit steps out of line, until something changes beneath it.
+---@param partition capacity.Partition
 ---@param room integer
 ---@return heddle.App?
----@return boolean? placeable # false for an ask that is larger than its queue may ever be.
-function order.next(room)
-  local entry = first_in_line(tree.root, room)
+---@return boolean? placeable # false for an ask that has to wait, and must hold up no other.
+function order.next(partition, room)
+  local entry = first_in_line(partition.root, room)
   if not entry then
     return nil
   end
-  local leaf, must_wait, is_hopeless = entry.queue, false, false
+  local leaf, must_wait, is_hopeless = entry.share, false, false
   if entry.gang then
-    must_wait, is_hopeless =
-      order.gang_excess(entry.user, assert(heddle.next_size(entry.app, room, partition.label)))
+    local size = heddle.next_size(entry.app, room, leaf.label) --[[@as heddle.Resources]]
+    must_wait, is_hopeless = order.gang_excess(entry.user, size)
   end
   if is_hopeless then
     return entry.app, false
   elseif must_wait or users.is_at_limit(entry.user) then
     users.park(entry.user)
     line_up_path(leaf)
-    return order.next(room)
+    return order.next(partition, room)
   elseif not leaf.capped then
     return entry.app, true
   end
 
-  local size = heddle.next_size(entry.app, room, partition.label) --[[@as heddle.Resources]]
-  local full = order.full_queue(leaf, size)
-  if full and not amounts.excess(NOTHING, size, leaf.maximum) then
-    mark_full(full)
-    return order.next(room)
+  local size = heddle.next_size(entry.app, room, leaf.label) --[[@as heddle.Resources]]
+  local full, resource = order.full_share(leaf, size)
+  if not (full and resource) then
+    return entry.app, not order.keeping_share(leaf, size)
+  elseif amounts.excess(NOTHING, size, leaf.maximum) then
+    return entry.app, false
+  elseif amounts.is_custom(resource) then
+    keep(full, resource)
+    return entry.app, false
   end
-  return entry.app, not full
+  mark_full(full)
+  return order.next(partition, room)
 end
 
 return order

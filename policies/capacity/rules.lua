@@ -1,5 +1,5 @@
---- A queue's settings, other than its share: state, ACLs, order, limits and terms.
-local acl = require("capacity.acl")
+--- A queue's settings, other than its capacities: state, ACLs, order, limits and terms.
+local acl = require("lib.queues.acl")
 local settings = require("shipped.settings")
 
 local rules = {}
@@ -17,15 +17,9 @@ local PARENT_ORDERS = { utilization = "fifo", ["priority-utilization"] = "fifo" 
 local LABELS_KEY = "yarn.node-labels.enabled"
 local LARGEST = { memory = { "mb", 8192 }, vcores = { "vcores", 4 } }
 
----@type capacity.Source
-local source
-
---- The keys of user weights, by the path of their queue.
----@type table<string, table<string, string>>
-local weight_keys = {}
-
+---@param source capacity.Source
 ---@param queue capacity.Queue
-local function read_state(queue)
+local function read_state(source, queue)
   local key = queue.path .. ".state"
   local word = source:word(key)
   local state = word and word:upper()
@@ -41,8 +35,9 @@ local function read_state(queue)
   queue.stopped = state == "STOPPED" or inherited
 end
 
+---@param source capacity.Source
 ---@param queue capacity.Queue
-local function read_acls(queue)
+local function read_acls(source, queue)
   local default = queue.parent and " " or "*"
   local administer = source:text(queue.path .. ".acl_administer_queue")
   queue.administered_by_default = administer == nil
@@ -50,11 +45,19 @@ local function read_acls(queue)
     submit = acl.parse(source:text(queue.path .. ".acl_submit_applications") or default),
     administer = acl.parse(administer or default),
   }
+  for right, name in pairs({ submit = "submit_applications", administer = "administer_queue" }) do
+    if queue.acls[right].users["*"] or queue.acls[right].groups["*"] then
+      local key, warning =
+        queue.path .. ".acl_" .. name, "%s has * beside other names, where it is only a name"
+      heddle.warn(source:about(key, warning, key))
+    end
+  end
 end
 
+---@param source capacity.Source
 ---@param queue capacity.Queue
 ---@param has_children boolean
-local function read_order(queue, has_children)
+local function read_order(source, queue, has_children)
   local key = queue.path .. ".ordering-policy"
   local word = source:word(key)
   local order = word and (has_children and PARENT_ORDERS or LEAF_ORDERS)[word:match("[^.]*$")]
@@ -66,33 +69,36 @@ local function read_order(queue, has_children)
 end
 
 --- A queue's own setting, or else the scheduler's.
+---@param source capacity.Source
 ---@param queue capacity.Queue
 ---@param name string
 ---@param high number
 ---@return number?
-local function number_or_default(queue, name, high)
+local function number_or_default(source, queue, name, high)
   return source:number(queue.path .. "." .. name, 0, high) or source:number(name, 0, high)
 end
 
+---@param source capacity.Source
 ---@param queue capacity.Queue
 ---@param has_children boolean
-local function read_limits(queue, has_children)
+local function read_limits(source, queue, has_children)
   local max_apps = source:number(queue.path .. ".maximum-applications", 0, math.huge)
   queue.max_apps = max_apps ~= -1 and max_apps or nil
-  queue.minimum_percent = number_or_default(queue, "minimum-user-limit-percent", 100) or 100
-  queue.factor = number_or_default(queue, "user-limit-factor", math.huge) or 1
-  queue.master_share = number_or_default(queue, "maximum-am-resource-percent", math.huge) or 0.1
+  queue.minimum_percent = number_or_default(source, queue, "minimum-user-limit-percent", 100) or 100
+  queue.factor = number_or_default(source, queue, "user-limit-factor", math.huge) or 1
+  queue.master_share = number_or_default(source, queue, "maximum-am-resource-percent", math.huge)
+    or 0.1
 
   queue.weights = {}
   for user, weight in pairs(queue.parent and queue.parent.weights or {}) do
     queue.weights[user] = weight
   end
-  for user, key in pairs(weight_keys[queue.path] or {}) do
+  for user, key in pairs(source.weight_keys[queue.path] or {}) do
     queue.weights[user] = source:number(key, 0, math.huge)
   end
   for user, weight in pairs(has_children and {} or queue.weights) do
     if weight < 0 or weight * queue.minimum_percent > 100 then
-      local key = (weight_keys[queue.path] or {})[user]
+      local key = (source.weight_keys[queue.path] or {})[user]
         or queue.path .. ".minimum-user-limit-percent"
       local complaint =
         "the weight of %s in %s is %g, but must be from 0 to 100 / minimum-user-limit-percent, which is %g"
@@ -101,8 +107,9 @@ local function read_limits(queue, has_children)
   end
 end
 
+---@param source capacity.Source
 ---@param queue capacity.Queue
-local function read_preemption(queue)
+local function read_preemption(source, queue)
   local parent = queue.parent or { preemptable = true, preemptable_within = true }
   queue.preemptable = not source:flag(queue.path .. ".disable_preemption", not parent.preemptable)
   local within = queue.path .. ".intra-queue-preemption.disable_preemption"
@@ -110,8 +117,9 @@ local function read_preemption(queue)
 end
 
 --- Reads "[user=ann group=ops max_priority=5 default_priority=2] [...]".
+---@param source capacity.Source
 ---@param queue capacity.Queue
-local function read_priorities(queue)
+local function read_priorities(source, queue)
   local key = queue.path .. ".acl_application_max_priority"
   queue.default_priority =
     math.max(source:number(queue.path .. ".default-application-priority", 0, 2 ^ 31) or 0, 0)
@@ -132,10 +140,11 @@ local function read_priorities(queue)
   end
 end
 
+---@param source capacity.Source
 ---@param queue capacity.Queue
 ---@param inherited table<string, number>
 ---@return table<string, number>
-local function read_largest(queue, inherited)
+local function read_largest(source, queue, inherited)
   local key, largest = queue.path .. ".maximum-allocation", {}
   for name, amount in (source:word(key) or ""):gmatch("([%w./_-]+)%s*=%s*(%d+%a*)") do
     largest[name == "memory-mb" and "memory" or name] = tonumber(amount:match("%d+"))
@@ -161,10 +170,11 @@ local function read_largest(queue, inherited)
   return largest
 end
 
+---@param source capacity.Source
 ---@param queue capacity.Queue
 ---@param terms heddle.QueueTerms
 ---@param above heddle.QueueTerms
-local function read_labels(queue, terms, above)
+local function read_labels(source, queue, terms, above)
   local key, default_key =
     queue.path .. ".accessible-node-labels", queue.path .. ".default-node-label-expression"
   local listed = queue.parent and source:text(key)
@@ -196,15 +206,16 @@ local function read_labels(queue, terms, above)
 end
 
 --- Each is inherited.
+---@param source capacity.Source
 ---@param queue capacity.Queue
-local function read_terms(queue)
+local function read_terms(source, queue)
   local above, key =
     queue.parent and queue.parent.terms or {}, queue.path .. ".default-application-lifetime"
   local most = source:number(queue.path .. ".maximum-application-lifetime", -math.huge, math.huge)
     or -1
   local default = source:number(key, -math.huge, math.huge) or -1
   local terms = {
-    largest = read_largest(queue, above.largest or {}),
+    largest = read_largest(source, queue, above.largest or {}),
     max_lifetime = most > 0 and most or most < 0 and above.max_lifetime or nil,
   }
   if default > (terms.max_lifetime or math.huge) then
@@ -216,7 +227,7 @@ local function read_terms(queue)
     )
   end
   terms.lifetime = default > 0 and default or default < 0 and above.lifetime or nil
-  read_labels(queue, terms, above)
+  read_labels(source, queue, terms, above)
   queue.terms = terms
 end
 
@@ -224,32 +235,25 @@ end
 ---@param label string
 ---@return boolean
 function rules.may_use(terms, label)
-  return not terms.labels
-    or ("," .. table.concat(terms.labels, ",") .. ","):find("," .. label .. ",", 1, true) ~= nil
-end
-
----@param from capacity.Source
-function rules.open(from)
-  source = from
-  for _, key in ipairs(source.keys) do
-    local path, user = key:match("^(.-)%.user%-settings%.(.+)%.weight$")
-    if path then
-      weight_keys[path] = weight_keys[path] or {}
-      weight_keys[path][user] = key
+  for _, each in ipairs(terms.labels or { label }) do
+    if each == label then
+      return true
     end
   end
+  return false
 end
 
+---@param source capacity.Source
 ---@param queue capacity.Queue
 ---@param has_children boolean
-function rules.read(queue, has_children)
-  read_state(queue)
-  read_acls(queue)
-  read_order(queue, has_children)
-  read_limits(queue, has_children)
-  read_preemption(queue)
-  read_priorities(queue)
-  read_terms(queue)
+function rules.read(source, queue, has_children)
+  read_state(source, queue)
+  read_acls(source, queue)
+  read_order(source, queue, has_children)
+  read_limits(source, queue, has_children)
+  read_preemption(source, queue)
+  read_priorities(source, queue)
+  read_terms(source, queue)
 end
 
 return rules

@@ -3,8 +3,6 @@ local source = {}
 
 local PREFIX = "yarn.scheduler.capacity."
 
-local BY_LABEL = { capacity = true, ["maximum-capacity"] = true }
-
 --- What an operator's override may change, and the key that it stands for.
 local OVERRIDES = {
   maximum = "maximum-capacity",
@@ -18,7 +16,8 @@ local OVERRIDES = {
 ---@field lookup fun(key: string): string?, string?
 ---@field keys string[] # As the files have them, for spotting mistakes.
 ---@field overridden table<string, string>
----@field label string # Capacities are those of this label.
+---@field labels table<string, string[]> # That have capacities, by the path of a queue or a template.
+---@field weight_keys table<string, table<string, string>> # By a queue's path, and then by user.
 ---@field templates table<string, {prefixes: string[], defaults: table<string, string>}> # By the path of a queue that is not in the files.
 local Source = {}
 Source.__index = Source
@@ -28,51 +27,60 @@ Source.__index = Source
 ---@return string?
 ---@return string?
 function Source:text(key)
-  local path, name = key:match("^(root.*)%.([^.]*)$")
-  if self.label ~= "" and BY_LABEL[name] then
-    return self:of_queue(path, ("accessible-node-labels.%s.%s"):format(self.label, name), name)
-  elseif self.overridden[key] then
+  if self.overridden[key] then
     return self.overridden[key], "the override"
-  elseif self.label ~= "" and name == "reservable" then
-    return nil
   end
   local value, origin = self.lookup(key)
   for dot in (not value and next(self.templates) and key or ""):gmatch("()%.") do
     if not value and self.templates[key:sub(1, dot - 1)] then
-      value, origin = self:of_queue(key:sub(1, dot - 1), key:sub(dot + 1), key:sub(dot + 1))
+      value, origin = self:from_template(key:sub(1, dot - 1), key:sub(dot + 1))
     end
   end
   return value, origin
 end
 
---- A queue's own setting, or else its template's.
 ---@param path string
 ---@param name string
----@param plain_name string # Without any label.
 ---@return string?
 ---@return string?
-function Source:of_queue(path, name, plain_name)
-  local template, value, origin = self.templates[path], self.lookup(path .. "." .. name)
-  for _, prefix in ipairs(template and template.prefixes or {}) do
-    if not value then
-      value, origin = self.lookup(prefix .. "." .. name)
+function Source:from_template(path, name)
+  local template = self.templates[path]
+  for _, prefix in ipairs(template.prefixes) do
+    local value, origin = self.lookup(prefix .. "." .. name)
+    if value then
+      return value, origin
     end
   end
-  return value or template and template.defaults[plain_name], origin
+  return template.defaults[name]
 end
 
---- The same settings, as another label has them.
----@param label string
----@return capacity.Source
-function Source:for_label(label)
-  local fields = {
-    lookup = self.lookup,
-    keys = self.keys,
-    overridden = self.overridden,
-    label = label,
-    templates = {},
-  }
-  return setmetatable(fields, Source)
+--- "", and the labels on which a queue or its template sets a capacity. Some may come twice.
+---@param path string
+---@return string[]
+function Source:labels_of(path)
+  local labels, template = { "" }, self.templates[path]
+  for _, prefix in ipairs({ path, unpack(template and template.prefixes or {}) }) do
+    for _, label in ipairs(self.labels[prefix] or {}) do
+      table.insert(labels, label)
+    end
+  end
+  return labels
+end
+
+--- Notes the keys that have a label's or a user's name in them.
+function Source:index_keys()
+  for _, key in ipairs(self.keys) do
+    local path, label = key:match("^(.*)%.accessible%-node%-labels%.([^.]+)%.[%a-]*capacity$")
+    local queue, user = key:match("^(.-)%.user%-settings%.(.+)%.weight$")
+    if path then
+      self.labels[path] = self.labels[path] or {}
+      table.insert(self.labels[path], label)
+    elseif queue then
+      self.weight_keys[queue] = self.weight_keys[queue] or {}
+      self.weight_keys[queue][user] = key
+    end
+    heddle.yield(2)
+  end
 end
 
 --- The value without the space around it; nil if that leaves nothing.
@@ -138,10 +146,16 @@ local function new(lookup, keys)
       overridden[path .. "." .. OVERRIDES[name]] = tostring(value)
     end
   end
-  return setmetatable(
-    { lookup = lookup, keys = keys, overridden = overridden, label = "", templates = {} },
-    Source
-  )
+  local created = setmetatable({
+    lookup = lookup,
+    keys = keys,
+    overridden = overridden,
+    labels = {},
+    weight_keys = {},
+    templates = {},
+  }, Source)
+  created:index_keys()
+  return created
 end
 
 ---@param key string

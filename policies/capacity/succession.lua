@@ -1,5 +1,5 @@
 --- What a reload may do to the queues that were there before it.
-local tree = require("capacity.tree")
+local capacities = require("capacity.capacities")
 
 local succession = {}
 
@@ -21,18 +21,20 @@ local function is_lowered(before, after)
   return false
 end
 
----@param source capacity.Source
+---@param tree capacity.Tree
 ---@param before heddle.Queue
 ---@return string? reason
-local function objection(source, before)
-  local queue = tree.by_path[before.path]
-  local configured = queue and queue.share.mode ~= "none"
+local function objection(tree, before)
+  local source, queue = tree.source, tree.model.by_path[before.path]
+  local configured = queue and not capacities.is_unconfigured(queue)
   local to_stop = (source:word(before.path .. ".state") or ""):upper() == "STOPPED"
   local stopped = before.apps == 0 and (before.state == "STOPPED" or to_stop)
   local key = (before.parent or "root") .. ".queues"
   local state = to_stop and before.apps > 0 and "DRAINING" or before.state
 
-  local details = queue and before.configured and before.details
+  -- Another scheduler's queues have other details, or none.
+  local is_own = before.details ~= nil and before.details.terms ~= nil
+  local details = queue and before.configured and is_own and before.details
   if
     details
     and (details.creates == "legacy") ~= (queue.creates == "legacy")
@@ -46,7 +48,7 @@ local function objection(source, before)
   elseif details and before.leaf and is_lowered(details.terms.largest, queue.terms.largest) then
     local complaint = "Trying to reinitialize %s the maximum allocation size can not be decreased!"
     return source:about(before.path .. ".maximum-allocation-mb", complaint, before.path)
-  elseif stopped or before.configured == false then
+  elseif stopped or before.configured == false or (not is_own and before.apps == 0) then
     return nil
   elseif not configured then
     local complaint = "%s cannot be deleted from the capacity scheduler configuration, "
@@ -60,34 +62,34 @@ local function objection(source, before)
 end
 
 --- As in YARN, a stopped queue runs again only when its state says RUNNING.
----@param source capacity.Source
+---@param tree capacity.Tree
 ---@param was_stopped table<string, boolean>
-local function keep_stopped(source, was_stopped)
-  for _, queue in ipairs(tree.all) do
+local function keep_stopped(tree, was_stopped)
+  for _, queue in ipairs(tree.model:queues()) do
     local beneath_stopped = queue.parent ~= nil and queue.parent.stopped
     if was_stopped[queue.path] and not queue.configured_state and not queue.stopped then
       queue.stopped = true
       local warning = "%s stays STOPPED until its state is set to RUNNING"
-      heddle.warn(source:about(queue.path .. ".capacity", warning, queue.path))
+      heddle.warn(tree.source:about(queue.path .. ".capacity", warning, queue.path))
     end
     queue.stopped = queue.stopped or beneath_stopped
   end
 end
 
----@param source capacity.Source
+---@param tree capacity.Tree
 ---@param previous heddle.Queue[]
 ---@return boolean
 ---@return string? reason
-function succession.inherit(source, previous)
+function succession.inherit(tree, previous)
   local was_stopped = {}
   for _, before in ipairs(previous) do
-    local reason = objection(source, before)
+    local reason = objection(tree, before)
     if reason then
       return false, reason
     end
     was_stopped[before.path] = before.state ~= "RUNNING" and before.configured ~= false
   end
-  keep_stopped(source, was_stopped)
+  keep_stopped(tree, was_stopped)
   return true
 end
 

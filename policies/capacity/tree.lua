@@ -1,359 +1,298 @@
---- The tree of queues: reading it from its source, and finding a queue by name.
-local Plan = require("reservation.plan")
-local acl = require("capacity.acl")
-local amounts = require("capacity.amounts")
+--- The tree of queues: reading it from its source, finding a queue by name, and making and removing
+--- the queues that come with their applications.
+local Model = require("lib.queues.model")
+local capacities = require("capacity.capacities")
 local creation = require("capacity.creation")
+local masters = require("capacity.masters")
+local order = require("capacity.order")
+local plans = require("capacity.plans")
 local rules = require("capacity.rules")
-local settings = require("shipped.settings")
 local shares = require("capacity.shares")
 local users = require("capacity.users")
 
----@class capacity.Queue
----@field name string
----@field path string
+---@class capacity.Queue: queues.Queue
 ---@field parent? capacity.Queue
----@field children? capacity.Queue[] # nil in a leaf.
----@field stopped boolean
+---@field children? capacity.Queue[]
+---@field shares table<string, capacity.Share>
 ---@field configured_state? string
----@field acls {submit: capacity.Acl, administer: capacity.Acl}
----@field administered_by_default boolean
----@field share capacity.Share
----@field fair boolean
+---@field capacities table<string, capacity.Capacity> # By label, for those that it has one on.
+---@field other_capacity? capacity.Capacity # On all other labels.
 ---@field minimum_percent number
 ---@field factor number
 ---@field weights table<string, number>
 ---@field max_apps? integer
 ---@field master_share number
----@field depth integer
----@field preemptable boolean
----@field preemptable_within boolean
 ---@field terms heddle.QueueTerms
 ---@field default_priority integer
----@field priority_acls? {acl: capacity.Acl, most: integer, default: integer?}[]
+---@field priority_acls? {acl: heddle.Acl, most: integer, default: integer?}[]
 ---@field creates? "legacy"|"flexible" # It makes children for the applications that come.
 ---@field created? boolean
----@field plan? reservation.Plan # If it is reservable. Its children are then the plan's.
----@field reserved? boolean # It is a reservation's leaf.
----
----@field fraction number # Of the cluster, guaranteed.
----@field guarantee heddle.Resources
----@field maximum heddle.Resources
----@field guarantee_size number
----@field capped boolean # Its maximum is less than the cluster.
----@field precedence integer # Among its siblings, when they are equally well served.
----
----@field used heddle.Resources
----@field apps integer
----@field line heddle.Line # Of its children; in a leaf, of its users.
----@field in_line boolean
----@field full boolean # Its next container would exceed its maximum.
----@field users capacity.Users # In a leaf.
----@field masters capacity.Masters # In a leaf.
+---@field apps_of table<string, integer> # By user, in a leaf.
 
-local tree = {
-  ---@type capacity.Queue[] # Parents before children.
-  all = {},
-  ---@type table<string, capacity.Queue>
-  by_path = {},
-  ---@type capacity.Queue[]
-  leaves = {},
-  ---@type reservation.Plan[]
-  plans = {},
-}
+---@class capacity.Tree
+---@field source capacity.Source
+---@field model queues.Model
+---@field by_name table<string, table<capacity.Queue, boolean>>
+---@field idle capacity.Queue[] # Created queues that may have no applications.
+---@field swept_at number
+---@field max_apps number
+---@field max_apps_per_queue number
+local Tree = {}
+Tree.__index = Tree
 
 local MAX_DEPTH, MAX_QUEUES = 32, 100000
-
-local RESERVATIONS_KEY = "yarn.resourcemanager.reservation-system.enable"
-
-local by_name = {}
-
----@type capacity.Source
-local source
-
---- A queue that has no settings yet.
----@param path string
----@param parent? capacity.Queue
----@param has_children boolean
----@return any
-local function create(path, parent, has_children)
-  local queue = {
-    name = path:match("[^.]*$"),
-    path = path,
-    parent = parent,
-    depth = parent and parent.depth + 1 or 0,
-    children = has_children and {} or nil,
-    used = amounts.zero(),
-    apps = 0,
-    line = heddle.line(),
-    in_line = false,
-    full = false,
-  }
-  table.insert(tree.all, queue)
-  tree.by_path[path] = queue
-  if parent then
-    table.insert(parent.children, queue)
-  end
-  if not has_children then
-    queue.users, queue.masters =
-      users.new(), { used = amounts.zero(), line = heddle.line(), unsettled = false }
-    table.insert(tree.leaves, queue)
-  end
-  return queue
-end
+local MOST_REMOVED_AT_ONCE = 1000
+local STEPS_PER_QUEUE = 100
 
 ---@param path string
 ---@param parent? capacity.Queue
 ---@param has_children boolean
 ---@param is_plan? boolean
 ---@return capacity.Queue
-local function add(path, parent, has_children, is_plan)
-  local queue = create(path, parent, has_children or is_plan == true)
-  rules.read(queue, has_children)
-  by_name[queue.name] = by_name[queue.name] or {}
-  table.insert(by_name[queue.name], queue)
+function Tree:add(path, parent, has_children, is_plan)
+  local queue = self.model:add_queue(path, parent, has_children or is_plan == true)
+  queue.apps_of = not queue.children and {} or nil
+  rules.read(self.source, queue, has_children)
+  capacities.read(self.source, queue)
+  self.by_name[queue.name] = self.by_name[queue.name] or {}
+  self.by_name[queue.name][queue] = true
   return queue
 end
 
-local INHERITED = {
-  "stopped",
-  "fair",
-  "minimum_percent",
-  "factor",
-  "weights",
-  "max_apps",
-  "master_share",
-  "terms",
-  "default_priority",
-  "priority_acls",
-  "preemptable",
-  "preemptable_within",
-}
-
---- A plan's leaves have the settings of its queue.
----@param plan reservation.Plan
----@param name string
----@return capacity.Queue
-local function add_to_plan(plan, name)
-  local leaf, nobody = create(plan.queue.path .. "." .. name, plan.queue, false), acl.parse(" ")
-  for _, field in ipairs(INHERITED) do
-    leaf[field] = plan.queue[field]
-  end
-  leaf.acls = { submit = nobody, administer = nobody }
-  return leaf
-end
-
---- The cluster has to be divided again before the leaf is used.
----@param plan reservation.Plan
----@param id string
----@return capacity.Queue
-function tree.add_reserved(plan, id)
-  local leaf = add_to_plan(plan, id)
-  leaf.reserved, leaf.master_share = true, 1
-  leaf.share = { mode = "absolute", value = {}, maximum = 100 }
-  plan.leaves[id] = leaf
-  return leaf
-end
-
---- It must have no applications.
----@param leaf capacity.Queue
-function tree.remove(leaf)
-  local parent = leaf.parent --[[@as capacity.Queue]]
-  for _, list in ipairs({ tree.all, tree.leaves, parent.children, by_name[leaf.name] }) do
-    for index = #list, 1, -1 do
-      if list[index] == leaf then
-        table.remove(list, index)
-        break
-      end
-    end
-  end
-  parent.line:put(leaf, 0, 0, 0)
-  tree.by_path[leaf.path], source.templates[leaf.path] = nil, nil
-  by_name[leaf.name] = (by_name[leaf.name] or {})[1] and by_name[leaf.name] or nil
-  if parent.plan then
-    parent.plan.leaves[leaf.name] = nil
-  end
-end
-
----@param path string
----@param is_leaf boolean
----@return boolean
-local function is_reservable(path, is_leaf)
-  local key = path .. ".reservable"
-  if not source:flag(key, false) then
-    return false
-  elseif not is_leaf then
-    source:refuse(key, "Only Leaf Queues can be reservable for %s", path)
-  elseif not settings.flag(RESERVATIONS_KEY) then
-    heddle.warn(
-      source:about(key, "%s takes no reservations until %s is true", path, RESERVATIONS_KEY)
-    )
-  end
-  return settings.flag(RESERVATIONS_KEY)
-end
-
+--- Gives it a share wherever it has a capacity of its own.
 ---@param queue capacity.Queue
-local function open_plan(queue)
-  queue.plan = Plan.read(source, queue)
-  queue.plan.default = add_to_plan(queue.plan, queue.name .. "-default")
-  queue.plan.default.share = { mode = "remainder", value = 0, maximum = 100 }
-  table.insert(tree.plans, queue.plan)
+function Tree:add_shares(queue)
+  for _, label in ipairs(capacities.labels(queue)) do
+    self.model:share(queue, label)
+  end
+end
+
+--- For a queue that comes once the tree has been read.
+---@param queue capacity.Queue
+function Tree:open(queue)
+  shares.count_queue(queue, 1)
+  self:add_shares(queue)
+end
+
+--- It must have no applications and no children.
+---@param queue capacity.Queue
+function Tree:remove(queue)
+  for _, share in pairs(queue.shares) do
+    order.catch_up(share.partition)
+  end
+  shares.count_queue(queue, -1)
+  self.model:remove_queue(queue)
+  self.source.templates[queue.path] = nil
+  local named = self.by_name[queue.name] or {}
+  named[queue] = nil
+  self.by_name[queue.name] = next(named) and named or nil
 end
 
 ---@param path string
 ---@param parent? capacity.Queue
----@param depth integer
-local function read_queue(path, parent, depth)
-  local key = path .. ".queues"
+function Tree:read_queue(path, parent)
+  local source, key = self.source, path .. ".queues"
   local names = heddle.split(source:text(key) or "", ",")
   local creates = creation.kind(source, path)
   local unconfigured = not parent and #names == 0 and not creates
   local has_children = #names > 0 or unconfigured or creates ~= nil
-  local is_plan = is_reservable(path, not has_children)
-  local queue = add(path, parent, has_children, is_plan)
+  local is_plan = plans.is_reservable(source, path, not has_children)
+  local queue = self:add(path, parent, has_children, is_plan)
   queue.creates = creates
-  queue.share = shares.read(source, queue)
   if creates == "legacy" and (not parent or #names > 0) then
-    source:refuse(
-      key,
-      "%s makes its own children, so it can be neither root nor have any declared",
-      path
-    )
+    local complaint = "%s makes its own children, so it can be neither root nor have any declared"
+    source:refuse(key, complaint, path)
+  elseif queue.depth > MAX_DEPTH or self.model.queue_count > MAX_QUEUES then
+    local complaint = "there may be at most %d queues, %d deep"
+    source:refuse(path .. ".capacity", complaint, MAX_QUEUES, MAX_DEPTH)
   elseif is_plan then
-    open_plan(queue)
+    plans.open(self, queue)
+  elseif unconfigured then
+    self:read_queue("root.default", queue)
+    queue.children[1].capacities[""].value = 100
   end
-  if depth > MAX_DEPTH or #tree.all > MAX_QUEUES then
-    source:refuse(
-      path .. ".capacity",
-      "there may be at most %d queues, %d deep",
-      MAX_QUEUES,
-      MAX_DEPTH
-    )
-  end
-  if unconfigured then
-    read_queue("root.default", queue, 1)
-    queue.children[1].share.value = 100
-  end
+  heddle.yield(STEPS_PER_QUEUE)
   for _, name in ipairs(names) do
     if name:find("[.%s%c]") then
-      source:refuse(
-        key,
-        "'%s' cannot name a queue: names have no dots or spaces, and commas divide them",
-        name
-      )
-    elseif not tree.by_path[path .. "." .. name] then
-      read_queue(path .. "." .. name, queue, depth + 1)
+      local complaint =
+        "'%s' cannot name a queue: names have no dots or spaces, and commas divide them"
+      source:refuse(key, complaint, name)
+    elseif not self.model.by_path[path .. "." .. name] then
+      self:read_queue(path .. "." .. name, queue)
     end
   end
-end
-
---- Raises an error with the file and line of the first mistake.
----@param from capacity.Source
-function tree.read(from)
-  source = from
-  rules.open(source)
-  read_queue("root", nil, 0)
-  tree.root = tree.all[1]
-  for _, queue in ipairs(tree.all) do
-    shares.check_children(source, queue)
-  end
-  tree.max_apps = source:number("maximum-applications", 0, math.huge) or 10000
-  tree.max_apps_per_queue = source:number("global-queue-max-application", 0, math.huge) or -1
 end
 
 --- Finds a queue by its path, or by its name while no other queue has that name.
 ---@param name string
 ---@return capacity.Queue?
 ---@return boolean ambiguous
-function tree.find(name)
-  local named = by_name[name] or {}
-  return tree.by_path[name] or not named[2] and named[1] or nil, named[2] ~= nil
+function Tree:find(name)
+  local named = self.by_name[name]
+  local first = named and next(named)
+  local is_ambiguous = first ~= nil and next(named, first) ~= nil
+  return self.model.by_path[name] or not is_ambiguous and first or nil, is_ambiguous
 end
 
 --- The plan that a path beneath it names a reservation of, and that reservation's id.
 ---@param path string
 ---@return reservation.Plan?
 ---@return string?
-function tree.find_reserved(path)
+function Tree:find_reserved(path)
   local above, id = path:match("^(.*)%.(reservation_[%d_]+)$")
-  return above and tree.by_path[above] and tree.by_path[above].plan, id
+  local queue = self.model.by_path[above]
+  return queue and queue.plan, id
 end
 
 --- The path that a name would have, and the queue that would make it; or nothing.
 ---@param name string
 ---@return string?
 ---@return capacity.Queue?
-function tree.find_creatable(name)
+function Tree:find_creatable(name)
   local first, rest = name:match("^([^.]+)(%..+)$")
-  local start = first and tree.find(first)
-  local path = start and start.path .. rest
-  local maker = path and #tree.all < MAX_QUEUES and creation.maker(source, tree.by_path, path)
+  local start = first and self:find(first)
+  local path = start and self.model.queue_count < MAX_QUEUES and start.path .. rest
+  local maker = path and creation.maker(self.source, self.model.by_path, path)
   return maker and path or nil, maker or nil
 end
 
---- The cluster has to be divided again before it is used.
 ---@param path string
 ---@param is_leaf boolean
 ---@return capacity.Queue
-local function add_created(path, is_leaf)
+function Tree:add_created(path, is_leaf)
   local above = path:match("^(.*)%.")
-  local parent = tree.by_path[above] or add_created(above, false)
-  source.templates[path] = creation.template(parent, is_leaf)
-  local queue = add(path, parent, not is_leaf)
+  local parent = self.model.by_path[above] or self:add_created(above, false)
+  self.source.templates[path] = creation.template(parent, is_leaf)
+  local queue = self:add(path, parent, not is_leaf)
   queue.created, queue.creates = true, not is_leaf and "flexible" or nil
-  queue.share = shares.read(source, queue)
+  self:open(queue)
+  table.insert(self.idle, queue)
   return queue
 end
 
---- Returns whether any went.
----@return boolean
-function tree.remove_idle()
-  local count = #tree.all
-  for index = next(source.templates) and count or 0, 1, -1 do
-    if tree.all[index].created and tree.all[index].apps == 0 then
-      tree.remove(tree.all[index])
+--- Removes the created queues that have no applications.
+function Tree:remove_idle()
+  local removed = 0
+  self.swept_at = heddle.now()
+  while self.idle[1] and removed < MOST_REMOVED_AT_ONCE do
+    local queue = table.remove(self.idle)
+    local is_there = self.model.by_path[queue.path] == queue
+    if is_there and queue.apps == 0 and not (queue.children and queue.children[1]) then
+      self:remove(queue)
+      self.idle[#self.idle + 1] = queue.parent.created and queue.parent or nil
+      removed = removed + 1
     end
   end
-  return #tree.all < count
+end
+
+---@param leaf capacity.Queue
+---@param user string
+---@param sign integer
+function Tree.count_user(leaf, user, sign)
+  local count = (leaf.apps_of[user] or 0) + sign
+  leaf.apps_of[user] = count > 0 and count or nil
+end
+
+--- A leaf keeps a share on a label only while it has a capacity or an application there.
+---@param first capacity.Entry # Of the application that has left.
+function Tree:note_left(first)
+  local entry = first
+  repeat
+    local share = entry.share
+    order.catch_up(share.partition)
+    if not share.entries[1] and not share.queue.capacities[share.label] then
+      Model.remove_share(share)
+    end
+    entry = entry.sibling
+  until not entry
+  if first.queue.created and first.queue.apps == 0 then
+    table.insert(self.idle, first.queue)
+  end
+end
+
+--- The leaf that an application runs in, which is made now if it has to be. After a rollback, or
+--- under another scheduler's script, that may be one which is not configured: it then drains, with
+--- no guarantee.
+---@param name string
+---@return capacity.Queue
+function Tree:leaf_for(name)
+  local queue = self:find(name)
+  if queue and not queue.children then
+    return queue
+  end
+  local plan, id = self:find_reserved(name)
+  local above = self.model.by_path[name:match("^(.*)%.[^.]*$")]
+  local creatable = not queue and self:find_creatable(name)
+  if queue and queue.plan then
+    return queue.plan.default
+  elseif plan and id then
+    return plan:leaf(id)
+  elseif creatable then
+    return self.model.by_path[creatable] or self:add_created(creatable, true)
+  elseif above and not above.children and (id or name:find("%-default$")) then
+    return above -- It was reservable.
+  elseif queue then
+    return self:leaf_for(queue.path .. ".(draining)")
+  end
+  queue = self:add(name, self.model.root, false)
+  queue.stopped, queue.capacities = true, { [""] = capacities.UNCONFIGURED }
+  self:open(queue)
+  return queue
 end
 
 --- Makes and removes a child of each queue that makes them, so that a bad template refuses the load.
-function tree.try_templates()
-  for index = 1, #tree.all do
-    local queue = tree.all[index]
+---@param declared capacity.Queue[]
+function Tree:try_templates(declared)
+  for _, queue in ipairs(declared) do
     if queue.creates then
-      add_created(queue.path .. (queue.creates == "legacy" and ".(new)" or ".(new).(new)"), true)
-      add_created(queue.path .. ".(newer)", true)
+      local deepest = queue.creates == "legacy" and ".(new)" or ".(new).(new)"
+      self:add_created(queue.path .. deepest, true)
+      self:add_created(queue.path .. ".(newer)", true)
+      self:remove_idle()
+      heddle.yield(3 * STEPS_PER_QUEUE)
     end
   end
-  tree.remove_idle()
 end
 
---- The leaf that an application runs in. After a rollback, or under another scheduler's script,
---- that may be one which is not configured: it then drains, with no guarantee.
----@param name string
----@return capacity.Queue
----@return boolean is_new
-function tree.leaf_for(name)
-  local queue = tree.find(name)
-  local plan, id = tree.find_reserved(name)
-  local above = tree.by_path[name:match("^(.*)%.[^.]*$")]
-  if queue and not queue.children then
-    return queue, false
-  elseif queue and queue.plan then
-    return queue.plan.default, false
-  elseif plan and id then
-    return tree.add_reserved(plan, id), true
-  elseif not queue and tree.find_creatable(name) then
-    return add_created(tree.find_creatable(name) --[[@as string]], true), true
-  elseif above and not above.children and (id or name:find("%-default$")) then
-    return above, false -- It was reservable.
-  elseif queue then
-    return tree.leaf_for(queue.path .. ".(draining)")
+---@param entry capacity.Entry
+---@param is_first boolean
+local function set_up_entry(entry, is_first)
+  local app = entry.app
+  entry.own_priority, entry.key, entry.memory = app.priority, 0, 0
+  entry.needs, entry.needs_in_line, entry.busy = 0, 0, false
+  if app.gang then
+    entry.gang = true
   end
-  queue = add(name, tree.root, false)
-  queue.stopped = true
-  queue.share = { mode = "none", value = 0, maximum = 100 }
-  return queue, true
+  if is_first then
+    masters.join(entry)
+  end
 end
 
-return tree
+--- Raises an error with the file and line of the first mistake.
+---@param source capacity.Source
+---@return capacity.Tree
+function Tree.read(source)
+  local tree = setmetatable({ source = source, by_name = {}, idle = {}, swept_at = 0 }, Tree)
+  local scheduler = {
+    share_added = shares.set_up,
+    user_added = users.set_up,
+    entry_added = set_up_entry,
+    user_limit = users.limit_at,
+    user_due = users.due,
+  }
+  plans.add_callbacks(scheduler, tree)
+  tree.model = Model.new(scheduler)
+  tree:read_queue("root", nil)
+  local declared = tree.model:queues()
+  for _, queue in ipairs(declared) do
+    capacities.check_children(source, queue)
+    tree:add_shares(queue)
+    heddle.yield(STEPS_PER_QUEUE / 4)
+  end
+  tree.max_apps = source:number("maximum-applications", 0, math.huge) or 10000
+  tree.max_apps_per_queue = source:number("global-queue-max-application", 0, math.huge) or -1
+  tree:try_templates(declared)
+  return tree
+end
+
+return Tree

@@ -161,6 +161,7 @@ describe("a queue", function()
   it("serves by priority and then arrival, or evenly if it is fair", function()
     for policy, expected in pairs({ fifo = { 40, 0, 60 }, fair = { 34, 33, 33 } }) do
       local cluster, apps = two_queues(100, { ["root.a.ordering-policy"] = policy }), {}
+      assert(cluster:reload({ settings = { ["yarn.cluster.max-application-priority"] = 9 } }))
       cluster:at_once(function()
         for index, priority in ipairs({ 0, 0, 5 }) do
           apps[index] = busy(cluster, { queue = "a", priority = priority }, 60)

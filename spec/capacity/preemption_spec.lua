@@ -223,7 +223,7 @@ describe("preemption between queues", function()
           [BALANCE .. "max-wait-before-kill"] = 15000,
           [WITHIN .. "enabled"] = seed % 3 == 0,
           max_ignored_over_capacity = 0,
-        }),
+        }, virtual.priorities()),
       })
       for index = 1, 6 do
         local options = {
@@ -256,7 +256,7 @@ describe("preemption within a queue", function()
   local function one_queue(more)
     return virtual.cluster({
       queues = queues_of({ a = 100 }, more),
-      settings = virtual.preempting({ [WITHIN .. "enabled"] = true }),
+      settings = virtual.preempting({ [WITHIN .. "enabled"] = true }, virtual.priorities()),
     })
   end
 
@@ -295,7 +295,7 @@ describe("preemption within a queue", function()
         local cluster = virtual.cluster({
           nodes = { memory = 8192, vcores = 4 },
           queues = queues_of({ a = 100 }, { ["resource-calculator"] = DOMINANT }),
-          settings = settings,
+          settings = virtual.priorities(settings),
         })
         local stream = assert(cluster:submit({ queue = "a" }))
         for _ = 1, 4 do

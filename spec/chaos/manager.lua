@@ -73,7 +73,7 @@ function manager.crash()
   local cluster = manager.daemon.server.cluster
   manager.daemon:die()
   if cluster then
-    cluster.policies:swap(nil)
+    cluster.policies:close()
   end
 end
 

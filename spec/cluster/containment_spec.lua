@@ -47,16 +47,15 @@ describe("a manager with a running job", function()
   end)
 
   for _, runaway in ipairs(RUNAWAYS) do
-    it("goes back to the last good generation after " .. runaway[1], function()
-      local generation = load_script(in_tick(runaway[2])).stdout:match("generation (%d+) rules")
-      cluster.manager:wait_for(
-        ("generation %s was stopped, and generation 1 has taken over: wild.lua %s"):format(
-          generation,
-          runaway[3]
-        )
-      )
+    it("sets a script aside after " .. runaway[1], function()
+      local logged = #cluster.manager.stderr
+      load_script(in_tick(runaway[2]))
+      local note = "wild.lua was stopped, and is set aside until a reload: wild.lua " .. runaway[3]
+      cluster:wait_until(function()
+        return cluster.manager.stderr:find(note, logged, true)
+      end)
       assert_unharmed()
-      assert.matches("has taken over", cluster:heddle({ "why", job }))
+      assert.matches(note, cluster:heddle({ "why", job }))
     end)
   end
 
@@ -123,20 +122,11 @@ describe("a manager with a running job", function()
       load_script(script:format(""))
       assert_unharmed()
       load_script(script:format("while true do end"))
-      cluster:refused({ "run", "--", "true" })
       assert_unharmed()
+      assert.equal("earlier version", cluster:eval("cluster.policies.wild.mode"))
       assert.equal(2, cluster:eval("cluster.policies.wild.metrics.n"))
     end
   )
-
-  it("refuses the submission that sets a script off, and takes the next", function()
-    load_script("return { admit = function() while true do end end }")
-    assert.matches(
-      "no policy can admit applications: wild.lua " .. TIME,
-      cluster:refused({ "run", "--", "true" })
-    )
-    assert_unharmed()
-  end)
 
   it("survives a scheduler that loses its head", function()
     cluster.conf:write("policies/capacity.lua", "return { next = function() return 'me' end }")
@@ -147,21 +137,38 @@ describe("a manager with a running job", function()
   end)
 end)
 
-describe("a manager whose only generation runs away", function()
-  it("keeps its jobs running, and refuses submissions until a reload succeeds", function()
-    local cluster = live.cluster({
-      files = {
-        ["policies/wild.lua"] = [[return { admit = function(app) while app.name == "bait" do end end }]],
-      },
-    })
-    finally(function()
-      cluster:stop()
-    end)
-    local job = cluster:detach({ "--", "sleep", "600" })
-    cluster:refused({ "run", "--name", "bait", "--", "true" })
-    assert.matches("no generation is left", cluster:refused({ "run", "--", "true" }))
-    assert.equal(1, cluster:app(job).containers)
-    cluster:heddle({ "reload" })
-    cluster:heddle({ "run", "--", "true" })
-  end)
+describe("a manager whose script runs away in admit", function()
+  it(
+    "takes that submission without it, and refuses only where the script asked for that",
+    function()
+      local bait = "admit = function(app) while app.name == 'bait' do end end"
+      local cluster = live.cluster({
+        queues = { ["root.queues"] = "a,b", ["root.a.capacity"] = 50, ["root.b.capacity"] = 50 },
+        site = { ["heddle.policy.call-limit-ms"] = 100 },
+        files = {
+          ["policies/guard.lua"] = ("return { on_error = 'refuse', queues = { 'b' }, %s }"):format(
+            bait
+          ),
+          ["policies/wild.lua"] = ("return { queues = { 'a' }, %s }"):format(bait),
+        },
+      })
+      finally(function()
+        cluster:stop()
+      end)
+      local job = cluster:detach({ "--queue", "b", "--", "sleep", "600" })
+      cluster:heddle({ "run", "--queue", "a", "--name", "bait", "--", "true" })
+      local refusal = "its queues refuse until a reload %(guard.lua%)"
+      assert.matches(
+        refusal,
+        cluster:refused({ "run", "--queue", "b", "--name", "bait", "--", "true" })
+      )
+
+      cluster:restart_manager()
+      assert.matches(refusal, cluster:refused({ "run", "--queue", "b", "--", "true" }))
+      assert.equal("set aside", cluster:eval("cluster.policies.wild.mode"))
+      assert.equal(1, cluster:app(job).containers)
+      cluster:heddle({ "reload" })
+      cluster:heddle({ "run", "--queue", "b", "--", "true" })
+    end
+  )
 end)

@@ -78,16 +78,21 @@ describe("a manager that is watched", function()
     local doomed = live.cluster({
       agents = 0,
       site = { ["heddle.log.format"] = "journal", ["heddle.policy.call-limit-ms"] = 200 },
-      files = { ["policies/spin.lua"] = "return { admit = function() repeat until false end }" },
+      files = {
+        ["policies/capacity.lua"] = "return { next = function() end, admit = function() repeat until false end }",
+      },
     })
     finally(function()
       doomed:stop()
     end)
     assert.equal("ok\n 200", secure.curl(doomed, "/readyz"))
     doomed:refused({ "run", "--", "true" })
-    doomed.manager:wait_for("\n<4>generation 1 was stopped")
-    assert.equal("no policy is running\n 503", secure.curl(doomed, "/readyz"))
+    doomed.manager:wait_for("\n<4>the scheduler was stopped")
+    assert.equal("the scheduler has been stopped\n 503", secure.curl(doomed, "/readyz"))
     assert.equal("ok\n 200", secure.curl(doomed, "/healthz"))
-    assert.matches("\nheddle_policy_stops_total 1\n", secure.curl(doomed, "/metrics"))
+    local page = secure.curl(doomed, "/metrics")
+    assert.matches("\nheddle_policy_stops_total 3\n", page)
+    assert.matches("\nheddle_policy_minimal 1\n", page)
+    assert.matches('\nheddle_policy_stopped{kind="part",name="admit"} 1\n', page)
   end)
 end)

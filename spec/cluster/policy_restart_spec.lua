@@ -76,15 +76,15 @@ describe("the policies, after kill -9 of the manager,", function()
     assert.equal(31, submit_and_tally())
   end)
 
-  it("say so when the stored generation no longer loads, and try the files again", function()
+  it("set aside a stored script that no longer loads, and try the files again", function()
     local picky =
       "assert(not heddle.state.used, 'used up') return { admit = function() heddle.state.used = true end }"
     cluster.conf:write("policies/picky.lua", picky)
     cluster:heddle({ "reload" })
     assert.equal(1, submit_and_tally())
     cluster:restart_manager()
-    assert.matches("generation 2 no longer loads: picky.lua:1: used up", cluster.manager.stderr)
-    assert.matches("refused, so generation 1 rules as before", cluster.manager.stderr)
+    assert.matches("is set aside until a reload: picky.lua:1: used up", cluster.manager.stderr)
+    assert.matches("refused, so generation 2 rules as before", cluster.manager.stderr)
     assert.equal(2, submit_and_tally())
   end)
 end)

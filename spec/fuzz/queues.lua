@@ -1,6 +1,8 @@
 -- Runs the capacity policy's reader of queues in this VM, where the line hook can follow it, and
 -- not in a sandbox.
+local acl = require("heddle.util.acl")
 local ffi = require("ffi")
+local line = require("heddle.policy.line")
 local native = require("heddle.native")
 local refusal = require("heddle.util.refusal")
 local text = require("heddle.util.text")
@@ -27,7 +29,10 @@ local function make_api(settings, origins, engine)
   local api = {
     split = text.split,
     nearest = text.nearest,
-    line = nothing,
+    parse_acl = acl.parse,
+    line = line,
+    now = os.time,
+    yield = nothing,
     overrides = nothing,
     warn = nothing,
     memory_only = engine.memory_only,
@@ -67,11 +72,11 @@ local function make_require(api)
   return globals.require
 end
 
-local function check_amounts(queue, total)
+local function check_amounts(share, total)
   for resource, all in pairs(total) do
-    for _, amount in ipairs({ queue.guarantee[resource], queue.maximum[resource] }) do
+    for _, amount in ipairs({ share.guarantee[resource], share.maximum[resource] }) do
       -- Percentages may total a little more than 100.
-      local complaint = ("%s gets %s of %s"):format(queue.path, amount, resource)
+      local complaint = ("%s gets %s of %s"):format(share.queue.path, amount, resource)
       assert(amount >= 0 and amount <= 1.02 * all, complaint)
     end
   end
@@ -80,22 +85,26 @@ end
 return function(settings, origins, engine)
   local api = make_api(settings, origins, engine)
   local import = make_require(api)
-  local source, tree = import("capacity.source").from_settings(), import("capacity.tree")
+  local source = import("capacity.source").from_settings()
 
   -- Scripts refuse with a plain error, which could not be told from a fault.
   function source:refuse(key, format, ...)
     refusal.raise("%s", self:about(key, format, ...))
   end
 
-  tree.read(source)
-  import("capacity.keys").warn_of_ignored(source, tree.by_path)
+  local model = import("capacity.tree").read(source).model
+  import("capacity.keys").warn_of_ignored(source, model.by_path)
 
   local total = {}
   for _, resource in ipairs(api.resources) do
     total[resource] = CLUSTER_SIZE
   end
-  import("capacity.shares").resize(tree.root, total)
-  for _, queue in ipairs(tree.all) do
-    check_amounts(queue, total)
+  for _, partition in ipairs(model.partitions) do
+    import("capacity.shares").divide(model:resize(total, partition.label))
+  end
+  for _, queue in ipairs(model:queues()) do
+    for _, share in pairs(queue.shares) do
+      check_amounts(share, total)
+    end
   end
 end

@@ -141,8 +141,10 @@ describe("a script", function()
       end }]])
     local policies = cluster.core.policies
     cluster:advance(1)
+    local seconds = 3
     policies:load(policies:current().bundle, function()
-      cluster:advance(3)
+      cluster:advance(seconds)
+      seconds = 0
     end)
     cluster:advance(1)
     assert.same({ ticks = 5, loads = 2 }, cluster:policies().own.metrics)
@@ -234,7 +236,7 @@ describe("a script", function()
     assert.matches("there is no module 'ffi'", failure_of("require('ffi')"))
     assert.matches("attempt to call", failure_of("return (''):dump()"))
     assert.matches("attempt to index", failure_of("getmetatable('').__index.format = nil"))
-    assert.is_nil(failure_of("math.max, string.format, require('capacity.amounts').size = nil"))
+    assert.is_nil(failure_of("math.max, string.format, require('lib.queues.amounts').size = nil"))
   end)
 
   it("cannot stall or unbalance the engine by naming the wrong application", function()

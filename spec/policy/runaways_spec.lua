@@ -20,7 +20,7 @@ describe("one runaway after another", function()
       local source = ("return { tick = function() %s end }"):format(RUNAWAYS[round % #RUNAWAYS + 1])
       assert(cluster:reload({ policies = { ["wild.lua"] = source } }))
       cluster:advance(1)
-      assert.matches("generation 1 has taken over: wild.lua", app:why())
+      assert.matches("wild.lua was stopped, and is set aside", app:why())
       app:release()
       assert.equal(100, app.facts.containers)
     end

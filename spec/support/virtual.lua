@@ -31,6 +31,13 @@ function virtual.preempting(more, settings)
   return settings
 end
 
+-- Settings under which priorities are not all lowered to 0.
+function virtual.priorities(settings)
+  settings = settings or {}
+  settings["yarn.cluster.max-application-priority"] = 9
+  return settings
+end
+
 -- 100 slots, of which root.plan is guaranteed 50. Keys of the plan go by their last part.
 function virtual.planned(keys, settings, nodes)
   local queues = {

@@ -14,7 +14,7 @@
 ---@field priority integer # Higher goes first.
 ---@field submitted number # Seconds since 1970.
 ---@field attempt integer # From 1.
----@field containers integer # How many it holds.
+---@field containers integer # How many it holds. In `allow` and `accepts`, this and the like fields of the application, the ask and the node count a gang's gathered tasks as started.
 ---@field pending integer # How many more it wants.
 ---@field memory number # Megabytes held.
 ---@field vcores number # Held.
@@ -25,8 +25,10 @@
 ---@field label string # That its master asks for; `""` leaves that to its queue.
 ---@field gang boolean # Its containers start all together, or not at all.
 ---@field reservation string? # The id of the one that it is in.
+---@field labels string[] # Those that it has asked for; `""` is the default partition.
 ---@field asks heddle.Ask[] # What it wants.
 ---@field running heddle.Container[] # What it holds, oldest first.
+---@field newest fun(self: heddle.App, most: integer, label: string, resource: string?): heddle.Container[] # Its newest containers on that label, oldest first; with `resource`, only those that hold some.
 ---@field kill fun(self: heddle.App, why: string?) # An action.
 ---@field move fun(self: heddle.App, queue: string, or_kill: string?) # An action. The application goes through `admit` again. If that refuses, and `or_kill` gives a reason, it is killed.
 
@@ -44,8 +46,8 @@
 ---@field gang boolean # All `count` of them start together.
 ---@field claims heddle.Node[] # Where room is kept for it: a node for each container.
 ---@field claimed_until number? # When a script's claims run out; `nil` for what a gang has gathered by itself.
----@field borrow fun(self: heddle.Ask, node: heddle.Node) # An action, for an ask with no label. One of its containers starts on that shared node, if there is room and no `accepts` objects.
----@field claim fun(self: heddle.Ask, nodes: heddle.Node[], time: number?) # An action, which replaces its claims. Room that is free or is freed on those nodes is kept for it until ten seconds past that time.
+---@field borrow fun(self: heddle.Ask, from: heddle.Node|string, count: integer?) # An action, for an ask with no label. One of its containers starts on that shared node, or up to `count` on the best nodes of that shared label, if there is room and no script objects.
+---@field claim fun(self: heddle.Ask, nodes: heddle.Node[], time: number?) # An action, which replaces its claims. Room that is free or is freed on those nodes is kept for it until ten seconds past that time. With no nodes, it withdraws this script's claims, and nobody else's.
 
 --- A machine's agent or NodeManager.
 ---@class heddle.Node
@@ -74,7 +76,7 @@
 ---@field share number # The least that `weigh` last said.
 ---@field held_for heddle.App? # Whose large ask it is being emptied for.
 ---@field claims heddle.Ask[] # For which room is kept on it: an ask for each container.
----@field count fun(self: heddle.Node, app: heddle.App): integer # How many of that application's containers it runs.
+---@field count fun(self: heddle.Node, app: heddle.App): integer # How many of that application's containers it runs, or has gathered room for as a gang.
 ---@field heat fun(self: heddle.Node, seconds: number, ago: number?): number?, number? # Its mean and its highest temperature over so many seconds, which end now or `ago`. The last 32 changes are known.
 ---@field drain fun(self: heddle.Node) # An action. It keeps its containers, and gets no more.
 ---@field resume fun(self: heddle.Node) # An action, which undoes `drain`.
@@ -95,8 +97,8 @@
 ---@field disk string? # The path of its disk; `nil` on a stock NodeManager.
 ---@field disks string[] # That, and any more that `HEDDLE_DISKS` asked for.
 ---@field stop fun(self: heddle.Container, why: string?) # An action. It ends as if its node were lost, so that its work is run again.
----@field deadline number? # When it is to be preempted, if it has been warned.
----@field warn fun(self: heddle.Container, deadline: number?) # An action, which tells its master that it is to be preempted; `nil` takes that back. It kills nothing.
+---@field deadline number? # When it is to be preempted, if it has been warned: the earliest of the scripts' deadlines.
+---@field warn fun(self: heddle.Container, deadline: number?) # An action, which tells its master that it is to be preempted; `nil` takes this script's warning back, and nobody else's. It kills nothing.
 ---@field preempt fun(self: heddle.Container, why: string?) # An action. It ends with YARN's exit code for preemption, -102.
 
 --- One of a node's thermometers: a copy.
@@ -122,7 +124,8 @@
 ---@field vcores number # Virtual cores.
 ---@field [string] number
 
---- A queue, as the scheduler's script describes it: a copy.
+--- A queue, as the scheduler's script describes it: a copy. A scheduler has to give only `path`. Left
+--- out, the maxima are 100, the other numbers 0, `state` is `RUNNING` and `configured` is false.
 ---@class heddle.Queue
 ---@field path string # Such as `root.etl`.
 ---@field name string # The last part of its path.
@@ -134,6 +137,7 @@
 ---@field maximum number # As a percentage of its parent's maximum.
 ---@field absolute_capacity number # As a percentage of the cluster.
 ---@field absolute_maximum number # As a percentage of the cluster.
+---@field maximum_resources heddle.Resources? # The same in amounts, if that is less than the cluster.
 ---@field used_capacity number # What it holds, as a percentage of its guarantee.
 ---@field guaranteed_memory number # Megabytes.
 ---@field memory number # Megabytes held.
@@ -146,7 +150,7 @@
 ---@field preemptable_within boolean? # Its users and applications may preempt each other.
 ---@field created boolean? # It was made for its applications, and goes when they have.
 ---@field labels string[]? # Those that it may use; `nil` for all.
----@field partitions table<string, heddle.Queue>? # How it stands among the nodes of each label.
+---@field partitions table<string, heddle.Queue>? # How it stands among the nodes of each label. Past 50,000 queues times labels, only those on which it has a capacity or an application.
 ---@field closed_to string? # Whom its ACLs turn away that YARN would let in.
 ---@field details table? # Its settings, and its users, for YARN's reports.
 ---@field submit boolean? # Its ACLs grant the caller this.

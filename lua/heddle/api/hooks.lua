@@ -20,7 +20,7 @@
 
 --- Exactly one script is the scheduler: the one that defines `next`. These hooks are for it alone.
 --- After a reload it hears of everything that exists, as if that had just arrived. An error in one
---- of the first six stops the generation, because its books could no longer be trusted.
+--- of the first six [stops it](policies.md#when-a-script-goes-wrong), because its books could no longer be trusted.
 ---@class heddle.Scheduler: heddle.Policy
 ---@field next? fun(room: integer, label: string): heddle.App?, boolean? # Which application gets a container now; nothing if none should. A second result of `false` parks that ask for a second instead.
 ---@field waiting? fun(app: heddle.App, needs: integer, label: string, pending: boolean) # What an application waits for has changed. `needs` is 0 if nothing can be placed for it now; `pending` says whether it wants anything at all.
@@ -31,7 +31,7 @@
 ---@field route? fun(app: heddle.App, is_first: boolean): string?, string? # The full path of the queue that `app.queue` names, or `nil, reason`. `is_first` is for the name that a submission comes with.
 ---@field headroom? fun(app: heddle.App): number, number # The memory and vcores that its master is told it could still get.
 ---@field may? fun(caller: heddle.Caller, queue: string): boolean, boolean # Whether a user may submit to a queue, and administer it.
----@field describe? fun(caller: heddle.Caller?): heddle.Queue[] # The queues, parents first, for every report.
+---@field describe? fun(caller: heddle.Caller?, is_brief: boolean?): heddle.Queue[] # The queues, parents first, for every report. A brief one needs no `partitions`.
 ---@field explain? fun(app: heddle.App, ask: heddle.Ask): string?, string?, string? # For `heddle why`: what holds the ask, the same in a word or two, and the script to credit.
 ---@field inherit? fun(previous: heddle.Queue[]): boolean?, string? # At the end of a load, with the queues as they were. `false, reason` refuses the reload.
 ---@field may_reserve? fun(caller: heddle.Caller, queue: string): table?, string? # The full path of a reservable queue as `queue`, and whether the caller may `submit`, `list` and `administer` there; or `nil, reason`.
@@ -41,7 +41,7 @@
 ---@field terms? fun(queue: string): heddle.QueueTerms? # What the applications in a leaf may ask for.
 ---@field audit? fun(): boolean?, string? # Compares its books with the facts. `false, reason` is a discrepancy.
 
---- Each part is optional. The core checks every ask against these, and ends an application whose time is up.
+--- Each part is optional. The core checks every submission, move and ask against these, and ends an application whose time is up.
 ---@class heddle.QueueTerms
 ---@field largest? table<string, number> # Of one container.
 ---@field labels? string[] # Those that an ask may name.

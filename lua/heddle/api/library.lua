@@ -21,13 +21,21 @@
 ---@field parse_json fun(text: string): any, string? # The value, or `nil` and what is wrong.
 ---@field fresh_require fun(): fun(name: string): any # A `require` that makes its own instance of each module.
 ---@field nearest fun(word: string, names: string[]): string? # The name that a word is probably a misspelling of.
+---@field parse_acl fun(text: string): {text: string, everyone: boolean, users: table<string, boolean>, groups: table<string, boolean>} # Reads `"user,user group,group"` as Hadoop does.
+---@field acl_names fun(acl: table, caller: heddle.Caller): boolean # Whether such an ACL names the caller.
+---@field exists fun(handle: any): boolean # Whether a node, an application, an ask or a container is still there.
+---@field part fun(name: string, work: function, ...: any): boolean # For a scheduler: calls `work` as [an optional part](schedulers.md#optional-parts), and says whether it ran to its end.
+---@field yield fun(steps: number) # Counts work, at about a step to a microsecond. In a part, or while loading, it lets the cluster go on after every 5000 steps. Elsewhere it does nothing.
 ---@field line fun(): heddle.Line # For a scheduler: a new, empty line.
 ---@field next_size fun(app: heddle.App, room: integer, label: string?): heddle.Resources? # For a scheduler: the size that would be placed if `next` chose this application. The table is reused.
 ---@field rank fun(app: heddle.App): number # For a scheduler: the sum of the scripts' `rank`.
 ---@field user_limit fun(standing: heddle.Standing): number, string? # For a scheduler: the least of the scripts' `user_limit`, and whose it is.
 ---@field overrides fun(): table<string, table> # For a scheduler: what operators have overridden, by queue path.
 ---@field usable fun(): heddle.Resources # What the nodes with no label can give now, after drains and `weigh`'s shares.
----@field permits fun(ask: heddle.Ask, node: heddle.Node?): boolean, boolean # Whether the ask could ever start, or would go to this node, as far as sizes, locality, `allow` and `accepts` go; and whether any script has an `accepts`.
+---@field permits fun(ask: heddle.Ask, node: heddle.Node?, planned: {all: integer, here: integer?}?): boolean, boolean # Whether the ask could ever start, or would go to this node, as far as sizes, locality, `allow` and `accepts` go; and whether any script has an `accepts`. Scripts are shown the `planned` containers as started.
+---@field borrowers fun(label: string, most: integer?): heddle.Ask[], heddle.Resources # Up to 1000 asks with no label that a node of this shared label has room for, and what is free there in all. If there are more, they take turns.
+---@field own_warnings fun(): heddle.Container[], table<heddle.Container, number> # Those that this script has warned, in order, and its deadline for each.
+---@field own_claimants fun(): heddle.Ask[] # Those that this script has claimed room for.
 ---@field replan fun(id: string, allocation: heddle.Span[]) # An action, which gives a reservation another allocation.
 ---@field displace fun(id: string, why: string) # An action. The reservation is kept, and is given nothing until `replan`.
 ---@field archive fun(id: string) # An action, which forgets a reservation.

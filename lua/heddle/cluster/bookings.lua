@@ -12,7 +12,7 @@ local text = require("heddle.util.text")
 local Bookings = {}
 Bookings.__index = Bookings
 
-local MAX_RESERVATIONS, TOLD_AT_A_TIME = 50000, 1000
+local MAX_RESERVATIONS, TOLD_AT_A_TIME = 50000, 200
 
 ---@param policies heddle.Policies
 ---@return heddle.Bookings
@@ -21,16 +21,20 @@ function Bookings.new(policies)
   return setmetatable(bookings, Bookings)
 end
 
---- Tells a fresh VM of them all.
+--- Tells a fresh VM of them all. It has to hear of the changes that come meanwhile too.
 ---@param vm heddle.PolicyVm
-function Bookings:brief(vm)
-  local changes = {}
-  for index, id in ipairs(text.sorted_keys(self.by_id)) do
-    table.insert(changes, { id = id, encoded = buffer.encode(self.by_id[id]) })
-    if #changes == TOLD_AT_A_TIME or index == self.count then
-      vm:insist("bookings", changes)
-      changes = {}
+---@param breathe fun()
+function Bookings:brief(vm, breathe)
+  local ids = text.sorted_keys(self.by_id)
+  for first = 1, #ids, TOLD_AT_A_TIME do
+    local changes = {}
+    for index = first, math.min(first + TOLD_AT_A_TIME - 1, #ids) do
+      local reservation = self.by_id[ids[index]]
+      changes[#changes + 1] = reservation
+        and { id = ids[index], encoded = buffer.encode(reservation) }
     end
+    vm:insist("bookings", changes)
+    breathe()
   end
 end
 
@@ -63,7 +67,7 @@ end
 ---@return {queue: string, submit: boolean, list: boolean, administer: boolean}
 function Bookings:rights(caller, queue)
   local question = { caller = { user = caller.user, groups = caller.groups }, queue = queue }
-  local rights = self.policies:ask("may_reserve", question) or { refused = "no policy is running" }
+  local rights = self.policies:demand("may_reserve", question)
   refusal.check(not rights.refused, rights.refused)
   return rights
 end
@@ -74,7 +78,7 @@ function Bookings:book(reservation)
   if not self.by_id[reservation.id] and self.count >= MAX_RESERVATIONS then
     refusal.raise("a cluster may have at most %d reservations", MAX_RESERVATIONS)
   end
-  local answer = self.policies:ask("plan", reservation) or { refused = "no policy is running" }
+  local answer = self.policies:demand("plan", reservation)
   refusal.check(not answer.refused, answer.refused)
   reservation.allocation = answer.allocation
   self:set(reservation.id, reservation)

@@ -16,7 +16,6 @@ local text = require("heddle.util.text")
 ---@field data table<string, string> # JSON, by the file's name without its ending.
 ---@field packing number
 ---@field limits {memory_mb: integer, call_ms: integer}
----@field overrides? table<string, table> # By queue path.
 
 local bundle = {}
 

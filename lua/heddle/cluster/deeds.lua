@@ -1,9 +1,14 @@
 --- The actions of scripts that are the same in the manager and in the simulator. Whatever one
 --- concerns may have gone since it was proposed, and it is then `idle`.
+local ffi = require("ffi")
 local ids = require("heddle.util.ids")
 local native = require("heddle.native")
 
 local C = native.C
+local Node = ffi.typeof("struct node *")
+
+--- Whose the warnings and claims are that come from the REPL.
+local OPERATOR = ""
 
 ---@type table<string, fun(cluster: heddle.Cluster, action: heddle.Action): table?>
 local deeds = {}
@@ -54,7 +59,12 @@ function deeds.warn(cluster, action)
   local container = find_container(cluster, action.target)
   action.idle = true
   if container then
-    C.engine_warn(cluster.engine, container, math.floor((action.time or 0) * 1000 + 0.5))
+    C.engine_warn(
+      cluster.engine,
+      container,
+      action.script or OPERATOR,
+      math.floor((action.time or 0) * 1000 + 0.5)
+    )
   end
 end
 
@@ -67,10 +77,10 @@ local function ask_and_nodes(cluster, action)
   local number, priority, request_id = action.target:match("_(%d+)/(.*)/(.*)$")
   local app, nodes = C.engine_find_app(cluster.engine, tonumber(number)), {}
   local ask = app ~= nil and C.engine_find_ask(app, tonumber(priority), tonumber(request_id)) or nil
-  for _, id in ipairs(action.nodes) do
-    local host, port = id:match("^(.*):(%d+)$")
-    local node = C.engine_find_node(cluster.engine, host, tonumber(port))
-    nodes[#nodes + 1] = node ~= nil and node or nil
+  for index = 1, #action.nodes, 2 do
+    local node = native.cast(Node, C.pool_at(cluster.engine.node_pool, action.nodes[index]))
+    nodes[#nodes + 1] = node ~= nil and node.pooled.serial == action.nodes[index + 1] and node
+      or nil
   end
   action.idle = true
   return ask ~= nil and ask or nil, nodes
@@ -83,6 +93,7 @@ function deeds.claim(cluster, action)
     C.engine_claim(
       cluster.engine,
       ask,
+      action.script or OPERATOR,
       native.new("struct node *[?]", #nodes, nodes),
       #nodes,
       until_ms
@@ -92,8 +103,11 @@ end
 
 function deeds.borrow(cluster, action)
   local ask, nodes = ask_and_nodes(cluster, action)
+  local lender = action.label and C.engine_find_partition(cluster.engine, action.label) or nil
   if ask and nodes[1] then
     C.engine_borrow(cluster.engine, ask, nodes[1])
+  elseif ask and lender ~= nil then
+    C.engine_borrow_from(cluster.engine, ask, lender, action.count)
   end
 end
 

@@ -4,6 +4,7 @@ local ffi = require("ffi")
 local make_facts = require("heddle.facts")
 local native = require("heddle.native")
 local refusal = require("heddle.util.refusal")
+local terms = require("heddle.cluster.terms")
 local text = require("heddle.util.text")
 
 local C, check = native.C, native.check
@@ -104,20 +105,18 @@ function Cluster:find_nodes(name)
   return found
 end
 
---- Puts an application into a queue if the policies admit it there.
+--- Puts an application into a queue if the policies admit it there. While a policy that was stopped is
+--- being rebuilt, it raises a refusal that asks the caller to try again.
 ---@param app any
 ---@param queue string
 ---@param priority integer
 ---@return heddle.Admission
 function Cluster:admit(app, queue, priority)
   local decision =
-    self.policies:ask("admit", { app = app.number, queue = queue, priority = priority })
-  if not decision then
-    local failure = self.policies.vm and self.policies.vm:failure() or self.policies.last_failure
-    return { refused = "no policy can admit applications: " .. failure }
-  elseif not decision.refused then
+    self.policies:demand("admit", { app = app.number, queue = queue, priority = priority })
+  if not decision.refused then
+    terms.impose(app, decision.terms)
     C.engine_accept_app(self.engine, app, decision.queue, decision.priority)
-    decision.terms = self.policies:impose_terms(app)
   end
   return decision
 end
@@ -136,6 +135,7 @@ end
 ---@field disks_wanted? integer
 ---@field gang? boolean
 ---@field label? string
+---@field service? string # Its key, if it is a service.
 
 --- Policies do not hear of it until it is accepted.
 ---@param spec heddle.AppSpec
@@ -157,6 +157,7 @@ function Cluster:add_app(spec, past)
     disks_wanted = spec.disks_wanted,
     gang = spec.gang,
     label = spec.label,
+    lasting = spec.service ~= nil,
   })
   if past then
     c_spec.attempt, c_spec.submitted = past.attempt or 1, past.submitted
@@ -171,12 +172,15 @@ end
 ---@return heddle.Admission
 function Cluster:submit(spec)
   local app = self:add_app(spec)
-  local decision = self:admit(app, spec.queue, spec.priority)
-  if decision.refused then
-    C.engine_remove_app(self.engine, app, "")
-    return nil, decision
+  local ok, decision = refusal.catch(self.admit, self, app, spec.queue, spec.priority)
+  if ok and not decision.refused then
+    return app, decision
   end
-  return app, decision
+  C.engine_remove_app(self.engine, app, "")
+  if not ok then
+    error(decision)
+  end
+  return nil, decision
 end
 
 ---@class heddle.Request
@@ -250,8 +254,8 @@ function Cluster:explain_app(app)
   for _, script in ipairs(self.policies:ask("scripts") or {}) do
     lines[#lines + 1] = script.last_error and ("%s: %s"):format(script.file, script.last_error)
   end
-  lines[#lines + 1] = self.policies.last_failure
-  return lines
+  local failures = self.policies:failures()
+  return table.move(failures, 1, #failures, #lines + 1, lines)
 end
 
 --- Why a node is not fuller than it is.

@@ -1,4 +1,5 @@
 --- The host's hold on one policy VM.
+local ffi = require("ffi")
 local message = require("heddle.util.message")
 local native = require("heddle.native")
 local refusal = require("heddle.util.refusal")
@@ -9,21 +10,45 @@ local C = native.C
 ---@field engine any
 ---@field shared any # The struct script_policy.
 ---@field bundle heddle.Bundle
+---@field roles heddle.Roles
+---@field has_terms boolean # Its scheduler sets some.
+---@field refuses_all boolean # Its scheduler cannot admit applications.
 ---@field warnings string[]
 ---@field stopped table<string, boolean> # The queues that were stopped when it was briefed.
 local PolicyVm = {}
 PolicyVm.__index = PolicyVm
 
---- Why the VM ended, naming the script that was running; nil while it lives.
+--- Several times what it takes to read a setting, with its part of a queue, and a byte of JSON.
+local BYTES_PER_SETTING, SETTINGS_PER_MS = 16384, 10
+local BYTES_PER_DATA_BYTE, DATA_BYTES_PER_MS = 64, 1000
+
+--- Whatever was running last.
+---@param problem string
+---@return heddle.Fault
+function PolicyVm:blame(problem)
+  local account = self.shared.accounts.running
+  local part = account >= C.FIRST_PART and ffi.string(self.shared.parts[account - C.FIRST_PART])
+  local script = self.bundle.scripts[part and self.shared.scheduler or account]
+  return { script = script, part = part or nil, why = problem }
+end
+
+--- Why the VM ended, and whose fault that is; nil while it lives.
+---@return heddle.Fault?
+function PolicyVm:fault()
+  local failure = message.failure(self.shared.sandbox)
+  local fault = failure and self:blame(failure)
+  if fault and fault.script then
+    local file = self.bundle.modules[fault.script].file
+    fault.why = (fault.why:find(":%d+:") and "%s failed: %s" or "%s %s"):format(file, fault.why)
+  end
+  return fault
+end
+
+--- The same as a sentence.
 ---@return string?
 function PolicyVm:failure()
-  local failure = message.failure(self.shared.sandbox)
-  local name = failure and self.bundle.scripts[self.shared.running_script]
-  if not failure or not name then
-    return failure
-  end
-  local file = self.bundle.modules[name].file
-  return failure:find(":%d+:") and ("%s failed: %s"):format(file, failure) or file .. " " .. failure
+  local fault = self:fault()
+  return fault and fault.why
 end
 
 --- Returns nil if the VM has ended. lua/heddle/policy/questions.lua has the questions.
@@ -42,34 +67,64 @@ function PolicyVm:destroy()
   self.shared = nil
 end
 
---- Asks a question whose answer may refuse the VM, and disposes of it if so.
+--- Asks a question whose answer may refuse the VM. The refusal that is then raised has a `fault`.
 ---@param question string
 ---@param argument any
 ---@return table
 function PolicyVm:insist(question, argument)
   local answer = self:ask(question, argument)
-  local problem = not answer and self:failure() or answer.refused
-  if problem then
-    self:destroy()
-    refusal.raise("%s", problem)
+  local fault = not answer and self:fault() or answer.refused and self:blame(answer.refused)
+  if fault then
+    local _, problem = refusal.catch(refusal.raise, "%s", fault.why)
+    problem.fault = fault
+    error(problem)
   end
   return answer
 end
 
---- Builds a VM and runs its scripts. It knows nothing of the cluster yet.
----@param engine any
----@param request {bundle: heddle.Bundle, states: table, disabled: table, silent: boolean, shared: number?}
----@return heddle.PolicyVm
-function PolicyVm.load(engine, request)
-  local limits = native.new("struct sandbox_limits", request.bundle.limits)
-  local shared = native.check(C.script_policy_create(engine, limits, native.err))
-  local vm = setmetatable({ engine = engine, shared = shared, bundle = request.bundle }, PolicyVm)
-  request.shared = native.address(shared)
+--- A large configuration is no script's fault.
+---@param allowance any # A struct allowance.
+---@param bundle heddle.Bundle
+local function allow_for(allowance, bundle)
+  local settings, bytes = 0, 0
+  for _, value in pairs(bundle.settings) do
+    settings, bytes = settings + 1, bytes + #value
+    for _ in value:gmatch(",") do -- A queue needs no more than its name in a list.
+      settings = settings + 1
+    end
+  end
+  for _, file in pairs(bundle.data) do
+    bytes = bytes + #file
+  end
+  allowance.bytes = settings * BYTES_PER_SETTING + bytes * BYTES_PER_DATA_BYTE
+  allowance.milliseconds = settings / SETTINGS_PER_MS + bytes / DATA_BYTES_PER_MS
+end
 
-  local hooks = vm:insist("load", request).hooks
+--- It has no scripts yet.
+---@param engine any
+---@param bundle heddle.Bundle
+---@return heddle.PolicyVm
+function PolicyVm.new(engine, bundle)
+  local limits = native.new("struct sandbox_limits", bundle.limits)
+  local shared = native.check(C.script_policy_create(engine, limits, native.err))
+  allow_for(shared.configured, bundle)
+  return setmetatable({ engine = engine, shared = shared, bundle = bundle }, PolicyVm)
+end
+
+--- Runs its scripts. It knows nothing of the cluster yet.
+---@param request heddle.LoadRequest
+---@param breathe fun()
+function PolicyVm:load(request, breathe)
+  request.shared = native.address(self.shared)
+  local answer = self:insist("load", request)
+  while answer.is_unfinished do
+    breathe()
+    answer = self:insist("load_more")
+  end
+  local hooks = answer.hooks
   local optional = { hooks.allow, hooks.accepts, hooks.weigh, hooks.finished, hooks.disk }
-  C.script_policy_enable(shared, native.new("struct optional_hooks", optional))
-  return vm
+  C.script_policy_enable(self.shared, native.new("struct optional_hooks", optional))
+  self.roles, self.has_terms, self.refuses_all = answer.roles, answer.has_terms, answer.refuses_all
 end
 
 --- Ends its briefing.

@@ -6,10 +6,13 @@
 ---@field target string # An id, a script's name or a queue's path.
 ---@field detail? any
 ---@field or_kill? string # Of a move: why, if it is refused.
----@field nodes? string[] # Of a claim.
+---@field nodes? integer[] # Of a claim or a loan: a slot and a serial number for each.
+---@field label? string # Of a loan from any of its nodes,
+---@field count? integer # and of how many containers.
 ---@field time? number # When a claim or a warning runs out.
 ---@field allocation? heddle.Span[] # Of a reservation that is planned anew.
 ---@field by? string
+---@field script? string # The name of the one that a warning or a claim belongs to.
 ---@field idle? boolean # It turned out to change nothing.
 
 local MAX_TEXT = 1000
@@ -58,16 +61,27 @@ return function(facts, propose)
   method(facts.container, "stop", with_reason)
   method(facts.container, "preempt", with_reason)
   method(facts.container, "warn", with_time)
-  method(facts.ask, "borrow", function(action, node)
-    action.nodes = { facts.node.fields.id(facts.node.resolve(node)) }
+  local function add_node(action, node)
+    local pooled, count = facts.node.resolve(node).pooled, #action.nodes
+    action.nodes[count + 1], action.nodes[count + 2] = pooled.slot, pooled.serial
+  end
+  method(facts.ask, "borrow", function(action, from, count)
+    action.nodes = {}
+    if type(from) ~= "string" then
+      add_node(action, from)
+    elseif count ~= nil and not (type(count) == "number" and count >= 0 and count < 2 ^ 31) then
+      error("borrow needs a number of containers", 3)
+    else
+      action.label, action.count = from:sub(1, MAX_TEXT), count or 1
+    end
   end)
   method(facts.ask, "claim", function(action, nodes, time)
     if type(nodes) ~= "table" or (nodes[1] and not time) then
       error("claim needs a list of nodes, and a time", 3)
     end
     action.nodes = {}
-    for index, node in ipairs(nodes) do
-      action.nodes[index] = facts.node.fields.id(facts.node.resolve(node))
+    for _, node in ipairs(nodes) do
+      add_node(action, node)
     end
     with_time(action, time)
   end)

@@ -1,4 +1,6 @@
---- Claims and warnings, as fields of asks, nodes and containers. core/engine/claims.c keeps them.
+--- Claims and warnings, as fields of asks, nodes and containers. The engine keeps them.
+local C = require("heddle.native").C
+
 local claims = {}
 
 --- Follows a C list, and collects what `take` makes of each member.
@@ -9,10 +11,36 @@ local claims = {}
 local function collect(first, link, take)
   local taken, member = {}, first
   while member ~= nil do
-    taken[#taken + 1] = take(member)
+    taken[#taken + 1] = take(member) or nil
     member = member[link]
   end
   return taken
+end
+
+--- Oldest first.
+---@param facts heddle.Facts
+---@param app any
+---@param most integer
+---@param label string
+---@param resource? string # That each has to hold some of.
+---@return heddle.Container[]
+local function newest(facts, app, most, label, resource)
+  local partition, kind = C.engine_find_partition(facts.engine, label), C.MEMORY
+  for index, name in ipairs(facts.resource_names) do
+    kind = name == resource and index - 1 or kind
+  end
+  local found, container = {}, app.containers
+  while container ~= nil and #found < most do
+    container = container.older -- From the oldest, that leads to the newest.
+    if container.stake.partition == partition and container.shape.size.of[kind] > 0 then
+      found[#found + 1] = facts.container.wrap(container)
+    end
+    container = container ~= app.containers and container or nil
+  end
+  for index = 1, #found / 2 do
+    found[index], found[#found + 1 - index] = found[#found + 1 - index], found[index]
+  end
+  return found
 end
 
 ---@param facts heddle.Facts
@@ -33,6 +61,9 @@ function claims.define(facts)
   function facts.container.fields.deadline(container)
     return container.warning ~= nil and tonumber(container.warning.deadline) / 1000 or nil
   end
+  function facts.app.methods.newest(app, most, label, resource)
+    return newest(facts, facts.app.resolve(app), most, label, resource)
+  end
 end
 
 ---@param facts heddle.Facts
@@ -45,7 +76,7 @@ end
 ---@return heddle.Container[]
 function claims.warned(facts)
   return collect(facts.engine.warnings, "next", function(warning)
-    return facts.container.wrap(warning.container)
+    return warning.container.warning == warning and facts.container.wrap(warning.container)
   end)
 end
 

@@ -1,5 +1,6 @@
 --- The engine's nodes, applications, asks and containers, as scripts and the REPL see them.
 --- lua/heddle/api/facts.lua documents each field.
+local assumed = require("heddle.facts.assumed")
 local claims = require("heddle.facts.claims")
 local ffi = require("ffi")
 local ids = require("heddle.util.ids")
@@ -27,7 +28,9 @@ end
 ---@field app heddle.FactKind
 ---@field ask heddle.FactKind
 ---@field container heddle.FactKind
+---@field kinds heddle.FactKind[] # Those four.
 ---@field resource_names string[]
+---@field assumption? heddle.Assumption
 ---@field proposal? {slot: integer, queue: string, priority: integer} # Shown during admission.
 local Facts = {}
 Facts.__index = Facts
@@ -98,7 +101,6 @@ local function define_node(facts)
   fields.port = plain_field("port")
   fields.penalty = plain_field("penalty")
   fields.share = plain_field("share")
-  fields.containers = plain_field("container_count")
   function fields.host(node)
     return string_of(node.host.name)
   end
@@ -155,11 +157,6 @@ local function define_node(facts)
     while container ~= nil do
       count = count + (container.stake.app == app and 1 or 0)
       container = container.next
-    end
-    local claim = facts.node.resolve(handle).claims
-    while claim ~= nil do
-      count = count + (claim.ask.gang and claim.ask.stake.app == app and 1 or 0)
-      claim = claim.node_next
     end
     return count
   end
@@ -219,6 +216,14 @@ local function define_app(facts)
   end
   function fields.running(app)
     return facts:containers_of(facts.app.wrap(app))
+  end
+  function fields.labels(app)
+    local labels, stake = { app.stake.has_asked and "" or nil }, app.stake.next
+    while stake ~= nil do
+      labels[#labels + 1] = stake.has_asked and string_of(stake.partition.name) or nil
+      stake = stake.next
+    end
+    return labels
   end
   function fields.id(app)
     return ids.app(number(facts.engine.settings.cluster_timestamp), app.number)
@@ -282,9 +287,6 @@ local function define_ask(facts)
     return ("%s/%d/%d"):format(app, number(ask.key.priority), number(ask.key.request_id))
   end
   fields.gang = plain_field("gang")
-  function fields.count(ask)
-    return number(ask.count)
-  end
   function fields.label(ask)
     return string_of(ask.stake.partition.name)
   end
@@ -363,5 +365,7 @@ return function(engine)
   define_container(facts)
   readings.define(facts)
   claims.define(facts)
+  assumed.define(facts)
+  facts.kinds = { facts.container, facts.ask, facts.node, facts.app }
   return facts
 end

@@ -1,10 +1,12 @@
 --- The manager's Lua half: it starts the C half, and handles each event that that passes on.
 local Cluster = require("heddle.cluster")
 local apps = require("heddle.manager.apps")
+local clock = require("heddle.manager.clock")
 local daemon_settings = require("heddle.config.daemon_settings")
 local ffi = require("ffi")
 local fibers = require("heddle.manager.fibers")
 local files = require("heddle.util.files")
+local health = require("heddle.manager.monitoring.health")
 local http = require("heddle.manager.http")
 local log = require("heddle.util.log")
 local masters = require("heddle.manager.masters")
@@ -41,13 +43,24 @@ end
 --- An event is valid only until its handler first waits.
 local HANDLERS = {
   [C.EVENT_RPC] = function(event)
-    serve_rpc(native.cast("struct rpc_call *", event.subject))
+    local call = native.cast("struct rpc_call *", event.subject)
+    reloads.await_policy()
+    serve_rpc(call)
   end,
   [C.EVENT_HTTP] = function(event)
-    http.serve(native.cast("struct http_request *", event.subject), routes, false)
+    local request = native.cast("struct http_request *", event.subject)
+    if not health.is_check(ffi.string(request.path)) then
+      reloads.await_policy()
+    end
+    http.serve(request, routes, false)
   end,
   [C.EVENT_REPL] = function(event)
-    http.serve(native.cast("struct http_request *", event.subject), repl.routes, true)
+    local request = native.cast("struct http_request *", event.subject)
+    reloads.await_policy()
+    http.serve(request, repl.routes, true)
+  end,
+  [C.EVENT_CLOCK_STEP] = function(event)
+    clock.stepped(tonumber(event.number) --[[@as number]])
   end,
   [C.EVENT_REPL_CLOSED] = function(event)
     repl.close(tonumber(event.number) --[[@as integer]])
@@ -123,11 +136,7 @@ end
 --- Containers go on running, and the next manager takes them over.
 function manager.stop()
   local settled, failure = false, nil
-  for _, record in ipairs(records.all()) do
-    if record.object then
-      records.save(record)
-    end
-  end
+  records.save_all_meters()
   fibers.spawn(function()
     failure = operations.settle()
     settled = true

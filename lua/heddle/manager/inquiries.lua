@@ -116,7 +116,7 @@ local function why_reservation(id, account)
     headline:format(id, report.user, report.queue, report.state, report.memory, from, to),
     report.displaced,
   }
-  for _, queue in ipairs(server.cluster.policies:ask("describe") or {}) do
+  for _, queue in ipairs(server.cluster.policies:ask("describe_briefly") or {}) do
     if queue.name == id then
       local standing = "it is guaranteed %d MB now, and has %s with %d MB"
       table.insert(

@@ -110,6 +110,7 @@ end
 ---@param names string[]
 function labels.remove(names)
   require_enabled()
+  local queues = server.cluster.policies:demand("describe_briefly")
   for _, name in ipairs(names) do
     refusal.check(
       labels.declared[name] ~= nil,
@@ -117,7 +118,7 @@ function labels.remove(names)
         text.excerpt(name)
       )
     )
-    for _, queue in ipairs(server.cluster.policies:ask("describe") or {}) do
+    for _, queue in ipairs(queues) do
       local is_used = ("," .. table.concat(queue.labels or {}, ",") .. ","):find(
         "," .. name .. ",",
         1,

@@ -3,8 +3,11 @@ local line = require("heddle.policy.line")
 local records = require("heddle.manager.records")
 local refusal = require("heddle.util.refusal")
 local server = require("heddle.manager.server")
+local terms = require("heddle.cluster.terms")
 
 local lifetimes = {}
+
+local MOST_EXPIRED_A_TICK = 1000
 
 --- Of records, the soonest to expire first.
 local expiring = line()
@@ -23,13 +26,10 @@ end
 --- Sets its time, within its queue's maximum. Without one it gets its queue's default.
 ---@param record heddle.Record
 ---@param seconds? number # From its submission.
----@param terms heddle.QueueTerms
-function lifetimes.set(record, seconds, terms)
-  seconds = math.min(
-    seconds and seconds > 0 and seconds or terms.lifetime or math.huge,
-    terms.max_lifetime or math.huge
-  )
-  record.expires = seconds < math.huge and record.submitted + seconds * 1000 or nil
+---@param given? heddle.QueueTerms
+function lifetimes.set(record, seconds, given)
+  seconds = terms.lifetime(seconds, given)
+  record.expires = seconds and record.submitted + seconds * 1000
   lifetimes.watch(record)
 end
 
@@ -78,22 +78,24 @@ function lifetimes.update(record, expiry)
   lifetimes.set(
     record,
     (time - record.submitted) / 1000,
-    server.cluster.policies:impose_terms(record.object)
+    server.cluster.policies:demand("terms", record.queue).terms
   )
   records.save(record)
 end
 
 ---@param kill fun(record: heddle.Record, by: string, why: string)
 function lifetimes.expire(kill)
-  local record = expiring:first()
-  while record and record.expires <= server.now() do
+  for _ = 1, MOST_EXPIRED_A_TICK do
+    local record = expiring:first()
+    if not record or record.expires > server.now() then
+      return
+    end
     expiring:put(record, 0, 0, 0)
     kill(
       record,
       "the manager",
       "it exceeded its lifetime, which ended at " .. iso_8601(record.expires)
     )
-    record = expiring:first()
   end
 end
 

@@ -4,6 +4,7 @@ local apps = require("heddle.manager.apps")
 local audit = require("heddle.manager.audit")
 local deeds = require("heddle.cluster.deeds")
 local ffi = require("ffi")
+local fibers = require("heddle.manager.fibers")
 local ids = require("heddle.util.ids")
 local lifetimes = require("heddle.manager.lifetimes")
 local log = require("heddle.util.log")
@@ -41,7 +42,7 @@ end
 function verbs.move(action)
   local record = records.find(action.target)
   local ok, problem = refusal.catch(apps.move, record, action.detail)
-  if not ok and action.or_kill then
+  if not ok and action.or_kill and problem.kind ~= "throttled" then
     apps.kill(
       record,
       action.by,
@@ -67,8 +68,8 @@ function verbs.preempt(action)
 end
 
 function verbs.disable(action)
-  local policies = server.cluster.policies
-  policies:adjust(policies.disabled, action.target, action.verb == "disable" or nil)
+  local is_disabled = action.verb == "disable" or nil
+  server.cluster.policies:adjust("disabled", action.target, is_disabled, reloads.breathe)
   policy_rows.save()
 end
 verbs.enable = verbs.disable
@@ -77,11 +78,8 @@ function verbs.override(action)
   local policies, changes = server.cluster.policies, action.detail
   local expires = changes.ttl and server.now() / 1000 + text.seconds(changes.ttl)
   changes.ttl = nil
-  policies:adjust(
-    policies.overrides,
-    action.target,
-    next(changes) and { changes = changes, expires = expires, by = action.by }
-  )
+  local override = next(changes) and { changes = changes, expires = expires, by = action.by }
+  policies:adjust("overrides", action.target, override, reloads.breathe)
   policy_rows.save()
 end
 
@@ -108,15 +106,9 @@ function operations.act(action, actor)
   return deed
 end
 
---- Replaces a policy VM that has ended, takes the actions that scripts have proposed, and saves
---- their state along with those.
-function operations.attend_to_policy()
+--- Takes the actions that scripts have proposed, and saves their state along with those.
+local function take_news()
   local policies = server.cluster.policies
-  local failure = policies:recover()
-  if failure then
-    log.warn("%s", failure)
-    policy_rows.save()
-  end
   for _, action in ipairs(policies:take_news() or {}) do
     local ok, problem = refusal.catch(operations.act, action, { user = action.by })
     if not ok then
@@ -126,11 +118,23 @@ function operations.attend_to_policy()
   policy_rows.save_states()
 end
 
+--- Also replaces a policy VM that has ended, and gives unfinished work its turn.
+function operations.attend_to_policy()
+  local policies = server.cluster.policies
+  if
+    policies:has_failed() and not (policies.is_changing and policies.vm.shared.is_failure_known)
+  then
+    fibers.spawn(reloads.recover)
+  end
+  policies:go_on()
+  take_news()
+end
+
 --- Waits until all that has been done is stored, with the scripts' state as it is now.
 ---@return string? failure
 function operations.settle()
   server.cluster.policies:commit_state()
-  operations.attend_to_policy()
+  take_news()
   return store.settle()
 end
 
@@ -154,12 +158,17 @@ function operations.acknowledge_submission(record)
   record.acknowledged = true
 end
 
-function operations.tick()
-  operations.attend_to_policy()
-  for _, path in ipairs(server.cluster.policies:expire_overrides(server.now() / 1000)) do
+local function expire_overrides()
+  local policies = server.cluster.policies
+  for _, path in ipairs(policies:expire_overrides(server.now() / 1000, reloads.breathe)) do
     log.info("the override of %s has expired", path)
     policy_rows.save()
   end
+end
+
+function operations.tick()
+  operations.attend_to_policy()
+  fibers.spawn(expire_overrides)
   records.save_meters()
   roster.tick()
   lifetimes.expire(apps.kill)

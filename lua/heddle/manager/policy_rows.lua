@@ -1,4 +1,5 @@
 --- The policies' rows in the store: each generation, each script's state, and which of them rules.
+local Faults = require("heddle.cluster.faults")
 local bundles = require("heddle.cluster.bundle")
 local server = require("heddle.manager.server")
 local store = require("heddle.manager.store")
@@ -17,15 +18,17 @@ function policy_rows.save_states()
   end
 end
 
---- Call this whenever the generations, the overrides or the disabled scripts have changed.
+--- Call this whenever the generations, the overrides, or the disabled or stopped scripts have changed.
 function policy_rows.save()
-  local policies, numbers, kept = server.cluster.policies, {}, {}
+  local policies, numbers, kept, stopped_scripts = server.cluster.policies, {}, {}, {}
   for index, generation in ipairs(policies.generations) do
     numbers[index], kept[generation.number] = generation.number, true
+    stopped_scripts[generation.number] = generation.faults.scripts
     if not saved_generations[generation.number] then
       store.put("generation/" .. generation.number, {
         bundle = bundles.without_shipped(generation.bundle),
         stopped = generation.stopped,
+        roles = generation.roles,
         loaded = generation.loaded,
         cause = generation.cause,
       })
@@ -44,8 +47,21 @@ function policy_rows.save()
     rolled_back = policies.rolled_back,
     disabled = policies.disabled,
     overrides = policies.overrides,
+    stopped_scripts = stopped_scripts,
   })
   policy_rows.save_states()
+end
+
+--- For a generation that was stored without them. Loading it finds the true ones.
+---@param bundle heddle.Bundle
+---@return heddle.Roles
+local function likely_roles(bundle)
+  local roles = { scheduler = "capacity", refusing = {} }
+  for _, name in ipairs(bundle.scripts) do
+    local refuses = bundle.modules[name].text:find("on_error%s*=%s*.refuse")
+    roles.refusing[name] = refuses and { holds_asks = false } or nil
+  end
+  return roles
 end
 
 --- Builds no VM.
@@ -62,6 +78,8 @@ function policy_rows.restore(rows)
     local stored = rows["generation/" .. number]
     saved_generations[number] = true
     stored.number, stored.bundle = number, bundles.with_shipped(stored.bundle)
+    stored.roles = stored.roles or likely_roles(stored.bundle)
+    stored.faults = Faults.new(row.stopped_scripts and row.stopped_scripts[number])
     policies.generations[index] = stored
   end
   for name, state in pairs(store.within(rows, "state")) do

@@ -12,8 +12,14 @@ local log = require("heddle.util.log")
 local policy_rows = require("heddle.manager.policy_rows")
 local refusal = require("heddle.util.refusal")
 local server = require("heddle.manager.server")
+local turnstile = require("heddle.manager.turnstile")
 
 local reloads = {}
+
+local WAIT_MS, MOST_WAITS = 20, 3000
+
+--- Each reads the files when its turn comes, so that the last to be asked for has the latest.
+local one_at_a_time = turnstile(1)
 
 --- Since the manager started.
 reloads.tally = { done = 0, refused = 0, rolled_back = 0 }
@@ -61,7 +67,7 @@ end
 --- Makes a bundle the next generation, or raises a refusal and changes nothing.
 ---@param config heddle.Config
 ---@param bundle heddle.Bundle
----@param options {what: string, breathe: function?, predecessors: heddle.Queue[]?}
+---@param options {what: string, breathe: function?, predecessors: heddle.Queue[]?, replaces: heddle.Config?}
 ---@return table report
 local function load(config, bundle, options)
   local policies, digest = server.cluster.policies, bundles.digest(bundle)
@@ -69,7 +75,9 @@ local function load(config, bundle, options)
   report.warnings =
     table.move(report.warnings, 1, #report.warnings, #config.warnings + 1, config.warnings)
   policies:current().loaded, policies:current().cause = server.now(), options.what
-  server.config, policies.loaded_digest, policies.rolled_back = config, digest, false
+  policies.loaded_digest, policies.rolled_back = digest, false
+  -- An administrator may have had the settings read again since this configuration was.
+  server.config = server.config == (options.replaces or server.config) and config or server.config
   policy_rows.save()
   accounts.forget()
   log_report(report, options.what)
@@ -106,10 +114,16 @@ end
 ---@param config heddle.Config
 function reloads.start(config)
   local policies = server.cluster.policies
-  local failure = policies:resume()
-  if failure then
-    log.warn("%s", failure)
-    policies.loaded_digest = nil -- What rules now is not what was last read.
+  function policies.on_fault(note)
+    log.warn("%s", note)
+    policy_rows.save()
+  end
+  for _, note in ipairs(policies:failures()) do
+    log.warn("%s", note)
+  end
+  policies:resume()
+  if policies.stops > 0 then
+    policies.loaded_digest = nil -- The files may have been mended.
   end
   local ok, problem = refusal.catch(load_if_changed, config)
   if not ok and not policies.vm then
@@ -123,21 +137,44 @@ function reloads.start(config)
   policy_rows.save()
 end
 
-local function breathe_once()
+--- Lets the cluster go on for a moment.
+function reloads.breathe()
   fibers.watch({}, 1)
+end
+
+--- Rebuilds the policy if a script has been stopped.
+function reloads.recover()
+  if server.cluster.policies:recover(reloads.breathe) then
+    log.info("the policy has been rebuilt")
+  end
+end
+
+--- Requests wait while there is no policy to answer them.
+function reloads.await_policy()
+  for _ = 1, MOST_WAITS do
+    if not server.cluster.policies:has_failed() then
+      return
+    end
+    fibers.watch({}, WAIT_MS)
+  end
+end
+
+---@param by string
+---@return table report
+local function reload_files(by)
+  local replaced, config = server.config, server.config:reread()
+  warn_of_fixed_settings(config)
+  local bundle = bundles.read(config)
+  reloads.breathe()
+  local what = "reloaded by " .. by
+  return load(config, bundle, { what = what, breathe = reloads.breathe, replaces = replaced })
 end
 
 ---@param by string
 ---@return table report
 function reloads.reload(by)
   files_loaded = look_at_files()
-  local ok, report = refusal.catch(function()
-    local config = server.config:reread()
-    warn_of_fixed_settings(config)
-    local bundle = bundles.read(config)
-    breathe_once()
-    return load(config, bundle, { what = "reloaded by " .. by, breathe = breathe_once })
-  end)
+  local ok, report = refusal.catch(one_at_a_time, reload_files, by)
   local outcome = ok and "done" or "refused"
   reloads.tally[outcome] = reloads.tally[outcome] + 1
   reloads.last_refusal = not ok and { at = server.now(), why = report.message } or nil
@@ -160,7 +197,9 @@ end
 ---@param by string
 ---@return table report
 function reloads.rollback(by)
-  local report = server.cluster.policies:rollback()
+  local report = one_at_a_time(function()
+    return server.cluster.policies:rollback(reloads.breathe)
+  end)
   server.cluster.policies.rolled_back = true
   reloads.tally.rolled_back = reloads.tally.rolled_back + 1
   policy_rows.save()

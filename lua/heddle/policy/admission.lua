@@ -3,12 +3,13 @@
 --- rewrite gets past an ACL.
 local hooks = require("heddle.policy.hooks")
 local runtime = require("heddle.policy.runtime")
+local terms = require("heddle.policy.terms")
 local text = require("heddle.util.text")
 
 ---@class heddle.Admission
 ---@field queue? string
 ---@field priority? integer
----@field terms? heddle.QueueTerms
+---@field terms? heddle.Terms
 ---@field refused? string
 ---@field denied? boolean # The refusal is for want of permission.
 
@@ -109,5 +110,8 @@ return function(app, queue, priority)
   }
   local decision = decide(app, facts.proposal)
   facts.proposal = nil
-  return decision
+  decision.terms = decision.queue and terms.of(decision.queue)
+  local is_entering = decision.terms and (not object.accepted or decision.queue ~= app.queue)
+  local objection = is_entering and terms.objection(app, decision.queue, decision.terms)
+  return objection and { refused = objection } or decision
 end

@@ -1,7 +1,7 @@
 --- Builds the `heddle` table that each script gets. lua/heddle/api/ documents it.
-local hooks = require("heddle.policy.hooks")
+local acl = require("heddle.util.acl")
+local add_scheduling = require("heddle.policy.scheduler_api")
 local json = require("heddle.util.json")
-local line = require("heddle.policy.line")
 local log = require("heddle.util.log")
 local native = require("heddle.native")
 local reservations = require("heddle.policy.reservations")
@@ -11,40 +11,13 @@ local text = require("heddle.util.text")
 local LOG_LINES_PER_SECOND = 20
 local MAX_METRICS = 1000
 
-local NONE = {}
-
---- Asks the other scripts without its counting as a decision.
----@param ask heddle.Ask
----@param node? heddle.Node
----@return boolean
----@return boolean depends_on_scripts
-local function permits(ask, node)
-  local facts, quiet, may_act = runtime.facts, runtime.quiet, runtime.may_act
-  local object = facts.ask.resolve(ask)
-  local permitted
-  runtime.quiet, runtime.may_act = true, false
-  if node then
-    local host = facts.node.resolve(node)
-    permitted = host.open
-      and host.partition == object.stake.partition
-      and native.C.engine_would_go(facts.engine, object, host)
-      and not hooks.objector("accepts", ask.app, node, ask)
-  else
-    permitted = native.C.engine_room_when_empty(object) >= (ask.gang and ask.count or 1)
-      and not hooks.objector("allow", ask.app, ask.app, ask)
-  end
-  runtime.quiet, runtime.may_act = quiet, may_act
-  return permitted, runtime.by_hook.accepts[1] ~= nil
-end
-
 --- The functions that are the same for every script.
 ---@param api table
----@param bundle heddle.Bundle
-local function add_facts(api, bundle)
+local function add_facts(api)
   local facts = runtime.facts
 
-  api.line = line
-  api.user_limit = hooks.user_limit
+  api.parse_acl = acl.parse
+  api.acl_names = acl.names
   api.nearest = text.nearest
   api.split = text.split
   api.minimum_allocation = facts:resources(facts.engine.settings.minimum)
@@ -59,36 +32,12 @@ local function add_facts(api, bundle)
     return os.date("*t", math.floor(time or facts:now()))
   end
 
-  function api.rank(app)
-    return runtime.ranks[app] or 0
-  end
-
-  local size = facts:resources(facts.engine.settings.minimum)
-  function api.next_size(app, room, label)
-    local object, partition = facts.app.resolve(app), runtime.partition_numbers[label or ""]
-    local ask = partition and native.C.engine_next_ask(object, partition, room)
-    if ask == nil then
-      return nil
-    end
-    facts:resources(ask.shape.size, size)
-    for _, name in ipairs(ask.gang and facts.resource_names or NONE) do
-      size[name] = size[name] * tonumber(ask.count)
-    end
-    return size
-  end
-
-  function api.usable()
-    return facts:resources(facts.engine.partitions[0].usable)
-  end
-
-  api.permits = permits
-
   function api.json(value)
     return json.encode(value, true)
   end
 
   function api.overrides()
-    return bundle.overrides or {}
+    return runtime.overrides
   end
 end
 
@@ -180,9 +129,10 @@ end
 ---@return table
 return function(script, bundle, make_require)
   local api = {}
-  add_facts(api, bundle)
+  add_facts(api)
   add_configuration(api, bundle)
   add_output(api, script)
+  add_scheduling(api, script)
   reservations.add_actions(api)
   api.fresh_require = make_require
   api.parse_json = json.decode

@@ -1,7 +1,9 @@
 --- Works out why an ask waits or a node is idle. Nothing is recorded for this beforehand: it asks
 --- the scripts again and looks at the nodes, so it costs nothing until somebody wants to know.
+local ffi = require("ffi")
 local hooks = require("heddle.policy.hooks")
 local native = require("heddle.native")
+local objections = require("heddle.policy.objections")
 local runtime = require("heddle.policy.runtime")
 local text = require("heddle.util.text")
 
@@ -62,7 +64,9 @@ local function obstacle(ask, node)
   local beyond_share = lacking(ask, function(kind)
     return node.room.of[kind]
   end)
-  if too_small then
+  if node.partition ~= ask.stake.partition then
+    return "have another label than it asks for"
+  elseif too_small then
     return "have too little " .. too_small .. " even when empty", true
   elseif not node.open then
     return node.draining and "are draining" or node.healthy and "do not answer" or "are unhealthy"
@@ -79,9 +83,31 @@ local function obstacle(ask, node)
   elseif node.held_for ~= nil and node.held_for ~= ask then
     return "are held for a larger ask"
   end
-  local handle = facts.ask.wrap(ask)
-  local script, reason = hooks.objector("accepts", handle.app, facts.node.wrap(node), handle)
+  local script, reason = objections.accepts(facts.ask.wrap(ask), facts.node.wrap(node))
   return script and "are refused: " .. credit(reason, script.file) or "have room"
+end
+
+--- For an ask in whose partition there is no node.
+---@param ask any
+---@return string
+local function no_nodes(ask)
+  local engine, label = runtime.facts.engine, ffi.string(ask.stake.partition.name)
+  if label ~= "" then
+    return ("no node has the label %s"):format(label)
+  elseif engine.node_pool.count == 0 then
+    return "the cluster has no nodes"
+  end
+  local labels, is_any_shared = {}, false
+  for index = 1, engine.partition_count - 1 do
+    local partition = engine.partitions[index]
+    labels[#labels + 1] = partition.open_nodes > 0 and ffi.string(partition.name) or nil
+    is_any_shared = is_any_shared or (partition.shared and partition.open_nodes > 0)
+  end
+  local listed = table.concat(labels, ", ", 1, math.min(#labels, MAX_OBSTACLES_SHOWN))
+  local borrowing = not is_any_shared and ""
+    or (ask.master or ask.gang) and "; masters and gangs do not borrow"
+    or "; it borrows from those that are not exclusive as they have room"
+  return ("it asks for no label, and every node has one (%s)%s"):format(listed, borrowing)
 end
 
 ---@param ask any
@@ -100,10 +126,12 @@ local function census(ask, nodes)
       total, possible = total + 1, possible + (too_small and 0 or 1)
     end
   end
+  local label = ffi.string(ask.stake.partition.name)
+  local labelled = label ~= "" and " with the label " .. label or ""
   if total == 0 then
-    return "the cluster has no nodes"
+    return no_nodes(ask)
   elseif possible == 0 and not cut_short then
-    return "fits no node even when empty"
+    return ("fits no node%s even when empty"):format(labelled)
   end
   local obstacles, parts = text.sorted_keys(counts), {}
   table.sort(obstacles, function(a, b)
@@ -116,7 +144,12 @@ local function census(ask, nodes)
   end
   local last = table.remove(parts)
   local listed = #parts > 0 and table.concat(parts, ", ") .. " and " .. last or last
-  return ("of %s%s, %s"):format(cut_short and "the first " or "", text.count(total, "node"), listed)
+  return ("of %s%s%s, %s"):format(
+    cut_short and "the first " or "",
+    text.count(total, "node"),
+    labelled,
+    listed
+  )
 end
 
 --- What the scripts have against an ask, wherever it might go.
@@ -125,7 +158,7 @@ end
 ---@return string? gist # The same without its numbers, for grouping.
 local function objection(ask)
   local scheduler, reasons, gist = runtime.scheduler, {}, nil
-  local script, refusal = hooks.objector("allow", ask.app, ask.app, ask)
+  local script, refusal = objections.allow(ask)
   if script then
     gist = credit(refusal, script.file)
     reasons[1] = gist
@@ -163,13 +196,15 @@ end
 ---@param ask any
 ---@return string?
 local function gang_standing(ask)
-  local count, gatherer = tonumber(ask.count), ask.stake.partition.gatherer
+  local count, gatherer = tonumber(ask.count), C.engine_gang_ahead(ask)
   local room = tonumber(C.engine_room_when_empty(ask))
   if room < count then
     return ("it is a gang of %d, and the empty cluster would hold only %d"):format(count, room)
-  elseif gatherer ~= nil and gatherer ~= ask then
+  elseif gatherer ~= nil then
     local rival = runtime.facts.app.wrap(gatherer.stake.app).id
-    return ("it is a gang, and waits for that of %s to start"):format(rival)
+    return ("it is a gang, and until that of %s starts it needs all its room free at once"):format(
+      rival
+    )
   elseif runtime.facts.engine.now < ask.rests_until then
     return "it is a gang that gathered in vain, and for now starts only if all its room is free"
   end
@@ -186,6 +221,9 @@ function explain.ask(ask)
     local claiming = "%s; room for %d is being freed by preemption, by %s"
     reason =
       claiming:format(reason, tonumber(object.claim_count), text.timestamp(ask.claimed_until))
+  end
+  if not ask.gang and not ask.claimed_until and ask.claims[1] then
+    reason = ("%s; room is kept for it on %s as that is freed"):format(reason, ask.claims[1].id)
   end
   if object.held_node ~= nil then
     local holding = "%s; %s is held for it until it has room"

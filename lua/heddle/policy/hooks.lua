@@ -1,9 +1,11 @@
 --- Calls the scripts' hooks and combines their answers: all must agree, ranks and penalties add,
 --- and the smallest share or limit wins. A hook that raises an error abstains.
 --- On the hot path, tail calls stand in for short loops, which LuaJIT compiles badly.
-local C = require("heddle.native").C
 local log = require("heddle.util.log")
+local native = require("heddle.native")
 local runtime = require("heddle.policy.runtime")
+
+local C = native.C
 
 local hooks = {}
 
@@ -37,6 +39,17 @@ function hooks.place_of(script, value)
   return script.file
 end
 
+--- A stopwatch for each hook.
+---@param policy heddle.Scheduler
+---@return table<string, any>
+function hooks.watches_for(policy)
+  local watches = {}
+  for key, value in pairs(policy) do
+    watches[key] = type(value) == "function" and native.new("struct stopwatch") or nil
+  end
+  return watches
+end
+
 --- Each place that fails is logged once.
 ---@param script heddle.Script
 ---@param hook string
@@ -61,15 +74,15 @@ end
 ---@return boolean ok
 ---@return any, any, any
 function hooks.call(script, hook, a, b)
-  local shared = runtime.shared
-  local caller = shared.running_script
-  shared.running_script = script.index
+  local accounts = runtime.accounts
+  local caller = accounts.running
+  accounts.running = script.index
   C.stopwatch_start(script.watches[hook])
   local ok, first, second, third = xpcall(script.policy[hook], hooks.traceback, a, b)
   C.stopwatch_stop(script.watches[hook])
-  shared.running_script = caller
+  accounts.running = caller
   if script.uses_state then
-    shared.has_news = true
+    runtime.shared.has_news = true
   end
   if not ok then
     hooks.note_error(script, hook, first)

@@ -11,6 +11,8 @@ local make_facts = require("heddle.facts")
 local make_view = require("heddle.facts.view")
 local message = require("heddle.util.message")
 local native = require("heddle.native")
+local objections = require("heddle.policy.objections")
+local parts = require("heddle.policy.parts")
 local questions = require("heddle.policy.questions")
 local reservations = require("heddle.policy.reservations")
 local runtime = require("heddle.policy.runtime")
@@ -29,6 +31,9 @@ local MAX_PENDING_ACTIONS = 100000
 
 -- Every tail call counts against `loopunroll`, and a path that exceeds it is never compiled.
 jit.opt.start("maxtrace=8000", "maxmcode=16384", "sizemcode=512", "loopunroll=100", "recunroll=0")
+
+-- Nearly all that the VM holds lives long, so by default its garbage would double its size.
+collectgarbage("setpause", 125)
 
 local entries = {}
 local labels = {}
@@ -139,9 +144,14 @@ function entries.headroom(address)
       hooks.call(runtime.scheduler, "headroom", facts.app.wrap(cast(App, address)))
     return memory, vcores
   end
-  local partition = facts.engine.partitions[0]
-  local total, used = facts:resources(partition.total), facts:resources(partition.used)
-  return total.memory - used.memory, total.vcores - used.vcores
+  local memory, vcores, labelled = 0, 0, facts.app.wrap(cast(App, address)).labels
+  for _, label in ipairs(labelled[1] and labelled or { "" }) do
+    local partition = C.engine_find_partition(facts.engine, label)
+    local total, used = facts:resources(partition.total), facts:resources(partition.used)
+    memory = memory + math.max(total.memory - used.memory, 0)
+    vcores = vcores + math.max(total.vcores - used.vcores, 0)
+  end
+  return memory, vcores
 end
 
 --- Ranks may follow the clock, so those of waiting applications are asked for again.
@@ -164,23 +174,33 @@ end
 ---@param address number
 ---@return heddle.Ask
 ---@return heddle.App
+---@return boolean is_gang
 local function ask_at(address)
   local object = cast(Ask, address)
-  return facts.ask.wrap(object), facts.app.wrap(object.stake.app)
+  return facts.ask.wrap(object), facts.app.wrap(object.stake.app), object.gang
 end
 
 function entries.allow(address)
-  local ask, app = ask_at(address)
+  local ask, app, is_gang = ask_at(address)
+  if is_gang then
+    return objections.allow(ask) and 0 or 1
+  end
   return hooks.objector("allow", app, app, ask) and 0 or 1
 end
 
 function entries.accepts(node_address, ask_address)
-  local ask, app = ask_at(ask_address)
-  local objector = hooks.objector("accepts", app, facts.node.wrap(cast(Node, node_address)), ask)
+  local ask, app, is_gang = ask_at(ask_address)
+  local node = facts.node.wrap(cast(Node, node_address))
+  local objector
+  if is_gang then
+    objector = objections.accepts(ask, node)
+  else
+    objector = hooks.objector("accepts", app, node, ask)
+  end
   if not objector then
     return C.ACCEPTED
   end
-  return objector.ignores_asks and C.REFUSED_FOR_ALL or C.REFUSED
+  return objector.ignores_asks and not is_gang and C.REFUSED_FOR_ALL or C.REFUSED
 end
 
 function entries.weigh(address)
@@ -199,39 +219,27 @@ end
 
 ---@param action heddle.Action
 local function propose(action)
-  local script = runtime.scripts[runtime.shared.running_script]
+  local script = runtime.scripts[runtime.accounts.running] or runtime.scheduler
   if not runtime.may_act then
     error(("%s is for finished and tick; other hooks only answer"):format(action.verb), 3)
   elseif #runtime.actions >= MAX_PENDING_ACTIONS then
     error(("at most %d actions may be proposed at once"):format(MAX_PENDING_ACTIONS), 3)
   elseif hooks.objects(script, action.verb) then
-    action.by = script.file
+    action.by, action.script = script.file, script.name
     table.insert(runtime.actions, action)
     runtime.shared.has_news = true
   end
 end
 
----@class heddle.LoadRequest
----@field shared number # The address of the struct script_policy.
----@field bundle heddle.Bundle
----@field states table<string, string>
----@field disabled table<string, boolean>
----@field silent boolean
+---@type thread
+local loading
 
----@param request heddle.LoadRequest
----@return {refused: string?, hooks: table<string, boolean>?}
-function questions.load(request)
-  runtime.shared = cast("struct script_policy *", request.shared)
-  runtime.silent = request.silent
-  facts = make_facts(runtime.shared.engine)
-  runtime.facts = facts
-  runtime.call_ms = request.bundle.limits.call_ms
-  local cluster = make_view(facts, { queues = questions.describe, reservations = reservations.all })
-  runtime.propose = propose
-  add_actions(facts, propose)
-
-  local ok, problem = pcall(loader.load, request, cluster)
-  if not ok then
+---@return table
+function questions.load_more()
+  local is_done, ok, problem = parts.take_turn(loading)
+  if not is_done then
+    return { is_unfinished = true }
+  elseif not ok then
     return { refused = tostring(problem) }
   end
   scheduler, watches = runtime.scheduler.policy, runtime.scheduler.watches
@@ -239,10 +247,32 @@ function questions.load(request)
   for hook, scripts in pairs(runtime.by_hook) do
     defined[hook] = #scripts > 0
   end
-  -- Nearly all that the briefing makes is kept, so collecting would be in vain. `inherit` ends it.
-  collectgarbage("collect")
-  collectgarbage("stop")
-  return { hooks = defined }
+  return {
+    hooks = defined,
+    roles = loader.roles(),
+    has_terms = scheduler.terms ~= nil,
+    refuses_all = runtime.refuses_all == true,
+  }
+end
+
+--- If the answer says that it is unfinished, `load_more` goes on.
+---@param request heddle.LoadRequest
+---@return table
+function questions.load(request)
+  runtime.shared = cast("struct script_policy *", request.shared)
+  runtime.accounts, runtime.silent = runtime.shared.accounts, request.silent
+  runtime.overrides, runtime.parts_aside = request.overrides, request.parts_aside or {}
+  facts = make_facts(runtime.shared.engine)
+  runtime.facts = facts
+  runtime.call_ms = request.bundle.limits.call_ms
+  local cluster =
+    make_view(facts, { queues = questions.copy_queues, reservations = reservations.all })
+  runtime.propose = propose
+  add_actions(facts, propose)
+  loading = coroutine.create(function()
+    return pcall(loader.load, request, cluster)
+  end)
+  return questions.load_more()
 end
 
 for name, answer in pairs(reservations.questions) do

@@ -2,13 +2,30 @@
 local add_require = require("heddle.util.modules")
 local hooks = require("heddle.policy.hooks")
 local make_api = require("heddle.policy.api")
-local native = require("heddle.native")
+local make_minimal = require("heddle.policy.minimal")
+local parts = require("heddle.policy.parts")
 local runtime = require("heddle.policy.runtime")
 local sandbox_globals = require("heddle.util.sandbox_globals")
 local state = require("heddle.policy.state")
 local text = require("heddle.util.text")
 
 local loader = {}
+
+--- What to run in place of a script that was stopped: its earlier version, a refusal, or nothing.
+---@alias heddle.Replacement {modules: table?, refusing: {queues: string[]?, holds_asks: boolean}?}
+
+---@class heddle.LoadRequest
+---@field bundle heddle.Bundle
+---@field states table<string, string>
+---@field disabled table<string, boolean>
+---@field overrides table<string, table>
+---@field silent boolean
+---@field stopped? table<string, heddle.Replacement> # By name.
+---@field parts_aside? table<string, boolean>
+---@field minimal_for? string # The name of the scheduler that the minimal one takes over from.
+---@field shared? number # The address of the struct script_policy.
+
+local STEPS_PER_SCRIPT = 1000
 
 local HOOKS = text.split("admit allow rank weigh accepts disk finished tick user_limit", " ")
 
@@ -36,16 +53,14 @@ end
 --- Each script has its own instances of the modules that it requires.
 ---@param script heddle.Script
 ---@param bundle heddle.Bundle
+---@param modules table
 ---@param cluster table
 ---@return fun(name: string): any
-local function make_require(script, bundle, cluster)
+local function make_require(script, bundle, modules, cluster)
   local api = make_api(script, bundle, function()
-    return make_require(script, bundle, cluster)
+    return make_require(script, bundle, modules, cluster)
   end)
-  return add_require(
-    sandbox_globals({ heddle = api, cluster = cluster, print = api.log }),
-    bundle.modules
-  )
+  return add_require(sandbox_globals({ heddle = api, cluster = cluster, print = api.log }), modules)
 end
 
 ---@param policy table
@@ -101,8 +116,8 @@ local function adopt(script, returned)
       error(("%s: %s"):format(hooks.place_of(script, value), problem), 0)
     end
     script.policy[key] = value
-    script.watches[key] = ROLES[key] ~= "option" and native.new("struct stopwatch") or nil
   end
+  script.watches = hooks.watches_for(script.policy)
   script.observing = script.policy.mode == "observe"
   script.covers = script.policy.queues and coverage(script.policy.queues)
   local accepts = script.policy.accepts and debug.getinfo(script.policy.accepts, "u")
@@ -119,46 +134,99 @@ local function elect(script)
   runtime.scheduler = script
 end
 
---- Raises an error that names the file at fault.
+--- The hooks of a stopped script that had `on_error = "refuse"`.
+---@param refusing {queues: string[]?, holds_asks: boolean}
+---@return heddle.Policy
+local function refusing_policy(refusing)
+  local function refuse()
+    return false, "this script was stopped, so its queues refuse until a reload"
+  end
+  return { queues = refusing.queues, admit = refuse, allow = refusing.holds_asks and refuse or nil }
+end
+
+---@param script heddle.Script
+---@param request heddle.LoadRequest
+---@param cluster table
+local function run(script, request, cluster)
+  local bundle, replacement = request.bundle, request.stopped and request.stopped[script.name]
+  script.standing = replacement and (replacement.modules and "earlier version" or "set aside")
+  if replacement and not replacement.modules then
+    return adopt(script, replacement.refusing and refusing_policy(replacement.refusing) or {})
+  end
+  local modules = replacement and replacement.modules or bundle.modules
+  local require = make_require(script, bundle, modules, cluster)
+  local ok, returned = xpcall(require, hooks.traceback, script.name)
+  if not ok then
+    error(returned:match("^[^\n]*"), 0)
+  end
+  adopt(script, returned)
+end
+
+---@param index integer
+---@param request heddle.LoadRequest
+---@return heddle.Script
+local function new_script(index, request)
+  local name = request.bundle.scripts[index]
+  return {
+    index = index,
+    name = name,
+    file = request.bundle.modules[name].file,
+    policy = {},
+    state = state.decode(request.states[name]),
+    disabled = request.disabled[name] or false,
+    observing = false,
+    metrics = {},
+    objections = {},
+    watches = {},
+    errors = 0,
+    logged = {},
+  }
+end
+
+---@return heddle.Roles
+function loader.roles()
+  local roles = { scheduler = runtime.scheduler.name, refusing = {} }
+  for _, script in ipairs(runtime.scripts) do
+    local policy = script.policy
+    if policy.on_error == "refuse" and not script.observing and script ~= runtime.scheduler then
+      local holds_asks = policy.allow or policy.accepts or policy.weigh or policy.user_limit
+      local queues = policy.queues and table.move(policy.queues, 1, #policy.queues, 1, {})
+      roles.refusing[script.name] = { queues = queues, holds_asks = holds_asks ~= nil }
+    end
+  end
+  return roles
+end
+
+--- Raises an error that names the file at fault. It gives up its turn from time to time.
 ---@param request heddle.LoadRequest
 ---@param cluster table
 function loader.load(request, cluster)
-  local bundle = request.bundle
-  runtime.shared.policy.packing = bundle.packing
-  for index, name in ipairs(bundle.scripts) do
-    local script = {
-      index = index,
-      name = name,
-      file = bundle.modules[name].file,
-      policy = {},
-      state = state.decode(request.states[name]),
-      disabled = request.disabled[name] or false,
-      metrics = {},
-      objections = {},
-      watches = {},
-      errors = 0,
-      logged = {},
-    }
+  runtime.shared.policy.packing = request.bundle.packing
+  for index, name in ipairs(request.bundle.scripts) do
+    -- Until it has run, any script may be the scheduler, and need the room for that.
+    runtime.accounts.running, runtime.shared.scheduler = index, index
+    local script = new_script(index, request)
     runtime.scripts[index] = script
-    runtime.shared.running_script = index
     if not script.disabled then
-      local ok, returned = xpcall(make_require(script, bundle, cluster), hooks.traceback, name)
-      if not ok then
-        error(returned:match("^[^\n]*"), 0)
-      end
-      adopt(script, returned)
+      run(script, request, cluster)
     end
     if script.policy.packing and not script.observing then
       runtime.shared.policy.packing = script.policy.packing
     end
+    if name == request.minimal_for then
+      make_minimal(script)
+      script.standing = "minimal"
+    end
     if script.policy.next then
       elect(script)
     end
+    parts.yield(STEPS_PER_SCRIPT)
   end
+  runtime.accounts.running = runtime.scheduler and runtime.scheduler.index or 0
+  runtime.shared.scheduler = runtime.accounts.running
   if not runtime.scheduler then
     error("no script defines next, so nothing would ever be placed", 0)
   end
-  runtime.shared.running_script = runtime.scheduler.index
 
   for _, hook in ipairs(HOOKS) do
     runtime.by_hook[hook] = {}

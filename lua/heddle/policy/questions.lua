@@ -5,8 +5,11 @@ local explain = require("heddle.policy.explain")
 local hooks = require("heddle.policy.hooks")
 local list = require("heddle.facts.list")
 local native = require("heddle.native")
+local parts = require("heddle.policy.parts")
+local queue_reports = require("heddle.policy.queue_reports")
 local runtime = require("heddle.policy.runtime")
 local state = require("heddle.policy.state")
+local terms = require("heddle.policy.terms")
 local text = require("heddle.util.text")
 
 local questions = {}
@@ -58,40 +61,41 @@ function questions.may(request)
   return { submit = submit == true, administer = administer == true }
 end
 
----@return boolean
-function questions.has_terms()
-  return runtime.scheduler.policy.terms ~= nil
+---@param queue string
+---@return {terms: heddle.Terms?}
+function questions.terms(queue)
+  return { terms = terms.of(queue) }
 end
 
---- The largest size also goes as a list, in the engine's order.
----@param queue string
----@return table
-function questions.terms(queue)
-  local given = ask_scheduler("terms", queue)
-  given = type(given) == "table" and given or {}
-  local terms = {
-    sizes = {},
-    label = given.label and tostring(given.label),
-    lifetime = tonumber(given.lifetime),
-    max_lifetime = tonumber(given.max_lifetime),
-  }
-  for index, name in ipairs(runtime.facts.resource_names) do
-    terms.sizes[index] =
-      math.floor(tonumber(type(given.largest) == "table" and given.largest[name]) or 0)
+---@param caller? heddle.Caller
+---@param is_brief? boolean
+---@return heddle.Queue[]
+local function describe(caller, is_brief)
+  local queues = queue_reports.complete((ask_scheduler("describe", caller, is_brief)))
+  local is_plain, problem = pcall(buffer.encode, queues)
+  if not is_plain then
+    hooks.note_error(runtime.scheduler, "describe", "it must return plain data: " .. problem)
   end
-  for index, label in ipairs(type(given.labels) == "table" and { "", unpack(given.labels) } or {}) do
-    terms.labels = terms.labels or {}
-    terms.labels[index] = tostring(label)
-  end
-  return terms
+  return is_plain and queues or {}
 end
 
 --- With a caller, each queue also says what its ACLs grant them.
 ---@param caller? heddle.Caller
 ---@return heddle.Queue[]
 function questions.describe(caller)
-  local queues = ask_scheduler("describe", caller)
-  return type(queues) == "table" and pcall(buffer.encode, queues) and queues or {}
+  return describe(caller)
+end
+
+--- They need not have `partitions`, which take most of the time where there are labels.
+---@return heddle.Queue[]
+function questions.describe_briefly()
+  return describe(nil, true)
+end
+
+--- For other scripts, which must not get at the scheduler's own tables.
+---@return heddle.Queue[]
+function questions.copy_queues()
+  return buffer.decode(buffer.encode(describe())) --[[@as heddle.Queue[] ]]
 end
 
 local guarantees, guarantees_at
@@ -102,7 +106,7 @@ function questions.guarantees()
   local second = math.floor(runtime.facts:now())
   if guarantees_at ~= second then
     guarantees, guarantees_at = {}, second
-    for index, queue in ipairs(questions.describe()) do
+    for index, queue in ipairs(questions.describe_briefly()) do
       guarantees[index] = { path = queue.path, memory = queue.guaranteed_memory }
     end
   end
@@ -119,10 +123,9 @@ function questions.inherit(previous)
     return { refused = tostring(reason), warnings = warnings }
   end
   local stopped = {}
-  for _, queue in ipairs(questions.describe()) do
+  for _, queue in ipairs(questions.describe_briefly()) do
     stopped[queue.path] = queue.state ~= "RUNNING" or nil
   end
-  collectgarbage("restart")
   return { warnings = warnings, stopped = stopped }
 end
 
@@ -143,7 +146,7 @@ function questions.scripts()
     described[index] = {
       name = script.name,
       file = script.file,
-      mode = script.disabled and "disabled" or script.policy.mode or "enforce",
+      mode = script.disabled and "disabled" or script.standing or script.policy.mode or "enforce",
       hooks = text.sorted_keys(times),
       times = times,
       objections = script.objections,
@@ -162,25 +165,42 @@ function questions.amend(states)
   for _, script in ipairs(runtime.scripts) do
     local before, after = states.before[script.name], states.after[script.name]
     if before ~= after then
+      runtime.accounts.running = script.index
       state.amend(script.state, state.decode(before), state.decode(after))
     end
   end
+  runtime.accounts.running = runtime.scheduler.index
   return {}
 end
 
---- Hands over the proposed actions and, if asked, each script's state.
+---@class heddle.News
+---@field actions heddle.Action[]
+---@field states table<string, string>
+---@field failed_parts {name: string, why: string}[]
+---@field has_work? boolean # For `resume`.
+
+--- Hands over what has happened and, if asked, each script's state.
 ---@param with_state boolean
----@return {actions: heddle.Action[], states: table<string, string>}
+---@return heddle.News
 function questions.news(with_state)
-  local news = { actions = runtime.actions, states = {} }
-  runtime.actions = {}
-  runtime.shared.has_news = false
+  local news = { actions = runtime.actions, states = {}, failed_parts = runtime.failed_parts }
+  runtime.actions, runtime.failed_parts, news.has_work = {}, {}, parts.have_work()
+  runtime.shared.has_news = news.has_work
   for _, script in ipairs(runtime.scripts) do
     if with_state and script.uses_state then
+      runtime.accounts.running = script.index
       news.states[script.name] = state.encode(script)
     end
   end
+  runtime.accounts.running = runtime.scheduler.index
   return news
+end
+
+--- Gives the scheduler's unfinished parts a turn.
+---@return table
+function questions.resume()
+  parts.resume()
+  return {}
 end
 
 questions.explain_app = quietly(function(number)

@@ -8,6 +8,10 @@ local reservations = { questions = {} }
 
 local MAX_SPANS = 10000
 
+local DAY, MAX_REPEATS = 86400, 20000
+local SPANS_FOR_ITSELF, SPANS_PER_MS, BYTES_PER_SPAN = 8, 200, 2048
+local spans_of, spans_booked, spans_allowed = {}, 0, 0
+
 ---@param time any
 ---@return boolean
 local function is_time(time)
@@ -47,6 +51,22 @@ local function call(hook, a, b)
   return true
 end
 
+--- A plan keeps two changes for each span, and again for each repeat in a day. The allowance goes by
+--- the most that there has been, since tables do not shrink.
+---@param reservation heddle.Reservation
+local function allow_for(reservation)
+  local repeats = reservation.period and math.min(DAY / reservation.period, MAX_REPEATS) or 0
+  local spans = #reservation.allocation * (1 + repeats) + SPANS_FOR_ITSELF
+  spans_booked, spans_of[reservation.id] = spans_booked + spans, spans
+  local configured, more =
+    runtime.shared.configured, math.floor((spans_booked - spans_allowed) / SPANS_PER_MS)
+  if more > 0 then
+    configured.milliseconds = configured.milliseconds + more
+    configured.bytes = configured.bytes + more * SPANS_PER_MS * BYTES_PER_SPAN
+    spans_allowed = spans_allowed + more * SPANS_PER_MS
+  end
+end
+
 --- Each change is an id, and the serialized reservation or none.
 ---@param changes {id: string, encoded: string?}[]
 ---@return table
@@ -54,10 +74,13 @@ function reservations.questions.bookings(changes)
   for _, change in ipairs(changes) do
     if runtime.reservations[change.id] then
       call("cancelled", change.id)
+      spans_booked, spans_of[change.id] = spans_booked - spans_of[change.id], nil
     end
     runtime.reservations[change.id] = change.encoded
     if change.encoded then
-      call("booked", buffer.decode(change.encoded))
+      local reservation = buffer.decode(change.encoded) --[[@as heddle.Reservation]]
+      allow_for(reservation)
+      call("booked", reservation)
     end
   end
   return {}

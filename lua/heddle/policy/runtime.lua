@@ -9,6 +9,7 @@
 ---@field uses_state? boolean
 ---@field metrics table<string, number>
 ---@field disabled boolean
+---@field standing? string # If a fault has changed what runs under its name.
 ---@field observing boolean
 ---@field covers? table<string, boolean> # By queue path; nil if it covers all.
 ---@field ignores_asks? boolean # Its `accepts` takes only the node, and covers every queue.
@@ -20,6 +21,7 @@
 
 ---@class heddle.Runtime
 ---@field shared any # The struct script_policy.
+---@field accounts any # Its `accounts`, which say whom to charge and to blame.
 ---@field facts heddle.Facts
 ---@field scheduler heddle.Script # The one that defines `next`.
 ---@field scripts heddle.Script[]
@@ -29,8 +31,16 @@
 ---@field propose fun(action: heddle.Action)
 ---@field reservations table<string, string> # By id, serialized, so that no script can change one.
 ---@field warnings? string[] # Collected until the VM takes over.
+---@field overrides table<string, table> # By queue path.
 ---@field call_ms integer # The time limit of one call.
 ---@field partition_numbers table<string, integer> # By label.
+---@field parts table<string, heddle.Part> # By name.
+---@field part_list heddle.Part[]
+---@field parts_aside table<string, boolean> # By an earlier VM's faults.
+---@field failed_parts {name: string, why: string}[] # That the host has yet to hear of.
+---@field sliced? thread # The coroutine that `heddle.yield` may suspend.
+---@field steps number # That it has taken in this turn.
+---@field refuses_all? boolean # Nothing can say who may submit.
 ---@field may_act boolean
 ---@field quiet boolean # A question is being answered, so that nothing should be counted.
 ---@field silent boolean # Nothing goes to the log.
@@ -42,6 +52,11 @@ local runtime = {
   actions = {},
   reservations = {},
   warnings = {},
+  parts = {},
+  part_list = {},
+  parts_aside = {},
+  failed_parts = {},
+  steps = 0,
   may_act = false,
   quiet = false,
   silent = false,

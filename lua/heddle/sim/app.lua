@@ -21,6 +21,7 @@ local ASK_OPTIONS = text.split(
 ---@field asks table[] # The options of each, by its request id.
 ---@field lost integer # Containers that ended without the application's doing.
 ---@field ending table<number, boolean>
+---@field expiry? table # When its lifetime ends, on the agenda.
 ---@field persistent? boolean # It asks again for what it loses.
 ---@field default_seconds? number # For containers whose ask gives none.
 ---@field on_change? fun() # A container started or ended, or the application stopped.
@@ -202,14 +203,31 @@ end
 ---@return boolean? moved
 ---@return string? reason
 function SimApp:move(queue)
-  local decision = self.sim.core:admit(self.object, queue, self.object.priority)
+  local decision = self.sim:admit(self.object, queue)
   self.sim:settle()
   return not decision.refused or nil, decision.refused
+end
+
+--- What its ApplicationMaster would be told that it could still get.
+---@return {memory: number, vcores: number}
+function SimApp:headroom()
+  local policy = self.sim.engine.policy
+  local room = self.sim.core.facts:resources(policy.headroom(policy, self.object))
+  return { memory = room.memory, vcores = room.vcores }
+end
+
+---@param seconds number
+function SimApp:expire_after(seconds)
+  self.expiry = self.sim:after(seconds, function()
+    self:stop("KILLED")
+  end)
 end
 
 --- What `heddle why` would say.
 ---@return string
 function SimApp:why()
+  -- Commits are paced by processor time, which must not decide what errors have been found.
+  self.sim.core.policies:commit_state()
   return table.concat(self.sim.core:explain_app(self.object), "\n")
 end
 
@@ -219,6 +237,9 @@ function SimApp:stop(state)
     self.sim.apps[self.object.number] = nil
     C.engine_remove_app(self.sim.engine, self.object, "")
     self.object, self.state = nil, state
+    if self.expiry then
+      self.sim:call_off(self.expiry)
+    end
     if self.on_change then
       self.on_change()
     end

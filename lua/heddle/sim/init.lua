@@ -15,12 +15,14 @@ local deeds = require("heddle.cluster.deeds")
 local engine_settings = require("heddle.config.engine_settings")
 local ffi = require("ffi")
 local ids = require("heddle.util.ids")
+local keys = require("heddle.config.keys")
 local line = require("heddle.policy.line")
 local list = require("heddle.facts.list")
 local native = require("heddle.native")
 local refusal = require("heddle.util.refusal")
 local set_readings = require("heddle.sim.readings")
 local sim_reservations = require("heddle.sim.reservations")
+local terms = require("heddle.cluster.terms")
 local text = require("heddle.util.text")
 
 local C = native.C
@@ -39,7 +41,7 @@ local NODE_OPTIONS =
   text.split("count host rack label shared memory vcores resources " .. READINGS, " ")
 local REPORT_OPTIONS = text.split("healthy " .. READINGS, " ")
 local APP_OPTIONS = text.split(
-  "user groups queue name type tags priority master unmanaged disks gang reservation label",
+  "user groups queue name type tags priority master unmanaged disks gang reservation label lifetime",
   " "
 )
 
@@ -55,6 +57,7 @@ local APP_OPTIONS = text.split(
 ---@field agenda heddle.Line # Of what is due, by time.
 ---@field scheduled integer
 ---@field warnings string[]
+---@field max_priority number
 ---@field paused boolean
 ---@field heat? heddle.Heat
 ---@field cooling_until number # A report may change how its node is weighed until then.
@@ -111,6 +114,7 @@ function Sim:reload(changes)
     local loaded = self.core.policies:load(bundles.read(config, options.policies))
     table.move(loaded.warnings, 1, #loaded.warnings, #config.warnings + 1, config.warnings)
     loaded.warnings = config.warnings
+    self.max_priority = keys.read(config, "yarn.cluster.max-application-priority")
     return loaded
   end)
   if not ok then
@@ -142,6 +146,26 @@ function Sim:deliver()
   return index > 0
 end
 
+--- Asks the policy again if it was stopped meanwhile, as a manager's clients would.
+---@param request function
+---@return any, any
+function Sim:retrying(request, ...)
+  local ok, first, second = refusal.catch(request, ...)
+  if ok then
+    return first, second
+  elseif first.kind == "throttled" and self.core.policies:recover() then
+    return self:retrying(request, ...)
+  end
+  error(first)
+end
+
+---@param app any
+---@param queue string
+---@return heddle.Admission
+function Sim:admit(app, queue)
+  return (self:retrying(self.core.admit, self.core, app, queue, app.priority))
+end
+
 ---@param action heddle.Action
 function Sim:act(action)
   if action.verb == "drain" or action.verb == "resume" then
@@ -156,7 +180,7 @@ function Sim:act(action)
   if app and action.verb == "kill" then
     app:stop("KILLED")
   elseif app then
-    local is_refused = self.core:admit(app.object, action.detail, app.object.priority).refused
+    local is_refused = self:admit(app.object, action.detail).refused
     if is_refused and action.or_kill then
       app:stop("KILLED")
     end
@@ -168,15 +192,17 @@ function Sim:settle()
   local policies = self.core.policies
   local again, rounds = not self.paused, 0
   while again do
-    rounds = rounds + 1
+    rounds = rounds + (policies.has_work and 0 or 1)
+    policies:go_on()
     again = C.engine_schedule(self.engine, STEPS_AT_A_TIME)
     again = self:deliver() or again
-    again = policies:recover() ~= nil or again
+    again = policies:recover() or again
     for _, action in ipairs(rounds < MAX_ROUNDS_OF_ACTIONS and policies:take_news() or {}) do
       refusal.catch(self.act, self, action)
       self.on_action(action)
       again = true
     end
+    again = again or policies.has_work and rounds < MAX_ROUNDS_OF_ACTIONS
   end
 end
 
@@ -193,11 +219,19 @@ end
 --- Calls `action` after this long.
 ---@param delay string|number
 ---@param action fun()
+---@return table # For `Sim:call_off`.
 function Sim:after(delay, action)
   self.scheduled = self.scheduled + 1
   local due = tonumber(self.engine.now)
     + math.floor((tonumber(delay) or text.seconds(delay)) * 1000 + 0.5)
-  self.agenda:put({ due = due, action = action }, 1, due, self.scheduled)
+  local item = { due = due, action = action }
+  self.agenda:put(item, 1, due, self.scheduled)
+  return item
+end
+
+---@param item table
+function Sim:call_off(item)
+  self.agenda:put(item, 0, 0, 0)
 end
 
 --- Moves the clock to `time`, in milliseconds, and does all that is due by then.
@@ -363,7 +397,7 @@ function Sim:submit(options)
     queue = queue,
     gang = options.gang,
     label = options.label,
-    priority = options.priority or 0,
+    priority = math.min(options.priority or 0, self.max_priority),
     master_kind = C.MASTER_IN_MANAGER,
     disks_wanted = options.disks == "all" and C.MAX_DISKS or options.disks,
   }
@@ -371,9 +405,14 @@ function Sim:submit(options)
     spec.master_kind = options.unmanaged and C.MASTER_UNMANAGED or C.MASTER_IN_CONTAINER
     spec.master_size = self.core:normalize(self.core:vector(options.master or {}))
   end
-  local object, decision = self.core:submit(spec)
+  local object, decision = self:retrying(self.core.submit, self.core, spec)
   local app = object and SimApp.new(self, object)
   self.apps[spec.number] = app
+  local lifetime = options.lifetime and text.seconds(options.lifetime)
+  lifetime = terms.lifetime(lifetime, decision.terms)
+  if app and lifetime then
+    app:expire_after(lifetime)
+  end
   if app and options.master then
     app:ask_for_master()
   end
@@ -435,12 +474,13 @@ function sim.open(settings, options)
     reservations_ever = 0,
     agenda = line(),
     scheduled = 0,
+    max_priority = math.huge,
     paused = false,
     cooling_until = 0,
     on_action = function() end,
   }, Sim)
   function cluster.dispose()
-    core.policies:swap(nil)
+    core.policies:close()
     C.engine_destroy(engine)
     C.recorder_destroy(recorder)
   end

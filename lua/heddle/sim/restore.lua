@@ -1,5 +1,6 @@
 --- Makes a simulated cluster of a snapshot, with the policy that ruled when it was taken.
 --- The cluster is paused: nothing is placed until `paused` is cleared.
+local Faults = require("heddle.cluster.faults")
 local SimApp = require("heddle.sim.app")
 local ffi = require("ffi")
 local native = require("heddle.native")
@@ -85,7 +86,9 @@ return function(snapshot)
   for id, reservation in pairs(snapshot.reservations or {}) do
     policies.bookings:set(id, reservation)
   end
+  snapshot.generation.faults = Faults.new(snapshot.stopped_scripts)
   policies.generations[1], policies.loads = snapshot.generation, snapshot.generation.number
-  policies:restore(snapshot.generation)
+  policies:resume()
+  policies.last_failure = policies.stops > 0 and policies.last_failure or nil
   return cluster
 end

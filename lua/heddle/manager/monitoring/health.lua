@@ -7,15 +7,23 @@ local health = {}
 --- Anybody may ask, so the details are left to /heddle/v1/info.
 ---@return string?
 function health.obstacle()
-  return not server.cluster.policies.vm and "no policy is running"
+  local policies = server.cluster.policies
+  return policies:has_failed() and "the policy is being rebuilt"
+    or policies.vm.refuses_all and "the scheduler has been stopped"
     or store.failure() and "the store cannot be written"
     or nil
 end
 
 ---@param path string
+---@return boolean
+function health.is_check(path)
+  return path == "/healthz" or path == "/readyz"
+end
+
+---@param path string
 ---@return heddle.Page?
 function health.page(path)
-  if path == "/healthz" or path == "/readyz" then
+  if health.is_check(path) then
     local obstacle = path == "/readyz" and health.obstacle()
     return {
       status = obstacle and 503 or 200,

@@ -59,7 +59,7 @@ local function add_queues(out)
   local waiting = metric("waiting_containers", "Asked for, and not yet placed.")
   local longest = metric("longest_wait_seconds", "Of the asks that wait now.")
   local demands, total = demand(), server.cluster:partitions()[1].total
-  for _, queue in ipairs(server.cluster.policies:queues()) do
+  for _, queue in ipairs(server.cluster.policies:queues(true)) do
     local path, wanted = queue.path, demands[queue.path]
     guaranteed((queue.guaranteed_memory or 0) * MB, path)
     maximum(math.floor(total.memory * (queue.absolute_maximum or 100) / 100) * MB, path)
@@ -116,9 +116,19 @@ end
 ---@param out heddle.Exposition
 local function add_generations(out)
   local policies = server.cluster.policies
-  local generation = policies.vm and policies:current().number
-  out:metric("policy_generation", "The one that rules; 0 if none does.")(generation or 0)
-  out:metric("policy_stops_total", "Generations that failed as they ruled.")(policies.stops)
+  local generation = policies:current()
+  out:metric("policy_generation", "The one that is active.")(generation.number)
+  out:metric("policy_stops_total", "Times that a script or a part was stopped.")(policies.stops)
+  local minimal = out:metric("policy_minimal", "1 while the minimal scheduler has taken over.")
+  minimal(generation.faults.minimal and 1 or 0)
+  local stopped =
+    out:metric("policy_stopped", "1 for each that is set aside or set back.", "kind", "name")
+  for _, name in ipairs(text.sorted_keys(generation.faults.scripts)) do
+    stopped(1, "script", name)
+  end
+  for _, name in ipairs(text.sorted_keys(generation.faults.parts)) do
+    stopped(1, "part", name)
+  end
   local reloaded = out:metric("reloads_total", "Reloads and rollbacks.", "outcome")
   for _, outcome in ipairs(text.sorted_keys(reloads.tally)) do
     reloaded(reloads.tally[outcome], outcome)

@@ -84,7 +84,7 @@ end
 return function(account, seconds, most_rows)
   local now, plans = server.now() / 1000, {}
   local window = { from = now - PAST * seconds, to = now + seconds }
-  for _, queue in ipairs(server.cluster.policies:queues()) do
+  for _, queue in ipairs(server.cluster.policies:queues(true)) do
     plans[#plans + 1] = queue.reservable and describe_plan(account, queue, window, most_rows) or nil
   end
   return { from = window.from, to = window.to, now = now, plans = plans }

@@ -60,7 +60,7 @@ views.overview = {
         used[resource] = used[resource] + partition.used[resource]
       end
     end
-    local failures = { policies.last_failure }
+    local failures = policies:failures()
     failures[#failures + 1] = store.failure()
     return {
       user = account.user,
@@ -71,7 +71,7 @@ views.overview = {
       apps = engine.app_pool.count,
       containers = engine.container_pool.count,
       placements = tonumber(engine.placements),
-      generation = policies.vm and policies:current().number,
+      generation = policies:current().number,
       failures = failures,
     }
   end,

@@ -1,5 +1,5 @@
 --- Amounts that change in steps over a stretch of time. Planning is done on these.
-local amounts = require("capacity.amounts")
+local amounts = require("lib.queues.amounts")
 
 --- Step `i` lasts from `at[i]` to `at[i + 1]`, so `at` has one entry more than there are steps.
 ---@class reservation.Timeline

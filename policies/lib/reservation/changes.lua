@@ -1,5 +1,5 @@
 --- A sum of many spans, kept as the changes at their ends, so that adding one costs next to nothing.
-local Timeline = require("reservation.timeline")
+local Timeline = require("lib.reservation.timeline")
 
 ---@class reservation.Change
 ---@field time number

@@ -1,5 +1,5 @@
 --- Arithmetic on resources, as the configured resource calculator does it: by memory alone, or by
---- whichever resource takes the largest share of the cluster.
+--- whichever resource takes the largest share of the partition.
 local amounts = {}
 
 local minimum = heddle.minimum_allocation
@@ -12,8 +12,19 @@ local custom = { unpack(heddle.resources, 3) }
 ---@type string[]
 amounts.counted = memory_only and { "memory" } or heddle.resources
 
---- What one unit of each resource is worth in memory, in the cluster as it is now.
-local worth = {}
+--- The resources that a node can run out of, the custom ones first.
+---@type string[]
+amounts.on_nodes = { unpack(custom) }
+table.insert(amounts.on_nodes, "memory")
+amounts.on_nodes[#amounts.on_nodes + 1] = not memory_only and "vcores" or nil
+
+amounts.custom = custom
+
+---@param name string
+---@return boolean
+function amounts.is_custom(name)
+  return name ~= "memory" and name ~= "vcores"
+end
 
 ---@return heddle.Resources
 function amounts.zero()
@@ -24,8 +35,10 @@ function amounts.zero()
   return zero
 end
 
+--- Works out what one unit of each resource is worth in memory, in a partition of this size.
+---@param worth table<string, number>
 ---@param total heddle.Resources
-function amounts.set_cluster(total)
+function amounts.set_worth(worth, total)
   for _, name in ipairs(heddle.resources) do
     worth[name] = total[name] > 0 and total.memory / total[name] or 0
   end
@@ -43,10 +56,22 @@ function amounts.add(sum, part, sign)
   end
 end
 
+--- A new amount.
+---@param amount heddle.Resources
+---@param more heddle.Resources
+---@return heddle.Resources
+function amounts.sum(amount, more)
+  local sum = amounts.zero()
+  amounts.add(sum, amount, 1)
+  amounts.add(sum, more, 1)
+  return sum
+end
+
 --- One number by which amounts compare, in megabytes or their worth.
 ---@param amount heddle.Resources
+---@param worth table<string, number>
 ---@return number
-function amounts.size(amount)
+function amounts.size(amount, worth)
   if memory_only then
     return amount.memory
   end
@@ -61,9 +86,10 @@ end
 --- Whether one amount is more than another. Between equal sizes, the lesser resource decides.
 ---@param amount heddle.Resources
 ---@param other heddle.Resources
+---@param worth table<string, number>
 ---@return boolean
-function amounts.exceeds(amount, other)
-  local size, other_size = amounts.size(amount), amounts.size(other)
+function amounts.exceeds(amount, other, worth)
+  local size, other_size = amounts.size(amount, worth), amounts.size(other, worth)
   if size ~= other_size or memory_only then
     return size > other_size
   end
@@ -73,8 +99,9 @@ end
 
 --- The counted resource that gives `amount` its size.
 ---@param amount heddle.Resources
+---@param worth table<string, number>
 ---@return string
-function amounts.dominant(amount)
+function amounts.dominant(amount, worth)
   local dominant = "memory"
   for _, name in ipairs(amounts.counted) do
     if amount[name] * worth[name] > amount[dominant] * worth[dominant] then
@@ -125,7 +152,5 @@ end
 function amounts.unit(name)
   return name == "memory" and "MB" or name
 end
-
-amounts.set_cluster(amounts.zero())
 
 return amounts

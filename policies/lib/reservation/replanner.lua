@@ -1,8 +1,8 @@
 --- Keeps a plan within what the cluster can really give. A reservation that no longer fits is moved
 --- within its window, or else displaced; and one that is displaced comes back when there is room.
-local admission = require("reservation.admission")
-local occurrences = require("reservation.occurrences")
-local Timeline = require("reservation.timeline")
+local admission = require("lib.reservation.admission")
+local occurrences = require("lib.reservation.occurrences")
+local Timeline = require("lib.reservation.timeline")
 
 local replanner = {}
 

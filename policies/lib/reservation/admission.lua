@@ -1,10 +1,10 @@
 --- Whether a reservation fits its plan, and where. A refusal says why, and what would fit.
-local amounts = require("capacity.amounts")
-local Calendar = require("reservation.calendar")
-local occurrences = require("reservation.occurrences")
-local placement = require("reservation.placement")
+local amounts = require("lib.queues.amounts")
+local Calendar = require("lib.reservation.calendar")
+local occurrences = require("lib.reservation.occurrences")
+local placement = require("lib.reservation.placement")
 local settings = require("shipped.settings")
-local Timeline = require("reservation.timeline")
+local Timeline = require("lib.reservation.timeline")
 
 local admission = {}
 

@@ -1,6 +1,6 @@
 --- Fits a reservation's stages into the room that there is, each as early as it will go.
 --- A stage is so many gangs, which may run side by side or one after another.
-local Timeline = require("reservation.timeline")
+local Timeline = require("lib.reservation.timeline")
 
 ---@class reservation.Block
 ---@field from number

@@ -1,8 +1,8 @@
 --- What is booked over all time, in a plan or by one user. What recurs is kept for a single cycle,
 --- which every period divides.
-local Changes = require("reservation.changes")
+local Changes = require("lib.reservation.changes")
 local settings = require("shipped.settings")
-local Timeline = require("reservation.timeline")
+local Timeline = require("lib.reservation.timeline")
 
 ---@class reservation.Calendar
 ---@field once reservation.Changes

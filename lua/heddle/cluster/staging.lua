@@ -1,0 +1,71 @@
+--- Makes a policy VM ready to take over, a slice at a time, while the one that rules goes on.
+local PolicyVm = require("heddle.cluster.policy_vm")
+local refusal = require("heddle.util.refusal")
+
+local C = require("heddle.native").C
+
+--- What operators have changed from the REPL.
+---@alias heddle.Adjustments {disabled: table<string, boolean>, overrides: table<string, table>}
+
+local APPS_PER_SLICE = 250
+
+---@param policies heddle.Policies
+---@param generation heddle.Generation
+---@param adjustments heddle.Adjustments
+---@return heddle.LoadRequest
+local function request_for(policies, generation, adjustments)
+  local request = {
+    bundle = generation.bundle,
+    states = {},
+    disabled = adjustments.disabled,
+    overrides = {},
+    silent = policies.silent,
+  }
+  for name, state in pairs(policies.states) do
+    request.states[name] = state
+  end
+  for path, override in pairs(adjustments.overrides) do
+    request.overrides[path] = override.changes
+  end
+  generation.faults:apply(request, policies.generations, generation.roles)
+  return request
+end
+
+---@param vm heddle.PolicyVm
+---@param policies heddle.Policies
+---@param request heddle.LoadRequest
+---@param breathe fun()
+local function brief(vm, policies, request, breathe)
+  vm:load(request, breathe)
+  policies.understudy = vm
+  policies.bookings:brief(vm, breathe)
+  C.engine_set_understudy(policies.engine, vm.shared.policy)
+  repeat
+    breathe()
+  until C.engine_brief_understudy(policies.engine, APPS_PER_SLICE)
+  policies:collect_news(true)
+  vm:insist("amend", { before = request.states, after = policies.states })
+end
+
+--- Raises a refusal if it cannot take over. Otherwise it has to, before anything else happens.
+---@param policies heddle.Policies
+---@param generation heddle.Generation
+---@param breathe fun()
+---@param predecessors fun(): heddle.Queue[] # The queues that it has to respect.
+---@param adjustments? heddle.Adjustments # By default, those in force.
+---@return heddle.PolicyVm
+return function(policies, generation, breathe, predecessors, adjustments)
+  policies:collect_news(true)
+  local request = request_for(policies, generation, adjustments or policies --[[@as table]])
+  local vm = PolicyVm.new(policies.engine, generation.bundle)
+  local ok, problem = refusal.catch(function()
+    brief(vm, policies, request, breathe)
+    vm:inherit(predecessors())
+  end)
+  policies.understudy = nil
+  if not ok then
+    vm:destroy()
+    error(problem)
+  end
+  return vm
+end

@@ -1,0 +1,64 @@
+--- Holds applications to what their queues allow. The engine checks each ask against its copy.
+local ffi = require("ffi")
+local native = require("heddle.native")
+
+local C = native.C
+
+local terms = {}
+
+local APPS_PER_SLICE = 2000
+
+---@param app any
+---@param given? heddle.Terms
+function terms.impose(app, given)
+  if not given then
+    return C.engine_set_terms(app, nil)
+  end
+  local labels = given.labels and ("," .. table.concat(given.labels, ",") .. ",")
+  local fields = {
+    label = native.cast("char *", given.label or ""),
+    labels = native.cast("char *", labels),
+    largest = { of = given.sizes },
+  }
+  C.engine_set_terms(app, native.new("struct terms", fields))
+end
+
+--- For a policy that has just taken over. It stops early if that fails.
+---@param engine any
+---@param vm heddle.PolicyVm
+---@param breathe fun()
+function terms.impose_on_all(engine, vm, breathe)
+  local by_queue, work = {}, 0
+  for slot = 0, engine.app_pool.slots - 1 do
+    local app = native.cast("struct app *", C.pool_at(engine.app_pool, slot))
+    local queue = app ~= nil and app.accepted and ffi.string(app.queue)
+    if queue and not by_queue[queue] then
+      by_queue[queue], work = vm:ask("terms", queue), work + 10
+      if not by_queue[queue] then
+        return
+      end
+    end
+    if queue then
+      terms.impose(app, by_queue[queue].terms)
+    end
+    work = work + 1
+    if work >= APPS_PER_SLICE then
+      work = 0
+      breathe()
+    end
+  end
+end
+
+--- How long an application may run, in seconds: what it asks for, within its queue's maximum, or else
+--- its queue's default.
+---@param asked? number
+---@param given? heddle.QueueTerms
+---@return number?
+function terms.lifetime(asked, given)
+  given = given or {}
+  local seconds = asked and asked > 0 and asked or given.lifetime or math.huge
+  seconds = math.min(seconds, given.max_lifetime or math.huge)
+  return seconds < math.huge and seconds or nil
+end
+
+return terms

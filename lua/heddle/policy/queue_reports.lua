@@ -1,0 +1,61 @@
+--- What a scheduler's `describe` says, made complete, so that no report trips over a field that a
+--- short scheduler leaves out.
+local queue_reports = {}
+
+local NUMBERS = {
+  capacity = 0,
+  maximum = 100,
+  absolute_capacity = 0,
+  absolute_maximum = 100,
+  used_capacity = 0,
+  guaranteed_memory = 0,
+  memory = 0,
+  vcores = 0,
+  apps = 0,
+}
+local STATES = { RUNNING = true, STOPPED = true, DRAINING = true }
+
+---@param queue table
+---@param path string
+local function fill_in(queue, path)
+  for field, default in pairs(NUMBERS) do
+    local value = queue[field]
+    if type(value) ~= "number" or value ~= value then
+      queue[field] = default
+    end
+  end
+  queue.path, queue.name = path, type(queue.name) == "string" and queue.name or path:match("[^.]*$")
+  queue.state = STATES[queue.state] and queue.state or "RUNNING"
+  queue.configured = queue.configured == true
+  for _, field in ipairs({ "labels", "details", "partitions", "maximum_resources" }) do
+    if queue[field] ~= nil and type(queue[field]) ~= "table" then
+      queue[field] = nil
+    end
+  end
+end
+
+--- Changes the queues in place. One that has no path is left out.
+---@param described any
+---@return heddle.Queue[]
+function queue_reports.complete(described)
+  local queues, by_path = {}, {}
+  for _, queue in ipairs(type(described) == "table" and described or {}) do
+    local path = type(queue) == "table" and queue.path
+    if type(path) == "string" then
+      fill_in(queue, path)
+      local parent = by_path[queue.parent or path:match("^(.*)%.")]
+      queue.parent, queue.leaf = parent and parent.path, queue.leaf ~= false
+      if parent then
+        parent.leaf = false
+      end
+      for label, share in pairs(queue.partitions or {}) do
+        queue.partitions[label] = type(share) == "table" and share or {}
+        fill_in(queue.partitions[label], path)
+      end
+      queues[#queues + 1], by_path[path] = queue, queue
+    end
+  end
+  return queues
+end
+
+return queue_reports

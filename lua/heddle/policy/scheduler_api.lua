@@ -1,0 +1,122 @@
+--- The functions of `heddle` that a scheduler, or a script that preempts, needs.
+local ffi = require("ffi")
+local hooks = require("heddle.policy.hooks")
+local line = require("heddle.policy.line")
+local native = require("heddle.native")
+local objections = require("heddle.policy.objections")
+local parts = require("heddle.policy.parts")
+local runtime = require("heddle.policy.runtime")
+
+local C = native.C
+
+local MAX_BORROWERS = 1000
+local NONE = {}
+
+---@param api table
+local function add_choosing(api)
+  local facts = runtime.facts
+  local size = facts:resources(facts.engine.settings.minimum)
+
+  api.line = line
+  api.user_limit = hooks.user_limit
+
+  function api.rank(app)
+    return runtime.ranks[app] or 0
+  end
+
+  function api.next_size(app, room, label)
+    local object, partition = facts.app.resolve(app), runtime.partition_numbers[label or ""]
+    local ask = partition and C.engine_next_ask(object, partition, room)
+    if ask == nil then
+      return nil
+    end
+    facts:resources(ask.shape.size, size)
+    for _, name in ipairs(ask.gang and facts.resource_names or NONE) do
+      size[name] = size[name] * tonumber(ask.count)
+    end
+    return size
+  end
+
+  function api.usable()
+    return facts:resources(facts.engine.partitions[0].usable)
+  end
+end
+
+---@param label string
+---@param most? integer
+---@return heddle.Ask[]
+---@return heddle.Resources
+local function borrowers(label, most)
+  local facts, asks = runtime.facts, {}
+  local partition = C.engine_find_partition(facts.engine, label)
+  if partition == nil then
+    error(("there is no label '%s'"):format(label), 2)
+  end
+  most = partition.shared and math.max(math.min(most or MAX_BORROWERS, MAX_BORROWERS), 0) or 0
+  local found = native.new("struct ask *[?]", most)
+  for index = 1, tonumber(C.engine_find_borrowers(facts.engine, partition, found, most)) do
+    asks[index] = facts.ask.wrap(found[index - 1])
+  end
+  local free, used = facts:resources(partition.total), facts:resources(partition.used)
+  for name, on_closed in pairs(facts:resources(partition.used_when_closed)) do
+    free[name] = free[name] - used[name] + on_closed
+  end
+  return asks, free
+end
+
+---@param api table
+---@param script heddle.Script
+local function add_preempting(api, script)
+  local facts = runtime.facts
+
+  api.permits = objections.permits
+  api.borrowers = borrowers
+
+  function api.exists(handle)
+    for _, kind in ipairs(facts.kinds) do
+      if kind.is(handle) then
+        return kind.is_live(handle)
+      end
+    end
+    error("exists needs a node, an application, an ask or a container", 2)
+  end
+
+  function api.own_warnings()
+    local containers, deadlines, warning = {}, {}, facts.engine.warnings
+    while warning ~= nil do
+      if ffi.string(warning.script) == script.name then
+        local container = facts.container.wrap(warning.container)
+        containers[#containers + 1], deadlines[container] =
+          container, tonumber(warning.deadline) / 1000
+      end
+      warning = warning.next
+    end
+    return containers, deadlines
+  end
+
+  function api.own_claimants()
+    local asks, ask = {}, facts.engine.claimants
+    while ask ~= nil do
+      if ask.claimed_by ~= nil and ffi.string(ask.claimed_by) == script.name then
+        asks[#asks + 1] = facts.ask.wrap(ask)
+      end
+      ask = ask.claimant_next
+    end
+    return asks
+  end
+end
+
+---@param api table
+---@param script heddle.Script
+return function(api, script)
+  add_choosing(api)
+  add_preempting(api, script)
+  api.yield = parts.yield
+
+  function api.part(name, work, ...)
+    if script ~= runtime.scheduler then
+      error("parts are for the hooks of the script that defines next", 2)
+    end
+    return parts.run(name, work, ...)
+  end
+end
