@@ -5,6 +5,12 @@ local native = require("heddle.native")
 local server = require("heddle.manager.server")
 local text = require("heddle.util.text")
 
+---@class heddle.MemberFailure
+---@field role string
+---@field host string
+---@field time number
+---@field is_hosts? boolean # Its node could not launch it.
+
 local failures = {}
 
 local MOST_KEPT, LONGEST_BACKOFF = 1000, 60
