@@ -141,6 +141,8 @@ static struct delivery *add_grants(struct manager *manager, struct master *maste
 
         DL_DELETE2(master->undelivered, lease, undelivered_prev, undelivered_next);
         lease->delivered = true;
+        lost_request_free(lease->request);
+        lease->request = NULL;
         grant_fill(&delivery->grant, manager, lease->container);
         reply->granted[reply->n_granted++] = &delivery->grant.message;
         if (visit->token_attempt == app->attempt &&

@@ -66,6 +66,12 @@ struct receipt {
     UT_hash_handle hh;
 };
 
+/* The containers that have failed at once on a node since one last succeeded there. */
+struct failures {
+    int32_t apps, last_app;
+    int64_t last_at; /* in steady time */
+};
+
 /* A node's owner_data. */
 struct contact {
     int64_t registration, heartbeats;
@@ -78,6 +84,7 @@ struct contact {
     char *http_address;
     struct node_keys keys;
     char *health_report;
+    struct failures failures;
     struct finished_app *finished_apps;
     struct receipt *receipts;
 };
@@ -102,13 +109,14 @@ static inline bool contact_is_under(const struct contact *contact, int64_t regis
 /* A container's owner_data. */
 struct lease {
     struct container *container;
-    bool delivered;            /* its master has been told of it */
-    bool started;              /* its node has reported it */
-    bool expiring;             /* it is in manager->unstarted */
-    int64_t expires;           /* in listening time */
-    int64_t reported_in;       /* that node's last heartbeat to do so */
-    int64_t registration;      /* of its node, when it was granted; 0 if before a restart */
-    struct lease *prev, *next; /* in manager->unstarted */
+    bool delivered;               /* its master has been told of it */
+    bool started;                 /* its node has reported it */
+    bool expiring;                /* it is in manager->unstarted */
+    int64_t expires;              /* in listening time */
+    int64_t reported_in;          /* that node's last heartbeat to do so */
+    int64_t registration;         /* of its node, when it was granted; 0 if before a restart */
+    struct lost_request *request; /* that it used up, until it is delivered */
+    struct lease *prev, *next;    /* in manager->unstarted */
     struct lease *undelivered_prev, *undelivered_next;
 };
 
@@ -194,6 +202,10 @@ void contacts_node_removed(struct engine_listener *listener, struct node *node, 
 /* registration.c */
 void registration_end(struct manager *manager, struct rpc_call *call);
 
+/* suspects.c */
+void suspects_note_end(const struct manager *manager, const struct container *container);
+void suspects_review(struct manager *manager, struct node *node);
+
 /* tracker.c */
 void tracker_handle(void *context, struct rpc_call *call);
 const struct secret *tracker_judge(void *context, ProtobufCBinaryData identifier);
@@ -220,6 +232,8 @@ void master_release(struct manager *manager, struct master *master, int64_t numb
 struct app *manager_find_attempt(const struct manager *manager, struct container_key key);
 
 /* lost_requests.c */
+
+/* Call it as the container is placed, before its ask is counted down. */
 struct lost_request *lost_request_of(const struct container *container);
 void lost_request_free(struct lost_request *lost); /* accepts NULL */
 

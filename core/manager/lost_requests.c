@@ -25,6 +25,8 @@ static void add_row(struct lost_request *lost, const struct place *place, int64_
 struct lost_request *lost_request_of(const struct container *container)
 {
     const struct origin *origin = &container->origin;
+    const struct ask *ask =
+        engine_find_ask(container->stake->app, container->key.priority, container->key.request_id);
     struct lost_request *lost = NEW(struct lost_request);
 
     lost->whole = (struct request){
@@ -35,6 +37,11 @@ struct lost_request *lost_request_of(const struct container *container)
         .count = 1,
         .relax = origin->relax,
     };
+    if (ask->count == 1) { /* The last container takes every row with it. */
+        for (const struct wish *wish = ask->wishes; wish; wish = wish->hh.next)
+            add_row(lost, wish->place, wish->count, wish->relax);
+        return lost;
+    }
     if (origin->host)
         add_row(lost, container->node->host, 1, true);
     if (origin->rack)

@@ -208,10 +208,12 @@ void masters_placed(struct engine_listener *listener, struct container *containe
     lease->expiring = true;
     lease->expires = manager_listening_time(manager) + manager->settings.launch_expiry_ms;
     DL_APPEND(manager->unstarted, lease);
-    if (lease->delivered)
+    if (lease->delivered) {
         post(manager, EVENT_PLACED, container, "");
-    else
+    } else {
+        lease->request = lost_request_of(container);
         DL_APPEND2(master->undelivered, lease, undelivered_prev, undelivered_next);
+    }
 }
 
 int manager_restore_container(struct manager *manager, struct app *app, struct node *node,
@@ -279,8 +281,7 @@ static void note_ending(struct master *master, const struct lease *lease, const 
     const struct container *container = lease->container;
     struct ending *ending = add_ending(master, container->number, container->exit_code, why);
 
-    if (!lease->delivered)
-        ending->request = lost_request_of(container);
+    ending->request = lease->request;
 }
 
 void masters_ended(struct engine_listener *listener, struct container *container, const char *why)
@@ -290,6 +291,7 @@ void masters_ended(struct engine_listener *listener, struct container *container
     struct lease *lease = container->owner_data;
 
     contact_of(container->node)->agreed_listing = 0;
+    suspects_note_end(manager, container);
     history_add(&manager->history, container, manager->engine->now, why);
     if (is_ours_to_start(container))
         post(manager, EVENT_ENDED, container, why);

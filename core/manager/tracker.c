@@ -227,6 +227,7 @@ static void process(struct manager *manager, struct node *node,
         reply.node_key = &node_key;
     }
     take_containers(manager, node, request->status, &reply);
+    suspects_review(manager, node);
     take_readings(engine, node, request->readings);
     take_health(manager, node, request->status->health);
     tracker_take_attributes(engine, node, request->attributes);

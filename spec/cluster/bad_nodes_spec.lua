@@ -174,6 +174,24 @@ describe("beside a bad node", function()
       cluster.manager:wait_for("blacklists " .. BAD)
     end)
 
+    it("go last to a node where other jobs have failed at once, until one succeeds", function()
+      start({})
+      add_bad_node()
+      local function host_of(script, memory)
+        script = "echo $NM_HOST; " .. script
+        return cluster
+          :try({ "run", "--memory", memory or "1024", "--", "sh", "-c", script }).stdout
+          :match("%S+")
+      end
+      local hosts = {}
+      for index = 1, 5 do
+        hosts[index] = host_of(FAILS_ON_BAD)
+      end
+      assert.same({ BAD, BAD, BAD, GOOD, GOOD }, hosts)
+      assert.equal(BAD, host_of("true", "6144"))
+      assert.equal(BAD, host_of("true"))
+    end)
+
     it("stop going where they fail at once, and none runs twice", function()
       start({})
       add_bad_node({ [MEMORY] = 2048 })
