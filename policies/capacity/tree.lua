@@ -278,6 +278,7 @@ function Tree.read(source)
     user_added = users.set_up,
     entry_added = set_up_entry,
     user_limit = users.limit_at,
+    user_ceiling = users.ceiling,
     user_due = users.due,
   }
   plans.add_callbacks(scheduler, tree)

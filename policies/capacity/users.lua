@@ -88,6 +88,10 @@ end
 ---@param more number # As if its busy users held this much more.
 ---@return number
 local function ask_for_limit(share, resource, more)
+  -- A resource that the partition lacks must not count as a share of it.
+  if share.maximum[resource] <= 0 then
+    return 0
+  end
   local queue, limits = share.queue, share.limits
   standing.queue = queue.path
   standing.resource = resource
@@ -102,8 +106,7 @@ local function ask_for_limit(share, resource, more)
 
   local limit, file = heddle.user_limit(standing)
   limits.set_by = file
-  -- A resource that the partition lacks must not count as a share of it.
-  return share.maximum[resource] > 0 and limit or 0
+  return limit
 end
 
 --- Fills in `weighted`, from one of the counted resources on.

@@ -216,7 +216,7 @@ function Policies:swap(vm, breathe)
     old:destroy()
   end
   if vm.has_terms or (old and old.has_terms) then
-    terms.impose_on_all(self.engine, vm, breathe)
+    terms.impose_on_all(self.engine, vm, breathe, old == nil)
   end
 end
 

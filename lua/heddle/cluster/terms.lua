@@ -23,11 +23,34 @@ function terms.impose(app, given)
   C.engine_set_terms(app, native.new("struct terms", fields))
 end
 
+--- A manager restores asks before it has a policy, and so without their queues' default labels.
+---@param engine any
+---@param app any
+---@param label string
+local function label_asks(engine, app, label)
+  native.each(app.asks, function(ask)
+    if ask.stake.partition.number == 0 and ask.count > 0 then
+      local request = native.new("struct request", {
+        key = ask.key,
+        place = "*",
+        label = label,
+        size = ask.shape.size,
+        count = ask.count,
+        relax = ask.relax,
+        master = ask.master,
+        gang = ask.gang,
+      })
+      native.check(C.engine_request(engine, app, request, native.err))
+    end
+  end)
+end
+
 --- For a policy that has just taken over. It stops early if that fails.
 ---@param engine any
 ---@param vm heddle.PolicyVm
 ---@param breathe fun()
-function terms.impose_on_all(engine, vm, breathe)
+---@param is_first boolean # No policy came before it.
+function terms.impose_on_all(engine, vm, breathe, is_first)
   local by_queue, work = {}, 0
   for slot = 0, engine.app_pool.slots - 1 do
     local app = native.cast("struct app *", C.pool_at(engine.app_pool, slot))
@@ -38,8 +61,12 @@ function terms.impose_on_all(engine, vm, breathe)
         return
       end
     end
+    local given = queue and by_queue[queue].terms
     if queue then
-      terms.impose(app, by_queue[queue].terms)
+      terms.impose(app, given)
+    end
+    if is_first and given and given.label then
+      label_asks(engine, app, given.label)
     end
     work = work + 1
     if work >= APPS_PER_SLICE then

@@ -28,7 +28,6 @@ end
 ---@field app heddle.FactKind
 ---@field ask heddle.FactKind
 ---@field container heddle.FactKind
----@field kinds heddle.FactKind[] # Those four.
 ---@field resource_names string[]
 ---@field assumption? heddle.Assumption
 ---@field proposal? {slot: integer, queue: string, priority: integer} # Shown during admission.
@@ -43,7 +42,10 @@ function Facts:resources(vector, into)
   local amounts, names = into or { memory = 0, vcores = 0 }, self.resource_names
   amounts.memory = number(vector.of[C.MEMORY])
   amounts.vcores = number(vector.of[C.VCORES])
-  for index = 3, #names do
+  if names[3] then -- By itself, since LuaJIT compiles short loops badly.
+    amounts[names[3]] = number(vector.of[2])
+  end
+  for index = 4, #names do
     amounts[names[index]] = number(vector.of[index - 1])
   end
   return amounts
@@ -366,6 +368,5 @@ return function(engine)
   readings.define(facts)
   claims.define(facts)
   assumed.define(facts)
-  facts.kinds = { facts.container, facts.ask, facts.node, facts.app }
   return facts
 end

@@ -202,7 +202,11 @@ function jobs.ended(record, number, exit_code, why)
   announce(record, task, event)
   if event.again then
     table.insert(job.waiting, task)
-    ask_for(record, 1)
+    local ok, problem = refusal.catch(ask_for, record, 1)
+    if not ok then -- Its queue's terms have changed.
+      local diagnostics = ("task %d cannot run again: %s"):format(task.index, problem.message)
+      apps.finish(record, "FAILED", "FAILED", diagnostics)
+    end
   elseif job.done == record.task_count then
     conclude(record)
   end

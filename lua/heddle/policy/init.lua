@@ -17,6 +17,8 @@ local questions = require("heddle.policy.questions")
 local reservations = require("heddle.policy.reservations")
 local runtime = require("heddle.policy.runtime")
 
+require("heddle.policy.compiler")
+
 local C, cast = native.C, native.cast
 local Partition = ffi.typeof("const struct partition *")
 local App = ffi.typeof("const struct app *")
@@ -28,12 +30,6 @@ local Resources = ffi.typeof("const struct resources *")
 
 local NOBODY = -1
 local MAX_PENDING_ACTIONS = 100000
-
--- Every tail call counts against `loopunroll`, and a path that exceeds it is never compiled.
-jit.opt.start("maxtrace=8000", "maxmcode=16384", "sizemcode=512", "loopunroll=100", "recunroll=0")
-
--- Nearly all that the VM holds lives long, so by default its garbage would double its size.
-collectgarbage("setpause", 125)
 
 local entries = {}
 local labels = {}

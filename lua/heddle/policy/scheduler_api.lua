@@ -10,7 +10,6 @@ local runtime = require("heddle.policy.runtime")
 local C = native.C
 
 local MAX_BORROWERS = 1000
-local NONE = {}
 
 ---@param api table
 local function add_choosing(api)
@@ -31,8 +30,10 @@ local function add_choosing(api)
       return nil
     end
     facts:resources(ask.shape.size, size)
-    for _, name in ipairs(ask.gang and facts.resource_names or NONE) do
-      size[name] = size[name] * tonumber(ask.count)
+    if ask.gang then
+      for _, name in ipairs(facts.resource_names) do
+        size[name] = size[name] * tonumber(ask.count)
+      end
     end
     return size
   end
@@ -73,10 +74,12 @@ local function add_preempting(api, script)
   api.borrowers = borrowers
 
   function api.exists(handle)
-    for _, kind in ipairs(facts.kinds) do
-      if kind.is(handle) then
-        return kind.is_live(handle)
-      end
+    local kind = facts.container.is(handle) and facts.container
+      or facts.ask.is(handle) and facts.ask
+      or facts.node.is(handle) and facts.node
+      or facts.app.is(handle) and facts.app
+    if kind then
+      return (kind.is_live(handle))
     end
     error("exists needs a node, an application, an ask or a container", 2)
   end

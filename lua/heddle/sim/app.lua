@@ -103,17 +103,24 @@ function SimApp:note_start(number, request_id)
   end
 end
 
+---@param request_id integer
+function SimApp:ask_again(request_id)
+  if request_id == MASTER_REQUEST then
+    self:ask_for_master()
+  elseif self.asks[request_id] then
+    self:place_ask(
+      setmetatable({ count = 1, is_repeat = true }, { __index = self.asks[request_id] })
+    )
+  end
+end
+
 ---@param number number
 ---@param request_id integer
 function SimApp:note_end(number, request_id)
   local lost = not self.ending[number]
   self.lost, self.ending[number] = self.lost + (lost and 1 or 0), nil
-  if lost and self.persistent and request_id == MASTER_REQUEST then
-    self:ask_for_master()
-  elseif lost and self.persistent and self.asks[request_id] then
-    self:place_ask(
-      setmetatable({ count = 1, is_repeat = true }, { __index = self.asks[request_id] })
-    )
+  if lost and self.persistent and not refusal.catch(self.ask_again, self, request_id) then
+    return self:stop("KILLED") -- Its queue's terms have changed.
   end
   if self.on_change then
     self.on_change()

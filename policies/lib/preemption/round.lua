@@ -52,7 +52,7 @@ local MOST_STEPS = 100000
 --- A search that looks at more than this in vain is not repeated for so many rounds.
 local LONG_SEARCH, ROUNDS_SKIPPED = 1000, 10
 
-local STEPS_PER_ASK = 10
+local STEPS_PER_ASK = 25
 
 ---@param model queues.Model
 ---@param partition queues.Partition

@@ -16,6 +16,8 @@ local amounts = require("lib.queues.amounts")
 ---@field size heddle.Resources
 ---@field is_gang boolean
 ---@field wanted integer
+---@field is_wanted boolean # The rule still serves it, after its last move.
+---@field work number # Steps that have yet to be counted.
 ---@field moves preemption.Move[]
 ---@field planned table<heddle.Node, integer> # The ask's moves, of this search and of earlier rules.
 ---@field earlier integer # How many are of earlier rules.
@@ -25,7 +27,7 @@ local amounts = require("lib.queues.amounts")
 local Search = {}
 Search.__index = Search
 
-local STEPS_PER_VICTIM = 3
+local STEPS_PER_VICTIM, STEPS_PER_MOVE = 4, 30
 
 --- Scripts are shown the containers that are planned so far.
 ---@param node heddle.Node
@@ -103,11 +105,12 @@ end
 ---@param steps number # Of work since the last call.
 ---@return boolean
 function Search:goes_on(steps)
-  heddle.yield(steps * STEPS_PER_VICTIM)
+  heddle.yield(steps * STEPS_PER_VICTIM + self.work)
+  self.work = 0
   if #self.moves >= self.wanted or not (self.entry.index and heddle.exists(self.ask)) then
     return false
   end
-  return self:has_begun() or (self.budget.moves > 0 and self.rule.wants(self.entry, self.size))
+  return self:has_begun() or self.is_wanted
 end
 
 ---@param node heddle.Node
@@ -116,6 +119,8 @@ function Search:commit(node, victims)
   local move = { node = node, victims = victims, rule = self.rule }
   self:apply(move, 1)
   table.insert(self.moves, move)
+  self.is_wanted = self.budget.moves > 0 and self.rule.wants(self.entry, self.size)
+  self.work = self.work + STEPS_PER_MOVE
   local may_be_last = not self.is_gang and #self.moves < self.wanted
   if may_be_last and not heddle.permits(self.ask, nil, { all = self.earlier + #self.moves }) then
     self.wanted = #self.moves
@@ -150,7 +155,7 @@ function Search:try_node(node, set_aside)
     victims = self:sufficient(node, victims, tried[index]) or victims
   end
   self:commit(node, victims)
-  heddle.yield(#tried * #tried * STEPS_PER_VICTIM)
+  self.work = self.work + #tried * #tried * STEPS_PER_VICTIM
   repeat
     local has_more = self:take_free(node)
   until not has_more
@@ -263,6 +268,8 @@ return function(round, rule, entry, ask, earlier)
     size = ask.resources,
     is_gang = ask.gang,
     wanted = ask.count - #earlier,
+    is_wanted = true,
+    work = 0,
     earlier = #earlier,
     moves = {},
     planned = {},
@@ -282,7 +289,9 @@ return function(round, rule, entry, ask, earlier)
     local nodes = search:look_through(list)
     search:look_at_nodes(list, list.is_complete and {} or nodes)
   end
-  if search.is_gang and #search.moves < search.wanted then
+  local ceiling_of = round.model.scheduler.user_ceiling
+  local is_over_ceiling = ceiling_of and search.draft:size(entry.user) > ceiling_of(entry.user)
+  if search.is_gang and (#search.moves < search.wanted or is_over_ceiling) then
     while search.moves[1] do
       search:apply(table.remove(search.moves), -1)
     end

@@ -8,6 +8,10 @@ local memory_only = heddle.memory_only
 ---@type string[]
 local custom = { unpack(heddle.resources, 3) }
 
+-- LuaJIT compiles short loops badly, so the busy functions take the first custom resource by itself.
+-- Most clusters have no second.
+local first_custom, has_more_custom = custom[1], custom[2] ~= nil
+
 --- The resources that limits apply to.
 ---@type string[]
 amounts.counted = memory_only and { "memory" } or heddle.resources
@@ -50,7 +54,10 @@ end
 function amounts.add(sum, part, sign)
   sum.memory = sum.memory + part.memory * sign
   sum.vcores = sum.vcores + part.vcores * sign
-  for index = 1, #custom do
+  if first_custom then
+    sum[first_custom] = sum[first_custom] + part[first_custom] * sign
+  end
+  for index = 2, has_more_custom and #custom or 0 do
     local name = custom[index]
     sum[name] = sum[name] + part[name] * sign
   end
@@ -76,7 +83,10 @@ function amounts.size(amount, worth)
     return amount.memory
   end
   local size = math.max(amount.memory, amount.vcores * worth.vcores)
-  for index = 1, #custom do
+  if first_custom then
+    size = math.max(size, amount[first_custom] * worth[first_custom])
+  end
+  for index = 2, has_more_custom and #custom or 0 do
     local name = custom[index]
     size = math.max(size, amount[name] * worth[name])
   end
@@ -111,6 +121,19 @@ function amounts.dominant(amount, worth)
   return dominant
 end
 
+---@param used heddle.Resources
+---@param more heddle.Resources
+---@param limit heddle.Resources
+---@param index integer
+---@return string?
+local function custom_excess(used, more, limit, index)
+  local name = custom[index]
+  if not name or (more[name] > 0 and used[name] + more[name] > limit[name]) then
+    return name
+  end
+  return custom_excess(used, more, limit, index + 1)
+end
+
 --- The first counted resource in which `used` plus `more` would exceed `limit`.
 ---@param used heddle.Resources
 ---@param more heddle.Resources
@@ -124,19 +147,14 @@ function amounts.excess(used, more, limit)
   elseif used.vcores + more.vcores > limit.vcores then
     return "vcores"
   end
-  for index = 1, #custom do
-    local name = custom[index]
-    if more[name] > 0 and used[name] + more[name] > limit[name] then
-      return name
-    end
-  end
+  return custom_excess(used, more, limit, 1)
 end
 
 --- The least of a resource that is ever granted.
 ---@param name string
 ---@return number
 function amounts.step(name)
-  return math.max(minimum[name], 1)
+  return minimum[name] > 1 and minimum[name] or 1
 end
 
 --- Forgives the error of a percentage that binary fractions cannot hold.

@@ -78,6 +78,7 @@ local amounts = require("lib.queues.amounts")
 ---@field user_added? fun(user: queues.User)
 ---@field entry_added? fun(entry: queues.Entry, is_first: boolean)
 ---@field user_limit? fun(user: queues.User, used: heddle.Resources): number # As a size, if the share held `used`.
+---@field user_ceiling? fun(user: queues.User): number # The size that a gang may take its user to.
 ---@field user_due? fun(user: queues.User, even: number): number # The size that preemption within a queue defends.
 ---@field add_reserved? fun(plan: reservation.Plan, id: string): queues.Queue
 ---@field resize_reserved? fun(leaf: queues.Queue, amounts: table<string, number>, is_closed: boolean)

@@ -25,4 +25,4 @@ print(
 )
 print(("%s placements a second, in waves of up to %d"):format(spread(rates), scale.wave))
 print(("%.0f MB of memory at the peak"):format(measure.memory_mb("VmHWM")))
-print(("a reload pauses scheduling for at most %.0f ms"):format(measure.reload_pause_ms(workload)))
+print(("a reload pauses scheduling for at most %.0f ms"):format((measure.reload_ms(workload))))

@@ -34,18 +34,19 @@ function measure.beside(standard, variant)
   return costs, rates
 end
 
--- As in a manager, scheduling goes on between the slices of a reload.
-function measure.reload_pause_ms(workload)
-  local policies, longest, resumed = workload.cluster.core.policies, 0, os.clock()
+-- As in a manager, scheduling goes on between the slices of a reload. Returns the longest of them,
+-- and their sum.
+function measure.reload_ms(workload)
+  local policies, longest, total, resumed = workload.cluster.core.policies, 0, 0, os.clock()
   local function breathe()
-    longest = math.max(longest, os.clock() - resumed)
+    longest, total = math.max(longest, os.clock() - resumed), total + os.clock() - resumed
     workload.churn(100)
     resumed = os.clock()
   end
   policies:load(policies:current().bundle, breathe)
   breathe()
   workload.check()
-  return longest * 1000
+  return longest * 1000, total * 1000
 end
 
 return measure

@@ -70,7 +70,6 @@ end
 local queues, leaves = queue_settings()
 local cluster = sim.cluster({
   queues = queues,
-  settings = { ["heddle.policy.memory-limit-mb"] = 2048, ["heddle.policy.call-limit-ms"] = 10000 },
   policies = { ["own.lua"] = scale.script },
 })
 local engine, recorder = cluster.engine, cluster.recorder

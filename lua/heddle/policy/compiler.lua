@@ -1,0 +1,22 @@
+--- Sets up LuaJIT's compiler and collector for a policy VM.
+
+-- Every tail call counts against `loopunroll`, and a path that exceeds it is never compiled.
+jit.opt.start("maxtrace=8000", "maxmcode=16384", "sizemcode=512", "loopunroll=100", "recunroll=0")
+
+-- Nearly all that the VM holds lives long, so by default its garbage would double its size.
+collectgarbage("setpause", 125)
+
+--- The function whose entry the trace in hand began at.
+---@type function|false
+local entered = false
+
+--- Some functions cannot be compiled by themselves, such as a hook that returns into xpcall. If slow
+--- paths call one often enough, LuaJIT blacklists it, and then refuses every trace that would include
+--- it: placement would run interpreted from then on. So each failure is forgiven at once.
+jit.attach(function(event, _, func, position, parent)
+  if event == "start" then
+    entered = position == 0 and not parent and func
+  elseif event == "abort" and entered then
+    jit.on(entered)
+  end
+end, "trace")
