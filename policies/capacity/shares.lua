@@ -122,7 +122,7 @@ end
 
 ---@param leaf capacity.Share
 local function review(leaf)
-  leaf.limits.is_current = false
+  leaf.limits.known = 0
   masters.unsettle(leaf)
   order.review(leaf)
 end

@@ -19,7 +19,7 @@ local amounts = require("lib.queues.amounts")
 ---@field busy_weight number
 ---@field used_by_busy heddle.Resources
 ---@field limit heddle.Resources # For a user of weight 1.
----@field is_current boolean
+---@field known integer # How many of the counted resources `limit` is current for.
 ---@field set_by? string
 
 local users = {}
@@ -43,7 +43,7 @@ function users.new_limits(queue)
     busy_weight = 0,
     used_by_busy = amounts.zero(),
     limit = amounts.zero(),
-    is_current = false,
+    known = 0,
   }
 end
 
@@ -66,7 +66,7 @@ function users.note_charge(entry, change, containers)
   if user.busy_apps > 0 then
     amounts.add(limits.used_by_busy, change, 1)
   end
-  limits.is_current = false
+  limits.known = 0
 end
 
 --- One of the user's applications started (+1) or stopped (-1) wanting containers.
@@ -79,7 +79,7 @@ function users.count_busy(user, sign)
     limits.busy = limits.busy + sign
     limits.busy_weight = limits.busy > 0 and limits.busy_weight + user.weight * sign or 0
     amounts.add(limits.used_by_busy, user.used, sign)
-    limits.is_current = false
+    limits.known = 0
   end
 end
 
@@ -109,20 +109,27 @@ local function ask_for_limit(share, resource, more)
   return limit
 end
 
+--- The user's limit of one of the counted resources. They have to be asked for in order.
+---@param user capacity.User
+---@param index integer
+---@return number
+local function limit_of(user, index)
+  local limits, resource = user.share.limits, amounts.counted[index]
+  if limits.known < index then
+    limits.limit[resource], limits.known = ask_for_limit(user.share, resource, 0), index
+  end
+  return (amounts.round_down(limits.limit[resource] * user.weight, amounts.step(resource)))
+end
+
 --- Fills in `weighted`, from one of the counted resources on.
 ---@param user capacity.User
 ---@param index integer
 local function weigh_limit(user, index)
-  local limits, resource = user.share.limits, amounts.counted[index]
+  local resource = amounts.counted[index]
   if resource then
-    if not limits.is_current then
-      limits.limit[resource] = ask_for_limit(user.share, resource, 0)
-    end
-    weighted[resource] =
-      amounts.round_down(limits.limit[resource] * user.weight, amounts.step(resource))
+    weighted[resource] = limit_of(user, index)
     return weigh_limit(user, index + 1)
   end
-  limits.is_current = true
 end
 
 --- The size of the user's limit, if the share held this.
@@ -177,11 +184,15 @@ end
 ---@param user capacity.User
 ---@return boolean
 function users.is_at_limit(user)
-  local limit, worth = users.limit(user), user.share.worth
-  if may_exceed(user) then
-    return amounts.exceeds(user.used, limit, worth)
+  local worth = user.share.worth
+  local used = amounts.size(user.used, worth)
+  -- A limit's size is at least its memory, so most users need no other resource asked for.
+  if used < limit_of(user, 1) then
+    return false
+  elseif may_exceed(user) then
+    return amounts.exceeds(user.used, users.limit(user), worth)
   end
-  return amounts.size(user.used, worth) >= amounts.size(limit, worth)
+  return used >= amounts.size(users.limit(user), worth)
 end
 
 ---@param user capacity.User

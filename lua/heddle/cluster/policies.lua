@@ -214,6 +214,7 @@ function Policies:swap(vm, breathe)
   self.vm, self.has_work = vm, false
   if old then
     old:destroy()
+    breathe()
   end
   if vm.has_terms or (old and old.has_terms) then
     terms.impose_on_all(self.engine, vm, breathe, old == nil)

@@ -127,11 +127,4 @@ function PolicyVm:load(request, breathe)
   self.roles, self.has_terms, self.refuses_all = answer.roles, answer.has_terms, answer.refuses_all
 end
 
---- Ends its briefing.
----@param previous heddle.Queue[] # The queues that it must be a lawful successor to.
-function PolicyVm:inherit(previous)
-  local answer = self:insist("inherit", previous)
-  self.warnings, self.stopped = answer.warnings, answer.stopped
-end
-
 return PolicyVm

@@ -7,7 +7,7 @@ local C = require("heddle.native").C
 --- What operators have changed from the REPL.
 ---@alias heddle.Adjustments {disabled: table<string, boolean>, overrides: table<string, table>}
 
-local APPS_PER_SLICE = 250
+local APPS_PER_SLICE = 100
 
 ---@param policies heddle.Policies
 ---@param generation heddle.Generation
@@ -43,8 +43,33 @@ local function brief(vm, policies, request, breathe)
   repeat
     breathe()
   until C.engine_brief_understudy(policies.engine, APPS_PER_SLICE)
+end
+
+--- Tells it what the scripts that rule have done to their state since it last heard.
+---@param vm heddle.PolicyVm
+---@param policies heddle.Policies
+---@param known table<string, string> # Is brought up to date.
+local function amend_states(vm, policies, known)
   policies:collect_news(true)
-  vm:insist("amend", { before = request.states, after = policies.states })
+  local before, after = {}, {}
+  for name, state in pairs(policies.states) do
+    if state ~= known[name] then
+      before[name], after[name], known[name] = known[name], state, state
+    end
+  end
+  vm:insist("amend", { before = before, after = after })
+end
+
+--- Each step walks all queues, and so has a slice to itself.
+---@param vm heddle.PolicyVm
+---@param previous heddle.Queue[]
+---@param breathe fun()
+local function inherit(vm, previous, breathe)
+  breathe()
+  vm.warnings = vm:insist("inherit", previous).warnings
+  breathe()
+  vm.stopped = vm:insist("stopped_queues").stopped
+  breathe()
 end
 
 --- Raises a refusal if it cannot take over. Otherwise it has to, before anything else happens.
@@ -60,7 +85,9 @@ return function(policies, generation, breathe, predecessors, adjustments)
   local vm = PolicyVm.new(policies.engine, generation.bundle)
   local ok, problem = refusal.catch(function()
     brief(vm, policies, request, breathe)
-    vm:inherit(predecessors())
+    amend_states(vm, policies, request.states)
+    inherit(vm, predecessors(), breathe)
+    amend_states(vm, policies, request.states)
   end)
   policies.understudy = nil
   if not ok then

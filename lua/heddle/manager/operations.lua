@@ -118,15 +118,18 @@ local function take_news()
   policy_rows.save_states()
 end
 
---- Also replaces a policy VM that has ended, and gives unfinished work its turn.
-function operations.attend_to_policy()
+local function recover_if_failed()
   local policies = server.cluster.policies
-  if
-    policies:has_failed() and not (policies.is_changing and policies.vm.shared.is_failure_known)
-  then
+  local is_under_way = policies.is_changing and policies.vm.shared.is_failure_known
+  if policies:has_failed() and not is_under_way then
     fibers.spawn(reloads.recover)
   end
-  policies:go_on()
+end
+
+--- Replaces a policy VM that has ended, gives unfinished work its turn, and takes what came of that.
+function operations.attend_to_policy()
+  recover_if_failed()
+  server.cluster.policies:go_on()
   take_news()
 end
 
@@ -167,7 +170,8 @@ local function expire_overrides()
 end
 
 function operations.tick()
-  operations.attend_to_policy()
+  recover_if_failed()
+  take_news()
   fibers.spawn(expire_overrides)
   records.save_meters()
   roster.tick()

@@ -18,7 +18,7 @@ local parts = {}
 ---@field may_act? boolean # As when that began.
 
 --- A step is about a microsecond. They are counted, not timed, so that a simulation repeats itself.
-local STEPS_A_TURN = 5000
+local STEPS_A_TURN = 2500
 
 ---@param name string
 ---@return heddle.Part

@@ -114,7 +114,7 @@ function questions.guarantees()
 end
 
 ---@param previous? heddle.Queue[]
----@return {refused: string?, warnings: string[], stopped: table?}
+---@return {refused: string?, warnings: string[]}
 function questions.inherit(previous)
   local verdict, reason = ask_scheduler("inherit", previous or {})
   local warnings = runtime.warnings
@@ -122,11 +122,16 @@ function questions.inherit(previous)
   if verdict == false or (verdict == nil and reason) then
     return { refused = tostring(reason), warnings = warnings }
   end
+  return { warnings = warnings }
+end
+
+---@return {stopped: table<string, boolean>}
+function questions.stopped_queues()
   local stopped = {}
-  for _, queue in ipairs(questions.describe_briefly()) do
+  for _, queue in ipairs(queue_reports.complete((ask_scheduler("describe", nil, true)))) do
     stopped[queue.path] = queue.state ~= "RUNNING" or nil
   end
-  return { warnings = warnings, stopped = stopped }
+  return { stopped = stopped }
 end
 
 ---@return {problem: string?}

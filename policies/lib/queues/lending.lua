@@ -5,9 +5,9 @@ local Model = require("lib.queues.model")
 local amounts = require("lib.queues.amounts")
 
 --- For each label, in one tick.
-local MOST_ASKS, MOST_CONTAINERS = 200, 2000
+local MOST_ASKS, MOST_CONTAINERS = 200, 1000
 
-local STEPS_PER_CONTAINER = 5
+local STEPS_PER_CONTAINER = 10
 local NOTHING = amounts.zero()
 
 ---@class queues.Borrower

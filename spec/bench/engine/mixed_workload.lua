@@ -174,8 +174,11 @@ end
 -- All that a manager does between two looks at the network, other than answer requests.
 local function take_turn(now)
   local started, placements = os.clock(), engine.placements
+  local is_tick = now >= engine.next_tick
   C.engine_advance(engine, now)
-  policies:go_on()
+  if not is_tick then
+    policies:go_on()
+  end
   for _, action in ipairs(policies:take_news() or {}) do
     cluster:act(action)
     workload.preempted = workload.preempted + (action.verb == "preempt" and 1 or 0)
