@@ -142,14 +142,15 @@ static int disk(struct policy *self, const struct container *container)
     return call(self, DISK, numbers, 1, 1) ? (int)numbers[0] : -1;
 }
 
-/* Several times what honest work needs. Any script may list the facts; a scheduler also keeps books
- * on each application, and may make a queue for it. */
+/* Several times what honest work needs. Any script may list the facts. A scheduler also keeps books
+ * on each application, may make a queue for it, and walks those queues in one call. */
 enum {
     BYTES_PER_FACT = 256,
-    FACTS_PER_MS = 1000,
+    FACTS_PER_MS = 500,
     SCHEDULER_BYTES_PER_APP = 16384,
     SCHEDULER_BYTES_PER_ASK = 2048,
-    SCHEDULER_APPS_PER_MS = 20,
+    MOST_QUEUES = 100000,
+    QUEUES_PER_MS = 20,
 };
 
 static_assert(FIRST_PART + MAX_PARTS <= MAX_ACCOUNTS, "each part needs an account");
@@ -168,7 +169,7 @@ static struct allowance for_size_of_cluster(const struct sandbox_accounts *accou
     extra.milliseconds += facts / FACTS_PER_MS;
     if (account == scripts->scheduler || account >= FIRST_PART) {
         extra.bytes += apps * SCHEDULER_BYTES_PER_APP + asks * SCHEDULER_BYTES_PER_ASK;
-        extra.milliseconds += apps / SCHEDULER_APPS_PER_MS;
+        extra.milliseconds += (apps < MOST_QUEUES ? apps : MOST_QUEUES) / QUEUES_PER_MS;
     }
     return extra;
 }

@@ -21,6 +21,38 @@ describe("a queue's terms", function()
     assert.is_nil((cluster:submit({ user = "bob", queue = "a", priority = 1 })))
   end)
 
+  it(
+    "lower a priority to the cluster's maximum, and end an application whose time is up",
+    function()
+      local cluster = with_queues(
+        {
+          ["root.a.default-application-lifetime"] = 60,
+          ["root.a.maximum-application-lifetime"] = 120,
+        },
+        { ["yarn.cluster.max-application-priority"] = 2 }
+      )
+      local usual = cluster:submit({ queue = "a", priority = 5 })
+      local long, free =
+        cluster:submit({ queue = "a", lifetime = "1h" }), cluster:submit({ queue = "b" })
+      assert.equal(2, usual.facts.priority)
+      cluster:advance(60)
+      assert.same({ "KILLED", "RUNNING" }, { usual.state, long.state })
+      cluster:advance(60)
+      assert.same({ "KILLED", "RUNNING" }, { long.state, free.state })
+    end
+  )
+
+  it("name each user once in the note on ACLs", function()
+    local cluster = with_queues({
+      ["root.acl_submit_applications"] = "ann",
+      ["root.a.acl_submit_applications"] = "bob,ann ops",
+    })
+    assert.equal(
+      "everybody but the users ann,bob and the groups ops",
+      cluster:queues("").a.closed_to
+    )
+  end)
+
   it("limit the size of its containers, and no other queue's", function()
     local cluster = with_queues({ ["root.a.maximum-allocation-mb"] = 2048 })
     assert.truthy(cluster:submit({ queue = "a" }):ask({ memory = 2048 }))

@@ -230,7 +230,8 @@ function Cluster:audit()
   if C.engine_check_books(self.engine, native.err) < 0 then
     return native.failure()
   end
-  return (self.policies:ask("audit") or {}).problem
+  local answer = self.policies:ask("audit")
+  return not answer and self.policies.vm:failure() or answer and answer.problem
 end
 
 --- Why each of an application's asks waits, with what else an operator should know.

@@ -130,6 +130,14 @@ function Policies:record(fault)
   self.on_fault(self.last_failure)
 end
 
+--- Records why the VM has ended, if it has and that is news.
+function Policies:note_failure()
+  if self:has_failed() and not self.vm.shared.is_failure_known then
+    self.vm.shared.is_failure_known = true
+    self:record(assert(self.vm:fault()))
+  end
+end
+
 --- Gives news to the VM that rules, and to any that is about to.
 ---@param question string
 ---@param argument any
@@ -196,6 +204,7 @@ function Policies:in_turn(breathe, change)
   while self.is_changing do
     assert(breathe, "one change of policy cannot be made within another")()
   end
+  self:note_failure()
   self.is_changing = true
   local ok, result = refusal.catch(change, breathe or go_straight_on)
   self.is_changing = false
@@ -385,10 +394,8 @@ end
 function Policies:recover(breathe)
   if not self:has_failed() or (self.is_changing and not breathe) then
     return false
-  elseif not self.vm.shared.is_failure_known then
-    self.vm.shared.is_failure_known = true
-    self:record(assert(self.vm:fault()))
   end
+  self:note_failure()
   return self:in_turn(breathe, function(pause)
     local has_failed = self:has_failed()
     if has_failed then

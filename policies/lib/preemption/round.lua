@@ -33,7 +33,6 @@ local within_queue = require("lib.preemption.within_queue")
 ---@field model queues.Model
 ---@field partition queues.Partition
 ---@field now number
----@field is_regular boolean # Otherwise it only sees to the warnings that are due.
 ---@field memory preemption.Memory
 ---@field pending preemption.Pending
 ---@field claimed table<heddle.Ask, boolean> # By earlier rounds.
@@ -54,6 +53,7 @@ local LONG_SEARCH, ROUNDS_SKIPPED = 1000, 10
 
 local STEPS_PER_ASK = 25
 
+--- A round that is not regular warns nobody new.
 ---@param model queues.Model
 ---@param partition queues.Partition
 ---@param given {now: number, is_regular: boolean, memory: preemption.Memory, pending: preemption.Pending, most_moves: number}
@@ -68,7 +68,6 @@ function Round.new(model, partition, given)
     model = model,
     partition = partition,
     now = given.now,
-    is_regular = given.is_regular,
     memory = given.memory,
     pending = given.pending,
     claimed = claimed,

@@ -80,6 +80,20 @@ local function carry_out(round, ask, deadlines)
   end
 end
 
+--- Their ask has been served during the round. Where asks come and go that fast, another may well need
+--- the room, so the next tick decides.
+---@param round preemption.Round
+---@param moves preemption.Move[]
+---@param deadlines table<heddle.Container, number>
+local function keep_warnings(round, moves, deadlines)
+  round.memory.next_deadline = round.now
+  for _, move in ipairs(moves) do
+    for _, victim in ipairs(move.victims) do
+      deadlines[victim.container] = victim.deadline
+    end
+  end
+end
+
 ---@param ask heddle.Ask
 ---@param moves preemption.Move[]
 ---@return integer victims
@@ -110,6 +124,8 @@ function verdict.publish(round)
       observed = observed + report(ask, round.moves_of[ask])
     elseif heddle.exists(ask) then
       carry_out(round, ask, deadlines)
+    else
+      keep_warnings(round, round.moves_of[ask], deadlines)
     end
   end
   for _, container in ipairs(round.pending.warned) do

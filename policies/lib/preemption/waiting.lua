@@ -5,7 +5,6 @@ local sorted = require("lib.preemption.sorted")
 
 ---@class preemption.Waiting
 ---@field partition queues.Partition
----@field is_regular boolean # Otherwise only those that have claims count.
 ---@field cursors table<queues.Share, integer>
 ---@field claimants table<queues.Share, queues.Entry[]>
 ---@field is_claimant table<queues.Entry, boolean>
@@ -19,7 +18,7 @@ local MOST_OF_A_LEAF = 2000
 
 ---@param model queues.Model
 ---@param partition queues.Partition
----@param given {is_regular: boolean, memory: preemption.Memory, pending: preemption.Pending}
+---@param given {memory: preemption.Memory, pending: preemption.Pending}
 ---@return preemption.Waiting
 function Waiting.new(model, partition, given)
   local claimants, is_claimant = {}, {}
@@ -33,7 +32,6 @@ function Waiting.new(model, partition, given)
   end
   return setmetatable({
     partition = partition,
-    is_regular = given.is_regular,
     cursors = given.memory.cursors,
     claimants = claimants,
     is_claimant = is_claimant,
@@ -52,9 +50,7 @@ function Waiting:leaves()
   if not self.sorted_leaves then
     local leaves = {}
     for _, leaf in ipairs(self.partition.leaves) do
-      if leaf.waiting > 0 and (self.is_regular or self.claimants[leaf]) then
-        leaves[#leaves + 1] = leaf
-      end
+      leaves[#leaves + 1] = leaf.waiting > 0 and leaf or nil
     end
     self.sorted_leaves = sorted(leaves, least_served_first)
   end
@@ -71,7 +67,7 @@ end
 ---@return queues.Entry[]
 function Waiting:gather(leaf)
   local found, seen, index = {}, {}, self.cursors[leaf] or 0
-  for _ = 1, self.is_regular and #leaf.entries or 0 do
+  for _ = 1, #leaf.entries do
     index = index % math.max(#leaf.entries, 1) + 1
     local entry = leaf.entries[index]
     if
@@ -87,9 +83,7 @@ function Waiting:gather(leaf)
     end
     heddle.yield(0.2)
   end
-  if self.is_regular then
-    self.cursors[leaf] = #found == MOST_OF_A_LEAF and index or nil
-  end
+  self.cursors[leaf] = #found == MOST_OF_A_LEAF and index or nil
   local claimants = self.claimants[leaf] or {}
   return table.move(claimants, 1, #claimants, #found + 1, found)
 end

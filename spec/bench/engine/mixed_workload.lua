@@ -2,8 +2,8 @@
 --
 -- Free applications run in declared, created and reserved queues and on labels. One in twenty asks
 -- in gangs, and one in twenty for GPUs. Blocked ones keep asking, and so also borrow what is idle
--- on shared labels, where their containers never end by themselves. Each second the owners of those
--- labels give up some room, and ask again for what they gave up two seconds before: so lending and
+-- on shared labels, where their containers never end by themselves. Each second the owners of the
+-- next such label give up some room, which they ask for again two seconds later: so lending and
 -- preemption never rest.
 --
 -- Its argument overrides the defaults below. Each workload needs this file loaded afresh.
@@ -21,7 +21,7 @@ local scale = setmetatable(... or {}, {
 local FREE, USERS, WAVE, FULLNESS, OWNED = 5000, 5000, 10, 0.95, 0.7
 local SIZES = { { 1024, 1 }, { 2048, 1 }, { 4096, 1 }, { 4096, 2 }, { 6144, 3 }, { 8192, 4 } }
 local BLOCKED_APPETITE = 1000000
-local GIVEN_UP_A_SECOND = 400 -- On all shared labels together.
+local GIVEN_UP_A_SECOND = 200
 local SLICE_SECONDS, STEPS_AT_A_TIME = 0.01, 256
 
 local cluster, leaves, labels, reservations = build(scale)
@@ -159,9 +159,9 @@ local function give_up_shared_room()
   for _, app in ipairs(table.remove(given_up, 1)) do
     ask_for_more(app, 1)
   end
-  local apps = {}
-  for index = 1, GIVEN_UP_A_SECOND do
-    local owners = askers[shared[index % #shared + 1].number]
+  table.insert(shared, table.remove(shared, 1))
+  local apps, owners = {}, askers[shared[1].number]
+  for _ = 1, GIVEN_UP_A_SECOND do
     local app = owners[math.random(#owners)]
     if objects[app].containers ~= nil and not requests[app].gang then
       C.engine_end_container(engine, objects[app].containers, 0, "")
@@ -221,6 +221,6 @@ repeat
     take_turn(policies.has_work and engine.now or engine.next_tick)
   until not policies.has_work
 until workload.borrowed == borrowed
-workload.run(3)
+workload.run(7) -- Until preemption is under way.
 workload.longest_turn, workload.preempted, workload.borrowed = 0, 0, 0
 return workload
