@@ -2,7 +2,7 @@
 
 HEDDLE := build/heddle
 
-.PHONY: all sanitized run test lint format interop interop-full chaos soak fuzz bench race install deb clean
+.PHONY: all sanitized run test lint format interop interop-full chaos soak limits fuzz bench race install deb clean
 
 all:
 	@tools/packages.sh build
@@ -39,6 +39,10 @@ chaos: all
 soak: all
 	@tools/packages.sh test
 	@$(HEDDLE) lua spec/soak/kills.lua $(if $(ROUNDS),rounds=$(ROUNDS)) $(if $(SEED),seed=$(SEED))
+
+limits: all
+	@tools/packages.sh test
+	@tools/limits.sh $(if $(CASE),--filter="$(CASE)")
 
 fuzz: all
 	@tools/fuzz.sh

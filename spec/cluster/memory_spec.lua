@@ -63,6 +63,68 @@ describe("the manager's memory", function()
     assert(run("ann", command_of(900 * KB)))
   end)
 
+  it("counts services and reservations in the same budget", function()
+    local site = {
+      ["heddle.limits.user-submissions-mb"] = 1,
+      ["yarn.resourcemanager.reservation-system.enable"] = true,
+    }
+    local queues = {
+      ["root.queues"] = "default",
+      ["root.default.capacity"] = 100,
+      ["root.default.reservable"] = true,
+    }
+    cluster = live.cluster({ agents = 0, site = site, queues = queues })
+    local function build(name)
+      local roles = { a = { command = "true", padding = ("x"):rep(250 * KB) } }
+      local request = { service = name, template = { components = roles } }
+      return flood.call(cluster, "service/build", request, "ann")
+    end
+    local function reserve()
+      return cluster:try({
+        "reservation",
+        "submit",
+        "--for",
+        "1m",
+        "--name",
+        ("n"):rep(4096),
+        user = "ann",
+      })
+    end
+    assert(build("first"))
+    for size = 19, 11, -1 do
+      repeat
+      until not run("ann", command_of(2 ^ size))
+    end
+    cluster:restart_manager()
+    assert.matches("for ann, .* allows 1", select(2, build("second")))
+    assert.matches("for ann, .* allows 1", reserve().stderr)
+
+    cluster:heddle({ "service", "destroy", "first", "--force", user = "ann" })
+    assert(build("second"))
+  end)
+
+  it("stops a job whose tasks' history has passed its user's budget", function()
+    cluster = live.cluster({ site = { ["heddle.limits.user-task-history-mb"] = 1 } })
+    local file =
+      { scheme = "file", path = ("/missing"):rep(100), name = "f", size = 0, timestamp = 0 }
+    local job = assert(run(nil, { count = 100000, files = { file } }))
+    local ended = cluster:wait_for_app(job.id, { state = "FAILED" })
+    assert.matches("task history .*user%-task%-history%-mb allows 1", ended.diagnostics)
+    assert.equal("again\n", cluster:heddle({ "run", "--", "echo", "again" }))
+  end)
+
+  it("starts every task of a job whose launch is too large to send to all at once", function()
+    cluster =
+      live.cluster({ agents = 0, site = { ["yarn.scheduler.minimum-allocation-mb"] = 128 } })
+    cluster:start_agent({ ["yarn.nodemanager.resource.cpu-vcores"] = 80 })
+    local argv = { "true" }
+    for index = 2, 11 do
+      argv[index] = ("x"):rep(100 * KB)
+    end
+    local job = assert(run(nil, { count = 80, argv = argv, resources = { memory = 128 } }))
+    cluster:wait_for_app(job.id, { final_status = "SUCCEEDED" })
+  end)
+
   it("takes back all that was stored under a larger budget, and still takes small jobs", function()
     cluster = live.cluster({ agents = 0 })
     local jobs = {}

@@ -99,7 +99,8 @@ function flood.job(fields)
   return job
 end
 
-local function call_all(client, method, requests)
+-- Makes a few calls of Hadoop RPC at once. Returns the replies, in any order, and the first refusal.
+function flood.call_all(client, method, requests)
   local frames, replies, refusal = {}, {}, nil
   for index, request in ipairs(requests) do
     frames[index] = client:compose(method, request)
@@ -122,7 +123,7 @@ function flood.submit(cluster, user, count, command)
     for index = 1, math.min(count - taken, CALLS_AT_ONCE) do
       requests[index] = ""
     end
-    for index, reply in ipairs((call_all(client, "getNewApplication", requests))) do
+    for index, reply in ipairs((flood.call_all(client, "getNewApplication", requests))) do
       local submission = {
         id = protobuf.decode("new_application_reply", reply).id,
         name = "word count " .. taken + index,
@@ -131,16 +132,17 @@ function flood.submit(cluster, user, count, command)
       }
       requests[index] = protobuf.encode("submit_request", { submission = submission })
     end
-    local replies, complaint = call_all(client, "submitApplication", requests)
+    local replies, complaint = flood.call_all(client, "submitApplication", requests)
     taken, refusal = taken + #replies, complaint
   end
   client.socket:close()
   return taken, refusal
 end
 
--- Starts the manager without the log's line for each application, and lets it take its time.
+-- Starts the manager without the log's lines for each application, node and the like, and lets it take its time.
 function flood.start_manager(cluster)
-  local filter = 'exec "$0" "$@" 2> >(grep --line-buffered -v " INFO .*application_" >&2)'
+  local routine = " INFO +(application_|reservation_|node |service )"
+  local filter = ('exec "$0" "$@" 2> >(grep --line-buffered -vE "%s" >&2)'):format(routine)
   cluster.manager = cluster:start({ "manager", wrapper = { "bash", "-c", filter } })
   cluster.manager:wait_for("the manager is listening", PATIENCE_SECONDS)
 end

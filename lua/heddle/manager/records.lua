@@ -63,7 +63,7 @@ end
 function records.find(id)
   local number, timestamp = ids.parse_app(id)
   local is_ours = number and (timestamp or server.timestamp) == server.timestamp
-  local record = is_ours and by_number:get(number)
+  local record = is_ours and by_number:get(number --[[@as integer]])
   if not record then
     refusal.raise_as("unknown", "Application with id '%s' doesn't exist in RM.", id)
   end
