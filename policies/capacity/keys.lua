@@ -39,7 +39,7 @@ keys.OF_SCHEDULER = set_of([[
 keys.NEEDLESS = set_of([[
   application auto-create-child-queue auto-queue-creation-v2 lazy-preemption-enabled
   multi-node-placement-enabled multi-node-sorting per-node-heartbeat rack-locality-full-reset
-  reservation-agent reservation-planner reservation-policy reservations-continue-look-all-nodes
+  queue reservation-agent reservation-planner reservation-policy reservations-continue-look-all-nodes
   schedule-asynchronously skip-allocate-on-nodes-with-reserved-containers user-metrics
 ]])
 

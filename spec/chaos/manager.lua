@@ -1,6 +1,7 @@
 -- The manager's machine. Each start loads the manager's modules afresh.
 local Config = require("heddle.config")
 local Daemon = require("spec.chaos.daemon")
+local Scheduling = require("spec.chaos.scheduling")
 local bugs = require("spec.chaos.bugs")
 local deeds = require("heddle.cluster.deeds")
 local ledger = require("spec.chaos.ledger")
@@ -49,7 +50,7 @@ function manager.start(conf)
   bugs.plant()
   local daemon = Daemon.new("manager", manager, { settle = settle })
   daemon.code, daemon.server = require("heddle.manager"), require("heddle.manager.server")
-  daemon.nodes = {}
+  daemon.nodes, daemon.scheduling = {}, Scheduling.new()
   manager.daemon = daemon
   daemon:enter(function()
     local started, problem = refusal.catch(daemon.code.start, Config.load(conf.path, {}))
@@ -97,6 +98,12 @@ function manager.check_books()
     manager.is_up() and native.C.engine_check_books(manager.daemon.server.engine, native.err) < 0
   then
     world.expect(false, "the books are wrong: %s", native.failure())
+  end
+end
+
+function manager.check_scheduling()
+  if manager.is_up() then
+    manager.daemon.scheduling:check(manager.daemon.server.cluster)
   end
 end
 

@@ -88,11 +88,11 @@ function network.rpc(from, call, request)
   return result.reply and protobuf.decode(call.reply, result.reply), result
 end
 
--- For actors. Returns the answer, or nil and the result.
+-- For actors. A route is Heddle's, unless it starts with a slash. Returns the answer, or nil and the result.
 function network.http(user, route, parameters, orderly)
   local result = send_and_wait(network, {
     port = route == "evaluate" and 1 or 8088,
-    path = "/heddle/v1/" .. route,
+    path = route:find("^/") and route or "/heddle/v1/" .. route,
     user = user,
     body = json.encode(json.object(parameters)),
     orderly = orderly,

@@ -18,7 +18,7 @@ local HARMLESS = {
   "return { this is not Lua",
 }
 
--- Each is stopped, and the generation before it takes over.
+-- Each is stopped, and goes back to an earlier version or is set aside.
 local RUNAWAY = {
   "return { allow = function() while true do end end }",
   "return { finished = function() local s = 'x' while true do s = s .. s end end }",
@@ -83,6 +83,15 @@ local function check()
     "generation %s no longer rules",
     generation
   )
+end
+
+function operator.label(machine)
+  local label = { name = "x", exclusivity = world.chance(0.5) }
+  local _, added = ask("/ws/v1/cluster/add-node-labels", { nodeLabelInfo = { label } })
+  local assignment = { nodeId = machine.address, labels = { "x" } }
+  local _, assigned =
+    ask("/ws/v1/cluster/replace-node-to-labels", { nodeToLabels = { assignment } })
+  world.expect(added.status == 200 and assigned.status == 200, "a node cannot be labelled")
 end
 
 function operator.act(conf, machines)

@@ -22,6 +22,9 @@ local function configure(conf)
   world.sheds, world.preempts = world.chance(0.3), world.chance(0.5)
   conf:write_xml("yarn-site.xml", {
     ["heddle.state-dir"] = "state",
+    ["yarn.node-labels.enabled"] = "true",
+    ["yarn.resource-types"] = "gpu",
+    ["yarn.nodemanager.resource-type.gpu"] = 2,
     ["heddle.thermal.shed"] = tostring(world.sheds),
     ["yarn.resourcemanager.reservation-system.enable"] = "true",
     ["yarn.resourcemanager.scheduler.monitor.enable"] = tostring(world.preempts),
@@ -37,13 +40,23 @@ local function configure(conf)
     ["yarn.resourcemanager.rm.container-allocation.expiry-interval-ms"] = 90000,
   })
   conf:write_xml("capacity-scheduler.xml", {
-    ["root.queues"] = "a,b",
-    ["root.a.capacity"] = 50,
+    ["resource-calculator"] = world.pick({
+      "DefaultResourceCalculator",
+      "DominantResourceCalculator",
+    }),
+    ["root.queues"] = "a,b,c",
+    ["root.a.capacity"] = 40,
+    ["root.a.accessible-node-labels.x.capacity"] = 100,
+    ["root.a.accessible-node-labels.x.maximum-capacity"] = 75,
     ["root.a.user-limit-factor"] = 2,
     ["root.b.capacity"] = 50,
     ["root.b.reservable"] = "true",
+    ["root.b.accessible-node-labels"] = " ",
+    ["root.c.capacity"] = 10,
+    ["root.c.auto-queue-creation-v2.enabled"] = "true",
     ["maximum-am-resource-percent"] = 0.3,
   }, "yarn.scheduler.capacity.")
+  bugs.plant_in_policies(conf)
   conf:write(
     "policies/counter.lua",
     "return { admit = function() heddle.state.admitted = (heddle.state.admitted or 0) + 1 end }"
@@ -101,13 +114,18 @@ local function simulate(conf)
   configure(conf)
   manager.start(conf)
   table.insert(world.checks, manager.check_books)
+  table.insert(world.checks, manager.check_scheduling)
   table.insert(world.checks, function()
     manager.note_lost_nodes(machines)
   end)
-  for number = 1, math.random(2, 5) do
+  for number = 1, math.random(3, 5) do
     machines[number] = Machine.new(conf, number)
     machines[number]:start_agent()
   end
+  users.start(function()
+    operator.label(machines[1])
+  end)
+  run_until_idle("a node was never labelled")
   make_trouble(conf, machines)
   repeat_during_storm(world.pick({ 1500, 4000 }), users.arrive)
   repeat_during_storm(12000, bookers.act)

@@ -7,7 +7,7 @@ local world = require("spec.chaos.world")
 
 local users = { busy = 0 }
 
-local QUEUES, NAMES = { "a", "b" }, { "ann", "bob", "cy" }
+local QUEUES, NAMES = { "a", "a", "b", "b", "root.c.p", "root.c.q.r" }, { "ann", "bob", "cy" }
 
 -- Asks about an application that has been acknowledged, until there is an answer.
 local function insist(user, route, parameters)
@@ -28,6 +28,14 @@ local function note_accepted(user, id)
   if world.chance(0.15) then
     users.start(function()
       world.sleep(world.duration(10000))
+      if network.http(user, "move", { app = id, queue = world.pick(QUEUES) }) then
+        world.count("moves")
+      end
+    end)
+  end
+  if world.chance(0.15) then
+    users.start(function()
+      world.sleep(world.duration(10000))
       ledger.note_verdict(id, insist(user, "kill", { app = id }).final_status)
     end)
   end
@@ -37,7 +45,7 @@ end
 local function submit_job(user, job)
   while true do
     local app, result = network.http(user, "run", job)
-    if app or result.status then
+    if app or (result.status and result.status ~= 429) then
       return app
     end
     world.sleep(200)
@@ -82,6 +90,8 @@ function users.run_job(user, reservation)
     tags = {},
     environment = { "HEDDLE_DISKS=" .. world.pick({ 1, 1, 2, "all" }) },
   }
+  job.label = job.queue == "a" and world.chance(0.5) and "x" or nil
+  job.resources.gpu = not job.gang and world.chance(0.2) and 1 or nil
   local app = submit_job(user, job)
   if not app then
     return

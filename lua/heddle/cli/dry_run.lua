@@ -39,7 +39,7 @@ local function try(snapshot, candidate)
   cluster.paused = false
   cluster:settle()
   cluster:advance(SECONDS)
-  if policies.last_failure then
+  if candidate and policies.last_failure then
     refusal.raise("in the dry run, %s", policies.last_failure)
   end
 

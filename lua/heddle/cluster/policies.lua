@@ -48,6 +48,7 @@ local STATE_SHARE_OF_TIME = 0.02
 ---@field has_work boolean # A part of the scheduler is waiting for another turn.
 ---@field silent boolean
 ---@field next_commit number
+---@field commit_seconds number # Of processor time, for the last; 0 if no script has any state.
 ---@field uncommitted boolean
 ---@field committed_at any
 ---@field actions heddle.Action[]
@@ -71,6 +72,7 @@ function Policies.new(engine, silent)
     overrides = {},
     silent = silent,
     next_commit = 0,
+    commit_seconds = 0,
     uncommitted = false,
     committed_at = 0,
     actions = {},
@@ -161,7 +163,8 @@ function Policies:collect_news(with_state)
   end
   self.uncommitted, self.has_work = not with_state, news.has_work == true
   if with_state then
-    self.next_commit = started + (os.clock() - started) / STATE_SHARE_OF_TIME
+    self.commit_seconds = next(news.states) and os.clock() - started or 0
+    self.next_commit = started + self.commit_seconds / STATE_SHARE_OF_TIME
     self.committed_at = self.engine.now
   end
 end

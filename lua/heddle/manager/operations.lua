@@ -20,6 +20,8 @@ local text = require("heddle.util.text")
 
 local operations = {}
 
+local CHEAP_COMMIT_SECONDS = 0.001
+
 local verbs = {}
 
 function verbs.drain(action)
@@ -136,7 +138,11 @@ end
 --- Waits until all that has been done is stored, with the scripts' state as it is now.
 ---@return string? failure
 function operations.settle()
-  server.cluster.policies:commit_state()
+  local policies = server.cluster.policies
+  if policies.commit_seconds > CHEAP_COMMIT_SECONDS then
+    fibers.watch({}, math.ceil(policies.commit_seconds * 1000)) -- Others may then share the commit.
+  end
+  policies:commit_state()
   take_news()
   return store.settle()
 end

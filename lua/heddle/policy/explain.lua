@@ -215,7 +215,10 @@ end
 ---@return string
 function explain.ask(ask)
   local object = runtime.facts.ask.resolve(ask)
-  local reason = objection(ask) or census(object, runtime.facts.node.all())
+  local is_at_limit = runtime.facts.engine.container_pool.count >= C.MAX_CONTAINERS
+  local reason = objection(ask)
+    or is_at_limit and ("a cluster may have at most %d containers"):format(C.MAX_CONTAINERS)
+    or census(object, runtime.facts.node.all())
   reason = ask.gang and ("%s; %s"):format(gang_standing(object), reason) or reason
   if ask.claimed_until then
     local claiming = "%s; room for %d is being freed by preemption, by %s"

@@ -250,6 +250,11 @@ function admission.place(plan, reservation, now, begun)
   end
   return allocation,
     function()
+      local room = from < to and admission.room(plan, reservation, from, to)
+      if room and select(2, placement.fit(room, reservation, late)) then
+        local complaint = "it would have to be placed in more than %d blocks, one after another"
+        return complaint:format(placement.MAX_BLOCKS)
+      end
       return ("%s. %s"):format(
         obstacle(plan, reservation, from, to, for_average),
         suggestion(plan, reservation, from)

@@ -11,6 +11,7 @@ local Timeline = require("lib.reservation.timeline")
 local placement = {}
 
 local MAX_BLOCKS, MAX_SHIFTS = 1000, 1000
+placement.MAX_BLOCKS = MAX_BLOCKS
 
 ---@param room reservation.Timeline
 ---@param blocks reservation.Block[]
@@ -140,11 +141,12 @@ local function spans_of(blocks)
   return spans
 end
 
---- Returns nothing if it does not fit. The room is used up either way.
+--- If it does not fit, says whether that is for having too many blocks. The room is used up either way.
 ---@param room reservation.Timeline
 ---@param reservation heddle.Reservation
 ---@param late boolean
 ---@return heddle.Span[]?
+---@return boolean? has_too_many_blocks
 function placement.fit(room, reservation, late)
   local stages, blocks = {}, {}
   local backwards = late and reservation.interpreter ~= "any"
@@ -154,7 +156,7 @@ function placement.fit(room, reservation, late)
   if
     not interpreters[reservation.interpreter](late and room:mirrored() or room, stages, blocks)
   then
-    return nil
+    return nil, #blocks == MAX_BLOCKS
   end
   for _, block in ipairs(late and blocks or {}) do
     block.from, block.to = -block.to, -block.from
