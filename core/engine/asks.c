@@ -18,7 +18,7 @@ static void tell_policy(struct engine *engine, struct stake *stake)
  */
 static bool could_hold_node(const struct ask *ask)
 {
-    return ask->claimed_until == 0 &&
+    return ask->claimed_until == 0 && !ask->is_aside &&
            (!ask->gang || ask->claim_count < ask->count || ask->was_stuck);
 }
 
@@ -105,6 +105,7 @@ static void detach(struct engine *engine, struct ask *ask)
     ask_wake(engine, ask);
     if (ask->held_node)
         hold_drop(engine, ask);
+    overtaken_served(engine, ask);
     shape_count_ask(ask, -1);
     shape_release(engine, ask->shape);
 }

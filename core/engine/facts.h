@@ -16,6 +16,10 @@ enum {
     HELD_NODE_READY = 1 << 30, /* a node that it holds, or has a claim on, now has room for it */
 };
 
+enum {
+    MAX_ASIDE = 16
+};
+
 /* A host or a rack, as nodes, asks and blacklists name it. */
 struct place {
     char *name; /* a rack's starts with a slash */
@@ -123,7 +127,9 @@ struct partition {
     int32_t room; /* the bits of the shapes that may fit somewhere */
     struct node *held;
     uint32_t held_count;
-    struct ask *gatherers; /* the gangs that may collect claims, the earliest first */
+    struct ask *gatherers;        /* the gangs that may collect claims, the earliest first */
+    struct ask *aside[MAX_ASIDE]; /* see overtaking.c */
+    uint32_t aside_count;
     bool holds_ready;
     bool stirred; /* something changed since the policy last said that nobody is next */
     struct partition *stirred_prev, *stirred_next;
@@ -244,6 +250,7 @@ struct ask {
     bool master;
     bool relax;                           /* it may go beyond the places it wishes for */
     bool gang;                            /* all of its containers start at once */
+    bool is_aside;                        /* in its partition's list */
     bool was_stuck;                       /* as it gathered */
     uint8_t hold_give_ups, gang_give_ups; /* each doubles its patience */
     struct claim *claims;

@@ -193,6 +193,17 @@ void holds_expire(struct engine *engine, struct partition *partition);
 void hold_review_claim(struct engine *engine, struct ask *ask);
 void hold_renew_claim(struct engine *engine, struct ask *ask);
 
+/* overtaking.c */
+
+/* `ask` is about to be placed on the node, before the policy's `first` choice, which may be NULL.
+ * Returns true if the policy has to be asked again instead. */
+bool overtaken_object(struct engine *engine, struct ask *first, const struct ask *ask,
+                      struct node *node);
+
+/* It has been given a node to keep, or is going. */
+void overtaken_served(struct engine *engine, struct ask *ask);
+void overtaken_come_back(struct engine *engine, struct partition *partition);
+
 /* claims.c */
 void claim_add(struct engine *engine, struct ask *ask, struct node *node);
 void claims_trim(struct engine *engine, struct ask *ask, int64_t most);

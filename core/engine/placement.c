@@ -1,6 +1,6 @@
 /* The placement loop: ask the policy who is next, find a node, commit; until nobody is next.
- * Every step places a container, adds to a gang, parks an ask or puts a shape to sleep, so the loop
- * ends whatever the policy answers. */
+ * Every step places a container, adds to a gang, parks an ask, sets one aside or puts a shape to
+ * sleep, so the loop ends whatever the policy answers. */
 #include "engine/internal.h"
 
 struct round {
@@ -83,11 +83,6 @@ static void note_no_room(struct round *round, struct ask *ask, int32_t room)
         ask_park(round->engine, ask, ASK_NO_ROOM);
 }
 
-static bool keep_node_for(struct engine *engine, struct ask *ask, struct node *node)
-{
-    return ask->gang ? gang_reserve(engine, ask, node) : hold_try(engine, ask, node);
-}
-
 /* Returns false when nobody is next. */
 static bool step(struct round *round)
 {
@@ -120,7 +115,7 @@ static bool step(struct round *round)
         struct ask *overtaken = round->overtaken;
 
         round->overtaken = NULL;
-        if (!overtaken || overtaken == ask || !keep_node_for(engine, overtaken, node))
+        if (!overtaken_object(engine, overtaken, ask, node))
             place(engine, ask, node);
         return true;
     }

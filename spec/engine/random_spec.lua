@@ -59,7 +59,7 @@ describe("the checks of a random run #unsanitized", function()
     },
   }
 
-  after_each(virtual.close_all)
+  after_each(virtual.discard_all)
 
   for _, bug in ipairs(BUGS) do
     it("catch " .. bug[1], function()

@@ -64,6 +64,28 @@ describe("behind tasks of a day", function()
   end)
 end)
 
+describe("behind asks that wait for GPUs", function()
+  after_each(virtual.close_all)
+
+  it("a large ask is not starved, and nor are they", function()
+    local cluster =
+      cluster_of({ { count = 19, memory = 4096 }, { memory = 4096, resources = { gpu = 1 } } })
+    local running = cluster:submit({ queue = "b" }):ask({ resources = { gpu = 1 } })
+    stream(cluster, 79, 60)
+    local for_gpus = {}
+    for index = 1, 40 do
+      local app = cluster:submit({ queue = "b", priority = 5 })
+      for_gpus[index] = app:ask({ memory = 4096, resources = { gpu = 1 }, seconds = 10 })
+    end
+    local large = cluster:submit({ queue = "b" }):ask({ memory = 4096 })
+    cluster:advance(120)
+    assert.equal(1, large.facts.containers)
+    running:finish()
+    cluster:advance(HOUR)
+    assert.equal(0, for_gpus[40].facts.pending)
+  end)
+end)
+
 describe("room that is kept", function()
   after_each(virtual.close_all)
 

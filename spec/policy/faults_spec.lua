@@ -179,6 +179,25 @@ describe("an optional part of the scheduler that fails", function()
   end
 end)
 
+describe("a hook that preemption calls", function()
+  after_each(virtual.close_all)
+
+  it("cannot suspend it", function()
+    local source = "return { allow = function() heddle.yield(1e6) coroutine.yield() end }"
+    local cluster =
+      guarded({ ["own.lua"] = source }, virtual.preempting({ max_ignored_over_capacity = 0 }))
+    local hog, late =
+      busy(cluster, { user = "ann", queue = "b" }), busy(cluster, { user = "ann", queue = "a" })
+    cluster:at_once(function()
+      cluster:advance(4)
+      assert.is_false(cluster.core.policies:ask("news", false).has_work)
+    end)
+    cluster:advance("5m")
+    assert.same({ 80, 20 }, { hog.facts.containers, late.facts.containers })
+    assert.matches("own.lua:1: attempt to yield", cluster:policies().own.last_error)
+  end)
+end)
+
 describe("a scheduler that fails", function()
   after_each(virtual.close_all)
 
@@ -239,17 +258,14 @@ describe("a scheduler that describes its queues in part", function()
       end }]]
     local cluster = virtual.cluster({ policies = { ["capacity.lua"] = source } })
     local queues = cluster:queues()
-    assert.same(
-      { 2, false, "mine", "root", 0, "RUNNING" },
-      {
-        #queues,
-        queues[1].leaf,
-        queues[2].name,
-        queues[2].parent,
-        queues[2].capacity,
-        queues[2].state,
-      }
-    )
+    assert.same({ 2, false, "mine", "root", 0, "RUNNING" }, {
+      #queues,
+      queues[1].leaf,
+      queues[2].name,
+      queues[2].parent,
+      queues[2].capacity,
+      queues[2].state,
+    })
     assert(cluster:reload({ policies = { ["capacity.lua"] = false } }))
   end)
 end)

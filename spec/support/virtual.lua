@@ -21,6 +21,13 @@ function virtual.close_all()
   end
 end
 
+-- For clusters whose books are meant to be wrong.
+function virtual.discard_all()
+  while open[1] do
+    table.remove(open):close()
+  end
+end
+
 -- Settings that turn preemption on, with more of its keys by their last part.
 function virtual.preempting(more, settings)
   settings = settings or {}

@@ -13,7 +13,7 @@
 #include "supervisor/app_records.h"
 
 enum {
-    MAX_MAPS = 1000, /* a reducer asks for 20 at a time */
+    MAX_MAPS = 500, /* a reducer asks for 20 at a time, and 1000 would not fit in a URL */
     MAX_MAP_NAME = 100,
     MAX_HEADER_SIZE = MAX_MAP_NAME + 4 * WRITABLE_NUMBER_SIZE,
 };

@@ -15,8 +15,9 @@ local function read_hosts(path)
     source = "<host><name>" .. source:gsub("#[^\r\n]*", "") .. "</name></host>"
   end
   for host in source:gsub("<!%-%-.-%-%->", ""):gmatch("<host>(.-)</host>") do
+    local timeout = tonumber(host:match("<timeout>(.-)</timeout>") or "")
     for name in (host:match("<name>(.-)</name>") or ""):gmatch("[^%s,]+") do
-      named[name:lower()] = tonumber(host:match("<timeout>(.-)</timeout>") or "") or true
+      named[name:lower()] = timeout or true
     end
   end
   return named

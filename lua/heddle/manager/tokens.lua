@@ -26,14 +26,28 @@ local ID_DIGITS = 12
 ---@type table<string, heddle.Token>
 local by_id = {}
 
+--- How many of them there are, in all and by user, expired or not.
+local count, counts = 0, {}
+
+---@param token heddle.Token
+---@param change integer
+local function tally(token, change)
+  local own = (counts[token.user] or 0) + change
+  count, counts[token.user] = count + change, own > 0 and own or nil
+end
+
 ---@param rows table<string, any>
 function tokens.restore(rows)
   by_id = store.within(rows, "token")
+  for _, token in pairs(by_id) do
+    tally(token, 1)
+  end
 end
 
 ---@param token heddle.Token
 local function erase(token)
   by_id[token.id] = nil
+  tally(token, -1)
   store.erase("token/" .. token.id)
 end
 
@@ -67,15 +81,15 @@ end
 
 ---@param user string
 local function make_room(user)
-  local all, own = 0, 0
-  for _, token in pairs(by_id) do
+  local function is_full()
+    return count >= MAX_TOKENS or (counts[user] or 0) >= MAX_TOKENS_EACH
+  end
+  for _, token in pairs(is_full() and by_id or {}) do
     if token.expires <= server.now() then
       erase(token)
-    else
-      all, own = all + 1, own + (token.user == user and 1 or 0)
     end
   end
-  if all >= MAX_TOKENS or own >= MAX_TOKENS_EACH then
+  if is_full() then
     refusal.raise("there may be at most %d tokens, and %d for a user", MAX_TOKENS, MAX_TOKENS_EACH)
   end
 end
@@ -108,6 +122,7 @@ function tokens.create(account, name, lifetime)
     created = server.now(),
     expires = server.now() + math.floor(seconds * 1000),
   }
+  tally(by_id[id], 1)
   store.put("token/" .. id, by_id[id])
   local created = report(by_id[id])
   created.token = secret

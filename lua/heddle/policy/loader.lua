@@ -60,7 +60,9 @@ local function make_require(script, bundle, modules, cluster)
   local api = make_api(script, bundle, function()
     return make_require(script, bundle, modules, cluster)
   end)
-  return add_require(sandbox_globals({ heddle = api, cluster = cluster, print = api.log }), modules)
+  local globals = sandbox_globals({ heddle = api, cluster = cluster, print = api.log })
+  parts.hide_from(globals.coroutine)
+  return add_require(globals, modules)
 end
 
 ---@param policy table

@@ -39,26 +39,44 @@ end
 
 --- Runs a coroutine for one turn.
 ---@param thread thread
+---@param account? integer # The only one that may suspend it; without one, any may.
 ---@return boolean is_done
 ---@return any ... # What it returned.
-function parts.take_turn(thread, ...)
-  local outer, outer_steps = runtime.sliced, runtime.steps
-  runtime.sliced, runtime.steps = thread, 0
+function parts.take_turn(thread, account, ...)
+  local outer, outer_account, outer_steps = runtime.sliced, runtime.sliced_account, runtime.steps
+  runtime.sliced, runtime.sliced_account, runtime.steps = thread, account, 0
   local ok, first, second = coroutine.resume(thread, ...)
-  runtime.sliced, runtime.steps = outer, outer_steps
+  runtime.sliced, runtime.sliced_account, runtime.steps = outer, outer_account, outer_steps
   assert(ok, first)
   return coroutine.status(thread) == "dead", first, second
 end
 
---- `heddle.yield`.
+--- `heddle.yield`. It does nothing in another script's hook that a part has called.
 ---@param steps number
 function parts.yield(steps)
+  if runtime.sliced_account and runtime.sliced_account ~= runtime.accounts.running then
+    return
+  end
   runtime.steps = runtime.steps + steps
   if runtime.steps >= STEPS_A_TURN and runtime.sliced then
-    local is_outermost = coroutine.running() == runtime.sliced and coroutine.isyieldable()
-    if is_outermost then
+    if coroutine.running() == runtime.sliced and coroutine.isyieldable() then
       coroutine.yield()
     end
+  end
+end
+
+--- Keeps a script's `coroutine` library from reaching the coroutine of a part, or of loading.
+---@param library table
+function parts.hide_from(library)
+  function library.running()
+    local thread = coroutine.running()
+    return thread ~= runtime.sliced and thread or nil
+  end
+  function library.yield(...)
+    if not library.running() then
+      error("attempt to yield from outside a coroutine", 2)
+    end
+    return coroutine.yield(...)
   end
 end
 
@@ -76,7 +94,7 @@ local function go_on(part, ...)
   local accounts, may_act = runtime.accounts, runtime.may_act
   local caller = accounts.running
   accounts.running, runtime.may_act = part.account, part.may_act
-  local is_done, ok, problem = parts.take_turn(part.thread, ...)
+  local is_done, ok, problem = parts.take_turn(part.thread, part.account, ...)
   accounts.running, runtime.may_act = caller, may_act
   part.thread = not is_done and part.thread or nil
   if not is_done then

@@ -39,6 +39,7 @@
 ---@field parts_aside table<string, boolean> # By an earlier VM's faults.
 ---@field failed_parts {name: string, why: string}[] # That the host has yet to hear of.
 ---@field sliced? thread # The coroutine that `heddle.yield` may suspend.
+---@field sliced_account? integer # That it belongs to.
 ---@field steps number # That it has taken in this turn.
 ---@field refuses_all? boolean # Nothing can say who may submit.
 ---@field may_act boolean
