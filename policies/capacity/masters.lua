@@ -11,6 +11,12 @@ local order = require("capacity.order")
 ---@field inactive integer # How many applications the limit holds.
 ---@field line? heddle.Line # Of those applications; in a share, of their users.
 ---@field unsettled? boolean
+---@field last? capacity.Master # Of a user: the latest that joined.
+
+--- Applications whose masters are alike share one.
+---@class capacity.Master
+---@field size heddle.Resources
+---@field in_container boolean
 
 local masters = {}
 
@@ -71,7 +77,7 @@ end
 ---@return heddle.Resources? used
 ---@return heddle.Resources? limit
 function masters.obstacle(entry)
-  local share, user, master = entry.share, entry.user, entry.master --[[@as heddle.Resources]]
+  local share, user, master = entry.share, entry.user, entry.master.size
   local limit = masters.queue_limit(share)
   if exceeds(share.masters.used, master, limit, share.worth) then
     return nil, share.masters.used, limit
@@ -106,8 +112,8 @@ end
 ---@param entry capacity.Entry
 ---@param sign integer
 local function charge(entry, sign)
-  amounts.add(entry.share.masters.used, entry.master, sign)
-  amounts.add(entry.user.masters.used, entry.master, sign)
+  amounts.add(entry.share.masters.used, entry.master.size, sign)
+  amounts.add(entry.user.masters.used, entry.master.size, sign)
 end
 
 --- Its inactive applications are worth another look.
@@ -119,16 +125,31 @@ function masters.unsettle(share)
   end
 end
 
+--- Most are like their user's last.
+---@param own capacity.Masters
+---@param size heddle.Resources
+---@param in_container boolean
+---@return capacity.Master
+local function shared_master(own, size, in_container)
+  local last = own.last
+  local is_alike = last ~= nil and last.in_container == in_container
+  for resource, amount in pairs(size) do
+    is_alike = is_alike and own.last.size[resource] == amount
+  end
+  own.last = is_alike and last or { size = size, in_container = in_container }
+  return own.last
+end
+
 --- An application that runs already, as after a reload, or has no master to count, starts at once.
 ---@param entry capacity.Entry # Its first.
 function masters.join(entry)
   local app = entry.app
-  local master = app.master
-  if not master then
+  local size = app.master
+  if not size then
     return
   end
-  entry.master, entry.master_in_container = master, not app.unmanaged
   entry.user.masters = entry.user.masters or masters.new()
+  entry.master = shared_master(entry.user.masters, size, not app.unmanaged)
   if app.containers > 0 then
     charge(entry, 1)
   else

@@ -4,9 +4,8 @@
 local amounts = require("lib.queues.amounts")
 local users = require("capacity.users")
 
---- A job's has sixteen fields in all. One more would double the size of its table.
+--- Most have sixteen fields at most. One more would double the size of the table.
 ---@class capacity.Entry: queues.Entry
----@field queue capacity.Queue
 ---@field share capacity.Share
 ---@field user capacity.User
 ---@field sibling? capacity.Entry
@@ -16,8 +15,7 @@ local users = require("capacity.users")
 ---@field needs integer
 ---@field needs_in_line integer
 ---@field busy boolean # It is active, and wants containers.
----@field master? heddle.Resources # In its master's partition.
----@field master_in_container? boolean
+---@field master? capacity.Master # In its master's partition.
 ---@field gang? boolean
 
 local order = {}

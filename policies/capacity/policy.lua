@@ -48,8 +48,8 @@ local function add_placement(policy, tree, follower)
   function policy.left(app)
     local first = model:leave(app)
     masters.leave(first)
-    follower:note_apps(first.queue)
-    Tree.count_user(first.queue, first.user.name, -1)
+    follower:note_apps(first.share.queue)
+    Tree.count_user(first.share.queue, first.user.name, -1)
     tree:note_left(first)
   end
 

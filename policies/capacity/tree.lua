@@ -205,8 +205,8 @@ function Tree:note_left(first)
     end
     entry = entry.sibling
   until not entry
-  if first.queue.created and first.queue.apps == 0 then
-    table.insert(self.idle, first.queue)
+  if first.share.queue.created and first.share.queue.apps == 0 then
+    table.insert(self.idle, first.share.queue)
   end
 end
 

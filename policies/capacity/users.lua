@@ -59,7 +59,7 @@ end
 ---@param containers integer
 function users.note_charge(entry, change, containers)
   local user, limits = entry.user, entry.share.limits
-  if entry.master_in_container then
+  if entry.master and entry.master.in_container then
     local is_bare, was_bare = entry.containers == 1, entry.containers - containers == 1
     user.bare_masters = user.bare_masters + (is_bare and 1 or 0) - (was_bare and 1 or 0)
   end

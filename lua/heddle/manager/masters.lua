@@ -21,10 +21,10 @@ local store = require("heddle.manager.store")
 ---@field began? number # This attempt.
 ---@field failures_left integer
 ---@field failed_hosts? string[] # Where it has failed, the latest last.
----@field host string
----@field rpc_port integer
----@field tracking_url string
----@field registered boolean # With this manager.
+---@field host? string
+---@field rpc_port? integer
+---@field tracking_url? string
+---@field registered? boolean # With this manager.
 ---@field verdict? {final_status: string, diagnostics: string} # What it said as it unregistered.
 
 ---@class heddle.Record
@@ -83,7 +83,7 @@ end
 ---@param record heddle.Record
 local function begin_attempt(record)
   local master = record.master --[[@as heddle.Master]]
-  master.host, master.rpc_port, master.tracking_url, master.registered = "N/A", -1, "N/A", false
+  master.host, master.rpc_port, master.tracking_url, master.registered = nil, nil, nil, nil
   record.state, master.began = "ACCEPTED", server.now()
   records.save(record)
   local ok, problem = refusal.catch(await_master, record)
@@ -253,7 +253,7 @@ end
 function masters.restore(record)
   local master = record.master --[[@as heddle.Master]]
   local latest = master.runs[#master.runs]
-  record.driver, master.registered = masters, false
+  record.driver, master.registered = masters, nil
   for _, run in ipairs(master.runs) do
     record.runs[run.id] = run
   end
