@@ -9,7 +9,7 @@ local order = require("capacity.order")
 ---@class capacity.Masters
 ---@field used heddle.Resources
 ---@field inactive integer # How many applications the limit holds.
----@field line? heddle.Line # Of those applications; in a share, of their users.
+---@field line heddle.Line # Of those applications; in a share, of their users. Made with the first.
 ---@field unsettled? boolean
 ---@field last? capacity.Master # Of a user: the latest that joined.
 

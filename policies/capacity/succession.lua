@@ -33,10 +33,11 @@ local function objection(tree, before)
   local state = to_stop and before.apps > 0 and "DRAINING" or before.state
 
   -- Another scheduler's queues have other details, or none.
-  local is_own = before.details ~= nil and before.details.terms ~= nil
-  local details = queue and before.configured and is_own and before.details
+  local details = before.details or {}
+  local is_own = details.terms ~= nil
+  local is_comparable = queue and before.configured and is_own
   if
-    details
+    is_comparable
     and (details.creates == "legacy") ~= (queue.creates == "legacy")
     and not before.leaf
   then
@@ -45,7 +46,11 @@ local function objection(tree, before)
       "Can not convert parent queue: %s to or from an auto create enabled parent queue",
       before.path
     )
-  elseif details and before.leaf and is_lowered(details.terms.largest, queue.terms.largest) then
+  elseif
+    is_comparable
+    and before.leaf
+    and is_lowered(details.terms.largest, queue.terms.largest)
+  then
     local complaint = "Trying to reinitialize %s the maximum allocation size can not be decreased!"
     return source:about(before.path .. ".maximum-allocation-mb", complaint, before.path)
   elseif stopped or before.configured == false or (not is_own and before.apps == 0) then

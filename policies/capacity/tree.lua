@@ -29,9 +29,16 @@ local users = require("capacity.users")
 ---@field created? boolean
 ---@field apps_of table<string, integer> # By user, in a leaf.
 
+---@class capacity.Model: queues.Model
+---@field root capacity.Queue
+---@field by_path table<string, capacity.Queue>
+---@field partitions capacity.Partition[]
+---@field by_label table<string, capacity.Partition>
+---@field entries table<heddle.App, capacity.Entry>
+
 ---@class capacity.Tree
 ---@field source capacity.Source
----@field model queues.Model
+---@field model capacity.Model
 ---@field by_name table<string, table<capacity.Queue, boolean>>
 ---@field idle capacity.Queue[] # Created queues that may have no applications.
 ---@field swept_at number
@@ -224,7 +231,7 @@ function Tree:leaf_for(name)
   local above = self.model.by_path[name:match("^(.*)%.[^.]*$")]
   local creatable = not queue and self:find_creatable(name)
   if queue and queue.plan then
-    return queue.plan.default
+    return queue.plan.default --[[@as capacity.Queue]]
   elseif plan and id then
     return plan:leaf(id)
   elseif creatable then
@@ -282,7 +289,7 @@ function Tree.read(source)
     user_due = users.due,
   }
   plans.add_callbacks(scheduler, tree)
-  tree.model = Model.new(scheduler)
+  tree.model = Model.new(scheduler) --[[@as capacity.Model]]
   tree:read_queue("root", nil)
   local declared = tree.model:queues()
   for _, queue in ipairs(declared) do

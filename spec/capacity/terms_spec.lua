@@ -24,13 +24,10 @@ describe("a queue's terms", function()
   it(
     "lower a priority to the cluster's maximum, and end an application whose time is up",
     function()
-      local cluster = with_queues(
-        {
-          ["root.a.default-application-lifetime"] = 60,
-          ["root.a.maximum-application-lifetime"] = 120,
-        },
-        { ["yarn.cluster.max-application-priority"] = 2 }
-      )
+      local cluster = with_queues({
+        ["root.a.default-application-lifetime"] = 60,
+        ["root.a.maximum-application-lifetime"] = 120,
+      }, { ["yarn.cluster.max-application-priority"] = 2 })
       local usual = cluster:submit({ queue = "a", priority = 5 })
       local long, free =
         cluster:submit({ queue = "a", lifetime = "1h" }), cluster:submit({ queue = "b" })

@@ -3,7 +3,6 @@
 local bundles = require("heddle.cluster.bundle")
 local ffi = require("ffi")
 local native = require("heddle.native")
-local refusal = require("heddle.util.refusal")
 
 local snapshot = {}
 
@@ -88,9 +87,6 @@ end
 ---@return table
 function snapshot.take(cluster)
   local facts, policies = cluster.facts, cluster.policies
-  if not policies.vm then
-    refusal.raise("no policy is running, so there is nothing to compare with or to simulate")
-  end
   policies:collect_news(true)
   local generation = policies:current()
   local taken = {

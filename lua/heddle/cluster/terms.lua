@@ -61,7 +61,7 @@ function terms.impose_on_all(engine, vm, breathe, is_first)
         return
       end
     end
-    local given = queue and by_queue[queue].terms
+    local given = queue and by_queue[queue].terms or nil
     if queue then
       terms.impose(app, given)
     end

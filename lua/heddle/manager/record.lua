@@ -67,7 +67,7 @@ local FIRST_VALUES = {
   vcore_seconds = 0,
 }
 
-local codec = buffer.new(0, { dict = SUBMITTED_FIELDS })
+local codec = buffer.new(0, { dict = SUBMITTED_FIELDS, metatable = {} })
 
 --- Makes a reader of one slot. It remembers its last answer, since fields are read several at a time.
 ---@param slot integer

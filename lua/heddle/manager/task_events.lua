@@ -28,7 +28,7 @@ local task_events = {}
 local OVERHEAD = 100
 
 local FIELDS = "task number run exit_code why again id app attempt user host port started disks url"
-local codec = buffer.new(0, { dict = text.split(FIELDS, " ") })
+local codec = buffer.new(0, { dict = text.split(FIELDS, " "), metatable = {} })
 
 ---@param record heddle.Record
 ---@return integer

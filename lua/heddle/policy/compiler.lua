@@ -13,6 +13,7 @@ local entered = false
 --- Some functions cannot be compiled by themselves, such as a hook that returns into xpcall. If slow
 --- paths call one often enough, LuaJIT blacklists it, and then refuses every trace that would include
 --- it: placement would run interpreted from then on. So each failure is forgiven at once.
+---@diagnostic disable-next-line: undefined-field
 jit.attach(function(event, _, func, position, parent)
   if event == "start" then
     entered = position == 0 and not parent and func

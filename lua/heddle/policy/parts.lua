@@ -59,6 +59,7 @@ function parts.yield(steps)
   end
   runtime.steps = runtime.steps + steps
   if runtime.steps >= STEPS_A_TURN and runtime.sliced then
+    ---@diagnostic disable-next-line: deprecated # LuaJIT does have it.
     if coroutine.running() == runtime.sliced and coroutine.isyieldable() then
       coroutine.yield()
     end

@@ -45,7 +45,7 @@ local text = require("heddle.util.text")
 ---@field goal? "run"|"freeze"|"fail"
 ---@field thawed? number
 ---@field opened table<string, boolean> # The roles that have been ready since then.
----@field failures {role: string, host: string, time: number}[]
+---@field failures heddle.MemberFailure[]
 ---@field last_failure? table
 ---@field note? string # Why it stopped, or an upgrade did.
 ---@field has_failed? boolean

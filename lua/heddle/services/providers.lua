@@ -2,7 +2,6 @@
 --- a provider has run away, so a provider can cost the scheduler nothing but one call's time.
 local bundles = require("heddle.cluster.bundle")
 local ProviderVm = require("heddle.provider.vm")
-local refusal = require("heddle.util.refusal")
 local server = require("heddle.manager.server")
 local specs = require("heddle.services.specs")
 local storage = require("heddle.services.storage")
@@ -24,8 +23,7 @@ local vm
 
 ---@return heddle.ProviderVm
 local function current()
-  local generation =
-    refusal.check(server.cluster.policies:current(), "no generation of scripts is left")
+  local generation = server.cluster.policies:current()
   if vm and (vm.bundle ~= generation.bundle or vm:has_ended()) then
     vm:destroy()
     vm = nil

@@ -408,8 +408,8 @@ function Sim:submit(options)
   local object, decision = self:retrying(self.core.submit, self.core, spec)
   local app = object and SimApp.new(self, object)
   self.apps[spec.number] = app
-  local lifetime = options.lifetime and text.seconds(options.lifetime)
-  lifetime = terms.lifetime(lifetime, decision.terms)
+  local asked = options.lifetime and text.seconds(options.lifetime)
+  local lifetime = terms.lifetime(asked, decision.terms)
   if app and lifetime then
     app:expire_after(lifetime)
   end

@@ -37,6 +37,7 @@ local function count_app(entry, holdings, sums)
     if entry.containers ~= holding.containers or entry.pending ~= (holding.pending > 0) then
       return false
     end
+    ---@type any # The user, and then each share above them.
     local holder = entry.user
     while holder do
       sums[holder] = sums[holder] or amounts.zero()

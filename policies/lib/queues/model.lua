@@ -193,6 +193,7 @@ end
 function Model:partition(label)
   local partition = self.by_label[label]
   if not partition then
+    ---@diagnostic disable-next-line: missing-fields
     partition = { label = label, total = amounts.zero(), worth = amounts.zero(), leaves = {} }
     self.by_label[label] = partition
     table.insert(self.partitions, label == "" and 1 or #self.partitions + 1, partition)

@@ -46,6 +46,7 @@ end
 ---@return heddle.Span[]?
 ---@return string? reason
 function Follower:plan(reservation)
+  ---@type boolean, any, string?
   local ok, allocation, reason = true, nil, "reservations are set aside until the next reload"
   heddle.part(PART, function()
     ok, allocation, reason =
