@@ -145,7 +145,7 @@ end
 ---@return string? kind
 function Admission:admit(app)
   local queue, entry = self.tree:leaf_for(app.queue), self.tree.model.entries[app]
-  if entry and entry.share.queue == queue then
+  if entry and entry.queue == queue then
     return admit_priority(app, queue, false)
   end
   shares.catch_up(queue.shares[""].partition)

@@ -77,9 +77,9 @@ return function(entry, ask)
   local share, size = entry.share, amounts.zero()
   amounts.add(size, ask.resources, ask.gang and ask.count or 1)
   if share.closed then
-    return Follower.explain(entry.share.queue, heddle.now()), "its reservation has not begun"
-  elseif share.label ~= "" and not rules.may_use(entry.share.queue.terms, share.label) then
-    return ("%s may not use the label %s"):format(entry.share.queue.path, share.label),
+    return Follower.explain(entry.queue, heddle.now()), "its reservation has not begun"
+  elseif share.label ~= "" and not rules.may_use(entry.queue.terms, share.label) then
+    return ("%s may not use the label %s"):format(entry.queue.path, share.label),
       "label not allowed"
   elseif not entry.active then
     return master_limit(entry), "master limit"

@@ -6,10 +6,10 @@ local users = require("capacity.users")
 
 --- Most have sixteen fields at most. One more would double the size of the table.
 ---@class capacity.Entry: queues.Entry
+---@field queue capacity.Queue
 ---@field share capacity.Share
 ---@field user capacity.User
 ---@field sibling? capacity.Entry
----@field own_priority integer
 ---@field key number # Its place in its user's line.
 ---@field memory number
 ---@field needs integer

@@ -48,14 +48,14 @@ local function add_placement(policy, tree, follower)
   function policy.left(app)
     local first = model:leave(app)
     masters.leave(first)
-    follower:note_apps(first.share.queue)
-    Tree.count_user(first.share.queue, first.user.name, -1)
+    follower:note_apps(first.queue)
+    Tree.count_user(first.queue, first.user.name, -1)
     tree:note_left(first)
   end
 
   function policy.waiting(app, needs, label, pending)
     local entry = model:note_waiting(app, label, pending)
-    entry.needs, entry.priority = needs, entry.own_priority + heddle.rank(app)
+    entry.needs, entry.priority = needs, app.priority + heddle.rank(app)
     order.line_up(entry)
   end
 

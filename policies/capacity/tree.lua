@@ -212,8 +212,8 @@ function Tree:note_left(first)
     end
     entry = entry.sibling
   until not entry
-  if first.share.queue.created and first.share.queue.apps == 0 then
-    table.insert(self.idle, first.share.queue)
+  if first.queue.created and first.queue.apps == 0 then
+    table.insert(self.idle, first.queue)
   end
 end
 
@@ -265,7 +265,7 @@ end
 ---@param is_first boolean
 local function set_up_entry(entry, is_first)
   local app = entry.app
-  entry.own_priority, entry.key, entry.memory = app.priority, 0, 0
+  entry.key, entry.memory = 0, 0
   entry.needs, entry.needs_in_line, entry.busy = 0, 0, false
   if app.gang then
     entry.gang = true

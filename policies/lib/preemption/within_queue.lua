@@ -78,13 +78,13 @@ return function(round)
   end
   function rule.wants(entry)
     local found, user = surveys[entry.share], entry.user
-    local may_outrank = not entry.share.queue.fair and entry.priority > found.lowest_priority
+    local may_outrank = not entry.queue.fair and entry.priority > found.lowest_priority
     local may_even_out = found.has_user_over and draft:size(user) < due(user) - SLACK
     return (may_outrank or may_even_out) and not has_given(user)
   end
   function rule.may_take(entry, _, more, victim)
     local user, other = entry.user, victim.entry
-    local outranks = not entry.share.queue.fair and entry.priority > other.priority
+    local outranks = not entry.queue.fair and entry.priority > other.priority
     if user == other.user then
       return outranks
     elseif

@@ -88,7 +88,7 @@ return function(model)
     if not count_app(first, holdings_of(app), sums) then
       return false, app.id .. " is not as the core has it"
     end
-    local queue = first.share.queue
+    local queue = first.queue
     repeat
       apps[queue], queue = (apps[queue] or 0) + 1, queue.parent
     until not queue

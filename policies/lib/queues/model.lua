@@ -61,6 +61,7 @@ local amounts = require("lib.queues.amounts")
 --- One application in one partition. There may be a million, so it has few fields.
 ---@class queues.Entry
 ---@field app heddle.App
+---@field queue queues.Queue
 ---@field share queues.Share
 ---@field user queues.User
 ---@field number integer # Its place in the order of arrival.
@@ -283,6 +284,7 @@ function Model:add_entry(app, queue, label)
   local share, first = self:share_for_apps(queue, label), self.entries[app]
   local entry = {
     app = app,
+    queue = queue,
     share = share,
     user = self:user(share, app.user),
     number = app.number,
@@ -312,7 +314,7 @@ function Model:other_entry(first, label)
   while entry and entry.share.label ~= label do
     entry = entry.sibling
   end
-  return entry or self:add_entry(first.app, first.share.queue, label)
+  return entry or self:add_entry(first.app, first.queue, label)
 end
 
 ---@param app heddle.App
@@ -355,7 +357,7 @@ end
 function Model:leave(app)
   local first = self.entries[app]
   self.entries[app] = nil
-  count_app(first.share.queue, -1)
+  count_app(first.queue, -1)
   local entry = first
   repeat
     local share, user = entry.share, entry.user
