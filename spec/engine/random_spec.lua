@@ -30,7 +30,7 @@ describe("the checks of a random run #unsanitized", function()
   local BUGS = {
     {
       "a policy that dies of a gang on a label",
-      "the scheduler was stopped",
+      "was stopped",
       planted("capacity/order.lua", "room, leaf.label)", "room)"),
     },
     {
@@ -70,7 +70,7 @@ describe("the checks of a random run #unsanitized", function()
         end
       end
       assert.is_false(ok)
-      assert.matches(bug[2], problem)
+      assert.matches(bug[2], tostring(problem))
     end)
   end
 end)

@@ -81,7 +81,7 @@ end
 ---@return string? reason
 function reservations.reserve(sim, options)
   text.check_options(options, OPTIONS, "reserve")
-  local ok, result = refusal.catch(book, sim, options)
+  local ok, result = refusal.catch(sim.retrying, sim, book, sim, options)
   if not ok then
     return nil, result.message
   end

@@ -51,4 +51,15 @@ function refusal.catch(action, ...)
   return xpcall(action, classify, ...)
 end
 
+--- Calls `action`, and raises only the message of any refusal.
+---@param action function
+---@return any # Its first result.
+function refusal.as_plain_error(action, ...)
+  local ok, result = refusal.catch(action, ...)
+  if not ok then
+    error(result.message, 0)
+  end
+  return result
+end
+
 return refusal
