@@ -117,7 +117,8 @@ static void on_written(void *context)
     journal->failure = journal->outcome;
     if (!journal_failure(journal))
         journal->stored_batch = journal->closed.number;
-    journal->notify(journal->context);
+    if (journal->notify)
+        journal->notify(journal->context);
 }
 
 static void start_writing(struct journal *journal)

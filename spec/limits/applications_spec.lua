@@ -1,5 +1,6 @@
 local flood = require("spec.support.flood")
 local json = require("heddle.util.json")
+local process = require("spec.support.process")
 local trial = require("spec.limits.trial")
 
 local KB, MB = trial.KB, trial.MB
@@ -22,12 +23,21 @@ end
 describe("the limit on", function()
   after_each(trial.finish)
 
+  -- Submitting them all would take a quarter of an hour, so most are put straight into the store.
   it("applications", function()
     local cluster = trial.start({ queues = trial.queues({ ["maximum-applications"] = 2000000 }) })
-    local taken, refusal = flood.post(cluster, 1000000, function(index)
-      return "run", flood.job({ key = ("%032x"):format(index) }), "user" .. index % 100
+    assert(run({}))
+    cluster.manager:signal("sigterm"):wait()
+    local state = cluster.conf.path .. "/state"
+    local copying =
+      process.start({ process.HEDDLE, "lua", "spec/limits/copy_job.lua", state, "990000" })
+    assert.equal(0, copying:wait(trial.PATIENCE_SECONDS).status, copying.stderr)
+    flood.start_manager(cluster)
+
+    local taken, refusal = flood.post(cluster, 10000, function(index)
+      return "run", flood.job(), "user" .. index % 100
     end)
-    assert.equal(1000000, taken, refusal)
+    assert.equal(10000, taken, refusal)
     trial.survive(function()
       assert.matches("at most 1000000 applications", refused({}))
       assert.equal(1, assert(trial.call("app", { app = "1000000" })).pending)

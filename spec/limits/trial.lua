@@ -8,7 +8,7 @@ local uv = require("luv")
 
 local trial = {}
 
-trial.KB, trial.MB, trial.PATIENCE_SECONDS = 2 ^ 10, 2 ^ 20, 600
+trial.KB, trial.MB, trial.PATIENCE_SECONDS = 2 ^ 10, 2 ^ 20, 900
 
 local DAY_MS = 86400000
 
@@ -38,7 +38,11 @@ function trial.finish()
   if cluster then
     local ending = cluster
     cluster = nil
-    ending.manager:signal("sigterm"):wait(trial.PATIENCE_SECONDS)
+    -- These may take longer than the cluster itself would wait.
+    for index = #ending.processes, 1, -1 do
+      ending.processes[index]:signal("sigterm"):wait(trial.PATIENCE_SECONDS)
+    end
+    process.start({ "rm", "-rf", ending.conf.path }):wait(trial.PATIENCE_SECONDS)
     ending:stop()
   end
   collectgarbage()

@@ -142,7 +142,7 @@ end
 ---@param launch? string # Serialized, as the store has it.
 ---@return heddle.Record
 function Record.new(fields, launch)
-  local record, submission = new_table(LAST_SLOT, 0), {}
+  local record, submission = new_table(LAST_SLOT, 0), new_table(0, #SUBMITTED_FIELDS)
   for _, name in ipairs(SUBMITTED_FIELDS) do
     submission[name] = fields[name]
   end
@@ -161,7 +161,8 @@ end
 ---@param record heddle.Record
 ---@return table
 function Record.row(record)
-  local row = { groups = record.groups }
+  local row = new_table(0, #SUBMITTED_FIELDS + #CHANGING_FIELDS + 1)
+  row.groups = record.groups
   for _, names in ipairs({ SUBMITTED_FIELDS, CHANGING_FIELDS }) do
     for _, name in ipairs(names) do
       row[name] = record[name]
