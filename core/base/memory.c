@@ -8,6 +8,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+enum {
+    HUGE_PAGE = 2 * 1024 * 1024
+};
+
 static void *checked(void *block)
 {
     if (!block) {
@@ -27,20 +31,28 @@ void *memory_resize(void *block, size_t size)
     return checked(realloc(block, size ? size : 1));
 }
 
+/* The kernel aligns a mapping for huge pages only if it is a whole number of them. */
+static size_t in_huge_pages(size_t size)
+{
+    return (size + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
+}
+
 void *memory_map(size_t size)
 {
     int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
-    void *block = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0);
+    char *block = mmap(NULL, in_huge_pages(size), PROT_READ | PROT_WRITE, flags, -1, 0);
+    size_t whole = size / HUGE_PAGE * HUGE_PAGE;
 
     if (block == MAP_FAILED)
         return NULL;
-    madvise(block, size, MADV_HUGEPAGE);
+    madvise(block, whole, MADV_HUGEPAGE);
+    madvise(block + whole, in_huge_pages(size) - whole, MADV_NOHUGEPAGE); /* it is partly unused */
     return block;
 }
 
 void memory_unmap(void *block, size_t size)
 {
-    munmap(block, size);
+    munmap(block, in_huge_pages(size));
 }
 
 static int release_segments(struct dl_phdr_info *library, size_t size, void *unused)

@@ -9,8 +9,7 @@
 #include "base/memory.h"
 
 enum {
-    CHUNK_ITEMS = 1 << POOL_CHUNK_BITS,
-    HUGE_PAGE = 2 * 1024 * 1024
+    CHUNK_ITEMS = 1 << POOL_CHUNK_BITS
 };
 
 struct free_item {
@@ -27,7 +26,7 @@ static struct pooled *item_in(const struct pool *pool, uint32_t slot)
 
 static size_t chunk_size(const struct pool *pool)
 {
-    return (CHUNK_ITEMS * pool->item_size + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
+    return CHUNK_ITEMS * pool->item_size;
 }
 
 static bool add_chunk(struct pool *pool)

@@ -116,7 +116,7 @@ void engine_remove_app(struct engine *engine, struct app *app, const char *why)
     free(app->name);
     free(app->queue);
     user_release(engine, app->owner);
-    engine_set_terms(app, NULL);
+    engine_set_terms(engine, app, NULL);
     pool_give_back(&engine->app_pool, &app->pooled);
 }
 

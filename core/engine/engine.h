@@ -78,6 +78,7 @@ struct engine {
     struct app *apps; /* by number */
     struct place *places;
     struct user *users;
+    struct shared_terms *terms;
     struct ask *polled, *unaccepted, *claimants;
     const struct claim *claim_in_question; /* scripts are asked about it, and must not count it */
     struct node *refused_nodes;
@@ -255,7 +256,7 @@ struct ask *engine_next_ask(const struct app *app, uint32_t partition, int32_t r
 /* terms.c */
 
 /* Copies them. NULL takes them away. */
-void engine_set_terms(struct app *app, const struct terms *terms);
+void engine_set_terms(struct engine *engine, struct app *app, const struct terms *terms);
 
 /* Gives a request that has no label its queue's, and checks it against the application's terms.
  * Returns 0, or -1 with err set in YARN's words. */

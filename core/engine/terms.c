@@ -4,17 +4,43 @@
 
 #include "engine/internal.h"
 
-void engine_set_terms(struct app *app, const struct terms *terms)
+/* Applications whose terms are alike share them, as those of one queue do. */
+struct shared_terms {
+    struct terms terms;
+    uint32_t references;
+    UT_hash_handle hh;
+    char key[]; /* the largest size, the label and the labels, into which `terms` points */
+};
+
+static struct terms *acquire(struct engine *engine, const struct terms *terms)
 {
-    if (app->terms) {
-        free(app->terms->label);
-        free(app->terms->labels);
-        free(app->terms);
+    const char *labels = terms->labels ? terms->labels : "";
+    size_t size = sizeof terms->largest + strlen(terms->label) + strlen(labels) + 2;
+    struct shared_terms *made = memory_zeroed(1, sizeof *made + size), *shared;
+    char *own_label = mempcpy(made->key, &terms->largest, sizeof terms->largest);
+    char *own_labels = stpcpy(own_label, terms->label) + 1;
+
+    stpcpy(own_labels, labels);
+    HASH_FIND(hh, engine->terms, made->key, size, shared);
+    if (shared) {
+        free(made);
+    } else {
+        shared = made;
+        shared->terms = (struct terms){terms->largest, own_label, labels[0] ? own_labels : NULL};
+        HASH_ADD_KEYPTR(hh, engine->terms, shared->key, size, shared);
     }
-    app->terms = terms ? NEW(struct terms) : NULL;
-    if (terms) {
-        *app->terms = (struct terms){terms->largest, text_copy(terms->label),
-                                     terms->labels ? text_copy(terms->labels) : NULL};
+    shared->references++;
+    return &shared->terms;
+}
+
+void engine_set_terms(struct engine *engine, struct app *app, const struct terms *terms)
+{
+    struct shared_terms *former = (struct shared_terms *)app->terms;
+
+    app->terms = terms ? acquire(engine, terms) : NULL;
+    if (former && --former->references == 0) {
+        HASH_DEL(engine->terms, former);
+        free(former);
     }
 }
 

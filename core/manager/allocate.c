@@ -38,6 +38,8 @@ const struct secret *allocate_judge(void *context, ProtobufCBinaryData identifie
 static int read_ask(const struct engine *engine, const struct app *app,
                     const Wire__ResourceRequest *ask, struct request *request, struct error *err)
 {
+    const struct master *master = app->owner_data;
+
     *request = (struct request){
         .key = {ask->priority->value, ask->request_id},
         .place = ask->place,
@@ -47,8 +49,8 @@ static int read_ask(const struct engine *engine, const struct app *app,
     };
     if (ask->label && ask->label[strspn(ask->label, " ")])
         request->label = ask->label;
-    else if (ask->count > 0)
-        request->label = ((const struct master *)app->owner_data)->label;
+    else if (ask->count > 0 && master->label)
+        request->label = master->label;
     if (resource_from_wire(&request->size, ask->size, &engine->settings, err) < 0 ||
         engine_apply_terms(app, request, err) < 0)
         return -1;

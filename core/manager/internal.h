@@ -147,7 +147,7 @@ struct master {
     float progress;
     int32_t token_key; /* of the last token that it was seen with, or sent */
     int64_t news_heard;
-    char *label;                         /* of its asks that name none */
+    char *label;                         /* of its asks that name none, or NULL */
     ProtobufCBinaryData log_aggregation; /* passed on to nodes */
     struct lease *undelivered;
     struct ending *endings;

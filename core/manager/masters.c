@@ -17,7 +17,6 @@ void manager_adopt_app(struct app *app, int64_t submitter_uid)
 
     master->app = app;
     master->submitter_uid = submitter_uid;
-    master->label = text_copy("");
     app->owner_data = master;
 }
 
@@ -154,7 +153,7 @@ void manager_describe_app(struct app *app, const char *label, const char *log_ag
 
     free(master->label);
     free(master->log_aggregation.data);
-    master->label = text_copy(label);
+    master->label = label[0] ? text_copy(label) : NULL;
     master->log_aggregation =
         (ProtobufCBinaryData){size, log_aggregation ? memory_copy(log_aggregation, size) : NULL};
 }

@@ -115,7 +115,7 @@ function Cluster:admit(app, queue, priority)
   local decision =
     self.policies:demand("admit", { app = app.number, queue = queue, priority = priority })
   if not decision.refused then
-    terms.impose(app, decision.terms)
+    terms.impose(self.engine, app, decision.terms)
     C.engine_accept_app(self.engine, app, decision.queue, decision.priority)
   end
   return decision

@@ -8,11 +8,12 @@ local terms = {}
 
 local APPS_PER_SLICE = 2000
 
+---@param engine any
 ---@param app any
 ---@param given? heddle.Terms
-function terms.impose(app, given)
+function terms.impose(engine, app, given)
   if not given then
-    return C.engine_set_terms(app, nil)
+    return C.engine_set_terms(engine, app, nil)
   end
   local labels = given.labels and ("," .. table.concat(given.labels, ",") .. ",")
   local fields = {
@@ -20,7 +21,7 @@ function terms.impose(app, given)
     labels = native.cast("char *", labels),
     largest = { of = given.sizes },
   }
-  C.engine_set_terms(app, native.new("struct terms", fields))
+  C.engine_set_terms(engine, app, native.new("struct terms", fields))
 end
 
 --- A manager restores asks before it has a policy, and so without their queues' default labels.
@@ -63,7 +64,7 @@ function terms.impose_on_all(engine, vm, breathe, is_first)
     end
     local given = queue and by_queue[queue].terms or nil
     if queue then
-      terms.impose(app, given)
+      terms.impose(engine, app, given)
     end
     if is_first and given and given.label then
       label_asks(engine, app, given.label)
