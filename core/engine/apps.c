@@ -167,7 +167,7 @@ int engine_blacklist(struct engine *engine, struct app *app, const char *place, 
 
     if (shunned && !shun) {
         unshun(engine, app, shunned);
-        for (struct ask *ask = app->asks; ask; ask = ask->hh.next)
+        for (struct ask *ask = app->asks; ask; ask = ask->newer)
             ask_wake(engine, ask);
     } else if (!shunned && shun) {
         if (HASH_COUNT(app->blacklist) >= MAX_PLACES_PER_ASK)

@@ -122,7 +122,7 @@ void ask_remove(struct engine *engine, struct ask *ask)
     detach(engine, ask);
     wishes_clear(engine, ask);
     ask->stake->app->owner->requests--;
-    HASH_DEL(ask->stake->app->asks, ask);
+    ask_table_remove(ask->stake->app, ask);
     pool_give_back(&engine->ask_pool, &ask->pooled);
 }
 
@@ -155,7 +155,7 @@ static struct shape *shape_for(struct engine *engine, const struct app *app,
 static struct ask *create(struct engine *engine, struct app *app, const struct request *request,
                           struct error *err)
 {
-    if (HASH_COUNT(app->asks) >= MAX_ASKS_PER_APP || engine->ask_pool.count == MAX_ASKS) {
+    if (app->ask_count >= MAX_ASKS_PER_APP || engine->ask_pool.count == MAX_ASKS) {
         error_set(err, "an application may have at most %d asks, and a cluster %d",
                   MAX_ASKS_PER_APP, MAX_ASKS);
         return NULL;
@@ -176,7 +176,7 @@ static struct ask *create(struct engine *engine, struct app *app, const struct r
     ask->timer.id = ask->pooled.slot;
     attach(ask, app, shape);
     app->owner->requests++;
-    HASH_ADD(hh, app->asks, key, sizeof ask->key, ask);
+    ask_table_add(app, ask);
     return ask;
 }
 
@@ -202,18 +202,6 @@ static int set_whole(struct engine *engine, struct ask *ask, const struct reques
     set_count(ask, request->count);
     claims_trim(engine, ask, ask->gang ? 0 : ask->count);
     return 0;
-}
-
-struct ask *engine_find_ask(const struct app *app, int64_t priority, int64_t request_id)
-{
-    struct ask_key key;
-    struct ask *ask;
-
-    memset(&key, 0, sizeof key); /* it is hashed as bytes */
-    key.priority = priority;
-    key.request_id = request_id;
-    HASH_FIND(hh, app->asks, &key, sizeof key, ask);
-    return ask;
 }
 
 int engine_request(struct engine *engine, struct app *app, const struct request *request,

@@ -83,7 +83,7 @@ static int check_stake(const struct stake *stake, struct error *err)
             containers++;
         }
     }
-    for (const struct ask *ask = app->asks; ask; ask = ask->hh.next) {
+    for (const struct ask *ask = app->asks; ask; ask = ask->newer) {
         if (ask->count < 0 || ask->waiter.link.linked != (ask->state == ASK_READY && ask->count))
             return error_set(err, "application %d has an ask out of line", app->number);
         if (check_claims(ask, err) < 0)

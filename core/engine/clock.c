@@ -14,7 +14,7 @@ static void shift_app(struct engine *engine, struct app *app, int64_t by)
     app->metered_at += by;
     for (struct container *container = app->containers; container; container = container->newer)
         container->started += by;
-    for (struct ask *ask = app->asks; ask; ask = ask->hh.next) {
+    for (struct ask *ask = app->asks; ask; ask = ask->newer) {
         ask->raised += by;
         shift(&ask->missing_since, by);
         shift(&ask->claimed_until, by);

@@ -184,25 +184,26 @@ struct terms {
 
 struct app {
     struct pooled pooled;
-    struct numbered by_number; /* its containers */
-    struct ask *asks;
-    struct container *containers; /* oldest first */
+    struct numbered by_number;     /* its containers */
+    struct ask *asks;              /* oldest first */
+    struct indexed_ask *ask_index; /* only while it has many */
+    struct container *containers;  /* oldest first */
     struct shunned *blacklist;
     int64_t containers_ever; /* in this attempt */
     double memory_ms, vcore_ms;
     int64_t metered_at;
-    int32_t number, attempt, priority;
-    bool accepted;      /* policies know of it */
-    struct stake stake; /* in the default partition; those in others follow it */
+    int32_t number, attempt, priority, ask_count;
+    int32_t disks_wanted; /* for each container; it gets at least one */
+    bool accepted;        /* policies know of it */
+    bool gang;            /* its asks may be gangs */
+    bool lasting;         /* its containers are not meant to end, as a service's */
+    struct stake stake;   /* in the default partition; those in others follow it */
     void *owner_data;
     uint32_t briefing; /* the last in which it was told of */
     enum master_kind master_kind;
     struct resources master_size;
-    bool gang;    /* its asks may be gangs */
-    bool lasting; /* its containers are not meant to end, as a service's */
     struct user *owner;
     struct warning *warnings;
-    int32_t disks_wanted; /* for each container; it gets at least one */
     char *name, *type, *user, *queue;
     char *groups, *tags; /* one to a line */
     char *label;         /* that its master asks for; empty leaves that to its queue */
@@ -268,8 +269,7 @@ struct ask {
     int64_t review_at;     /* of the claims that the engine made */
     int64_t rests_until;   /* a gang gathers nothing before */
     struct ask *prev, *next, *polled_prev, *polled_next, *claimant_prev, *claimant_next;
-    struct ask *shape_prev, *shape_next, *gatherer_prev, *gatherer_next;
-    UT_hash_handle hh;
+    struct ask *shape_prev, *shape_next, *gatherer_prev, *gatherer_next, *older, *newer;
 };
 
 /* The rows of its application's request table that a container used up, beside its ask's own. */

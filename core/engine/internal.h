@@ -59,6 +59,10 @@ static inline void partition_stir(struct engine *engine, struct partition *parti
     partition->stirred = true;
 }
 
+/* ask_table.c */
+void ask_table_add(struct app *app, struct ask *ask);
+void ask_table_remove(struct app *app, struct ask *ask);
+
 /* users.c: the checks return 0, or -1 with err set if the user may have no more. */
 struct user *user_acquire(struct engine *engine, const char *name);
 void user_release(struct engine *engine, struct user *user);

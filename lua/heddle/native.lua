@@ -57,6 +57,18 @@ function native.each(first, visit)
   end
 end
 
+--- Oldest first. `visit` may remove the ask that it is given, and no other.
+---@param app any
+---@param visit fun(ask: any)
+function native.each_ask(app, visit)
+  local ask = app.asks
+  while ask ~= nil do
+    local newer = ask.newer
+    visit(ask)
+    ask = newer
+  end
+end
+
 --- The files that the build put into the executable from one folder, by their paths within it.
 ---@param folder string
 ---@return table<string, string>

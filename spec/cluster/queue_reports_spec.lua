@@ -137,6 +137,12 @@ describe("a scheduler of one's own", function()
     assert.equal(2, #queue_info("root").children)
   end)
 
+  it("may call two queues each other's parent, and no report goes round in circles", function()
+    local _, tree =
+      start_and_report('queue("a", true, { parent = "b" }), queue("b", true, { parent = "a" })')
+    assert.same({ "b", "a" }, { tree.queueName, tree.queues.queue[1].queueName })
+  end)
+
   it("may have queues side by side, with no root", function()
     local _, tree = start_and_report('queue("a", true), queue("b", true)')
     assert.same({ "root", 2 }, { tree.queueName, #tree.queues.queue })

@@ -17,12 +17,15 @@ describe("a thousand reloads #unsanitized", function()
     local policies = cluster.core.policies
     virtual.busy(cluster)
 
+    -- Garbage that waited for the collector, whose pace earlier specs have set, would stay resident.
     local function footprint_after(reloads)
-      for _ = 1, reloads do
+      for done = 1, reloads do
         policies:load(policies:current().bundle)
         cluster.apps[1]:release()
+        if done % 50 == 0 then
+          collectgarbage()
+        end
       end
-      collectgarbage()
       local _, mappings = read("/proc/self/maps"):gsub("\n", "")
       return mappings, tonumber(read("/proc/self/status"):match("VmRSS:%s*(%d+)"))
     end

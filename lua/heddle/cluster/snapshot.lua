@@ -14,7 +14,7 @@ snapshot.VERSION = 1
 ---@return table[]
 local function requests_of(facts, app)
   local rows = {}
-  native.each(app.asks, function(ask)
+  native.each_ask(app, function(ask)
     local function add(place, count, relax)
       table.insert(rows, {
         place = place,

@@ -29,7 +29,7 @@ end
 ---@param app any
 ---@param label string
 local function label_asks(engine, app, label)
-  native.each(app.asks, function(ask)
+  native.each_ask(app, function(ask)
     if ask.stake.partition.number == 0 and ask.count > 0 then
       local request = native.new("struct request", {
         key = ask.key,

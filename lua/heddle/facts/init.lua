@@ -253,7 +253,11 @@ local function define_app(facts)
     return app.master_kind == C.MASTER_UNMANAGED
   end
   function fields.asks(app)
-    return members(app.asks, facts.ask)
+    local asks = {}
+    native.each_ask(app, function(ask)
+      asks[#asks + 1] = facts.ask.wrap(ask)
+    end)
+    return asks
   end
   define_app_usage(facts)
 end

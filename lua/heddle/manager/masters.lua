@@ -35,6 +35,9 @@ local masters = {}
 --- Attempts that a lost node ended are not the master's fault, but they too must end some time.
 local MAX_ATTEMPTS = 100
 
+--- Shared by all masters that have never been placed, of which there may be a million.
+local NO_RUNS = {}
+
 ---@param record heddle.Record
 ---@return boolean
 function masters.is_unmanaged(record)
@@ -166,7 +169,7 @@ function masters.submit(account, submission)
     label = labels.check((master_request(submission).label or ""):match("%S+") or submission.label),
     asks_label = labels.check(submission.label),
     lifetime = submission.lifetimes[1] and submission.lifetimes[1].seconds,
-    master = { runs = {}, failures_left = failures_allowed(submission) },
+    master = { runs = NO_RUNS, failures_left = failures_allowed(submission) },
     driver = masters,
     launch = {
       context = context,
@@ -198,6 +201,7 @@ function masters.placed(record, _, run)
     { name = "APPLICATION_WEB_PROXY_BASE", value = "/proxy/" .. record.id },
     { name = "APP_SUBMIT_TIME_ENV", value = ("%d"):format(record.submitted) },
   })
+  record.master.runs = record.master.runs[1] and record.master.runs or {}
   table.insert(record.master.runs, run)
   record.launched = record.launched or server.now()
   records.save(record)
@@ -253,6 +257,7 @@ end
 function masters.restore(record)
   local master = record.master --[[@as heddle.Master]]
   local latest = master.runs[#master.runs]
+  master.runs = latest and master.runs or NO_RUNS
   record.driver, master.registered = masters, nil
   for _, run in ipairs(master.runs) do
     record.runs[run.id] = run

@@ -4,7 +4,7 @@
 jit.opt.start("maxtrace=8000", "maxmcode=16384", "sizemcode=512", "loopunroll=100", "recunroll=0")
 
 -- Nearly all that the VM holds lives long, so by default its garbage would double its size.
-collectgarbage("setpause", 125)
+collectgarbage("setpause", 115)
 
 --- The function whose entry the trace in hand began at.
 ---@type function|false

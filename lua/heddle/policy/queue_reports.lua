@@ -34,6 +34,25 @@ local function fill_in(queue, path)
   end
 end
 
+--- A parent that is unknown, or that would make a queue its own ancestor, is dropped.
+---@param queues table[]
+---@param by_path table<string, table>
+local function link(queues, by_path)
+  local parents = {}
+  for _, queue in ipairs(queues) do
+    local parent = by_path[queue.parent or queue.path:match("^(.*)%.")]
+    local top = parent
+    while parents[top] do
+      top = parents[top]
+    end
+    if parent and top ~= queue then
+      parents[queue], queue.parent, parent.leaf = parent, parent.path, false
+    else
+      queue.parent = nil
+    end
+  end
+end
+
 --- Changes the queues in place. One that has no path is left out.
 ---@param described any
 ---@return heddle.Queue[]
@@ -43,11 +62,7 @@ function queue_reports.complete(described)
     local path = type(queue) == "table" and queue.path
     if type(path) == "string" then
       fill_in(queue, path)
-      local parent = by_path[queue.parent or path:match("^(.*)%.")]
-      queue.parent, queue.leaf = parent and parent.path, queue.leaf ~= false
-      if parent then
-        parent.leaf = false
-      end
+      queue.leaf = queue.leaf ~= false
       for label, share in pairs(queue.partitions or {}) do
         queue.partitions[label] = type(share) == "table" and share or {}
         fill_in(queue.partitions[label], path)
@@ -55,6 +70,7 @@ function queue_reports.complete(described)
       queues[#queues + 1], by_path[path] = queue, queue
     end
   end
+  link(queues, by_path)
   return queues
 end
 
