@@ -161,7 +161,7 @@ local function add_reports(policy, tree, follower)
   end
 
   function policy.describe(caller, is_brief)
-    for _, partition in ipairs(model.partitions) do
+    for _, partition in ipairs(is_brief and { model:partition("") } or model.partitions) do
       partition.must_divide = partition.must_divide or partition.outdated[1] ~= nil
       catch_up(follower, partition)
     end

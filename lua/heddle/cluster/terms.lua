@@ -6,7 +6,8 @@ local C = native.C
 
 local terms = {}
 
-local APPS_PER_SLICE = 2000
+--- Asking for a queue's terms counts as many applications.
+local APPS_PER_SLICE, APPS_PER_QUEUE = 2000, 20
 
 ---@param engine any
 ---@param app any
@@ -57,7 +58,7 @@ function terms.impose_on_all(engine, vm, breathe, is_first)
     local app = native.cast("struct app *", C.pool_at(engine.app_pool, slot))
     local queue = app ~= nil and app.accepted and ffi.string(app.queue)
     if queue and not by_queue[queue] then
-      by_queue[queue], work = vm:ask("terms", queue), work + 10
+      by_queue[queue], work = vm:ask("terms", queue), work + APPS_PER_QUEUE
       if not by_queue[queue] then
         return
       end

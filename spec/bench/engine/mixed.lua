@@ -40,6 +40,11 @@ local function report(plain, title, scale)
 
   local memory = measure.memory_mb("VmRSS")
   local pause, total = measure.reload_ms(workload)
+  workload.longest_turn = 0
+  workload.run(2)
+  local reload = "  a reload takes %.0f ms, %.0f at most at a time; longest turn after it %.0f ms"
+  print(reload:format(total, pause, workload.longest_turn * 1000))
+
   local start = seconds_for(function()
     policies:close()
     policies:resume()
@@ -48,10 +53,8 @@ local function report(plain, title, scale)
   workload.check()
   local with_new_policy = measure.memory_mb("VmRSS")
   cluster:close()
-  local rest =
-    "  a reload takes %.0f ms, %.0f at most at a time; the policy's start %.0f ms; %.0f MB"
   local used = math.max(memory, with_new_policy) - measure.memory_mb("VmRSS")
-  print(rest:format(total, pause, start * 1000, used))
+  print(("  the policy's start takes %.0f ms; %.0f MB in all"):format(start * 1000, used))
 end
 
 local plain = measure.workload()
