@@ -199,8 +199,11 @@ function order.next(partition, room)
   end
   local leaf, must_wait, is_hopeless = entry.share, false, false
   if entry.gang then
-    local size = heddle.next_size(entry.app, room, leaf.label) --[[@as heddle.Resources]]
-    must_wait, is_hopeless = order.gang_excess(entry.user, size)
+    -- A gang that has started asks singly for the tasks that it loses.
+    local size, is_gang = heddle.next_size(entry.app, room, leaf.label)
+    if size and is_gang then
+      must_wait, is_hopeless = order.gang_excess(entry.user, size)
+    end
   end
   if is_hopeless then
     return entry.app, false

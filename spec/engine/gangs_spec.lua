@@ -41,6 +41,16 @@ describe("a gang", function()
     assert.same({ "0+0", "0+6", "6+0", "0+0" }, seen)
   end)
 
+  it("replaces a lost task while its user is under their limit", function()
+    local queues = { ["root.queues"] = "a,b", ["root.a.capacity"] = 50, ["root.b.capacity"] = 50 }
+    local cluster = virtual.cluster({ nodes = { count = 5, memory = 4096 }, queues = queues })
+    local pair = cluster:submit({ gang = true, queue = "a" }):ask({ count = 2, memory = 4096 })
+    virtual.busy(cluster, { queue = "a" }, 2)
+    pair.persistent = true
+    cluster:lose_node(pair:containers()[1].node.host)
+    assert.same({ 1, 2 }, { pair.lost, pair.facts.containers })
+  end)
+
   it("is not starved by an endless stream of small jobs", function()
     for _, queue in ipairs({ "a", "b" }) do
       local cluster, most = virtual.cluster({ nodes = TEN_SLOTS, queues = TWO_QUEUES }), 0

@@ -35,7 +35,7 @@ local function add_choosing(api)
         size[name] = size[name] * tonumber(ask.count)
       end
     end
-    return size
+    return size, ask.gang
   end
 
   function api.usable()
