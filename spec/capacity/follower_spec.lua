@@ -111,6 +111,18 @@ describe("the plan follower", function()
     assert.matches("ended", select(2, cluster:submit({ reservation = short })))
   end)
 
+  it("starts nothing in a reservation that is deleted before it begins", function()
+    local cluster = virtual.planned()
+    local id = reserve(cluster, { at = "10m", seconds = 60, count = 5 })
+    local app = virtual.busy(cluster, { reservation = id }, 5)
+    cluster:cancel(id)
+    virtual.busy(cluster, { queue = "other" }, 1)
+    assert.equal(0, app.facts.containers)
+    assert.matches(id .. " is gone", app:why())
+    cluster:advance(2)
+    assert.same({ DEFAULT, 5 }, { app.facts.queue, app.facts.containers })
+  end)
+
   it("kills them instead if told to, or if the move is refused", function()
     for _, keys in ipairs({
       { ["reservation-move-on-expiry"] = "false" },

@@ -92,13 +92,17 @@ function Follower:note_apps(leaf)
 end
 
 --- A leaf is closed until its reservation begins. From then on it may borrow, like any queue.
+--- Deleting the reservation does not let in the applications that waited: they are about to leave.
 ---@param plan reservation.Plan
 ---@param id string
 ---@param now number
 local function follow(plan, id, now)
   local leaf, reservation, before = plan.leaves[id], plan.reservations[id], plan.published[id]
   local amounts = reservation and occurrences.amounts_at(reservation, now) or NOTHING
-  local is_closed = reservation ~= nil and occurrences.next(reservation, now) > now
+  local is_closed = leaf.shares[""].used.memory == 0
+  if reservation then
+    is_closed = occurrences.next(reservation, now) > now
+  end
   if not before or before.amounts ~= amounts or before.is_closed ~= is_closed then
     plan.published[id] = { amounts = amounts, is_closed = is_closed }
     plan.model.scheduler.resize_reserved(leaf, amounts, is_closed)
@@ -225,15 +229,16 @@ end
 --- Why a reservation's leaf is closed.
 ---@param leaf queues.Queue
 ---@param now number
----@return string?
+---@return string
 function Follower.explain(leaf, now)
   local reservation = leaf.parent.plan.reservations[leaf.name]
-  if reservation and reservation.displaced then
+  if not reservation then
+    return leaf.name .. " is gone"
+  elseif reservation.displaced then
     return ("%s is displaced: %s"):format(reservation.id, reservation.displaced)
-  elseif reservation then
-    local begins = occurrences.next(reservation, now)
-    return ("%s begins at %s"):format(reservation.id, occurrences.clock(begins))
   end
+  local begins = occurrences.next(reservation, now)
+  return ("%s begins at %s"):format(reservation.id, occurrences.clock(begins))
 end
 
 return Follower
