@@ -169,7 +169,8 @@ function Search:is_forgotten(ask, fits, could_borrow)
     or fits and self:is_within_maxima(ask) and self:is_within_user_limit(ask, user)
 end
 
--- The engine takes up these asks, and lending, only at a tick or after a delay.
+-- The engine takes up these asks, and lending, only at a tick or after a delay. So too a claim that
+-- was ready while a limit held its ask, or while no scheduler ruled.
 local function waits_for_time(ask)
   local states = { C.ASK_DISALLOWED, C.ASK_UNACCEPTED, C.ASK_GANG, C.ASK_BLACKLISTED }
   for _, state in ipairs(states) do
@@ -177,7 +178,7 @@ local function waits_for_time(ask)
       return true
     end
   end
-  return ask.wishes ~= nil or ask.master or ask.stake.partition.holds_ready
+  return ask.wishes ~= nil or ask.master or ask.ready_claims > 0 or ask.stake.partition.holds_ready
 end
 
 -- Returns a sentence for each such ask, by its id. `is_excused(app)` is for those that a script may
