@@ -92,6 +92,10 @@ function users.run_job(user, reservation)
   }
   job.label = job.queue == "a" and world.chance(0.5) and "x" or nil
   job.resources.gpu = not job.gang and world.chance(0.2) and 1 or nil
+  if job.gang and job.label then
+    -- The service may borrow half of the queue's maximum on the label, and never ends.
+    job.resources.memory = 1024
+  end
   local app = submit_job(user, job)
   if not app then
     return
