@@ -5,8 +5,9 @@
 #include "agent/internal.h"
 #include "base/clock.h"
 
+/* Each has a supervisor, which looks at its processes twice a second. */
 enum {
-    MAX_RUNNING = 10000
+    MAX_RUNNING = 4000
 };
 
 /* Returns NULL if it is not a token for this node. */

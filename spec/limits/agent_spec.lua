@@ -96,7 +96,7 @@ describe("the limit on", function()
   after_each(trial.finish)
 
   it("an agent's containers", function()
-    local most = 10000
+    local most = 4000
     start({
       ["yarn.nodemanager.resource.memory-mb"] = 1024 * (most + 1),
       ["yarn.nodemanager.resource.cpu-vcores"] = most + 1,
