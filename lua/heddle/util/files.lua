@@ -34,7 +34,8 @@ function files.read(path, limit_mb)
     refusal.raise("%s: larger than %d MB", path, limit_mb)
   end
   local file = refusal.check(io.open(path, "rb"))
-  local content = file:read("*a")
+  -- By itself, "*a" doubles its buffer, which LuaJIT refuses at 1 GB.
+  local content = (file:read(tonumber(status.size)) or "") .. file:read("*a")
   file:close()
   if content:find("^\255\254") or content:find("^\254\255") then
     refusal.raise("%s:1: the file is in UTF-16; save it as UTF-8", path)

@@ -43,12 +43,21 @@ local function classify(raised)
   return setmetatable({ kind = "fault", message = debug.traceback(tostring(raised), 2) }, Refusal)
 end
 
+--- LuaJIT calls no error handler when it runs out of memory.
+---@param ok boolean
+local function classified(ok, ...)
+  if ok then
+    return true, ...
+  end
+  return false, classify((...))
+end
+
 --- Like pcall, but a failure is always a heddle.Refusal.
 ---@param action function
 ---@return boolean ok
 ---@return any ...
 function refusal.catch(action, ...)
-  return xpcall(action, classify, ...)
+  return classified(xpcall(action, classify, ...))
 end
 
 --- Calls `action`, and raises only the message of any refusal.
