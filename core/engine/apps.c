@@ -73,7 +73,7 @@ void engine_accept_app(struct engine *engine, struct app *app, const char *queue
     app->priority = priority;
     app->accepted = true;
     tell_joined(engine, app);
-    partitions_stir(engine);
+    engine_stir_partitions(engine);
 }
 
 static void unshun(struct engine *engine, struct app *app, struct shunned *shunned)
@@ -107,7 +107,7 @@ void engine_remove_app(struct engine *engine, struct app *app, const char *why)
 
     end_attempt(engine, app, why);
     tell_left(engine, app);
-    partitions_stir(engine);
+    engine_stir_partitions(engine);
     if (engine->next_to_brief == app)
         engine->next_to_brief = app->hh.next;
     HASH_DEL(engine->apps, app);

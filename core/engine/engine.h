@@ -127,6 +127,9 @@ bool engine_brief_understudy(struct engine *engine, int count);
 /* Takes up to `budget` steps. Returns true if it stopped with work left. */
 bool engine_schedule(struct engine *engine, int budget);
 
+/* The policy may have changed its mind, so it is to be asked again who is next. */
+void engine_stir_partitions(struct engine *engine);
+
 /* nodes.c */
 
 struct node_spec {

@@ -47,7 +47,6 @@ static inline int64_t room_count(const struct room *need, const struct room *roo
 
 /* partitions.c */
 struct partition *partition_named(struct engine *engine, const char *name, struct error *err);
-void partitions_stir(struct engine *engine);
 void partition_count_node(struct engine *engine, const struct node *node, int sign);
 bool partition_could_fit(const struct partition *partition, const struct shape *shape);
 

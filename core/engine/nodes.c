@@ -271,7 +271,7 @@ int engine_label_node(struct engine *engine, struct node *node, const char *labe
 
     node->partition = result == 0 ? partition : node->partition;
     engine_drain_node(engine, node, was_draining);
-    partitions_stir(engine);
+    engine_stir_partitions(engine);
     return result;
 }
 

@@ -40,7 +40,7 @@ int engine_declare_label(struct engine *engine, const char *label, bool shared, 
 }
 
 /* For a change that may lift a limit in any partition. */
-void partitions_stir(struct engine *engine)
+void engine_stir_partitions(struct engine *engine)
 {
     for (uint32_t i = 0; i < engine->partition_count; i++)
         partition_stir(engine, engine->partitions[i]);

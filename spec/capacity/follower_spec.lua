@@ -39,6 +39,15 @@ describe("the plan follower", function()
     assert.same({ ["plan-default"] = 50 }, guarantees(cluster))
   end)
 
+  it("hands on a deleted reservation's room at once, and not at the next tick", function()
+    local cluster = virtual.planned({ ["user-limit-factor"] = 1 })
+    local booking = assert(cluster:reserve({ queue = "plan", seconds = "1h", count = 30 }))
+    local app = virtual.busy(cluster, { queue = "plan" })
+    assert.equal(20, app.facts.containers)
+    cluster:cancel(booking.id)
+    assert.equal(50, app.facts.containers)
+  end)
+
   it(
     "gives 30 to a reservation of 30, and 20 to the default queue, when everybody wants more",
     function()

@@ -1,5 +1,6 @@
 --- The reservations that have been accepted. They are facts: the host keeps them, and tells each
 --- policy VM of them. Whether one fits, and when, is for the scheduler's script to say.
+local C = require("heddle.native").C
 local buffer = require("string.buffer")
 local refusal = require("heddle.util.refusal")
 local text = require("heddle.util.text")
@@ -49,6 +50,7 @@ function Bookings:set(id, reservation)
     "bookings",
     { { id = id, encoded = reservation and buffer.encode(reservation) } }
   )
+  C.engine_stir_partitions(self.policies.engine)
 end
 
 ---@param id string
