@@ -14,7 +14,7 @@ bugs.KNOWN = {
   },
   ["abort-an-unanswered-start"] = { "runs", "code == C.ANSWER_NONE", "problem" },
   ["forget-drains"] = { "operations", "      nodes.save(node, drains)\n", "" },
-  ["gang-forgets-its-label"] = { "capacity/order.lua", "room, leaf.label)", "room)" },
+  ["maximum-forgets-its-label"] = { "capacity/order.lua", "room, leaf.label) --", "room) --" },
   ["leave-users-parked"] = { "capacity/order.lua", "  users.review(leaf)\n", "" },
 }
 

@@ -29,9 +29,9 @@ describe("the checks of a random run #unsanitized", function()
 
   local BUGS = {
     {
-      "a policy that dies of a gang on a label",
+      "a policy that dies of a maximum on a label",
       "was stopped",
-      planted("capacity/order.lua", "room, leaf.label)", "room)"),
+      planted("capacity/order.lua", "room, leaf.label) --", "room) --"),
     },
     {
       "a user who stays parked",
