@@ -220,17 +220,23 @@ function Days:check_forgotten(has_rested)
   assert(not complaint, complaint)
 end
 
--- Some asks are taken up only at a tick, so containers must stand still for a few.
+local function standing(core)
+  local claims = 0
+  for _, ask in ipairs(core.facts.ask.all()) do
+    claims = claims + tonumber(ask.claim_count)
+  end
+  return ("%s %d %d"):format(core.engine.placements, core.engine.container_pool.count, claims)
+end
+
+-- Some asks are taken up only at a tick, so containers and claims must stand still for a few.
 function Days:rest()
   local cluster = self.cluster
   local agenda = cluster.agenda
-  cluster.agenda = line()
   repeat
-    local placements, containers = cluster.engine.placements, cluster.engine.container_pool.count
+    local before = standing(cluster.core)
     cluster.agenda = line()
     cluster:advance(2)
-    local is_still = cluster.engine.container_pool.count == containers
-  until is_still and cluster.engine.placements == placements
+  until standing(cluster.core) == before
   cluster.agenda = agenda
 end
 
