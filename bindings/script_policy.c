@@ -65,15 +65,15 @@ static void left(struct policy *self, const struct app *app)
     tell(self, LEFT, app);
 }
 
-static void waiting(struct policy *self, const struct stake *stake)
+static void waiting(struct policy *self, const struct partition_usage *usage)
 {
-    tell(self, WAITING, stake);
+    tell(self, WAITING, usage);
 }
 
-static void charged(struct policy *self, const struct stake *stake, const struct resources *change,
-                    int64_t containers)
+static void charged(struct policy *self, const struct partition_usage *usage,
+                    const struct resources *change, int64_t containers)
 {
-    call(self, CHARGED, (double[]){address(stake), address(change), (double)containers}, 3, 0);
+    call(self, CHARGED, (double[]){address(usage), address(change), (double)containers}, 3, 0);
 }
 
 static struct app *next(struct policy *self, const struct partition *partition, int32_t room,

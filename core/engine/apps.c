@@ -43,7 +43,7 @@ struct app *engine_add_app(struct engine *engine, const struct app_spec *spec, s
     }
     app->number = spec->number;
     app->attempt = spec->attempt ? spec->attempt : 1;
-    app->stake = (struct stake){.app = app, .partition = engine->partitions[0]};
+    app->usage = (struct partition_usage){.app = app, .partition = engine->partitions[0]};
     app->priority = spec->priority;
     app->master_kind = spec->master_kind;
     app->master_size = spec->master_size;
@@ -103,7 +103,7 @@ void engine_next_attempt(struct engine *engine, struct app *app, const char *why
 
 void engine_remove_app(struct engine *engine, struct app *app, const char *why)
 {
-    struct stake *stake, *next;
+    struct partition_usage *usage, *next;
 
     end_attempt(engine, app, why);
     tell_left(engine, app);
@@ -111,8 +111,8 @@ void engine_remove_app(struct engine *engine, struct app *app, const char *why)
     if (engine->next_to_brief == app)
         engine->next_to_brief = app->hh.next;
     HASH_DEL(engine->apps, app);
-    LL_FOREACH_SAFE (app->stake.next, stake, next)
-        free(stake);
+    LL_FOREACH_SAFE (app->usage.next, usage, next)
+        free(usage);
     free(app->name);
     free(app->queue);
     user_release(engine, app->owner);
@@ -120,29 +120,29 @@ void engine_remove_app(struct engine *engine, struct app *app, const char *why)
     pool_give_back(&engine->app_pool, &app->pooled);
 }
 
-struct stake *app_stake(struct app *app, struct partition *partition)
+struct partition_usage *app_usage(struct app *app, struct partition *partition)
 {
-    struct stake *stake;
+    struct partition_usage *usage;
 
-    LL_SEARCH_SCALAR(&app->stake, stake, partition, partition);
-    if (!stake) {
-        stake = NEW(struct stake);
-        stake->app = app;
-        stake->partition = partition;
-        LL_APPEND(app->stake.next, stake);
+    LL_SEARCH_SCALAR(&app->usage, usage, partition, partition);
+    if (!usage) {
+        usage = NEW(struct partition_usage);
+        usage->app = app;
+        usage->partition = partition;
+        LL_APPEND(app->usage.next, usage);
     }
-    return stake;
+    return usage;
 }
 
 /* Call it before what the application holds changes. */
 void app_meter(struct app *app, int64_t now)
 {
     double elapsed = (double)(now - app->metered_at);
-    const struct stake *stake;
+    const struct partition_usage *usage;
 
-    LL_FOREACH (&app->stake, stake) {
-        app->memory_ms += elapsed * (double)stake->used.of[MEMORY];
-        app->vcore_ms += elapsed * (double)stake->used.of[VCORES];
+    LL_FOREACH (&app->usage, usage) {
+        app->memory_ms += elapsed * (double)usage->used.of[MEMORY];
+        app->vcore_ms += elapsed * (double)usage->used.of[VCORES];
     }
     app->metered_at = now;
 }

@@ -2,16 +2,16 @@
  * A parked ask costs nothing until the one event that could help it wakes it. */
 #include "engine/internal.h"
 
-static void tell_policy(struct engine *engine, struct stake *stake)
+static void tell_policy(struct engine *engine, struct partition_usage *usage)
 {
-    bool pending = stake->pending > 0;
+    bool pending = usage->pending > 0;
 
-    partition_stir(engine, stake->partition);
-    if (stake->told_needs == stake->ready.needs && stake->told_pending == pending)
+    partition_stir(engine, usage->partition);
+    if (usage->told_needs == usage->ready.needs && usage->told_pending == pending)
         return;
-    stake->told_needs = stake->ready.needs;
-    stake->told_pending = pending;
-    tell_waiting(engine, stake);
+    usage->told_needs = usage->ready.needs;
+    usage->told_pending = pending;
+    tell_waiting(engine, usage);
 }
 
 /* A gang that has claimed all that it needs looks further only if those claims are slow to clear.
@@ -39,9 +39,9 @@ static int32_t needs_of(const struct ask *ask)
 /* Call it after any change to the ask. */
 void ask_line_up(struct engine *engine, struct ask *ask)
 {
-    line_put(&ask->stake->ready, &ask->waiter, needs_of(ask), (double)ask->key.priority,
+    line_put(&ask->usage->ready, &ask->waiter, needs_of(ask), (double)ask->key.priority,
              (double)ask->key.request_id);
-    tell_policy(engine, ask->stake);
+    tell_policy(engine, ask->usage);
 }
 
 static bool parks_on_shape(enum ask_state state)
@@ -93,11 +93,11 @@ void ask_wake(struct engine *engine, struct ask *ask)
 
 static void set_count(struct ask *ask, int64_t count)
 {
-    ask->stake->pending += count - ask->count;
+    ask->usage->pending += count - ask->count;
     ask->count = count;
 }
 
-/* Takes the ask out of its stake and off its shape. */
+/* Takes the ask out of its usage and off its shape. */
 static void detach(struct engine *engine, struct ask *ask)
 {
     set_count(ask, 0);
@@ -113,7 +113,7 @@ static void detach(struct engine *engine, struct ask *ask)
 static void attach(struct ask *ask, struct app *app, struct shape *shape)
 {
     ask->shape = shape;
-    ask->stake = app_stake(app, shape->partition);
+    ask->usage = app_usage(app, shape->partition);
     shape_count_ask(ask, 1);
 }
 
@@ -121,8 +121,8 @@ void ask_remove(struct engine *engine, struct ask *ask)
 {
     detach(engine, ask);
     wishes_clear(engine, ask);
-    ask->stake->app->owner->requests--;
-    ask_table_remove(ask->stake->app, ask);
+    ask->usage->app->owner->requests--;
+    ask_table_remove(ask->usage->app, ask);
     pool_give_back(&engine->ask_pool, &ask->pooled);
 }
 
@@ -138,7 +138,7 @@ void ask_count_down(struct engine *engine, struct ask *ask, const struct node *n
     ask->spurned_serial = 0;
     if (ask->claims)
         claims_trim(engine, ask, ask->count);
-    if (ask->wishes)
+    if (ask->preferences)
         wishes_count_down(engine, ask, node);
     if (ask->held_node)
         hold_drop(engine, ask);
@@ -183,7 +183,7 @@ static struct ask *create(struct engine *engine, struct app *app, const struct r
 static int set_whole(struct engine *engine, struct ask *ask, const struct request *request,
                      struct error *err)
 {
-    struct shape *shape = shape_for(engine, ask->stake->app, request, err);
+    struct shape *shape = shape_for(engine, ask->usage->app, request, err);
 
     if (!shape)
         return -1;
@@ -193,12 +193,12 @@ static int set_whole(struct engine *engine, struct ask *ask, const struct reques
         shape_release(engine, shape);
     } else {
         detach(engine, ask);
-        attach(ask, ask->stake->app, shape);
+        attach(ask, ask->usage->app, shape);
     }
     ask->relax = request->relax;
     ask->master = request->master;
     ask->gang = request->gang;
-    ask->stake->has_asked = true;
+    ask->usage->has_asked = true;
     set_count(ask, request->count);
     claims_trim(engine, ask, ask->gang ? 0 : ask->count);
     return 0;
@@ -221,7 +221,7 @@ int engine_request(struct engine *engine, struct app *app, const struct request 
 
     int result = whole ? set_whole(engine, ask, request, err) : wish_set(engine, ask, request, err);
 
-    if (ask->count == 0 && !ask->wishes)
+    if (ask->count == 0 && !ask->preferences)
         ask_remove(engine, ask);
     else
         ask_line_up(engine, ask);
@@ -230,12 +230,12 @@ int engine_request(struct engine *engine, struct app *app, const struct request 
 
 struct ask *engine_next_ask(const struct app *app, uint32_t partition, int32_t room)
 {
-    const struct stake *stake = &app->stake;
+    const struct partition_usage *usage = &app->usage;
 
-    while (stake && stake->partition->number != partition)
-        stake = stake->next;
+    while (usage && usage->partition->number != partition)
+        usage = usage->next;
 
-    struct waiter *waiter = stake ? line_first(&stake->ready, room) : NULL;
+    struct waiter *waiter = usage ? line_first(&usage->ready, room) : NULL;
 
     return waiter ? OWNER_OF(waiter, struct ask, waiter) : NULL;
 }

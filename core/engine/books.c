@@ -32,7 +32,7 @@ static int check_claims(const struct ask *ask, struct error *err)
         ready += claim->ready;
     }
     if (count != ask->claim_count || ready != ask->ready_claims || count > ask->count)
-        return error_set(err, "application %d miscounts its claims", ask->stake->app->number);
+        return error_set(err, "application %d miscounts its claims", ask->usage->app->number);
     return 0;
 }
 
@@ -69,16 +69,16 @@ static int check_node(const struct engine *engine, const struct node *node, stru
     return check_disks(node, err);
 }
 
-static int check_stake(const struct stake *stake, struct error *err)
+static int check_usage(const struct partition_usage *usage, struct error *err)
 {
-    const struct app *app = stake->app;
+    const struct app *app = usage->app;
     struct resources used = {0};
     int64_t containers = 0, pending = 0;
 
     for (const struct container *each = app->containers; each; each = each->newer) {
         if (engine_find_container(app, each->number) != each)
             return error_set(err, "application %d cannot find one of its containers", app->number);
-        if (each->stake == stake) {
+        if (each->usage == usage) {
             resources_add(&used, &each->shape->size, 1);
             containers++;
         }
@@ -88,13 +88,13 @@ static int check_stake(const struct stake *stake, struct error *err)
             return error_set(err, "application %d has an ask out of line", app->number);
         if (check_claims(ask, err) < 0)
             return -1;
-        if (ask->stake == stake)
+        if (ask->usage == usage)
             pending += ask->count;
     }
-    if (!same(&used, &stake->used) || containers != stake->containers)
+    if (!same(&used, &usage->used) || containers != usage->containers)
         return error_set(err, "application %d: its usage is not the sum of its containers",
                          app->number);
-    if (pending != stake->pending)
+    if (pending != usage->pending)
         return error_set(err, "application %d: its demand is not the sum of its asks", app->number);
     return 0;
 }
@@ -115,12 +115,12 @@ static int check_partition(const struct engine *engine, const struct partition *
         resources_add(&on_closed, &node->used, !node->open);
     }
     for (const struct app *app = engine->apps; app; app = app->hh.next) {
-        for (const struct stake *stake = &app->stake; stake; stake = stake->next) {
-            if (stake->partition != partition)
+        for (const struct partition_usage *usage = &app->usage; usage; usage = usage->next) {
+            if (usage->partition != partition)
                 continue;
-            if (check_stake(stake, err) < 0)
+            if (check_usage(usage, err) < 0)
                 return -1;
-            resources_add(&by_apps, &stake->used, 1);
+            resources_add(&by_apps, &usage->used, 1);
         }
     }
     if (!same(&total, &partition->total) || !same(&usable, &partition->usable))

@@ -15,38 +15,38 @@ static int listeners_of(const struct engine *engine, const struct app *app,
 
     if (engine->policy && app->accepted)
         listeners[count++] = engine->policy;
-    if (engine->understudy && app->accepted && app->briefing == engine->briefing)
-        listeners[count++] = engine->understudy;
+    if (engine->staged_policy && app->accepted && app->briefing == engine->briefing)
+        listeners[count++] = engine->staged_policy;
     return count;
 }
 
 /* Gives the application's totals. Its containers are never replayed. */
 static void introduce(const struct app *app, struct policy *policy)
 {
-    const struct stake *stake;
+    const struct partition_usage *usage;
 
     policy->joined(policy, app);
-    LL_FOREACH (&app->stake, stake) {
-        if (stake->containers > 0)
-            policy->charged(policy, stake, &stake->used, stake->containers);
-        if (stake->pending > 0)
-            policy->waiting(policy, stake);
+    LL_FOREACH (&app->usage, usage) {
+        if (usage->containers > 0)
+            policy->charged(policy, usage, &usage->used, usage->containers);
+        if (usage->pending > 0)
+            policy->waiting(policy, usage);
     }
 }
 
 /* The reverse, so that `left` always finds an application that holds and wants nothing. */
 static void withdraw(const struct app *app, struct policy *policy)
 {
-    const struct stake *stake;
+    const struct partition_usage *usage;
 
-    LL_FOREACH (&app->stake, stake) {
-        struct stake idle = {.app = stake->app, .partition = stake->partition};
+    LL_FOREACH (&app->usage, usage) {
+        struct partition_usage idle = {.app = usage->app, .partition = usage->partition};
 
-        resources_add(&idle.used, &stake->used, -1);
-        if (stake->pending > 0)
+        resources_add(&idle.used, &usage->used, -1);
+        if (usage->pending > 0)
             policy->waiting(policy, &idle);
-        if (stake->containers > 0)
-            policy->charged(policy, stake, &idle.used, -stake->containers);
+        if (usage->containers > 0)
+            policy->charged(policy, usage, &idle.used, -usage->containers);
     }
     policy->left(policy, app);
 }
@@ -67,41 +67,41 @@ void tell_left(const struct engine *engine, const struct app *app)
         withdraw(app, listeners[i]);
 }
 
-void tell_waiting(const struct engine *engine, const struct stake *stake)
+void tell_waiting(const struct engine *engine, const struct partition_usage *usage)
 {
     struct policy *listeners[MOST_LISTENERS];
 
-    for (int i = listeners_of(engine, stake->app, listeners); i-- > 0;)
-        listeners[i]->waiting(listeners[i], stake);
+    for (int i = listeners_of(engine, usage->app, listeners); i-- > 0;)
+        listeners[i]->waiting(listeners[i], usage);
 }
 
-void tell_charged(const struct engine *engine, const struct stake *stake,
+void tell_charged(const struct engine *engine, const struct partition_usage *usage,
                   const struct resources *change, int64_t containers)
 {
     struct policy *listeners[MOST_LISTENERS];
 
-    for (int i = listeners_of(engine, stake->app, listeners); i-- > 0;)
-        listeners[i]->charged(listeners[i], stake, change, containers);
+    for (int i = listeners_of(engine, usage->app, listeners); i-- > 0;)
+        listeners[i]->charged(listeners[i], usage, change, containers);
 }
 
 void tell_resized(const struct engine *engine, const struct partition *partition)
 {
     if (engine->policy)
         engine->policy->resized(engine->policy, partition);
-    if (engine->understudy)
-        engine->understudy->resized(engine->understudy, partition);
+    if (engine->staged_policy)
+        engine->staged_policy->resized(engine->staged_policy, partition);
 }
 
-void engine_set_understudy(struct engine *engine, struct policy *policy)
+void engine_stage_policy(struct engine *engine, struct policy *policy)
 {
-    engine->understudy = policy;
+    engine->staged_policy = policy;
     engine->briefing++;
     engine->next_to_brief = policy ? engine->apps : NULL;
     for (uint32_t i = 0; policy && i < engine->partition_count; i++)
         policy->resized(policy, engine->partitions[i]);
 }
 
-bool engine_brief_understudy(struct engine *engine, int count)
+bool engine_replay_to_staged(struct engine *engine, int count)
 {
     for (; engine->next_to_brief && count > 0; count--) {
         struct app *app = engine->next_to_brief;
@@ -109,7 +109,7 @@ bool engine_brief_understudy(struct engine *engine, int count)
         engine->next_to_brief = app->hh.next;
         app->briefing = engine->briefing;
         if (app->accepted)
-            introduce(app, engine->understudy);
+            introduce(app, engine->staged_policy);
     }
     return !engine->next_to_brief;
 }

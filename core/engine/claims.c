@@ -189,7 +189,7 @@ static void replace_claims(struct engine *engine, struct ask *ask, struct node *
         if (node->claims_wanted == 0)
             continue;
         node->claims_wanted--;
-        if (ask->claim_count < ask->count && node->open && node->partition == ask->stake->partition)
+        if (ask->claim_count < ask->count && node->open && node->partition == ask->usage->partition)
             claim_add(engine, ask, node);
     }
     free(dropped);
@@ -223,6 +223,6 @@ void claims_expire(struct engine *engine)
     DL_FOREACH_SAFE2 (engine->claimants, ask, next, claimant_next) {
         if (ask->claimed_until > 0 && engine->now > ask->claimed_until + LAPSE_MS)
             claims_trim(engine, ask, 0);
-        ask->stake->partition->holds_ready |= claims_are_ready(ask);
+        ask->usage->partition->holds_ready |= claims_are_ready(ask);
     }
 }

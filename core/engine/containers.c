@@ -15,19 +15,19 @@ static void prefetch(const void *object, size_t size)
 
 static void charge(struct engine *engine, const struct container *container, int sign)
 {
-    struct stake *stake = container->stake;
+    struct partition_usage *usage = container->usage;
     struct resources change = {0};
 
     resources_add(&change, &container->shape->size, sign);
-    app_meter(stake->app, engine->now);
-    resources_add(&stake->used, &change, 1);
-    resources_add(&stake->partition->used, &change, 1);
+    app_meter(usage->app, engine->now);
+    resources_add(&usage->used, &change, 1);
+    resources_add(&usage->partition->used, &change, 1);
     resources_add(&container->node->used, &change, 1);
     if (!container->node->open)
-        resources_add(&stake->partition->used_when_closed, &change, 1);
-    stake->containers += sign;
+        resources_add(&usage->partition->used_when_closed, &change, 1);
+    usage->containers += sign;
     container->node->container_count += sign;
-    tell_charged(engine, stake, &change, sign);
+    tell_charged(engine, usage, &change, sign);
 }
 
 static int64_t next_number(const struct engine *engine, struct app *app)
@@ -42,7 +42,7 @@ static struct container *create(struct engine *engine, struct app *app, struct n
     struct container *container = pool_take(&engine->container_pool);
 
     container->number = number;
-    container->stake = app_stake(app, shape->partition);
+    container->usage = app_usage(app, shape->partition);
     container->node = node;
     container->shape = shape;
     container->started = engine->now;
@@ -56,19 +56,19 @@ static struct container *create(struct engine *engine, struct app *app, struct n
 
 static struct origin origin_of(const struct ask *ask, const struct node *node)
 {
-    const struct wish *rack = ask->wishes ? wish_for(ask, node->rack) : NULL;
+    const struct locality_preference *rack = ask->preferences ? wish_for(ask, node->rack) : NULL;
 
-    return (struct origin){.host = ask->wishes && wish_for(ask, node->host),
+    return (struct origin){.host = ask->preferences && wish_for(ask, node->host),
                            .rack = rack != NULL,
                            .relax = ask->relax,
                            .relax_rack = rack && rack->relax,
-                           .borrowed = ask->stake->partition != node->partition};
+                           .borrowed = ask->usage->partition != node->partition};
 }
 
 /* Takes over a reference to the shape. */
 static void start(struct engine *engine, struct ask *ask, struct node *node, struct shape *shape)
 {
-    struct app *app = ask->stake->app;
+    struct app *app = ask->usage->app;
     struct container *container = create(engine, app, node, shape, next_number(engine, app));
 
     container->key = ask->key;
@@ -112,7 +112,7 @@ int containers_transfer(struct engine *engine, struct node *node, struct partiti
         charge(engine, container, -1);
         shape_release(engine, container->shape);
         container->shape = shape;
-        container->stake = app_stake(container->stake->app, partition);
+        container->usage = app_usage(container->usage->app, partition);
         charge(engine, container, 1);
     }
     return 0;
@@ -165,9 +165,9 @@ void engine_end_container(struct engine *engine, struct container *container, in
                           const char *why)
 {
     prefetch(container->node, offsetof(struct node, held_for));
-    prefetch(container->stake, sizeof *container->stake);
+    prefetch(container->usage, sizeof *container->usage);
 
-    struct app *app = container->stake->app;
+    struct app *app = container->usage->app;
 
     container->ended = true;
     container->exit_code = exit_code;

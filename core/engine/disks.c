@@ -88,7 +88,7 @@ static int count_candidates(const struct container *container, uint32_t *empties
 void disks_choose(struct engine *engine, struct container *container)
 {
     struct policy *policy = engine->policy;
-    int wanted = container->stake->app->disks_wanted;
+    int wanted = container->usage->app->disks_wanted;
 
     do {
         uint32_t emptiest = 0;

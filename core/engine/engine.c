@@ -25,7 +25,7 @@ struct engine *engine_create(const struct engine_settings *settings, int64_t now
 void engine_destroy(struct engine *engine)
 {
     engine->policy = NULL;
-    engine->understudy = NULL;
+    engine->staged_policy = NULL;
     engine->listener = NULL;
     while (engine->apps)
         engine_remove_app(engine, engine->apps, "");
@@ -56,7 +56,7 @@ void engine_use_policy(struct engine *engine, struct policy *policy)
     bool repack = policy && policy->packing != engine->packing;
 
     engine->policy = policy;
-    engine_set_understudy(engine, NULL);
+    engine_stage_policy(engine, NULL);
     if (repack)
         engine->packing = policy->packing;
     for (struct node *node = engine->nodes; node; node = node->hh.next) {

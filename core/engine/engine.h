@@ -62,7 +62,7 @@ struct engine {
     struct engine_settings settings;
     int64_t now;
     struct policy *policy;
-    struct policy *understudy;
+    struct policy *staged_policy;
     struct app *next_to_brief;
     uint32_t briefing;                /* counts understudies */
     double packing;                   /* the last policy's */
@@ -117,10 +117,10 @@ void engine_excuse_silence(struct engine *engine, int64_t ms);
 
 /* Starts to brief a fresh policy, in place of any other; NULL only stops. This changes nothing
  * else, so the policy may still be thrown away. */
-void engine_set_understudy(struct engine *engine, struct policy *policy);
+void engine_stage_policy(struct engine *engine, struct policy *policy);
 
 /* Tells it of this many more applications. Returns true once it knows of them all. */
-bool engine_brief_understudy(struct engine *engine, int count);
+bool engine_replay_to_staged(struct engine *engine, int count);
 
 /* placement.c */
 

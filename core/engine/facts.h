@@ -25,7 +25,7 @@ struct place {
     char *name; /* a rack's starts with a slash */
     struct node *nodes;
     uint32_t node_count;
-    struct wish *sleepers; /* wishes of the asks that wait for room here */
+    struct locality_preference *sleepers; /* wishes of the asks that wait for room here */
     uint32_t references;
     uint32_t thermometers; /* how many of a rack's nodes have a temperature */
     double degrees;        /* the sum of those */
@@ -151,7 +151,7 @@ struct shape {
 };
 
 /* What an application holds and asks for in one partition. */
-struct stake {
+struct partition_usage {
     struct line ready; /* its asks that are not parked, most urgent first */
     struct app *app;
     struct partition *partition;
@@ -160,7 +160,7 @@ struct stake {
     int32_t told_needs; /* what the policy last heard */
     bool told_pending;
     bool has_asked; /* ever, so not all that it holds here is borrowed */
-    struct stake *next;
+    struct partition_usage *next;
     struct resources used;
 };
 
@@ -193,11 +193,11 @@ struct app {
     double memory_ms, vcore_ms;
     int64_t metered_at;
     int32_t number, attempt, priority, ask_count;
-    int32_t disks_wanted; /* for each container; it gets at least one */
-    bool accepted;        /* policies know of it */
-    bool gang;            /* its asks may be gangs */
-    bool lasting;         /* its containers are not meant to end, as a service's */
-    struct stake stake;   /* in the default partition; those in others follow it */
+    int32_t disks_wanted;         /* for each container; it gets at least one */
+    bool accepted;                /* policies know of it */
+    bool gang;                    /* its asks may be gangs */
+    bool lasting;                 /* its containers are not meant to end, as a service's */
+    struct partition_usage usage; /* in the default partition; those in others follow it */
     void *owner_data;
     uint32_t briefing; /* the last in which it was told of */
     enum master_kind master_kind;
@@ -213,13 +213,13 @@ struct app {
 };
 
 /* Some of an ask's containers are wanted on this host or rack. */
-struct wish {
+struct locality_preference {
     struct place *place;
     struct ask *ask;
     int64_t count;
     bool relax; /* on a rack: any of its nodes will do */
     bool sleeping;
-    struct wish *prev, *next;
+    struct locality_preference *prev, *next;
     UT_hash_handle hh;
 };
 
@@ -241,8 +241,8 @@ struct ask_key {
 /* A number of like containers that an application wants. */
 struct ask {
     struct pooled pooled;
-    struct waiter waiter; /* in its stake's line */
-    struct stake *stake;
+    struct waiter waiter; /* in its usage's line */
+    struct partition_usage *usage;
     struct shape *shape;
     struct ask_key key;
     int64_t count;
@@ -255,7 +255,7 @@ struct ask {
     bool was_stuck;                       /* as it gathered */
     uint8_t hold_give_ups, gang_give_ups; /* each doubles its patience */
     struct claim *claims;
-    struct wish *wishes;
+    struct locality_preference *preferences;
     uint32_t host_wishes;
     int64_t missing_since;  /* when it first found no room where it wishes; 0 if it has not */
     struct tree_link timer; /* when it will settle for less */
@@ -282,7 +282,7 @@ struct origin {
 struct container {
     struct pooled pooled;
     int64_t number; /* with the epoch from bit 40 up */
-    struct stake *stake;
+    struct partition_usage *usage;
     struct node *node;
     struct shape *shape;
     struct ask_key key;

@@ -17,7 +17,7 @@ const struct ask *engine_gang_ahead(const struct ask *ask)
 
     if (ask->gatherer_prev)
         return NULL;
-    DL_FOREACH2 (ask->stake->partition->gatherers, gatherer, gatherer_next) {
+    DL_FOREACH2 (ask->usage->partition->gatherers, gatherer, gatherer_next) {
         if (gatherer->shape == ask->shape || ++count == MAX_GATHERERS)
             return gatherer;
     }
@@ -31,7 +31,7 @@ bool gang_may_gather(const struct engine *engine, const struct ask *ask)
 
 static bool might_fit_at_once(const struct ask *ask)
 {
-    const struct partition *partition = ask->stake->partition;
+    const struct partition *partition = ask->usage->partition;
 
     for (int kind = 0; kind < RESOURCE_KINDS; kind++) {
         int64_t need = ask->shape->need.of[kind] * ask->count;
@@ -56,7 +56,7 @@ bool gang_has_chance(const struct engine *engine, const struct ask *ask)
 void gang_stop_gathering(struct ask *ask)
 {
     if (ask->gatherer_prev)
-        DL_DELETE2(ask->stake->partition->gatherers, ask, gatherer_prev, gatherer_next);
+        DL_DELETE2(ask->usage->partition->gatherers, ask, gatherer_prev, gatherer_next);
     ask->gatherer_prev = NULL;
 }
 
@@ -86,7 +86,7 @@ static void add_claim(struct engine *engine, struct ask *ask, struct node *node)
 static void note_gathering(const struct engine *engine, struct ask *ask)
 {
     if (!ask->gatherer_prev && gang_may_gather(engine, ask))
-        DL_APPEND2(ask->stake->partition->gatherers, ask, gatherer_prev, gatherer_next);
+        DL_APPEND2(ask->usage->partition->gatherers, ask, gatherer_prev, gatherer_next);
 }
 
 void gang_gather(struct engine *engine, struct ask *ask, struct node *node)
@@ -120,7 +120,7 @@ static bool fits_beside_lasting(const struct engine *engine, const struct ask *a
     int64_t count = 0;
 
     for (struct node *node = engine->nodes; node && count < ask->count; node = node->hh.next) {
-        if (node->open && node->partition == ask->stake->partition)
+        if (node->open && node->partition == ask->usage->partition)
             count += node_count_beside_lasting(node, ask->shape);
     }
     return count >= ask->count;
@@ -132,7 +132,7 @@ static bool fits_beside_lasting(const struct engine *engine, const struct ask *a
 void gang_review_claims(struct engine *engine, struct ask *ask)
 {
     bool is_waiting = ask->gatherer_prev && (ask->state != ASK_READY || ask->shape->asleep);
-    bool is_passed_over = !ask->stake->partition->stirred && !is_waiting;
+    bool is_passed_over = !ask->usage->partition->stirred && !is_waiting;
 
     if (is_passed_over || engine_room_when_empty(ask) < ask->count) {
         claims_trim(engine, ask, 0);

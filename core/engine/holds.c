@@ -100,7 +100,7 @@ static uint32_t count_claims_from_holds(const struct engine *engine,
     uint32_t count = 0;
 
     for (const struct ask *ask = engine->claimants; ask; ask = ask->claimant_next)
-        count += !ask->gang && ask->claimed_until == 0 && ask->stake->partition == partition;
+        count += !ask->gang && ask->claimed_until == 0 && ask->usage->partition == partition;
     return count;
 }
 
@@ -128,7 +128,7 @@ void holds_expire(struct engine *engine, struct partition *partition)
 /* From time to time, whoever the policy puts before the ask is offered its room. */
 void hold_review_claim(struct engine *engine, struct ask *ask)
 {
-    bool is_passed_over = claims_are_ready(ask) && !ask->stake->partition->stirred;
+    bool is_passed_over = claims_are_ready(ask) && !ask->usage->partition->stirred;
 
     if (!is_passed_over && engine->now < ask->review_at)
         return;
@@ -144,6 +144,6 @@ void hold_renew_claim(struct engine *engine, struct ask *ask)
 
     ask->former_claim.serial = 0;
     if (node && node->pooled.serial == former.serial && node->open && !node->held_for &&
-        node->partition == ask->stake->partition && search_permits(engine, ask, node))
+        node->partition == ask->usage->partition && search_permits(engine, ask, node))
         claim_instead(engine, ask, node);
 }

@@ -129,15 +129,15 @@ void disks_release(const struct container *container);
 void disks_free(struct node *node);
 
 /* apps.c */
-struct stake *app_stake(struct app *app, struct partition *partition);
+struct partition_usage *app_usage(struct app *app, struct partition *partition);
 void app_meter(struct app *app, int64_t now);
 bool app_shuns(const struct app *app, const struct node *node);
 
 /* briefing.c */
 void tell_joined(const struct engine *engine, const struct app *app);
 void tell_left(const struct engine *engine, const struct app *app);
-void tell_waiting(const struct engine *engine, const struct stake *stake);
-void tell_charged(const struct engine *engine, const struct stake *stake,
+void tell_waiting(const struct engine *engine, const struct partition_usage *usage);
+void tell_charged(const struct engine *engine, const struct partition_usage *usage,
                   const struct resources *change, int64_t containers);
 void tell_resized(const struct engine *engine, const struct partition *partition);
 
@@ -165,7 +165,7 @@ enum reach {
 };
 int wish_set(struct engine *engine, struct ask *ask, const struct request *request,
              struct error *err);
-struct wish *wish_for(const struct ask *ask, const struct place *place);
+struct locality_preference *wish_for(const struct ask *ask, const struct place *place);
 void wishes_count_down(struct engine *engine, struct ask *ask, const struct node *node);
 void wishes_clear(struct engine *engine, struct ask *ask);
 enum reach locality_reach(const struct engine *engine, const struct ask *ask);

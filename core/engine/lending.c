@@ -4,7 +4,7 @@
 
 static bool may_borrow(const struct ask *ask)
 {
-    return ask->stake->partition->number == 0 && !ask->gang && ask->count > 0;
+    return ask->usage->partition->number == 0 && !ask->gang && ask->count > 0;
 }
 
 static bool any_node(struct node *node, void *context)

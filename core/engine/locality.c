@@ -6,19 +6,19 @@
 
 #include "engine/internal.h"
 
-struct wish *wish_for(const struct ask *ask, const struct place *place)
+struct locality_preference *wish_for(const struct ask *ask, const struct place *place)
 {
-    struct wish *wish;
+    struct locality_preference *wish;
 
-    HASH_FIND_PTR(ask->wishes, &place, wish);
+    HASH_FIND_PTR(ask->preferences, &place, wish);
     return wish;
 }
 
-static void wish_remove(struct engine *engine, struct ask *ask, struct wish *wish)
+static void wish_remove(struct engine *engine, struct ask *ask, struct locality_preference *wish)
 {
     ask->host_wishes -= !place_is_rack(wish->place);
-    ask->stake->app->owner->requests--;
-    HASH_DEL(ask->wishes, wish);
+    ask->usage->app->owner->requests--;
+    HASH_DEL(ask->preferences, wish);
     place_release(engine, wish->place);
     free(wish);
 }
@@ -26,7 +26,7 @@ static void wish_remove(struct engine *engine, struct ask *ask, struct wish *wis
 int wish_set(struct engine *engine, struct ask *ask, const struct request *request,
              struct error *err)
 {
-    struct wish *wish = wish_for(ask, place_find(engine, request->place));
+    struct locality_preference *wish = wish_for(ask, place_find(engine, request->place));
 
     if (request->count <= 0) {
         if (wish)
@@ -34,21 +34,21 @@ int wish_set(struct engine *engine, struct ask *ask, const struct request *reque
         return 0;
     }
     if (!wish) {
-        if (HASH_COUNT(ask->wishes) >= MAX_PLACES_PER_ASK)
+        if (HASH_COUNT(ask->preferences) >= MAX_PLACES_PER_ASK)
             return error_set(err, "an ask may name at most %d places", MAX_PLACES_PER_ASK);
-        if (user_check_requests(engine, ask->stake->app->owner, err) < 0)
+        if (user_check_requests(engine, ask->usage->app->owner, err) < 0)
             return -1;
 
         struct place *place = place_acquire(engine, request->place, err);
 
         if (!place)
             return -1;
-        wish = NEW(struct wish);
+        wish = NEW(struct locality_preference);
         wish->place = place;
         wish->ask = ask;
         ask->host_wishes += !place_is_rack(place);
-        ask->stake->app->owner->requests++;
-        HASH_ADD_PTR(ask->wishes, place, wish);
+        ask->usage->app->owner->requests++;
+        HASH_ADD_PTR(ask->preferences, place, wish);
     }
     wish->count = request->count;
     wish->relax = request->relax;
@@ -60,7 +60,7 @@ void wishes_count_down(struct engine *engine, struct ask *ask, const struct node
     const struct place *places[] = {node->host, node->rack};
 
     for (size_t i = 0; i < COUNT_OF(places); i++) {
-        struct wish *wish = wish_for(ask, places[i]);
+        struct locality_preference *wish = wish_for(ask, places[i]);
 
         if (!wish)
             continue;
@@ -72,8 +72,8 @@ void wishes_count_down(struct engine *engine, struct ask *ask, const struct node
 
 void wishes_clear(struct engine *engine, struct ask *ask)
 {
-    while (ask->wishes)
-        wish_remove(engine, ask, ask->wishes);
+    while (ask->preferences)
+        wish_remove(engine, ask, ask->preferences);
 }
 
 static double offers_to_miss(const struct engine *engine, const struct ask *ask, enum reach reach,
@@ -86,7 +86,7 @@ static double offers_to_miss(const struct engine *engine, const struct ask *ask,
         return ask->host_wishes > 0 ? for_rack : 0;
     if (additional >= 0)
         return for_rack + additional;
-    return (double)ask->count * fmin(1, HASH_COUNT(ask->wishes) / nodes);
+    return (double)ask->count * fmin(1, HASH_COUNT(ask->preferences) / nodes);
 }
 
 /* How long the ask holds out before it reaches this far. */
@@ -105,7 +105,7 @@ enum reach locality_reach(const struct engine *engine, const struct ask *ask)
 {
     int64_t waited = ask->missing_since ? engine->now - ask->missing_since : 0;
 
-    if (!ask->wishes)
+    if (!ask->preferences)
         return ask->relax ? REACH_ANYWHERE : REACH_RACKS;
     if (ask->relax && waited >= patience(engine, ask, REACH_ANYWHERE))
         return REACH_ANYWHERE;
@@ -117,7 +117,7 @@ bool locality_permits(const struct ask *ask, const struct node *node, enum reach
     if (wish_for(ask, node->host))
         return true;
 
-    const struct wish *rack = wish_for(ask, node->rack);
+    const struct locality_preference *rack = wish_for(ask, node->rack);
 
     if (rack)
         return rack->relax && reach >= REACH_RACKS;
@@ -133,12 +133,12 @@ void locality_sleep(struct engine *engine, struct ask *ask)
 
     enum reach reach = locality_reach(engine, ask);
 
-    for (struct wish *wish = ask->wishes; wish; wish = wish->hh.next) {
+    for (struct locality_preference *wish = ask->preferences; wish; wish = wish->hh.next) {
         wish->sleeping = !place_is_rack(wish->place) || (wish->relax && reach >= REACH_RACKS);
         if (wish->sleeping)
             DL_APPEND(wish->place->sleepers, wish);
     }
-    if (ask->wishes && (reach == REACH_HOSTS || (reach == REACH_RACKS && ask->relax))) {
+    if (ask->preferences && (reach == REACH_HOSTS || (reach == REACH_RACKS && ask->relax))) {
         int64_t deadline = ask->missing_since + patience(engine, ask, reach + 1);
 
         tree_put(&engine->locality_timers, &ask->timer, (double)deadline, 0);
@@ -147,7 +147,7 @@ void locality_sleep(struct engine *engine, struct ask *ask)
 
 void locality_stop_sleeping(struct engine *engine, struct ask *ask)
 {
-    for (struct wish *wish = ask->wishes; wish; wish = wish->hh.next) {
+    for (struct locality_preference *wish = ask->preferences; wish; wish = wish->hh.next) {
         if (wish->sleeping)
             DL_DELETE(wish->place->sleepers, wish);
         wish->sleeping = false;
@@ -158,7 +158,7 @@ void locality_stop_sleeping(struct engine *engine, struct ask *ask)
 
 static void wake_sleepers(struct engine *engine, const struct place *place, struct node *node)
 {
-    struct wish *wish, *next;
+    struct locality_preference *wish, *next;
 
     DL_FOREACH_SAFE (place->sleepers, wish, next) {
         struct ask *ask = wish->ask;

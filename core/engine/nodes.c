@@ -109,7 +109,7 @@ static struct resources size_beside_lasting(const struct node *node)
     const struct container *container;
 
     DL_FOREACH (node->containers, container) {
-        if (container->master || container->stake->app->lasting)
+        if (container->master || container->usage->app->lasting)
             resources_add(&size, &container->shape->size, -1);
     }
     return size;

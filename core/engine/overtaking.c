@@ -11,7 +11,7 @@ static bool keep_node_for(struct engine *engine, struct ask *ask, struct node *n
 
 static void come_back(struct engine *engine, struct ask *ask)
 {
-    struct partition *partition = ask->stake->partition;
+    struct partition *partition = ask->usage->partition;
     uint32_t kept = 0;
 
     for (uint32_t i = 0; i < partition->aside_count; i++) {

@@ -117,7 +117,7 @@ int64_t engine_room_when_empty(const struct ask *ask)
 {
     int64_t sum = 0;
 
-    for (const struct node_size *size = ask->stake->partition->sizes; size; size = size->hh.next)
+    for (const struct node_size *size = ask->usage->partition->sizes; size; size = size->hh.next)
         sum += room_count(&ask->shape->need, &size->total) * size->count;
     return sum;
 }

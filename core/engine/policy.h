@@ -16,9 +16,9 @@ struct policy {
     void (*resized)(struct policy *self, const struct partition *partition);
     void (*joined)(struct policy *self, const struct app *app);
     void (*left)(struct policy *self, const struct app *app);
-    void (*waiting)(struct policy *self, const struct stake *stake);
-    void (*charged)(struct policy *self, const struct stake *stake, const struct resources *change,
-                    int64_t containers);
+    void (*waiting)(struct policy *self, const struct partition_usage *usage);
+    void (*charged)(struct policy *self, const struct partition_usage *usage,
+                    const struct resources *change, int64_t containers);
 
     /* Returns an application with an ask that `room` suits, or NULL. With *refused, that ask is
      * not to be placed but parked, so that the application's others come up. */

@@ -26,7 +26,7 @@ static enum acceptance acceptance_of(const struct search *search, const struct n
 static bool would_go(const struct search *search, const struct node *node)
 {
     return locality_permits(search->ask, node, search->reach) &&
-           !app_shuns(search->ask->stake->app, node);
+           !app_shuns(search->ask->usage->app, node);
 }
 
 bool engine_would_go(const struct engine *engine, const struct ask *ask, const struct node *node)
@@ -83,7 +83,8 @@ static struct node *search_wishes(struct search *search)
     bool racks = search->reach == REACH_RACKS;
     struct node *best = NULL;
 
-    for (const struct wish *wish = search->ask->wishes; wish; wish = wish->hh.next) {
+    for (const struct locality_preference *wish = search->ask->preferences; wish;
+         wish = wish->hh.next) {
         if (place_is_rack(wish->place) != racks || (racks && !wish->relax))
             continue;
         if (racks && wish->place->node_count > LARGEST_RACK_TO_WALK)

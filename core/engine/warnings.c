@@ -26,7 +26,7 @@ static void insert(struct engine *engine, struct warning *warning)
 void engine_warn(struct engine *engine, struct container *container, const char *script,
                  int64_t deadline)
 {
-    struct app *app = container->stake->app;
+    struct app *app = container->usage->app;
     struct warning **link = &container->warning;
 
     if (container->warning)

@@ -10,7 +10,7 @@ struct container_key key_of(const struct manager *manager, const struct app *app
 static Wire__Token sign_container(struct manager *manager, const struct container *container,
                                   const Wire__Container *message)
 {
-    const struct app *app = container->stake->app;
+    const struct app *app = container->usage->app;
     const struct master *master = app->owner_data;
     const struct lease *lease = container->owner_data;
     const struct secret *key = &contact_of(container->node)->keys.container;
@@ -31,7 +31,7 @@ static Wire__Token sign_container(struct manager *manager, const struct containe
     identifier.registration = lease->registration;
     identifier.priority = message->priority;
     identifier.created = container->started;
-    identifier.label = container->stake->partition->name;
+    identifier.label = container->usage->partition->name;
     identifier.type = container->master ? WIRE__CONTAINER_TOKEN_IDENTIFIER__TYPE__MASTER
                                         : WIRE__CONTAINER_TOKEN_IDENTIFIER__TYPE__TASK;
     identifier.request_id = container->key.request_id;
@@ -54,7 +54,7 @@ void grant_fill(struct grant *grant, struct manager *manager, const struct conta
     grant->node.port = node->port;
     grant->priority.value = (int32_t)container->key.priority;
     message->id =
-        key_to_wire(&grant->id, key_of(manager, container->stake->app, container->number));
+        key_to_wire(&grant->id, key_of(manager, container->usage->app, container->number));
     message->node = &grant->node;
     message->node_http_address = contact_of(node)->http_address;
     message->resource =

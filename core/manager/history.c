@@ -21,7 +21,7 @@ void history_add(struct history *history, const struct container *container, int
                  const char *why)
 {
     struct past_container *past = &history->ring[history->count++ % HISTORY_LENGTH];
-    const struct app *app = container->stake->app;
+    const struct app *app = container->usage->app;
     const struct node *node = container->node;
     const char *disk = container->disks ? node->disks[container->first_disk].path : "";
     size_t user = strlen(app->user), queue = strlen(app->queue), host = strlen(node->host->name);

@@ -26,19 +26,19 @@ struct lost_request *lost_request_of(const struct container *container)
 {
     const struct origin *origin = &container->origin;
     const struct ask *ask =
-        engine_find_ask(container->stake->app, container->key.priority, container->key.request_id);
+        engine_find_ask(container->usage->app, container->key.priority, container->key.request_id);
     struct lost_request *lost = NEW(struct lost_request);
 
     lost->whole = (struct request){
         .key = container->key,
         .place = "*",
-        .label = origin->borrowed ? "" : container->stake->partition->name,
+        .label = origin->borrowed ? "" : container->usage->partition->name,
         .size = container->shape->size,
         .count = 1,
         .relax = origin->relax,
     };
     if (ask->count == 1) { /* The last container takes every row with it. */
-        for (const struct wish *wish = ask->wishes; wish; wish = wish->hh.next)
+        for (const struct locality_preference *wish = ask->preferences; wish; wish = wish->hh.next)
             add_row(lost, wish->place, wish->count, wish->relax);
         return lost;
     }
@@ -60,15 +60,15 @@ void lost_request_free(struct lost_request *lost)
     free(lost);
 }
 
-static const struct wish *find_row(const struct engine *engine, const struct ask *ask,
-                                   const char *name)
+static const struct locality_preference *find_row(const struct engine *engine,
+                                                  const struct ask *ask, const char *name)
 {
     const struct place *place;
-    const struct wish *wish = NULL;
+    const struct locality_preference *wish = NULL;
 
     HASH_FIND_STR(engine->places, name, place);
     if (ask && place)
-        HASH_FIND_PTR(ask->wishes, &place, wish);
+        HASH_FIND_PTR(ask->preferences, &place, wish);
     return wish;
 }
 
@@ -80,7 +80,7 @@ int lost_request_restore(struct engine *engine, struct app *app, const struct lo
 
     if (ask && ask->count > 0) {
         whole.count += ask->count;
-        whole.label = ask->stake->partition->name;
+        whole.label = ask->usage->partition->name;
         whole.size = ask->shape->size;
         whole.relax = ask->relax;
     }
@@ -88,7 +88,7 @@ int lost_request_restore(struct engine *engine, struct app *app, const struct lo
         return -1;
     ask = engine_find_ask(app, whole.key.priority, whole.key.request_id);
     for (const struct lost_row *row = lost->rows; row; row = row->next) {
-        const struct wish *wish = find_row(engine, ask, row->place);
+        const struct locality_preference *wish = find_row(engine, ask, row->place);
         struct request request = whole;
 
         request.place = row->place;

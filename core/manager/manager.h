@@ -158,7 +158,7 @@ void manager_sign(const struct secret *key, const char *identifier, size_t size,
 
 /* errands.c and node_calls.c: each is answered by an EVENT_ANSWER with its ticket. */
 
-struct node_errand {
+struct node_call_spec {
     const char *host;
     int32_t port;
     int32_t app, attempt; /* on whose behalf */
@@ -174,7 +174,8 @@ enum lookup {
     LOOKUP_OUTPUT,  /* a shell command's */
 };
 
-void manager_call_node(struct manager *manager, const struct node_errand *errand, int64_t ticket);
+void manager_call_node(struct manager *manager, const struct node_call_spec *errand,
+                       int64_t ticket);
 void manager_look_up(struct manager *manager, enum lookup what, const char *key, int64_t ticket);
 
 /* Checks a token of SPNEGO. The answer is the principal, a NUL, and the manager's own proof. */

@@ -161,13 +161,13 @@ void manager_describe_app(struct app *app, const char *label, const char *log_ag
 /* The manager itself starts masters and the tasks of jobs. */
 static bool is_ours_to_start(const struct container *container)
 {
-    return container->master || container->stake->app->master_kind == MASTER_IN_MANAGER;
+    return container->master || container->usage->app->master_kind == MASTER_IN_MANAGER;
 }
 
 static void post(struct manager *manager, enum event_kind kind, const struct container *container,
                  const char *why)
 {
-    const struct app *app = container->stake->app;
+    const struct app *app = container->usage->app;
     struct event event = {.kind = kind,
                           .app = app->number,
                           .attempt = app->attempt,
@@ -185,7 +185,7 @@ static struct lease *lease_out(struct container *container)
     lease->container = container;
     container->owner_data = lease;
     contact_of(container->node)->agreed_listing = 0;
-    master_visit(container->stake->app->owner_data, container->node);
+    master_visit(container->usage->app->owner_data, container->node);
     return lease;
 }
 
@@ -199,7 +199,7 @@ void lease_stop_expiring(struct manager *manager, struct lease *lease)
 void masters_placed(struct engine_listener *listener, struct container *container)
 {
     struct manager *manager = (struct manager *)listener;
-    struct master *master = container->stake->app->owner_data;
+    struct master *master = container->usage->app->owner_data;
     struct lease *lease = lease_out(container);
 
     lease->registration = contact_of(container->node)->registration;
@@ -286,7 +286,7 @@ static void note_ending(struct master *master, const struct lease *lease, const 
 void masters_ended(struct engine_listener *listener, struct container *container, const char *why)
 {
     struct manager *manager = (struct manager *)listener;
-    struct master *master = container->stake->app->owner_data;
+    struct master *master = container->usage->app->owner_data;
     struct lease *lease = container->owner_data;
 
     contact_of(container->node)->agreed_listing = 0;

@@ -69,7 +69,7 @@ static void on_reply(void *context, const struct rpc_result *result)
         hang_up(line);
 }
 
-static struct node_line *dial(struct manager *manager, const struct node_errand *call,
+static struct node_line *dial(struct manager *manager, const struct node_call_spec *call,
                               const char *name)
 {
     struct node_line *line = NEW(struct node_line);
@@ -95,7 +95,7 @@ static struct node_line *dial(struct manager *manager, const struct node_errand 
     return line;
 }
 
-void manager_call_node(struct manager *manager, const struct node_errand *call, int64_t ticket)
+void manager_call_node(struct manager *manager, const struct node_call_spec *call, int64_t ticket)
 {
     char *name = text_format("%s:%d %d %d", call->host, call->port, call->app, call->attempt);
     struct node_line *line;

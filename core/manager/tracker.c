@@ -39,7 +39,7 @@ void tracker_end_container(struct manager *manager, struct container *container,
                            const char *why)
 {
     struct contact *contact = contact_of(container->node);
-    const struct app *app = container->stake->app;
+    const struct app *app = container->usage->app;
     int64_t number = container->number;
 
     engine_end_container(manager->engine, container, exit_code, why);

@@ -54,9 +54,9 @@ end
 -- Whether it fits in its own partition, and whether it could borrow.
 function Search:fits(ask)
   local own, borrowed = 0, 0
-  local may_borrow = ask.stake.partition.number == 0 and not (ask.gang or ask.master)
+  local may_borrow = ask.usage.partition.number == 0 and not (ask.gang or ask.master)
   for _, node in ipairs(self.nodes) do
-    if node.partition == ask.stake.partition then
+    if node.partition == ask.usage.partition then
       own = own + self:room_on(node, ask)
     elseif node.partition.shared and may_borrow then
       borrowed = borrowed + self:room_on(node, ask)
@@ -178,7 +178,10 @@ local function waits_for_time(ask)
       return true
     end
   end
-  return ask.wishes ~= nil or ask.master or ask.ready_claims > 0 or ask.stake.partition.holds_ready
+  return ask.preferences ~= nil
+    or ask.master
+    or ask.ready_claims > 0
+    or ask.usage.partition.holds_ready
 end
 
 -- Returns a sentence for each such ask, by its id. `is_excused(app)` is for those that a script may
@@ -206,7 +209,7 @@ return function(cluster, is_excused, has_rested)
       search:read_books()
     end
     if (fits or could_borrow) and search:is_forgotten(ask, fits, could_borrow) then
-      local where = could_borrow and "a shared label" or ffi.string(object.stake.partition.name)
+      local where = could_borrow and "a shared label" or ffi.string(object.usage.partition.name)
       forgotten[ask.id] = ("%s is forgotten, though it fits on '%s'"):format(ask.id, where)
     end
   end

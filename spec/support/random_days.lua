@@ -173,8 +173,8 @@ function steps.reload_slowly(days)
   local policies, engine = days.cluster.core.policies, days.cluster.engine
   policies:load(policies:current().bundle, function()
     for _ = 1, 4 do
-      if engine.understudy ~= nil then
-        C.engine_brief_understudy(engine, 1)
+      if engine.staged_policy ~= nil then
+        C.engine_replay_to_staged(engine, 1)
       end
       days:take(pick({ "submit", "ask", "release", "move", "finish", "trouble_node", "reserve" }))
     end

@@ -19,7 +19,7 @@ local function holds(cluster)
   local held = {}
   for slot, gist in pairs(cluster.core.policies:ask("gists") or {}) do
     local ask = native.cast("struct ask *", native.C.pool_at(cluster.engine.ask_pool, slot))
-    local number = ask.stake.app.number
+    local number = ask.usage.app.number
     held[number] = held[number] and held[number] < gist and held[number] or gist
   end
   return held

@@ -60,8 +60,8 @@ function PolicyVm:ask(question, argument)
 end
 
 function PolicyVm:destroy()
-  if self.engine.understudy == self.shared.policy then
-    C.engine_set_understudy(self.engine, nil)
+  if self.engine.staged_policy == self.shared.policy then
+    C.engine_stage_policy(self.engine, nil)
   end
   C.script_policy_destroy(self.shared)
   self.shared = nil

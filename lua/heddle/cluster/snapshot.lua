@@ -23,12 +23,12 @@ local function requests_of(facts, app)
         size = facts:resources(ask.shape.size),
         priority = tonumber(ask.key.priority),
         id = tonumber(ask.key.request_id),
-        label = ffi.string(ask.stake.partition.name),
+        label = ffi.string(ask.usage.partition.name),
         master = ask.master,
         gang = ask.gang,
       })
     end
-    native.each(ask.wishes, function(wish)
+    native.each(ask.preferences, function(wish)
       add(ffi.string(wish.place.name), wish.count, wish.relax)
     end)
     add("*", ask.count, ask.relax)

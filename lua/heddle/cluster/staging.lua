@@ -39,10 +39,10 @@ local function brief(vm, policies, request, breathe)
   vm:load(request, breathe)
   policies.understudy = vm
   policies.bookings:brief(vm, breathe)
-  C.engine_set_understudy(policies.engine, vm.shared.policy)
+  C.engine_stage_policy(policies.engine, vm.shared.policy)
   repeat
     breathe()
-  until C.engine_brief_understudy(policies.engine, APPS_PER_SLICE)
+  until C.engine_replay_to_staged(policies.engine, APPS_PER_SLICE)
 end
 
 --- Tells it what the scripts that rule have done to their state since it last heard.

@@ -31,7 +31,7 @@ end
 ---@param label string
 local function label_asks(engine, app, label)
   native.each_ask(app, function(ask)
-    if ask.stake.partition.number == 0 and ask.count > 0 then
+    if ask.usage.partition.number == 0 and ask.count > 0 then
       local request = native.new("struct request", {
         key = ask.key,
         place = "*",

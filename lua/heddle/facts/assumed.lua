@@ -19,7 +19,7 @@ local function gathered_on(facts, node, app)
   local count, claim = 0, node.claims
   while claim ~= nil do
     local counts = claim.ask.gang and claim ~= facts.engine.claim_in_question
-    count = count + (counts and claim.ask.stake.app == app and 1 or 0)
+    count = count + (counts and claim.ask.usage.app == app and 1 or 0)
     claim = claim.node_next
   end
   return count
@@ -32,7 +32,7 @@ local function define_app(facts)
     local real = fields[name]
     fields[name] = function(app)
       local assumption = facts.assumption
-      if assumption and assumption.ask.stake.app == app then
+      if assumption and assumption.ask.usage.app == app then
         return real(app) + assumption.count * each(assumption.ask.shape.size)
       end
       return real(app)
@@ -64,7 +64,7 @@ local function define_node(facts)
 
   local function count_on(node)
     local assumption = facts.assumption
-    return assumption and (assumption.here or gathered_on(facts, node, assumption.ask.stake.app))
+    return assumption and (assumption.here or gathered_on(facts, node, assumption.ask.usage.app))
       or 0
   end
   local function adjust(amounts, node, sign)
@@ -88,7 +88,7 @@ local function define_node(facts)
   function methods.count(node_handle, app_handle)
     local running, assumption = real_count(node_handle, app_handle), facts.assumption
     local node, app = facts.node.resolve(node_handle), facts.app.resolve(app_handle)
-    local planned = assumption and assumption.ask.stake.app == app and assumption.here
+    local planned = assumption and assumption.ask.usage.app == app and assumption.here
     return running + (planned or gathered_on(facts, node, app))
   end
 end

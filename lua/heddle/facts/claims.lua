@@ -32,7 +32,7 @@ local function newest(facts, app, most, label, resource)
   local found, container = {}, app.containers
   while container ~= nil and #found < most do
     container = container.older -- From the oldest, that leads to the newest.
-    if container.stake.partition == partition and container.shape.size.of[kind] > 0 then
+    if container.usage.partition == partition and container.shape.size.of[kind] > 0 then
       found[#found + 1] = facts.container.wrap(container)
     end
     container = container ~= app.containers and container or nil

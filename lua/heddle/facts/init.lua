@@ -57,13 +57,13 @@ function Facts:now()
 end
 
 ---@param app any
----@param measure fun(stake: any): any
+---@param measure fun(usage: any): any
 ---@return number
-local function sum_stakes(app, measure)
-  local sum, stake = number(measure(app.stake)), app.stake.next
-  while stake ~= nil do
-    sum = sum + number(measure(stake))
-    stake = stake.next
+local function sum_usages(app, measure)
+  local sum, usage = number(measure(app.usage)), app.usage.next
+  while usage ~= nil do
+    sum = sum + number(measure(usage))
+    usage = usage.next
   end
   return sum
 end
@@ -150,14 +150,14 @@ local function define_node(facts)
     return handles
   end
   function fields.held_for(node)
-    return node.held_for ~= nil and facts.app.wrap(node.held_for.stake.app) or nil
+    return node.held_for ~= nil and facts.app.wrap(node.held_for.usage.app) or nil
   end
 
   function facts.node.methods.count(handle, app_handle)
     local container, app = facts.node.resolve(handle).containers, facts.app.resolve(app_handle)
     local count = 0
     while container ~= nil do
-      count = count + (container.stake.app == app and 1 or 0)
+      count = count + (container.usage.app == app and 1 or 0)
       container = container.next
     end
     return count
@@ -168,11 +168,11 @@ end
 local function define_app_usage(facts)
   local fields = facts.app.fields
   local function usage_of(kind)
-    local function measure(stake)
-      return stake.used.of[kind]
+    local function measure(usage)
+      return usage.used.of[kind]
     end
     return function(app)
-      return sum_stakes(app, measure)
+      return sum_usages(app, measure)
     end
   end
   local function seconds(metered_ms, held, app)
@@ -183,10 +183,10 @@ local function define_app_usage(facts)
   fields.memory = usage_of(C.MEMORY)
   fields.vcores = usage_of(C.VCORES)
   function fields.containers(app)
-    return sum_stakes(app, containers_of)
+    return sum_usages(app, containers_of)
   end
   function fields.pending(app)
-    return sum_stakes(app, pending_of)
+    return sum_usages(app, pending_of)
   end
   function fields.memory_seconds(app)
     return seconds(app.memory_ms, fields.memory(app), app)
@@ -220,10 +220,10 @@ local function define_app(facts)
     return facts:containers_of(facts.app.wrap(app))
   end
   function fields.labels(app)
-    local labels, stake = { app.stake.has_asked and "" or nil }, app.stake.next
-    while stake ~= nil do
-      labels[#labels + 1] = stake.has_asked and string_of(stake.partition.name) or nil
-      stake = stake.next
+    local labels, usage = { app.usage.has_asked and "" or nil }, app.usage.next
+    while usage ~= nil do
+      labels[#labels + 1] = usage.has_asked and string_of(usage.partition.name) or nil
+      usage = usage.next
     end
     return labels
   end
@@ -268,7 +268,7 @@ end
 local function define_sized(facts, fields)
   fields.master = plain_field("master")
   function fields.app(object)
-    return facts.app.wrap(object.stake.app)
+    return facts.app.wrap(object.usage.app)
   end
   function fields.memory(object)
     return number(object.shape.size.of[C.MEMORY])
@@ -289,12 +289,12 @@ local function define_ask(facts)
   local fields = facts.ask.fields
   define_sized(facts, fields)
   function fields.id(ask)
-    local app = facts.app.fields.id(ask.stake.app)
+    local app = facts.app.fields.id(ask.usage.app)
     return ("%s/%d/%d"):format(app, number(ask.key.priority), number(ask.key.request_id))
   end
   fields.gang = plain_field("gang")
   function fields.label(ask)
-    return string_of(ask.stake.partition.name)
+    return string_of(ask.usage.partition.name)
   end
 end
 
@@ -303,7 +303,7 @@ local function define_container(facts)
   local fields = facts.container.fields
   define_sized(facts, fields)
   function fields.id(container)
-    local app, timestamp = container.stake.app, number(facts.engine.settings.cluster_timestamp)
+    local app, timestamp = container.usage.app, number(facts.engine.settings.cluster_timestamp)
     return ids.container(timestamp, app.number, app.attempt, number(container.number))
   end
   function fields.node(container)

@@ -55,7 +55,7 @@ end
 ---@return heddle.Run
 function runs.of(record, container)
   local node = container.node
-  local attempt = container.stake.app.attempt
+  local attempt = container.usage.app.attempt
   local run = runs.describe(record, attempt, container.number, node.host.name, node.port)
   run.started = tonumber(container.started)
   run.disks = container.disks ~= 0 and server.cluster.facts.container.fields.disks(container) or nil
@@ -112,7 +112,7 @@ end
 ---@return integer? code # An enum answer.
 local function call_node(run, method, request)
   local code, reply = fibers.await(function(ticket)
-    local errand = native.new("struct node_errand", run)
+    local errand = native.new("struct node_call_spec", run)
     errand.method, errand.request, errand.size = method, request, #request
     C.manager_call_node(server.manager, errand, ticket)
   end)
@@ -144,7 +144,7 @@ function runs.is_outlived(run)
   local node = C.engine_find_node(server.engine, run.host, run.port)
   local container = node ~= nil and node.containers or nil
   while container ~= nil do
-    if container.stake.app.number == run.app and container.started < run.started - 1000 then
+    if container.usage.app.number == run.app and container.started < run.started - 1000 then
       return true
     end
     container = container.next

@@ -64,7 +64,7 @@ local function obstacle(ask, node)
   local beyond_share = lacking(ask, function(kind)
     return node.room.of[kind]
   end)
-  if node.partition ~= ask.stake.partition then
+  if node.partition ~= ask.usage.partition then
     return "have another label than it asks for"
   elseif too_small then
     return "have too little " .. too_small .. " even when empty", true
@@ -91,7 +91,7 @@ end
 ---@param ask any
 ---@return string
 local function no_nodes(ask)
-  local engine, label = runtime.facts.engine, ffi.string(ask.stake.partition.name)
+  local engine, label = runtime.facts.engine, ffi.string(ask.usage.partition.name)
   if label ~= "" then
     return ("no node has the label %s"):format(label)
   elseif engine.node_pool.count == 0 then
@@ -119,14 +119,14 @@ local function census(ask, nodes)
     if total > 0 and not explain.has_time() then
       cut_short = true
       break
-    elseif node.partition == ask.stake.partition then
+    elseif node.partition == ask.usage.partition then
       local found, too_small, detail = obstacle(ask, node)
       examples[found] = examples[found] or detail
       counts[found] = (counts[found] or 0) + 1
       total, possible = total + 1, possible + (too_small and 0 or 1)
     end
   end
-  local label = ffi.string(ask.stake.partition.name)
+  local label = ffi.string(ask.usage.partition.name)
   local labelled = label ~= "" and " with the label " .. label or ""
   if total == 0 then
     return no_nodes(ask)
@@ -201,7 +201,7 @@ local function gang_standing(ask)
   if room < count then
     return ("it is a gang of %d, and the empty cluster would hold only %d"):format(count, room)
   elseif gatherer ~= nil then
-    local rival = runtime.facts.app.wrap(gatherer.stake.app).id
+    local rival = runtime.facts.app.wrap(gatherer.usage.app).id
     return ("it is a gang, and until that of %s starts it needs all its room free at once"):format(
       rival
     )

@@ -22,7 +22,7 @@ require("heddle.policy.compiler")
 local C, cast = native.C, native.cast
 local Partition = ffi.typeof("const struct partition *")
 local App = ffi.typeof("const struct app *")
-local Stake = ffi.typeof("const struct stake *")
+local PartitionUsage = ffi.typeof("const struct partition_usage *")
 local Ask = ffi.typeof("const struct ask *")
 local Node = ffi.typeof("const struct node *")
 local Container = ffi.typeof("const struct container *")
@@ -93,16 +93,16 @@ local function time_waiting(app, needs, label, is_pending)
   C.stopwatch_stop(watches.waiting)
 end
 
----@param stake any
-local function tell_waiting(stake)
+---@param usage any
+local function tell_waiting(usage)
   if scheduler.waiting then
-    local app = facts.app.wrap(stake.app)
-    return time_waiting(app, stake.ready.needs, label_of(stake.partition), stake.pending > 0)
+    local app = facts.app.wrap(usage.app)
+    return time_waiting(app, usage.ready.needs, label_of(usage.partition), usage.pending > 0)
   end
 end
 
 function entries.waiting(address)
-  return tell_waiting(cast(Stake, address))
+  return tell_waiting(cast(PartitionUsage, address))
 end
 
 ---@param app heddle.App
@@ -116,9 +116,9 @@ end
 
 function entries.charged(address, amounts, containers)
   if scheduler.charged then
-    local stake = cast(Stake, address)
+    local usage = cast(PartitionUsage, address)
     facts:resources(cast(Resources, amounts), change)
-    return time_charged(facts.app.wrap(stake.app), label_of(stake.partition), containers)
+    return time_charged(facts.app.wrap(usage.app), label_of(usage.partition), containers)
   end
 end
 
@@ -154,10 +154,11 @@ end
 local function rank_again()
   for app, rank in pairs(runtime.ranks) do
     runtime.ranks[app] = app.pending > 0 and hooks.rank(app) or rank
-    local stake = runtime.ranks[app] ~= rank and cast(Stake, facts.app.resolve(app).stake) or nil
-    while stake ~= nil do
-      tell_waiting(stake)
-      stake = stake.next
+    local usage = runtime.ranks[app] ~= rank and cast(PartitionUsage, facts.app.resolve(app).usage)
+      or nil
+    while usage ~= nil do
+      tell_waiting(usage)
+      usage = usage.next
     end
   end
 end
@@ -173,7 +174,7 @@ end
 ---@return boolean is_gang
 local function ask_at(address)
   local object = cast(Ask, address)
-  return facts.ask.wrap(object), facts.app.wrap(object.stake.app), object.gang
+  return facts.ask.wrap(object), facts.app.wrap(object.usage.app), object.gang
 end
 
 function entries.allow(address)

@@ -62,7 +62,7 @@ local function is_permitted(ask, node, planned)
   if node then
     local host = facts.node.resolve(node)
     is_possible = host.open
-      and host.partition == object.stake.partition
+      and host.partition == object.usage.partition
       and C.engine_would_go(facts.engine, object, host)
   else
     is_possible = C.engine_room_when_empty(object) >= (object.gang and object.count or 1)

@@ -40,13 +40,13 @@ end
 ---@param app heddle.App
 ---@return string[]
 local function labels_in_use(app)
-  local labels, stake = { app.label }, runtime.facts.app.resolve(app).stake.next
-  while stake ~= nil do
-    local is_borrowed = stake.partition.shared and not stake.has_asked
-    if stake.pending > 0 or (stake.containers > 0 and not is_borrowed) then
-      table.insert(labels, ffi.string(stake.partition.name))
+  local labels, usage = { app.label }, runtime.facts.app.resolve(app).usage.next
+  while usage ~= nil do
+    local is_borrowed = usage.partition.shared and not usage.has_asked
+    if usage.pending > 0 or (usage.containers > 0 and not is_borrowed) then
+      table.insert(labels, ffi.string(usage.partition.name))
     end
-    stake = stake.next
+    usage = usage.next
   end
   return labels
 end

@@ -131,7 +131,7 @@ local function churn_once()
   if not container then
     return
   end
-  local partition, app, ended = container.stake.partition, container.stake.app.number, 0
+  local partition, app, ended = container.usage.partition, container.usage.app.number, 0
   for _ = 1, math.random(WAVE) do
     if container == nil or container.origin.borrowed then
       break

@@ -162,7 +162,7 @@ schedule()
 -- An application is chosen in proportion to what it holds, and its oldest containers end.
 local function end_wave()
   local chosen = C.pool_at(engine.container_pool, math.random(engine.container_pool.slots) - 1)
-  local app = chosen ~= nil and native.cast(Container, chosen).stake.app
+  local app = chosen ~= nil and native.cast(Container, chosen).usage.app
   for _ = 1, app and math.min(math.random(wave), app.by_number.count) or 0 do
     C.engine_end_container(engine, C.engine_find_container(app, app.containers.number), 0, "")
   end

@@ -8,7 +8,7 @@ local server = require("heddle.manager.server")
 return function()
   local facts, by_path = server.cluster.facts, {}
   for _, ask in ipairs(facts.ask.all()) do
-    local path = ask.count > 0 and facts.app.fields.queue(ask.stake.app)
+    local path = ask.count > 0 and facts.app.fields.queue(ask.usage.app)
     while path do
       local demand = by_path[path] or { containers = 0, since = math.huge }
       demand.containers = demand.containers + tonumber(ask.count)

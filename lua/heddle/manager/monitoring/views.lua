@@ -160,7 +160,7 @@ local function gists_by_app()
   local gists, by_app = server.cluster.policies:ask("gists") or {}, {}
   for _, ask in ipairs(server.cluster.facts.ask.all()) do
     if ask.count > 0 then
-      by_app[ask.stake.app.number] = gists[ask.pooled.slot]
+      by_app[ask.usage.app.number] = gists[ask.pooled.slot]
     end
   end
   return by_app
