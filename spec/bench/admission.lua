@@ -3,7 +3,7 @@
 --
 -- They are spread over 90 days on 1,000 nodes, and one in a hundred recurs daily.
 -- Each kind is then tried 200 times, and deleted again if it is accepted.
-local definitions = require("heddle.cluster.definitions")
+local definitions = require("heddle.scheduler.reservations.definitions")
 local refusal = require("heddle.util.refusal")
 local sim = require("heddle.sim")
 

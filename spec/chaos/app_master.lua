@@ -2,7 +2,7 @@
 local ids = require("heddle.util.ids")
 local ledger = require("spec.chaos.ledger")
 local network = require("spec.chaos.network")
-local protobuf = require("heddle.manager.protobuf")
+local protobuf = require("heddle.hadoop.protobuf")
 local text = require("heddle.util.text")
 local world = require("spec.chaos.world")
 

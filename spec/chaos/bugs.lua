@@ -6,13 +6,13 @@ local bugs = {}
 
 -- Each has a module of the manager or a shipped policy's file, a piece of its text, and what to put in its place.
 bugs.KNOWN = {
-  ["start-before-storing"] = { "runs", "  store.wait()\n", "" },
+  ["start-before-storing"] = { "nodes/node_client", "  store.wait()\n", "" },
   ["acknowledge-before-storing"] = {
     "store",
     "function store.settle()\n  return wait(false)",
     "function store.settle()",
   },
-  ["abort-an-unanswered-start"] = { "runs", "code == C.ANSWER_NONE", "problem" },
+  ["abort-an-unanswered-start"] = { "nodes/node_client", "code == C.ANSWER_NONE", "problem" },
   ["forget-drains"] = { "operations", "      nodes.save(node, drains)\n", "" },
   ["maximum-forgets-its-label"] = { "capacity/order.lua", "room, leaf.label) --", "room) --" },
   ["leave-users-parked"] = { "capacity/order.lua", "  users.review(leaf)\n", "" },
@@ -37,8 +37,8 @@ end
 
 function bugs.plant()
   if chosen and not is_in_policies() then
-    local path = ("lua/heddle/manager/%s.lua"):format(chosen[1])
-    package.preload["heddle.manager." .. chosen[1]] =
+    local path = ("lua/heddle/daemon/%s.lua"):format(chosen[1])
+    package.preload["heddle.daemon." .. chosen[1]:gsub("/", ".")] =
       assert(load(planted_in(path, files.read(path, 1)), "@" .. path))
   end
 end

@@ -37,7 +37,7 @@ local effects = {}
 function effects.log(daemon, effect)
   local directory = world.directory:gsub("%p", "%%%0") -- Its name differs from run to run.
   world.note("%s: %s", daemon.name, effect.bytes:gsub(directory, "CONF"))
-  world.expect(not effect.bytes:find("lua/heddle/manager"), "a fault: %s", effect.bytes)
+  world.expect(not effect.bytes:find("lua/heddle/"), "a fault: %s", effect.bytes)
 end
 
 function effects.exit(daemon)

@@ -6,7 +6,7 @@ local Daemon = require("spec.chaos.daemon")
 local daemon_settings = require("heddle.config.daemon_settings")
 local ledger = require("spec.chaos.ledger")
 local native = require("heddle.native")
-local protobuf = require("heddle.manager.protobuf")
+local protobuf = require("heddle.hadoop.protobuf")
 local text = require("heddle.util.text")
 local world = require("spec.chaos.world")
 

@@ -3,7 +3,7 @@ local Config = require("heddle.config")
 local Daemon = require("spec.chaos.daemon")
 local Scheduling = require("spec.chaos.scheduling")
 local bugs = require("spec.chaos.bugs")
-local deeds = require("heddle.cluster.deeds")
+local deeds = require("heddle.scheduler.actions")
 local ledger = require("spec.chaos.ledger")
 local native = require("heddle.native")
 local refusal = require("heddle.util.refusal")
@@ -13,8 +13,10 @@ local manager = {}
 
 local function forget_modules()
   for name in pairs(package.loaded) do
-    local is_managers = name:find("^heddle%.manager") or name:find("^heddle%.services")
-    if is_managers and name ~= "heddle.manager.protobuf" then
+    local is_managers = name:find("^heddle%.d[ar]")
+      or name:find("^heddle%.protocols")
+      or name:find("^heddle%.scheduler") and name ~= "heddle.scheduler.actions"
+    if is_managers then
       package.loaded[name] = nil
     end
   end
@@ -49,7 +51,7 @@ function manager.start(conf)
   forget_modules()
   bugs.plant()
   local daemon = Daemon.new("manager", manager, { settle = settle })
-  daemon.code, daemon.server = require("heddle.manager"), require("heddle.manager.server")
+  daemon.code, daemon.server = require("heddle.daemon"), require("heddle.daemon.server")
   daemon.nodes, daemon.scheduling = {}, Scheduling.new()
   manager.daemon = daemon
   daemon:enter(function()

@@ -1,7 +1,7 @@
 -- Calls between places, which may be lost, repeated or late. A place is a machine, or any table;
 -- one that is `cut_off` reaches no other.
 local json = require("heddle.util.json")
-local protobuf = require("heddle.manager.protobuf")
+local protobuf = require("heddle.hadoop.protobuf")
 local world = require("spec.chaos.world")
 
 local network = { mishaps = 0 }

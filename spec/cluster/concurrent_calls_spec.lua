@@ -1,6 +1,6 @@
 local live = require("spec.support.live")
 local rpc = require("spec.support.hadoop_rpc")
-local protobuf = require("heddle.manager.protobuf")
+local protobuf = require("heddle.hadoop.protobuf")
 local socket = require("spec.support.socket")
 local text = require("heddle.util.text")
 

@@ -1,10 +1,10 @@
 -- Containers as Hadoop's masters describe them, with the spec itself as the master.
 local base64 = require("heddle.util.base64")
-local credentials = require("heddle.manager.credentials")
+local credentials = require("heddle.hadoop.credentials")
 local files = require("heddle.util.files")
 local live = require("spec.support.live")
 local process = require("spec.support.process")
-local protobuf = require("heddle.manager.protobuf")
+local protobuf = require("heddle.hadoop.protobuf")
 local rpc = require("spec.support.hadoop_rpc")
 local socket = require("spec.support.socket")
 

@@ -1,4 +1,4 @@
-local credentials = require("heddle.manager.credentials")
+local credentials = require("heddle.hadoop.credentials")
 local refusal = require("heddle.util.refusal")
 
 local TOKEN = { kind = "K", identifier = "id", password = "pw", service = "" }

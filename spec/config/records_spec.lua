@@ -1,7 +1,7 @@
 -- The structures in which the manager keeps a great many applications.
-local Fifo = require("heddle.manager.fifo")
-local PagedTable = require("heddle.manager.paged_table")
-local Record = require("heddle.manager.record")
+local Fifo = require("heddle.util.fifo")
+local PagedTable = require("heddle.util.paged_table")
+local Record = require("heddle.scheduler.apps.record")
 local buffer = require("string.buffer")
 
 local function row(number)

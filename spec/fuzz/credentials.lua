@@ -1,6 +1,6 @@
 -- Fuzzes a master's file of credentials. What `check` accepts at submission, `add` must extend at
 -- launch, when it is too late to refuse.
-local credentials = require("heddle.manager.credentials")
+local credentials = require("heddle.hadoop.credentials")
 local refusal = require("heddle.util.refusal")
 
 local function add_and_check(file, token)

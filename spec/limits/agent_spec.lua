@@ -1,10 +1,10 @@
 -- Here the agent is restarted as well as the manager.
 local base64 = require("heddle.util.base64")
-local credentials = require("heddle.manager.credentials")
+local credentials = require("heddle.hadoop.credentials")
 local flood = require("spec.support.flood")
 local mounts = require("spec.support.mounts")
 local process = require("spec.support.process")
-local protobuf = require("heddle.manager.protobuf")
+local protobuf = require("heddle.hadoop.protobuf")
 local rpc = require("spec.support.hadoop_rpc")
 local trial = require("spec.limits.trial")
 local uv = require("luv")

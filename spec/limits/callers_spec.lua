@@ -1,6 +1,6 @@
 -- Connections do not outlast a manager, so each check makes its own.
 local process = require("spec.support.process")
-local protobuf = require("heddle.manager.protobuf")
+local protobuf = require("heddle.hadoop.protobuf")
 local rpc = require("spec.support.hadoop_rpc")
 local secure = require("spec.support.secure")
 local socket = require("spec.support.socket")

@@ -1,8 +1,8 @@
 -- Fills a stopped manager's store with copies of its first job, as 100 users' own.
 -- Usage: heddle lua spec/limits/copy_job.lua STATE_DIRECTORY COUNT
 local native = require("heddle.native")
-local server = require("heddle.manager.server")
-local store = require("heddle.manager.store")
+local server = require("heddle.daemon.server")
+local store = require("heddle.daemon.store")
 
 local COUNT, BATCH = tonumber(arg[2]), 20000
 

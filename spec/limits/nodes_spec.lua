@@ -1,5 +1,5 @@
 local pretend = require("spec.limits.pretend")
-local protobuf = require("heddle.manager.protobuf")
+local protobuf = require("heddle.hadoop.protobuf")
 local rpc = require("spec.support.hadoop_rpc")
 local trial = require("spec.limits.trial")
 

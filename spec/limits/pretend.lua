@@ -1,6 +1,6 @@
 -- Nodes and masters that are only their calls to the manager.
 local flood = require("spec.support.flood")
-local protobuf = require("heddle.manager.protobuf")
+local protobuf = require("heddle.hadoop.protobuf")
 local rpc = require("spec.support.hadoop_rpc")
 
 local pretend = {}

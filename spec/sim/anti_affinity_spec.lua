@@ -1,7 +1,7 @@
 -- Where services' members ask to go, on clusters that are too large to start.
-local Instance = require("heddle.services.instance")
-local placement = require("heddle.services.placement")
-local server = require("heddle.manager.server")
+local Instance = require("heddle.drivers.service.instance")
+local placement = require("heddle.drivers.service.placement")
+local server = require("heddle.daemon.server")
 local sim = require("heddle.sim")
 
 local GPU_QUEUES = {

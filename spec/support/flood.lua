@@ -1,7 +1,7 @@
 -- A great many requests to a manager, over a few connections that each have several under way.
 local json = require("heddle.util.json")
 local process = require("spec.support.process")
-local protobuf = require("heddle.manager.protobuf")
+local protobuf = require("heddle.hadoop.protobuf")
 local rpc = require("spec.support.hadoop_rpc")
 local uv = require("luv")
 

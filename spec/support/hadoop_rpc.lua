@@ -1,6 +1,6 @@
 -- A client of Hadoop RPC that will present any token and send any request.
 local ffi = require("ffi")
-local protobuf = require("heddle.manager.protobuf")
+local protobuf = require("heddle.hadoop.protobuf")
 local socket = require("spec.support.socket")
 
 ffi.cdef([[

@@ -40,7 +40,7 @@ end
 
 ---@type heddle.Command
 local function run_manager(_, config)
-  local manager = require("heddle.manager")
+  local manager = require("heddle.daemon")
   C.loop_prepare()
   manager.start(config)
   if os.getenv("NOTIFY_SOCKET") then
@@ -54,7 +54,7 @@ end
 
 ---@type heddle.Command
 local function run_both(_, config)
-  local manager = require("heddle.manager")
+  local manager = require("heddle.daemon")
   local settings = daemon_settings.agent(config)
   C.loop_prepare()
   manager.start(config)

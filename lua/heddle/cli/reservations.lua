@@ -2,7 +2,7 @@
 --- reservation which is being updated.
 local Client = require("heddle.cli.client")
 local arguments = require("heddle.cli.arguments")
-local definitions = require("heddle.cluster.definitions")
+local definitions = require("heddle.scheduler.reservations.definitions")
 local files = require("heddle.util.files")
 local output = require("heddle.cli.output")
 local refusal = require("heddle.util.refusal")

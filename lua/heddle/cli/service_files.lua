@@ -6,7 +6,7 @@ local json = require("heddle.util.json")
 local properties = require("heddle.config.properties")
 local refusal = require("heddle.util.refusal")
 local text = require("heddle.util.text")
-local yarnfile = require("heddle.services.yarnfile")
+local yarnfile = require("heddle.drivers.service.yarnfile")
 
 local service_files = {}
 

@@ -1,6 +1,6 @@
 --- `heddle sim`.
 local buffer = require("string.buffer")
-local bundles = require("heddle.cluster.bundle")
+local bundles = require("heddle.scheduler.policies.bundle")
 local C = require("heddle.native").C
 local Client = require("heddle.cli.client")
 local Config = require("heddle.config")

@@ -6,11 +6,11 @@
 ---     cluster:advance("5m")
 ---
 --- Whatever can be placed is placed before each call returns.
-local Cluster = require("heddle.cluster")
+local Cluster = require("heddle.scheduler")
 local Config = require("heddle.config")
 local SimApp = require("heddle.sim.app")
-local bundles = require("heddle.cluster.bundle")
-local deeds = require("heddle.cluster.deeds")
+local bundles = require("heddle.scheduler.policies.bundle")
+local deeds = require("heddle.scheduler.actions")
 local engine_settings = require("heddle.config.engine_settings")
 local ffi = require("ffi")
 local ids = require("heddle.util.ids")
@@ -21,7 +21,7 @@ local native = require("heddle.native")
 local refusal = require("heddle.util.refusal")
 local sim_nodes = require("heddle.sim.nodes")
 local sim_reservations = require("heddle.sim.reservations")
-local terms = require("heddle.cluster.terms")
+local terms = require("heddle.scheduler.policies.terms")
 local text = require("heddle.util.text")
 
 local C = native.C

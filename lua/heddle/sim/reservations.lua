@@ -1,5 +1,5 @@
 --- Reservations in a simulated cluster.
-local definitions = require("heddle.cluster.definitions")
+local definitions = require("heddle.scheduler.reservations.definitions")
 local ids = require("heddle.util.ids")
 local list = require("heddle.facts.list")
 local refusal = require("heddle.util.refusal")

@@ -1,13 +1,13 @@
 --- Makes a simulated cluster of a snapshot, with the policy that ruled when it was taken.
 --- The cluster is paused: nothing is placed until `paused` is cleared.
-local Faults = require("heddle.cluster.faults")
+local Faults = require("heddle.scheduler.policies.faults")
 local SimApp = require("heddle.sim.app")
 local ffi = require("ffi")
 local native = require("heddle.native")
 local refusal = require("heddle.util.refusal")
 local set_readings = require("heddle.sim.readings")
 local sim = require("heddle.sim")
-local snapshots = require("heddle.cluster.snapshot")
+local snapshots = require("heddle.scheduler.snapshot")
 
 local C = native.C
 

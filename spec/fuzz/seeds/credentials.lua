@@ -1,4 +1,4 @@
-local credentials = require("heddle.manager.credentials")
+local credentials = require("heddle.hadoop.credentials")
 
 local TOKEN = { kind = "KIND", identifier = ("i"):rep(200), password = "password", service = "s" }
 

@@ -1,0 +1,235 @@
+--- Turns HTTP requests into calls of routes, and their results or refusals into responses.
+local C = require("heddle.native").C
+local accounts = require("heddle.daemon.security.accounts")
+local audit = require("heddle.daemon.security.audit")
+local browsers = require("heddle.daemon.security.browsers")
+local callers = require("heddle.daemon.security.kerberos")
+local console = require("heddle.protocols.monitoring.console")
+local ffi = require("ffi")
+local fibers = require("heddle.daemon.fibers")
+local forks = require("heddle.daemon.forks")
+local health = require("heddle.protocols.monitoring.health")
+local json = require("heddle.util.json")
+local log = require("heddle.util.log")
+local native = require("heddle.native")
+local parameters = require("heddle.protocols.routes.parameters")
+local proxy = require("heddle.protocols.web_proxy")
+local refusal = require("heddle.util.refusal")
+local rest = require("heddle.protocols.yarn_rest.rest")
+local store = require("heddle.daemon.store")
+local text = require("heddle.util.text")
+local tokens = require("heddle.daemon.security.tokens")
+
+for _, name in ipairs({ "rest.apps", "rest.cluster", "rest.scheduler", "rpc.reservations" }) do
+  require("heddle.protocols.yarn_" .. name)
+end
+
+local http = {}
+
+---@class heddle.Page
+---@field status integer
+---@field body string|heddle.Spool
+---@field type string
+---@field location? string
+---@field authenticate? string
+---@field kind? integer # An enum page_kind.
+
+local STATUSES = {
+  unproved = 401,
+  denied = 403,
+  unknown = 404,
+  ApplicationAttemptNotFoundException = 404,
+  ContainerNotFoundException = 404,
+  method = 405,
+  throttled = 429,
+  fault = 500,
+  unavailable = 503,
+}
+
+local JSON = "application/json"
+
+--- Routes that other programs expect at paths of their own.
+local ALIASES = { ["/cluster"] = "info", ["/cluster/"] = "info", ["/metrics"] = "metrics" }
+
+--- A complaint may quote the request.
+local MAX_COMPLAINT = 16384
+
+---@param pointer any
+---@return string?
+local function optional(pointer)
+  return pointer ~= nil and ffi.string(pointer) or nil
+end
+
+---@param request any
+---@return table
+local function read_body(request)
+  return parameters.decode(ffi.string(request.body, request.body_size))
+end
+
+---@param request any
+---@return fun(name: string): string?
+local function query_of(request)
+  return function(name)
+    return optional(C.http_parameter(request, name))
+  end
+end
+
+--- Under Kerberos, only the REPL's socket still goes by what the kernel says of a caller.
+---@param request any
+---@param is_local boolean
+---@return heddle.Account
+---@return string? proof # Of the manager's, for a caller with a ticket.
+local function identify(request, is_local)
+  local query, peer = query_of(request), request.peer
+  local claimed, authorization =
+    query("user.name"), optional(C.http_header(request, "Authorization")) or ""
+  local secret = authorization:match("^[Bb]earer +(heddle_%S*)")
+  if secret then
+    return accounts.of_token(peer, tokens.check(secret, request.secure), claimed)
+  elseif callers.need_tickets() and not is_local then
+    local principal, proof = callers.negotiate(authorization)
+    return callers.with_ticket(peer, principal, query("doAs")), proof
+  end
+  return ffi.string(request.method) == "GET" and accounts.onlooker(peer, claimed)
+    or accounts.identify(peer, claimed)
+end
+
+---@param request any
+---@return string?
+local function route_name(request)
+  return ffi.string(request.path):match("^/heddle/v1/(.*)$")
+end
+
+---@param request any
+---@param routes table<string, heddle.Route>
+---@param account heddle.Account
+---@return heddle.Page
+local function call_route(request, routes, account)
+  local path, method = ffi.string(request.path), ffi.string(request.method)
+  local route = routes[route_name(request) or ALIASES[path] or ""]
+  if not route then
+    refusal.raise_as("unknown", "there is nothing at %s; try /heddle/v1/info", path)
+  elseif method ~= "POST" and (route.acts or method ~= "GET") then
+    refusal.raise_as("method", "%s needs a POST", path)
+  end
+  local values = read_body(request)
+  if method == "GET" then
+    parameters.add_query(values, route.parameters, query_of(request))
+  end
+  parameters.check(values, route.parameters)
+  local content_type, body = forks.run_for(request.quota, route.surveys, function()
+    local result, spool = route.handle(values, account)
+    if type(result) == "string" then
+      return route.type or "application/octet-stream", result
+    end
+    return JSON, spool or json.encode(result)
+  end)
+  return { status = 200, body = body, type = content_type }
+end
+
+---@param request any
+---@param account heddle.Account
+---@return heddle.Page
+local function call_yarn_route(request, account)
+  local body, status, location = rest.answer({
+    method = ffi.string(request.method),
+    path = ffi.string(request.path),
+    body = read_body(request),
+    quota = request.quota,
+    parameter = query_of(request),
+  }, account)
+  return { status = status or 200, body = body, type = JSON, location = location }
+end
+
+---@param request any
+---@param account heddle.Account
+---@return heddle.Page
+local function call_proxy(request, account)
+  local size, pairs_in_query = native.new("size_t[1]"), {}
+  local listed = C.http_parameters(request, size)
+  for name, value in native.take(listed, size[0]):gmatch("(%Z*)%z(%Z*)%z") do
+    table.insert(pairs_in_query, text.url_escaped(name) .. "=" .. text.url_escaped(value))
+  end
+  if ffi.string(request.method) ~= "GET" then
+    refusal.raise_as("method", "the proxy only gets pages")
+  end
+  return proxy.answer(
+    ffi.string(request.path),
+    pairs_in_query[1] and "?" .. table.concat(pairs_in_query, "&") or "",
+    account
+  )
+end
+
+---@param request any
+---@param routes table<string, heddle.Route>
+---@param account heddle.Account
+---@return heddle.Page
+local function answer(request, routes, account)
+  local path = ffi.string(request.path)
+  local function header(name)
+    return optional(C.http_header(request, name))
+  end
+  if (header("Via") or ""):find("1.1 heddle", 1, true) then
+    refusal.raise_as("denied", "the manager does not answer its own proxy or probes")
+  elseif not account.token then
+    browsers.refuse(ffi.string(request.method), header, proxy.split(path) ~= nil)
+  end
+  fibers.work_for(request.quota)
+  return rest.route_name(path) and call_yarn_route(request, account)
+    or proxy.split(path) and call_proxy(request, account)
+    or call_route(request, routes, account)
+end
+
+--- An answer waits until what it tells of is stored, so that no crash makes it untrue.
+---@param request any
+---@param routes table<string, heddle.Route>
+---@param is_local boolean
+---@return heddle.Page
+local function answer_or_refuse(request, routes, is_local)
+  local actor, path = { from = accounts.origin(request.peer) }, ffi.string(request.path)
+  local proof
+  local ok, page = refusal.catch(function()
+    actor, proof = identify(request, is_local)
+    actor.connection = request.connection
+    return answer(request, routes, actor)
+  end)
+  if not ok and page.kind == "denied" then
+    audit.denied(actor, route_name(request) or path, page.message)
+  elseif not ok and page.kind == "fault" then
+    log.warn("%s", page.message)
+  end
+  store.settle()
+  if not ok then
+    local message, status = text.cut(page.message, MAX_COMPLAINT), STATUSES[page.kind] or 400
+    page = {
+      status = status,
+      type = JSON,
+      body = json.encode(
+        rest.route_name(path) and rest.complaint(status, message) or { error = message }
+      ),
+    }
+  end
+  page.authenticate = page.status == STATUSES.unproved and "Negotiate" or proof
+  return page
+end
+
+--- The console's files and the health checks tell nothing of the cluster, so anybody may have them.
+---@param request any # A struct http_request.
+---@param routes table<string, heddle.Route>
+---@param is_local boolean # It came by the REPL's socket.
+function http.serve(request, routes, is_local)
+  local path = ffi.string(request.path)
+  local page = console.page(path)
+    or health.page(path)
+    or answer_or_refuse(request, routes, is_local)
+  request.authenticate = page.authenticate
+  request.location, request.kind = page.location, page.kind or C.PAGE_OF_DATA
+  local body = page.body
+  if type(body) == "string" then
+    C.http_respond(request, page.status, page.type, body, #body)
+  else
+    C.http_respond_with_file(request, page.status, page.type, body.file, body.size)
+  end
+end
+
+return http

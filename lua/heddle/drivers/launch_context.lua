@@ -1,0 +1,217 @@
+--- How a job's tasks are launched: its command, variables and files, from the request to the
+--- launch context.
+local base64 = require("heddle.util.base64")
+local C = require("heddle.native").C
+local Record = require("heddle.scheduler.apps.record")
+local credentials = require("heddle.hadoop.credentials")
+local enclosures = require("heddle.util.enclosures")
+local protobuf = require("heddle.hadoop.protobuf")
+local refusal = require("heddle.util.refusal")
+local runs = require("heddle.daemon.nodes.node_client")
+local starts = require("heddle.daemon.starts")
+local text = require("heddle.util.text")
+
+--- It is stored as it is.
+---@class heddle.Launch
+---@field argv string[]
+---@field environment? {name: string, value: string}[]
+---@field files? heddle.JobFile[]
+---@field credentials? string
+---@field disks? integer
+---@field size? table<string, number>
+
+---@class heddle.JobFile
+---@field name string # In the task's directory.
+---@field scheme "file"|"hdfs"|"webhdfs"
+---@field host? string
+---@field port? integer
+---@field path string
+---@field size integer
+---@field timestamp integer
+---@field archive? boolean
+---@field content? string # In a request, as base64.
+
+local launches = {}
+
+local MAX_COMMAND_KB, MAX_ENVIRONMENT_KB, MAX_FILES, MAX_PATH = 1024, 128, 1000, 4096
+
+local SCHEMES = { file = true, hdfs = true, webhdfs = true }
+
+---@param definitions string[]
+---@return table[] variables
+---@return integer? disks
+local function read_environment(definitions)
+  local variables, disks = {}, nil
+  if #table.concat(definitions) > MAX_ENVIRONMENT_KB * 1024 then
+    refusal.raise("a job's variables may have at most %d KB", MAX_ENVIRONMENT_KB)
+  end
+  for index, definition in ipairs(definitions) do
+    local name, value = definition:match("^([%a_][%w_]*)=(.*)$")
+    if not name then
+      local complaint = "'%s' is not the name of a variable: use letters, digits and _"
+      refusal.raise(complaint, text.excerpt(definition:match("^[^=]*")))
+    elseif name == "HEDDLE_DISKS" then
+      disks = value:lower() == "all" and C.MAX_DISKS or tonumber(value:match("^[1-9]%d*$") or "")
+      refusal.check(disks, "HEDDLE_DISKS must be a positive number, or all")
+    end
+    variables[index] = { name = name, value = value }
+  end
+  return variables, disks and math.min(disks, C.MAX_DISKS)
+end
+
+---@param value any
+---@return boolean
+local function is_path(value)
+  return type(value) == "string" and value ~= "" and #value <= MAX_PATH and not value:find("%z")
+end
+
+---@param value any
+---@param most number
+---@return boolean
+local function is_count(value, most)
+  return type(value) == "number" and value % 1 == 0 and value >= 0 and value <= most
+end
+
+---@param given any
+---@return heddle.JobFile
+function launches.read_file(given)
+  local is_whole = type(given) == "table"
+    and SCHEMES[given.scheme]
+    and is_path(given.name)
+    and is_path(given.path)
+    and is_path(given.host or "none")
+    and is_count(given.port or 0, 65535)
+    and is_count(given.size, 2 ^ 53)
+    and is_count(given.timestamp, 2 ^ 53)
+  local content = is_whole and type(given.content) == "string" and base64.decode(given.content)
+  if not is_whole or not given.path:find("^/") or (given.content and not content) then
+    refusal.raise("a file needs a name, a scheme, an absolute path, a size and a timestamp")
+  elseif given.name:find("/") or given.name == "." or given.name == ".." then
+    refusal.raise("a file's name may not be a path, as '%s' is", text.excerpt(given.name))
+  end
+  local file = { archive = given.archive == true, content = content or nil }
+  for field in ("name scheme host port path size timestamp"):gmatch("%S+") do
+    file[field] = given[field]
+  end
+  return file
+end
+
+---@param listed table
+---@param count integer
+---@return heddle.JobFile[]
+local function read_files(listed, count)
+  local files, names, enclosed = {}, {}, 0
+  if #listed > MAX_FILES then
+    refusal.raise("a job may have at most %d files and archives", MAX_FILES)
+  end
+  for index, given in ipairs(listed) do
+    local file = launches.read_file(given)
+    if names[file.name] then
+      refusal.raise("two files are called %s; rename one with PATH#NAME", text.excerpt(file.name))
+    end
+    files[index], names[file.name], enclosed = file, true, enclosed + #(file.content or "")
+  end
+  if enclosed > enclosures.limit(count) then
+    refusal.raise(
+      "a job of %d tasks may carry at most %d bytes of files",
+      count,
+      enclosures.limit(count)
+    )
+  end
+  return files
+end
+
+--- WebHDFS gives a token for the web. Hadoop's own code looks for one by its NameNode's RPC address.
+---@param encoded string
+---@param files? heddle.JobFile[]
+---@return string
+local function read_token(encoded, files)
+  local token = #encoded <= MAX_PATH and credentials.decode(base64.from_url(encoded) or "")
+  token = refusal.check(token, "hdfs_token is not a delegation token")
+  for _, file in ipairs(files or {}) do
+    if file.scheme == "hdfs" then
+      token.service = file.port and ("%s:%d"):format(file.host, file.port)
+        or "ha-hdfs:" .. (file.host or "")
+    end
+  end
+  return credentials.add(nil, token)
+end
+
+---@param request table
+---@return heddle.Launch
+function launches.read(request)
+  if #request.argv == 0 or request.argv[1] == "" then
+    refusal.raise("a job needs a command")
+  elseif #table.concat(request.argv, " ") > MAX_COMMAND_KB * 1024 then
+    refusal.raise("a command may have at most %d KB", MAX_COMMAND_KB)
+  end
+  local launch = { argv = request.argv, files = read_files(request.files or {}, request.count) }
+  launch.environment, launch.disks = read_environment(request.environment or {})
+  launch.credentials = request.hdfs_token and read_token(request.hdfs_token, launch.files)
+  return launch
+end
+
+--- A stock NodeManager passes a command through two shells and substitutes words in it, as it does
+--- in variables. So it gets both as octal escapes, which mean nothing to any of them.
+---@param launch heddle.Launch
+---@return string
+local function command_for_nodemanager(launch)
+  local lines = {}
+  for index, variable in ipairs(launch.environment or {}) do
+    lines[index] = ("export %s=%s"):format(variable.name, text.shell_words({ variable.value }))
+  end
+  table.insert(lines, "exec " .. text.shell_words(launch.argv))
+  local escaped = table.concat(lines, "\n"):gsub("[^%w ]", function(byte)
+    return ("\\%03o"):format(byte:byte())
+  end)
+  local command = "printf '%s' >.heddle-task && exec /bin/sh .heddle-task"
+  return command:format(escaped) .. " 1><LOG_DIR>/stdout 2><LOG_DIR>/stderr"
+end
+
+---@param file heddle.JobFile
+---@param on_agent boolean
+---@return string
+local function local_resource(file, on_agent)
+  local resource = {
+    url = { scheme = file.scheme, host = file.host, port = file.port, path = file.path },
+    size = file.size,
+    timestamp = file.timestamp,
+    type = file.archive and "ARCHIVE" or "FILE",
+    content = on_agent and file.content or nil,
+  }
+  return protobuf.encode("named_resource", { name = file.name, resource = resource })
+end
+
+---@param launch heddle.Launch
+---@param variables {name: string, value: string}[] # The task's own.
+---@param on_agent boolean
+---@return table # A LaunchContext.
+function launches.context(launch, variables, on_agent)
+  local given = on_agent and launch.environment or {}
+  local context = {
+    argv = on_agent and launch.argv or nil,
+    command = not on_agent and { command_for_nodemanager(launch) } or nil,
+    environment = table.move(given, 1, #given, #variables + 1, variables),
+    credentials = launch.credentials,
+    local_resources = {},
+  }
+  for index, file in ipairs(launch.files or {}) do
+    context.local_resources[index] = local_resource(file, on_agent)
+  end
+  return context
+end
+
+--- Starts a task, as `runs.start` does.
+---@param record heddle.Record
+---@param run heddle.Run
+---@param variables {name: string, value: string}[] # The task's own.
+function launches.start(record, run, variables)
+  local _, bytes = Record.sizes(record)
+  starts.in_turn(record.user, bytes, function()
+    if not record.finished then
+      runs.start(record, run, launches.context(record.launch, variables, not run.url))
+    end
+  end)
+end
+
+return launches

@@ -1,0 +1,20 @@
+--- What waits in each queue. The engine knows a queue only as a name on an application.
+local server = require("heddle.daemon.server")
+
+---@alias heddle.Demand {containers: integer, since: number} # Since when the oldest ask has waited.
+
+--- By path. A parent has the demand of all beneath it.
+---@return table<string, heddle.Demand>
+return function()
+  local facts, by_path = server.cluster.facts, {}
+  for _, ask in ipairs(facts.ask.all()) do
+    local path = ask.count > 0 and facts.app.fields.queue(ask.usage.app)
+    while path do
+      local demand = by_path[path] or { containers = 0, since = math.huge }
+      demand.containers = demand.containers + tonumber(ask.count)
+      demand.since = math.min(demand.since, tonumber(ask.raised) --[[@as number]])
+      by_path[path], path = demand, path:match("^(.*)%.")
+    end
+  end
+  return by_path
+end

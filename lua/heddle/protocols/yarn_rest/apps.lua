@@ -1,0 +1,334 @@
+--- /ws/v1/cluster/apps, and appstatistics.
+local apps = require("heddle.scheduler.apps")
+local changes = require("heddle.protocols.changes")
+local ids = require("heddle.util.ids")
+local json = require("heddle.util.json")
+local lifetimes = require("heddle.scheduler.apps.lifetimes")
+local records = require("heddle.scheduler.apps.records")
+local refusal = require("heddle.util.refusal")
+local rest = require("heddle.protocols.yarn_rest.rest")
+local server = require("heddle.daemon.server")
+local submissions = require("heddle.protocols.yarn_rest.submissions")
+local views = require("heddle.protocols.yarn_views")
+
+local NONE = {}
+
+---@param app table
+---@return table
+local function timeout_of(app)
+  return { type = "LIFETIME", expiryTime = app.expiry, remainingTimeInSeconds = app.seconds_left }
+end
+
+---@param record heddle.Record
+---@param app table
+---@return table
+local function usage_of(record, app)
+  local pending, nothing = { memory = 0, vcores = 0 }, rest.resource(NONE)
+  for _, ask in ipairs(server.cluster.facts.app.wrap(record.object).asks) do
+    pending.memory, pending.vcores =
+      pending.memory + ask.memory * ask.count, pending.vcores + ask.vcores * ask.count
+  end
+  local usage = {
+    partitionName = app.label or "",
+    used = rest.resource(app),
+    reserved = nothing,
+    pending = rest.resource(pending),
+    amUsed = rest.resource(app.master_run and record.launch.size or NONE),
+    amLimit = nothing,
+    userAmLimit = nothing,
+  }
+  return { resourceUsagesByPartition = { usage } }
+end
+
+--- Of one that has ended, YARN gives -1 for all that it holds.
+---@param record heddle.Record
+---@param app table
+---@return table
+local function describe(record, app)
+  local run, ended = app.master_run, app.finished and -1
+  local web, logs
+  if run then
+    web, logs = views.places_of(run)
+  end
+  return {
+    id = app.id,
+    user = app.user,
+    name = app.name,
+    queue = app.queue,
+    state = app.state,
+    finalStatus = app.final_status,
+    progress = app.progress * 100,
+    trackingUI = app.state == "ACCEPTED" and "UNASSIGNED"
+      or app.state == "RUNNING" and "ApplicationMaster"
+      or "History",
+    trackingUrl = app.state ~= "ACCEPTED" and app.tracking_url or nil,
+    diagnostics = app.diagnostics,
+    clusterId = server.timestamp,
+    applicationType = app.type,
+    applicationTags = table.concat(app.tags, ","),
+    priority = app.priority,
+    startedTime = app.submitted,
+    launchTime = app.launched or 0,
+    finishedTime = app.finished or 0,
+    elapsedTime = (app.finished or server.now()) - app.submitted,
+    amContainerLogs = logs,
+    amHostHttpAddress = web,
+    amRPCAddress = app.rpc_port >= 0 and ("%s:%d"):format(app.host, app.rpc_port) or nil,
+    masterNodeId = run and ("%s:%d"):format(run.host, run.port),
+    allocatedMB = ended or app.memory,
+    allocatedVCores = ended or app.vcores,
+    reservedMB = ended or 0,
+    reservedVCores = ended or 0,
+    runningContainers = ended or app.containers,
+    memorySeconds = app.memory_seconds,
+    vcoreSeconds = app.vcore_seconds,
+    queueUsagePercentage = app.queue_percent,
+    clusterUsagePercentage = app.cluster_percent,
+    resourceSecondsMap = { entry = { key = "vcores", value = ("%d"):format(app.vcore_seconds) } },
+    preemptedResourceMB = app.preempted.memory,
+    preemptedResourceVCores = app.preempted.vcores,
+    numNonAMContainerPreempted = app.preempted.tasks,
+    numAMContainerPreempted = app.preempted.masters,
+    preemptedMemorySeconds = math.floor(app.preempted.memory_seconds),
+    preemptedVcoreSeconds = math.floor(app.preempted.vcore_seconds),
+    preemptedResourceSecondsMap = json.object({}),
+    logAggregationStatus = not app.aggregates_logs and "DISABLED" or nil,
+    unmanagedApplication = app.unmanaged,
+    appNodeLabelExpression = record.asks_label or "",
+    amNodeLabelExpression = app.label or "",
+    resourceInfo = record.object and usage_of(record, app),
+    timeouts = { timeout = { timeout_of(app) } },
+  }
+end
+
+rest.survey("apps", function(request, account)
+  local limit, report_on = request:number("limit"), views.app_reporter(account)
+  refusal.check(not limit or limit > 0, "limit value must be greater then 0")
+  local states = request:list("states", views.APP_STATES)
+  local found = views.find_apps({
+    states = states[1] and states or request:list("state", views.APP_STATES),
+    final_status = request:list(
+      "finalStatus",
+      { "UNDEFINED", "SUCCEEDED", "FAILED", "KILLED", "ENDED" }
+    )[1],
+    users = { request:text("user") },
+    queues = { request:text("queue") },
+    types = request:list("applicationTypes"),
+    tags = request:list("applicationTags"),
+    name = request:text("name"),
+    limit = limit,
+    started_from = request:number("startedTimeBegin"),
+    started_to = request:number("startedTimeEnd"),
+    finished_from = request:number("finishedTimeBegin"),
+    finished_to = request:number("finishedTimeEnd"),
+  })
+  local left_out = request:list("deSelects")
+  for index, record in ipairs(found) do
+    found[index] = json.deferred(function()
+      local described = describe(record, report_on(record))
+      for _, field in ipairs(left_out) do
+        described[field] = nil
+      end
+      return described
+    end)
+  end
+  return { apps = json.object({ app = found[1] and found }) }
+end)
+
+rest.survey("appstatistics", function(request)
+  local states, types, items =
+    request:list("states", views.APP_STATES), request:list("applicationTypes"), {}
+  refusal.check(#types <= 1, "we temporarily support at most one applicationType")
+  for index, state in ipairs(states[1] and states or views.APP_STATES) do
+    items[index] = {
+      state = state:upper(),
+      type = (types[1] or "*"):lower(),
+      count = #views.find_apps({ states = { state }, types = types }),
+    }
+  end
+  return { appStatInfo = { statItem = items } }
+end)
+
+---@param id string
+---@return string
+local function address_of(id)
+  return ("%s/ws/v1/cluster/apps/%s"):format(views.web_address(), id)
+end
+
+rest.route("POST", "apps/new-application", function()
+  local id = ids.app(server.timestamp, changes.new_app_number())
+  return {
+    ["application-id"] = id,
+    ["maximum-resource-capability"] = rest.resource(changes.largest_container()),
+  }
+end)
+
+rest.route("POST", "apps", function(request, account)
+  changes.submit(account, submissions.from_json(request.body))
+  return nil, 202, address_of(request.body["application-id"])
+end)
+
+--- A route about one application.
+---@param method string
+---@param path string
+---@param handle fun(record: heddle.Record, request: heddle.RestRequest, account: heddle.Account, ...: string): table, integer?, string?
+local function app_route(method, path, handle)
+  rest.route(method, "apps/*" .. path, function(request, account, id, ...)
+    refusal.check(
+      id:find("^application_%d+_%d+$"),
+      "Invalid ApplicationId: it is like application_1767614400000_0007"
+    )
+    return handle(records.find(id), request, account, ...)
+  end)
+end
+
+app_route("GET", "", function(record, _, account)
+  return { app = describe(record, views.app_reporter(account)(record)) }
+end)
+
+for _, field in ipairs({ "state", "queue", "priority" }) do
+  app_route("GET", "/" .. field, function(record)
+    return { [field] = apps.stored_report(record, false)[field] }
+  end)
+end
+
+app_route("PUT", "/state", function(record, request, account)
+  refusal.check(
+    request.body.state == "KILLED" or request.body.state == record.state,
+    "Only 'KILLED' is allowed as a target state."
+  )
+  if request.body.state == record.state or record.finished then
+    return { state = record.state }
+  end
+  changes.to_app(
+    account,
+    record,
+    "kill",
+    apps.kill,
+    account.user,
+    request.body.diagnostics and tostring(request.body.diagnostics)
+  )
+  return { state = record.state }, 202, address_of(record.id) .. "/state"
+end)
+
+app_route("PUT", "/queue", function(record, request, account)
+  refusal.check(type(request.body.queue) == "string", "the body must name a queue")
+  changes.to_app(account, record, "move", apps.move, request.body.queue, account)
+  return { queue = record.queue }
+end)
+
+app_route("PUT", "/priority", function(record, request, account)
+  changes.to_app(
+    account,
+    record,
+    "prioritise",
+    apps.prioritise,
+    submissions.whole(request.body.priority, "priority")
+  )
+  return { priority = record.priority }
+end)
+
+app_route("GET", "/timeouts", function(record, _, account)
+  return { timeouts = { timeout = { timeout_of(views.app_reporter(account)(record)) } } }
+end)
+
+app_route("GET", "/timeouts/LIFETIME", function(record, _, account)
+  return { timeout = timeout_of(views.app_reporter(account)(record)) }
+end)
+
+app_route("PUT", "/timeout", function(record, request, account)
+  local given = type(request.body.timeout) == "table" and request.body.timeout or request.body
+  changes.to_app(account, record, "set the lifetime of", lifetimes.update, given.expiryTime)
+  return { timeout = timeout_of(views.app_reporter(account)(record)) }
+end)
+
+app_route("GET", "/appattempts", function(record, _, account)
+  local attempts = views.attempts(record, account)
+  for index, attempt in ipairs(attempts) do
+    local run, web, logs = attempt.run, "", ""
+    if run then
+      web, logs = views.places_of(run)
+    end
+    attempts[index] = {
+      id = attempt.number,
+      appAttemptId = attempt.id,
+      appAttemptState = attempt.state,
+      startTime = attempt.started,
+      finishedTime = attempt.finished,
+      containerId = run and run.id or "",
+      nodeId = run and ("%s:%d"):format(run.host, run.port) or "",
+      nodeHttpAddress = web,
+      logsLink = logs,
+      blacklistedNodes = "",
+      nodesBlacklistedBySystem = "",
+      exportPorts = "null",
+    }
+  end
+  return { appAttempts = { appAttempt = attempts } }
+end)
+
+---@param id string
+---@return integer
+local function attempt_number(id)
+  return refusal.check(
+    tonumber(id:match("^appattempt_%d+_%d+_(%d%d?%d?%d?%d?%d?)$") or ""),
+    "Invalid AppAttemptId"
+  )
+end
+
+app_route("GET", "/appattempts/*", function(record, _, account, id)
+  local attempt = views.attempt(record, attempt_number(id), account)
+  return {
+    appAttemptId = attempt.id,
+    appAttemptState = attempt.state,
+    host = attempt.host,
+    rpcPort = ("%d"):format(attempt.rpc_port), -- On this route alone, YARN quotes its numbers.
+    trackingUrl = attempt.tracking_url,
+    originalTrackingUrl = attempt.original_tracking_url,
+    diagnosticsInfo = attempt.diagnostics,
+    amContainerId = attempt.run and attempt.run.id,
+    startedTime = ("%d"):format(attempt.started),
+    finishedTime = ("%d"):format(attempt.finished),
+  }
+end)
+
+---@param container table
+---@return table
+local function describe_container(container)
+  local run, size = container.run, container.size
+  local node, web, logs = ("%s:%d"):format(run.host, run.port), views.places_of(run)
+  local entries = {
+    { key = "memory-mb", value = ("%d"):format(size.memory) },
+    { key = "vcores", value = ("%d"):format(size.vcores) },
+  }
+  return {
+    containerId = run.id,
+    allocatedMB = ("%d"):format(size.memory),
+    allocatedVCores = ("%d"):format(size.vcores),
+    allocatedResources = { entry = entries },
+    assignedNodeId = node,
+    nodeId = node,
+    priority = ("%d"):format(container.priority),
+    startedTime = ("%d"):format(run.started),
+    finishedTime = "0",
+    elapsedTime = ("%d"):format(server.now() - run.started),
+    logUrl = logs,
+    containerExitStatus = "0",
+    containerState = "RUNNING",
+    nodeHttpAddress = "http://" .. web,
+    exposedPorts = "",
+  }
+end
+
+app_route("GET", "/appattempts/*/containers", function(record, _, _, id)
+  local containers = views.containers(record, attempt_number(id))
+  for index, container in ipairs(containers) do
+    containers[index] = describe_container(container)
+  end
+  return { container = containers[2] and containers or containers[1] }
+end)
+
+app_route("GET", "/appattempts/*/containers/*", function(record, _, _, id, container)
+  local number = refusal.check(select(3, ids.parse_container(container)), "Invalid ContainerId")
+  return describe_container(views.containers(record, attempt_number(id), number)[1])
+end)

@@ -1,0 +1,280 @@
+--- /ws/v1/cluster itself, with its metrics, nodes and labels.
+local C = require("heddle.native").C
+local changes = require("heddle.protocols.changes")
+local json = require("heddle.util.json")
+local labels = require("heddle.scheduler.labels")
+local refusal = require("heddle.util.refusal")
+local rest = require("heddle.protocols.yarn_rest.rest")
+local server = require("heddle.daemon.server")
+local text = require("heddle.util.text")
+local views = require("heddle.protocols.yarn_views")
+
+--- That of the protocols which Heddle speaks.
+local VERSION = "3.4.2"
+
+local function info()
+  local cluster = {
+    id = server.timestamp,
+    startedOn = server.started,
+    state = "STARTED",
+    haState = "ACTIVE",
+    rmStateStoreName = "SQLite",
+    haZooKeeperConnectionState = "Heddle has one manager, and no leader election.",
+  }
+  for _, part in ipairs({ "resourceManager", "hadoop" }) do
+    cluster[part .. "Version"], cluster[part .. "BuildVersion"] =
+      VERSION, VERSION .. ", as spoken by Heddle"
+    cluster[part .. "VersionBuiltOn"] = "unknown"
+  end
+  return { clusterInfo = cluster }
+end
+rest.route("GET", "", info)
+rest.route("GET", "info", info)
+
+---@param field "total"|"used"
+---@return heddle.Resources
+local function across_partitions(field)
+  local sum = {}
+  for index = 0, server.engine.partition_count - 1 do
+    for name, amount in
+      pairs(server.cluster.facts:resources(server.engine.partitions[index][field]))
+    do
+      sum[name] = (sum[name] or 0) + amount
+    end
+  end
+  return sum
+end
+
+--- What agents measure, as amounts of their nodes.
+---@return number memory
+---@return number vcores
+local function utilized()
+  local memory, vcores = 0, 0
+  for _, node in ipairs(server.cluster.facts:nodes()) do
+    memory, vcores =
+      memory + (node.memory_load or 0) * node.total.memory,
+      vcores + (node.cpu_load or 0) * node.total.vcores
+  end
+  return math.floor(memory), math.floor(vcores)
+end
+
+rest.survey("metrics", function()
+  local tally, nodes, total, used =
+    views.tallies().root, views.count_nodes(), views.default_partition()
+  local memory, vcores = utilized()
+  local metrics = {
+    appsSubmitted = tally.submitted,
+    appsCompleted = tally.completed,
+    appsPending = tally.pending,
+    appsRunning = tally.running,
+    appsFailed = tally.failed,
+    appsKilled = tally.killed,
+    totalMB = total.memory,
+    allocatedMB = used.memory,
+    availableMB = math.max(total.memory - used.memory, 0),
+    pendingMB = tally.pending_mb,
+    utilizedMB = memory,
+    utilizedMBPercent = math.floor(memory * 100 / math.max(total.memory, 1)),
+    totalVirtualCores = total.vcores,
+    allocatedVirtualCores = used.vcores,
+    availableVirtualCores = total.vcores - used.vcores,
+    pendingVirtualCores = tally.pending_vcores,
+    utilizedVirtualCores = vcores,
+    utilizedVirtualCoresPercent = math.floor(vcores * 100 / math.max(total.vcores, 1)),
+    containersAllocated = tally.containers,
+    containersPending = tally.pending_containers,
+    totalNodes = 0,
+    activeNodes = nodes.RUNNING,
+    totalUsedResourcesAcrossPartition = rest.resource(across_partitions("used")),
+    totalClusterResourcesAcrossPartition = rest.resource(across_partitions("total")),
+    totalReservedResourcesAcrossPartition = rest.resource({}),
+    totalAllocatedContainersAcrossPartition = tally.containers,
+    crossPartitionMetricsAvailable = true,
+    rmSchedulerBusyPercent = -1,
+    containerAssignedPerSecond = -1,
+  }
+  for state, count in pairs(nodes) do
+    metrics.totalNodes = metrics.totalNodes + count
+    metrics[state:lower() .. "Nodes"] = state ~= "NEW" and state ~= "RUNNING" and count or nil
+  end
+  -- Heddle has neither reserved containers nor queues of events.
+  for name in
+    ("reservedMB reservedVirtualCores containersReserved rmEventQueueSize schedulerEventQueueSize"):gmatch(
+      "%S+"
+    )
+  do
+    metrics[name] = 0
+  end
+  return { clusterMetrics = metrics }
+end)
+
+---@param node table
+---@return table
+local function describe_node(node)
+  local free, attributes = {}, {}
+  for name, amount in pairs(node.total) do
+    free[name] = amount - node.used[name]
+  end
+  for index, name in ipairs(text.sorted_keys(node.attributes or {})) do
+    attributes[index] =
+      { prefix = "nm.yarn.io", name = name, type = "STRING", value = node.attributes[name] }
+  end
+  return {
+    id = node.id,
+    rack = node.rack,
+    state = node.state,
+    nodeHostName = node.host,
+    nodeHTTPAddress = ("%s:%d"):format(node.host, node.http_port),
+    lastHealthUpdate = node.last_heard,
+    healthReport = node.health,
+    version = VERSION,
+    numContainers = node.containers,
+    usedMemoryMB = node.used.memory,
+    availMemoryMB = free.memory,
+    usedVirtualCores = node.used.vcores,
+    availableVirtualCores = free.vcores,
+    memUtilization = (node.memory_load or 0) * 100,
+    cpuUtilization = (node.cpu_load or 0) * 100,
+    numRunningOpportContainers = 0,
+    usedMemoryOpportGB = 0,
+    usedVirtualCoresOpport = 0,
+    numQueuedContainers = 0,
+    nodeLabels = (node.label or "") ~= "" and { node.label } or nil,
+    allocationTags = json.object({}),
+    nodeAttributesInfo = json.object({ nodeAttributeInfo = attributes[1] and attributes }),
+    usedResource = rest.resource(node.used),
+    availableResource = rest.resource(free),
+    totalResource = rest.resource(node.total),
+  }
+end
+
+rest.survey("nodes", function(request)
+  local found = views.nodes(request:list("states", views.NODE_STATES))
+  for index, node in ipairs(found) do
+    found[index] = json.deferred(function()
+      return describe_node(node)
+    end)
+  end
+  return { nodes = json.object({ node = found[1] and found }) }
+end)
+
+rest.survey("nodes/*", function(_, _, id)
+  for _, node in ipairs(views.nodes()) do
+    if node.id == id then
+      return { node = describe_node(node) }
+    end
+  end
+  refusal.raise_as("unknown", "nodeId, %s, is not found", text.excerpt(id))
+end)
+
+--- These replies are written by JAXB in its other manner: every value is a string, and a list of one is
+--- that one.
+---@param items any[]
+---@return any
+local function jaxb(items)
+  return items[2] and items or items[1]
+end
+
+---@param name string
+---@return table
+local function label_info(name)
+  return { name = name, exclusivity = tostring(labels.declared[name]) }
+end
+
+---@param name string
+---@return table
+local function partition_info(name)
+  local partition = C.engine_find_partition(server.engine, name)
+  return { resourceAvailable = rest.resource(server.cluster.facts:resources(partition.total)) }
+end
+
+local function all_labels()
+  local listed = text.sorted_keys(labels.declared)
+  for index, name in ipairs(listed) do
+    listed[index] = label_info(name)
+    listed[index].partitionInfo = partition_info(name)
+  end
+  return { nodeLabelInfo = jaxb(listed) }
+end
+rest.route("GET", "get-node-labels", all_labels)
+rest.route("GET", "get-rm-node-labels", all_labels)
+
+rest.survey("get-node-to-labels", function()
+  local of_nodes = labels.of_nodes()
+  local listed = text.sorted_keys(of_nodes)
+  for index, address in ipairs(listed) do
+    listed[index] = { key = address, value = { nodeLabelInfo = label_info(of_nodes[address]) } }
+  end
+  return { nodeToLabels = json.object({ entry = jaxb(listed) }) }
+end)
+
+rest.survey("label-mappings", function(request)
+  local of_nodes, by_label, listed, is_wanted =
+    labels.of_nodes(), {}, {}, views.any_of(request:list("labels"))
+  for _, address in ipairs(text.sorted_keys(of_nodes)) do
+    by_label[of_nodes[address]] = by_label[of_nodes[address]] or {}
+    table.insert(by_label[of_nodes[address]], address)
+  end
+  for _, name in ipairs(text.sorted_keys(by_label)) do
+    listed[#listed + 1] = is_wanted(name)
+        and {
+          key = label_info(name),
+          value = { nodes = jaxb(by_label[name]), partitionInfo = partition_info(name) },
+        }
+      or nil
+  end
+  return { labelsToNodes = json.object({ entry = jaxb(listed) }) }
+end)
+
+rest.route("GET", "nodes/*/get-labels", function(_, _, id)
+  local label = labels.of_nodes()[id]
+  return { nodeLabelInfo = label and label_info(label) }
+end)
+
+rest.route("POST", "add-node-labels", function(request, account)
+  local added = rest.list_of(request.body.nodeLabelInfo or {})
+  for index, label in ipairs(added) do
+    refusal.check(
+      type(label) == "table" and type(label.name) == "string",
+      "each nodeLabelInfo needs a name"
+    )
+    added[index] = { name = label.name, exclusive = tostring(label.exclusivity) ~= "false" }
+  end
+  changes.to_cluster(account, "add labels", labels.add, added)
+end)
+
+rest.route("POST", "remove-node-labels", function(request, account)
+  changes.to_cluster(account, "remove labels", labels.remove, request:list("labels"))
+end)
+
+---@param address any
+---@param names any[]
+---@return table
+local function relabelling(address, names)
+  local host, port = tostring(address):match("^([^:]*):?(%d?%d?%d?%d?%d?)$")
+  return {
+    node = {
+      host = refusal.check(host, "a nodeId is HOST or HOST:PORT"),
+      port = tonumber(port) or 0,
+    },
+    labels = names,
+  }
+end
+
+rest.route("POST", "nodes/*/replace-labels", function(request, account, id)
+  changes.to_cluster(
+    account,
+    "label nodes",
+    labels.replace,
+    { relabelling(id, request:list("labels")) }
+  )
+end)
+
+rest.route("POST", "replace-node-to-labels", function(request, account)
+  local listed = rest.list_of(request.body.nodeToLabels or {})
+  for index, entry in ipairs(listed) do
+    refusal.check(type(entry) == "table", "each of nodeToLabels needs a nodeId")
+    listed[index] = relabelling(entry.nodeId, rest.list_of(entry.labels or {}))
+  end
+  changes.to_cluster(account, "label nodes", labels.replace, listed)
+end)

@@ -1,0 +1,454 @@
+--- The generations of policy, and the one that rules now.
+--- Reload, rollback, an operator's override and recovery from a runaway script are all the same
+--- step: build a fresh VM, tell it the facts, and swap. Until the swap nothing has changed.
+--- Each takes a `breathe`, which it calls between slices of the work to let the cluster go on.
+local Bookings = require("heddle.scheduler.reservations.bookings")
+local Faults = require("heddle.scheduler.policies.faults")
+local ProviderVm = require("heddle.provider.vm")
+local bundles = require("heddle.scheduler.policies.bundle")
+local native = require("heddle.native")
+local refusal = require("heddle.util.refusal")
+local stage = require("heddle.scheduler.policies.staging")
+local terms = require("heddle.scheduler.policies.terms")
+local text = require("heddle.util.text")
+
+local C = native.C
+
+local GENERATIONS_KEPT = 20
+
+--- State is committed after every turn, unless that would take more than this share of the time.
+local STATE_SHARE_OF_TIME = 0.02
+
+---@class heddle.Generation
+---@field number integer
+---@field bundle heddle.Bundle
+---@field stopped table<string, boolean>? # The queues that were stopped when it took over.
+---@field roles heddle.Roles
+---@field faults heddle.Faults
+---@field loaded? number # When.
+---@field cause? string # Who or what loaded it.
+---@field scripts? table[] # How they stood when the next took over. This is not stored.
+
+---@class heddle.Policies
+---@field engine any
+---@field vm? heddle.PolicyVm # nil until the first generation has loaded.
+---@field understudy? heddle.PolicyVm # While it is being made ready.
+---@field is_changing boolean # One change is made at a time.
+---@field bookings heddle.Bookings
+---@field generations heddle.Generation[] # The last one rules.
+---@field loads integer
+---@field stops integer # Of scripts and parts that failed as they ruled.
+---@field on_fault fun(note: string)
+---@field loaded_digest? string # Of the files, when the manager last loaded them.
+---@field rolled_back? boolean # Since then.
+---@field states table<string, string> # Each script's committed state.
+---@field disabled table<string, boolean>
+---@field overrides table<string, {changes: table, expires: number?, by: string}> # By queue path.
+---@field last_failure? string
+---@field has_work boolean # A part of the scheduler is waiting for another turn.
+---@field silent boolean
+---@field next_commit number
+---@field commit_seconds number # Of processor time, for the last; 0 if no script has any state.
+---@field uncommitted boolean
+---@field committed_at any
+---@field actions heddle.Action[]
+local Policies = {}
+Policies.__index = Policies
+
+---@param engine any
+---@param silent boolean # Whether to keep scripts out of the log.
+---@return heddle.Policies
+function Policies.new(engine, silent)
+  local policies = setmetatable({
+    engine = engine,
+    generations = {},
+    loads = 0,
+    stops = 0,
+    is_changing = false,
+    has_work = false,
+    on_fault = function() end,
+    states = {},
+    disabled = {},
+    overrides = {},
+    silent = silent,
+    next_commit = 0,
+    commit_seconds = 0,
+    uncommitted = false,
+    committed_at = 0,
+    actions = {},
+  }, Policies)
+  policies.bookings = Bookings.new(policies)
+  return policies
+end
+
+---@return heddle.Generation
+function Policies:current()
+  return self.generations[#self.generations]
+end
+
+--- Returns nil while there is no policy.
+---@param question string
+---@param argument any
+---@return any
+function Policies:ask(question, argument)
+  return self.vm and self.vm:ask(question, argument)
+end
+
+--- The same for a question that has to be answered.
+---@param question string
+---@param argument any
+---@return any
+function Policies:demand(question, argument)
+  local answer = self:ask(question, argument)
+  if answer == nil then
+    refusal.raise_as("throttled", "a script was stopped, and the policy is being rebuilt")
+  end
+  return answer
+end
+
+---@return boolean
+function Policies:has_failed()
+  return self.vm ~= nil and C.sandbox_failure(self.vm.shared.sandbox) ~= nil
+end
+
+--- A sentence for each thing that is being done without, and for the last that went wrong.
+---@return string[]
+function Policies:failures()
+  local notes = self:current() and self:current().faults:notes() or {}
+  for _, note in ipairs(notes) do
+    if note == self.last_failure then
+      return notes
+    end
+  end
+  notes[#notes + 1] = self.last_failure
+  return notes
+end
+
+---@param fault heddle.Fault
+function Policies:record(fault)
+  local now = tonumber(self.engine.now) / 1000
+  self.stops = self.stops + 1
+  self.last_failure = self:current().faults:record(fault, self.generations, now)
+  self.on_fault(self.last_failure)
+end
+
+--- Records why the VM has ended, if it has and that is news.
+function Policies:note_failure()
+  if self:has_failed() and not self.vm.shared.is_failure_known then
+    self.vm.shared.is_failure_known = true
+    self:record(assert(self.vm:fault()))
+  end
+end
+
+--- Gives news to the VM that rules, and to any that is about to.
+---@param question string
+---@param argument any
+function Policies:tell(question, argument)
+  self:ask(question, argument)
+  if self.understudy then
+    self.understudy:ask(question, argument)
+  end
+end
+
+---@param with_state boolean
+function Policies:collect_news(with_state)
+  local started = os.clock()
+  local news = self:ask("news", with_state) or { actions = {}, states = {}, failed_parts = {} }
+  for name, state in pairs(news.states) do
+    self.states[name] = state
+  end
+  table.move(news.actions, 1, #news.actions, #self.actions + 1, self.actions)
+  for _, part in ipairs(news.failed_parts) do
+    self:record({ part = part.name, why = part.why })
+  end
+  self.uncommitted, self.has_work = not with_state, news.has_work == true
+  if with_state then
+    self.commit_seconds = next(news.states) and os.clock() - started or 0
+    self.next_commit = started + self.commit_seconds / STATE_SHARE_OF_TIME
+    self.committed_at = self.engine.now
+  end
+end
+
+--- Commits their state now, whatever that costs.
+function Policies:commit_state()
+  if self.vm and (self.vm.shared.has_news or self.uncommitted) then
+    self:collect_news(true)
+  end
+end
+
+--- Commits what scripts have put in their state, and returns the actions that they proposed.
+---@return heddle.Action[]?
+function Policies:take_news()
+  local overdue = self.uncommitted and self.engine.now - self.committed_at >= C.TICK_MS
+  if self.vm and (self.vm.shared.has_news or overdue) then
+    self:collect_news(overdue or os.clock() >= self.next_commit)
+  end
+  if self.actions[1] then
+    local actions = self.actions
+    self.actions = {}
+    return actions
+  end
+end
+
+--- Gives the scheduler's unfinished work another turn.
+function Policies:go_on()
+  if self.has_work then
+    self:ask("resume")
+  end
+end
+
+local function go_straight_on() end
+
+--- Makes a change once no other is under way.
+---@param breathe? fun()
+---@param change fun(breathe: fun()): any
+---@return any
+function Policies:in_turn(breathe, change)
+  while self.is_changing do
+    assert(breathe, "one change of policy cannot be made within another")()
+  end
+  self:note_failure()
+  self.is_changing = true
+  local ok, result = refusal.catch(change, breathe or go_straight_on)
+  self.is_changing = false
+  if not ok then
+    error(result)
+  end
+  return result
+end
+
+--- Applications are held to their new terms within the next few turns.
+---@param vm heddle.PolicyVm
+---@param breathe fun()
+function Policies:swap(vm, breathe)
+  local old = self.vm
+  C.engine_use_policy(self.engine, vm.shared.policy)
+  self.vm, self.has_work = vm, false
+  if old then
+    old:destroy()
+    breathe()
+  end
+  if vm.has_terms or (old and old.has_terms) then
+    terms.impose_on_all(self.engine, vm, breathe, old == nil)
+  end
+end
+
+function Policies:close()
+  C.engine_use_policy(self.engine, nil)
+  if self.vm then
+    self.vm:destroy()
+  end
+  self.vm = nil
+end
+
+--- The queues, each with any override that is in force on it.
+---@param is_brief? boolean # They need not have `partitions`.
+---@return heddle.Queue[]
+function Policies:queues(is_brief)
+  local queues = self:ask(is_brief and "describe_briefly" or "describe") or {}
+  for _, queue in ipairs(queues) do
+    queue.details = nil
+    local override = self.overrides[queue.path]
+    if override then
+      local parts = {}
+      for index, key in ipairs(text.sorted_keys(override.changes)) do
+        parts[index] = ("%s=%s"):format(key, override.changes[key])
+      end
+      local expiry = override.expires and (" until " .. text.timestamp(override.expires)) or ""
+      queue.overridden = ("%s by %s%s"):format(table.concat(parts, " "), override.by, expiry)
+    end
+  end
+  return queues
+end
+
+--- The queues as a reload has to reckon with them: without the overrides' passing effects.
+---@return heddle.Queue[]
+function Policies:queues_before()
+  local queues = self:ask("describe_briefly") or {}
+  local stopped = self:current() and self:current().stopped or {}
+  for _, queue in ipairs(queues) do
+    if queue.state ~= "RUNNING" and not stopped[queue.path] then
+      queue.state = "RUNNING"
+    end
+  end
+  return queues
+end
+
+--- Whether an override sets the state of this queue or of one above it.
+---@param path string
+---@return boolean
+function Policies:is_state_overridden(path)
+  local override, parent = self.overrides[path], path:match("^(.*)%.")
+  return override and override.changes.state ~= nil
+    or parent ~= nil and self:is_state_overridden(parent)
+end
+
+---@alias heddle.LoadReport {generation: integer, changes: string[], warnings: string[]}
+
+--- The queues that a generation found stopped, for it to find so again.
+---@param generation heddle.Generation
+---@return heddle.Queue[]
+local function stopped_queues(generation)
+  local previous = {}
+  for path in pairs(generation.stopped) do
+    table.insert(previous, { path = path, state = "STOPPED", apps = 0 })
+  end
+  return previous
+end
+
+--- Makes a bundle the next generation, or raises a refusal and changes nothing.
+---@param bundle heddle.Bundle
+---@param breathe? fun()
+---@param predecessors? heddle.Queue[] # The queues that it has to respect; by default, all.
+---@return heddle.LoadReport
+function Policies:load(bundle, breathe, predecessors)
+  ProviderVm.check(bundle)
+  return self:in_turn(breathe, function(pause)
+    local before = self:current()
+    local changes = before and bundles.changes(before.bundle, bundle) or {}
+    local generation = { number = self.loads + 1, bundle = bundle, faults = Faults.new() }
+    local vm = stage(self, generation, pause, function()
+      local is_described = before == nil or (self.vm and not self:has_failed())
+      return predecessors or is_described and self:queues_before() or stopped_queues(before)
+    end)
+    generation.stopped, generation.roles = vm.stopped, vm.roles
+    for path in pairs(generation.stopped) do
+      generation.stopped[path] = not self:is_state_overridden(path) or nil
+    end
+    if before then
+      before.scripts = self:ask("scripts")
+    end
+    self.loads, self.last_failure = generation.number, nil
+    table.insert(self.generations, generation)
+    if #self.generations > GENERATIONS_KEPT then
+      table.remove(self.generations, 1)
+    end
+    self:swap(vm, pause)
+    return { generation = generation.number, changes = changes, warnings = vm.warnings }
+  end)
+end
+
+--- Makes a VM ready for an earlier generation, or for this one again, with its queues stopped or
+--- running as they were.
+---@param generation heddle.Generation
+---@param breathe fun()
+---@param adjustments? heddle.Adjustments
+---@return heddle.PolicyVm
+function Policies:stage_again(generation, breathe, adjustments)
+  local vm = stage(self, generation, breathe, function()
+    return stopped_queues(generation)
+  end, adjustments)
+  for name in pairs(generation.faults.scripts) do
+    vm.roles.refusing[name] = generation.roles.refusing[name]
+  end
+  generation.roles = vm.roles
+  return vm
+end
+
+--- Goes back to the generation before this one.
+---@param breathe? fun()
+---@return heddle.LoadReport
+function Policies:rollback(breathe)
+  return self:in_turn(breathe, function(pause)
+    local abandoned, earlier = self:current(), self.generations[#self.generations - 1]
+    if not earlier then
+      refusal.raise("there is no earlier generation to roll back to")
+    end
+    earlier.faults = Faults.new(earlier.faults.scripts)
+    local vm = self:stage_again(earlier, pause)
+    table.remove(self.generations)
+    self.last_failure = earlier.faults:notes()[1]
+    self:swap(vm, pause)
+    local changes = bundles.changes(abandoned.bundle, earlier.bundle)
+    return { generation = earlier.number, changes = changes, warnings = {} }
+  end)
+end
+
+--- Builds the current generation, without whatever fails on the way. In the end that may leave only
+--- the minimal scheduler.
+---@param breathe fun()
+function Policies:rebuild(breathe)
+  local generation = self:current()
+  local ok, result = refusal.catch(self.stage_again, self, generation, breathe)
+  while not ok do
+    local fault = result.fault
+    local is_nobodys = fault and (not fault.script or fault.script == generation.roles.scheduler)
+    if not fault or (is_nobodys and generation.faults.without_scheduler) then
+      error(result)
+    end
+    self:record(fault)
+    ok, result = refusal.catch(self.stage_again, self, generation, breathe)
+  end
+  self:swap(result, breathe)
+end
+
+--- Puts the generation in charge that was before a restart, if there is one.
+function Policies:resume()
+  if self:current() then
+    self.last_failure = self:current().faults:notes()[1]
+    self:rebuild(go_straight_on)
+  end
+end
+
+--- If the VM has ended, builds another without what was at fault. Returns whether it did. Without
+--- `breathe` it cannot wait for another change, and leaves the work to a later call.
+---@param breathe? fun()
+---@return boolean
+function Policies:recover(breathe)
+  if not self:has_failed() or (self.is_changing and not breathe) then
+    return false
+  end
+  self:note_failure()
+  return self:in_turn(breathe, function(pause)
+    local has_failed = self:has_failed()
+    if has_failed then
+      self:rebuild(pause)
+    end
+    return has_failed
+  end)
+end
+
+--- Changes one entry of `disabled` or `overrides`, unless the policy refuses the result. A script that
+--- was stopped gets another chance when it is enabled.
+---@param field "disabled"|"overrides"
+---@param key string
+---@param value any
+---@param breathe? fun()
+function Policies:adjust(field, key, value, breathe)
+  self:in_turn(breathe, function(pause)
+    local wanted = { disabled = self.disabled, overrides = self.overrides, [field] = {} }
+    for each, before in pairs(self[field]) do
+      wanted[field][each] = before
+    end
+    wanted[field][key] = value
+    local generation, faults = self:current(), self:current().faults
+    generation.faults = field == "disabled" and faults:without(key) or faults
+    local ok, result = refusal.catch(self.stage_again, self, generation, pause, wanted)
+    if not ok then
+      generation.faults = faults
+      error(result)
+    elseif generation.faults ~= faults then
+      self.last_failure = generation.faults:notes()[1]
+    end
+    self[field] = wanted[field]
+    self:swap(result, pause)
+  end)
+end
+
+--- Drops the overrides whose time is up, and returns their queues.
+---@param now number
+---@param breathe? fun()
+---@return string[]
+function Policies:expire_overrides(now, breathe)
+  local expired = {}
+  for _, path in ipairs(self.is_changing and {} or text.sorted_keys(self.overrides)) do
+    local override = self.overrides[path]
+    if override and override.expires and override.expires <= now then
+      self:adjust("overrides", path, nil, breathe)
+      table.insert(expired, path)
+    end
+  end
+  return expired
+end
+
+return Policies

@@ -1,0 +1,98 @@
+--- Makes a policy VM ready to take over, a slice at a time, while the one that rules goes on.
+local PolicyVm = require("heddle.scheduler.policies.policy_vm")
+local refusal = require("heddle.util.refusal")
+
+local C = require("heddle.native").C
+
+--- What operators have changed from the REPL.
+---@alias heddle.Adjustments {disabled: table<string, boolean>, overrides: table<string, table>}
+
+local APPS_PER_SLICE = 100
+
+---@param policies heddle.Policies
+---@param generation heddle.Generation
+---@param adjustments heddle.Adjustments
+---@return heddle.LoadRequest
+local function request_for(policies, generation, adjustments)
+  local request = {
+    bundle = generation.bundle,
+    states = {},
+    disabled = adjustments.disabled,
+    overrides = {},
+    silent = policies.silent,
+  }
+  for name, state in pairs(policies.states) do
+    request.states[name] = state
+  end
+  for path, override in pairs(adjustments.overrides) do
+    request.overrides[path] = override.changes
+  end
+  generation.faults:apply(request, policies.generations, generation.roles)
+  return request
+end
+
+---@param vm heddle.PolicyVm
+---@param policies heddle.Policies
+---@param request heddle.LoadRequest
+---@param breathe fun()
+local function brief(vm, policies, request, breathe)
+  vm:load(request, breathe)
+  policies.understudy = vm
+  policies.bookings:brief(vm, breathe)
+  C.engine_stage_policy(policies.engine, vm.shared.policy)
+  repeat
+    breathe()
+  until C.engine_replay_to_staged(policies.engine, APPS_PER_SLICE)
+end
+
+--- Tells it what the scripts that rule have done to their state since it last heard.
+---@param vm heddle.PolicyVm
+---@param policies heddle.Policies
+---@param known table<string, string> # Is brought up to date.
+local function amend_states(vm, policies, known)
+  policies:collect_news(true)
+  local before, after = {}, {}
+  for name, state in pairs(policies.states) do
+    if state ~= known[name] then
+      before[name], after[name], known[name] = known[name], state, state
+    end
+  end
+  vm:insist("amend", { before = before, after = after })
+end
+
+--- Each step walks all queues, and so has a slice to itself.
+---@param vm heddle.PolicyVm
+---@param previous heddle.Queue[]
+---@param breathe fun()
+local function inherit(vm, previous, breathe)
+  breathe()
+  vm.warnings = vm:insist("inherit", previous).warnings
+  breathe()
+  vm.stopped = vm:insist("stopped_queues").stopped
+  breathe()
+end
+
+--- Raises a refusal if it cannot take over. Otherwise it has to, before anything else happens.
+---@param policies heddle.Policies
+---@param generation heddle.Generation
+---@param breathe fun()
+---@param predecessors fun(): heddle.Queue[] # The queues that it has to respect.
+---@param adjustments? heddle.Adjustments # By default, those in force.
+---@return heddle.PolicyVm
+return function(policies, generation, breathe, predecessors, adjustments)
+  policies:collect_news(true)
+  local request = request_for(policies, generation, adjustments or policies --[[@as table]])
+  local vm = PolicyVm.new(policies.engine, generation.bundle)
+  local ok, problem = refusal.catch(function()
+    brief(vm, policies, request, breathe)
+    amend_states(vm, policies, request.states)
+    inherit(vm, predecessors(), breathe)
+    amend_states(vm, policies, request.states)
+  end)
+  policies.understudy = nil
+  if not ok then
+    vm:destroy()
+    error(problem)
+  end
+  return vm
+end

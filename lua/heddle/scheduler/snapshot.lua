@@ -1,0 +1,134 @@
+--- A cluster at one instant, as plain data. lua/heddle/sim/restore.lua brings one back to life.
+--- It goes from a manager to the command line of the same version, and is never stored.
+local bundles = require("heddle.scheduler.policies.bundle")
+local ffi = require("ffi")
+local native = require("heddle.native")
+
+local snapshot = {}
+
+snapshot.VERSION = 1
+
+--- An application's request table, as heddle.Request rows whose sizes are tables.
+---@param facts heddle.Facts
+---@param app any
+---@return table[]
+local function requests_of(facts, app)
+  local rows = {}
+  native.each_ask(app, function(ask)
+    local function add(place, count, relax)
+      table.insert(rows, {
+        place = place,
+        count = tonumber(count),
+        relax = relax,
+        size = facts:resources(ask.shape.size),
+        priority = tonumber(ask.key.priority),
+        id = tonumber(ask.key.request_id),
+        label = ffi.string(ask.usage.partition.name),
+        master = ask.master,
+        gang = ask.gang,
+      })
+    end
+    native.each(ask.preferences, function(wish)
+      add(ffi.string(wish.place.name), wish.count, wish.relax)
+    end)
+    add("*", ask.count, ask.relax)
+  end)
+  return rows
+end
+
+--- There may be a million containers, so each is only two numbers: its node's slot and its size's.
+---@param facts heddle.Facts
+---@param app any
+---@param sizes table<number, heddle.Resources>
+---@return number[]
+local function containers_of(facts, app, sizes)
+  local numbers, count, container = {}, 0, app.containers
+  while container ~= nil do
+    local shape = native.address(container.shape)
+    sizes[shape] = sizes[shape] or facts:resources(container.shape.size)
+    numbers[count + 1], numbers[count + 2], count = container.node.pooled.slot, shape, count + 2
+    container = container.newer
+  end
+  return numbers
+end
+
+---@param facts heddle.Facts
+---@param app heddle.App
+---@param sizes table
+---@return table
+local function describe_app(facts, app, sizes)
+  local object, blacklist = facts.app.resolve(app), {}
+  native.each(object.blacklist, function(shunned)
+    table.insert(blacklist, ffi.string(shunned.place.name))
+  end)
+  return {
+    number = app.number,
+    name = app.name,
+    type = app.type,
+    user = app.user,
+    groups = app.groups,
+    tags = app.tags,
+    queue = app.queue,
+    priority = app.priority,
+    submitted = app.submitted,
+    memory_seconds = app.memory_seconds,
+    vcore_seconds = app.vcore_seconds,
+    master_kind = tonumber(object.master_kind),
+    master = app.master,
+    gang = app.gang,
+    label = app.label,
+    blacklist = blacklist,
+    requests = requests_of(facts, object),
+    containers = containers_of(facts, object, sizes),
+  }
+end
+
+---@param cluster heddle.Cluster
+---@return table
+function snapshot.take(cluster)
+  local facts, policies = cluster.facts, cluster.policies
+  policies:collect_news(true)
+  local generation = policies:current()
+  local taken = {
+    version = snapshot.VERSION,
+    time = facts:now(),
+    engine_settings = ffi.string(cluster.engine.settings, ffi.sizeof("struct engine_settings")),
+    generation = {
+      number = generation.number,
+      bundle = bundles.without_secrets(generation.bundle),
+      stopped = generation.stopped,
+      roles = generation.roles,
+    },
+    stopped_scripts = generation.faults.scripts,
+    states = policies.states,
+    disabled = policies.disabled,
+    overrides = policies.overrides,
+    reservations = policies.bookings.by_id,
+    nodes = {},
+    sizes = {},
+    apps = {},
+  }
+  for index, node in ipairs(facts:nodes()) do
+    taken.nodes[index] = {
+      slot = facts.node.resolve(node).pooled.slot,
+      host = node.host,
+      port = node.port,
+      rack = node.rack,
+      label = node.label,
+      shared = node.shared,
+      state = node.state,
+      total = node.total,
+      attributes = node.attributes,
+      sensors = node.sensors,
+      cpu_load = node.cpu_load,
+      memory_load = node.memory_load,
+      disks = node.disks,
+    }
+  end
+  for index, app in ipairs(facts:apps()) do
+    taken.apps[index] = describe_app(facts, app, taken.sizes)
+  end
+  return taken
+end
+
+return snapshot
