@@ -4,6 +4,8 @@
 #include <lualib.h>
 #include <string.h>
 
+#include "bindings/json.h"
+
 static const struct embedded_file *find(const char *path)
 {
     for (const struct embedded_file *file = embedded_files; file->path; file++) {
@@ -39,6 +41,10 @@ void embedded_open_libraries(lua_State *L)
     lua_setfield(L, -2, "path");
     lua_pushliteral(L, "/usr/lib/" ARCHITECTURE "/lua/5.1/?.so");
     lua_setfield(L, -2, "cpath");
+    lua_getfield(L, -1, "preload");
+    lua_pushcfunction(L, json_bridge_open);
+    lua_setfield(L, -2, "heddle.json_bridge");
+    lua_pop(L, 1);
 
     /* Second, after package.preload and before the searches of the disk. */
     lua_getfield(L, -1, "loaders");

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "bindings/arena.h"
 #include "bindings/embedded.h"
+#include "bindings/json.h"
 #include "bindings/watchdog.h"
 
 /* The functions stay on the VM's stack, where they are quickest to reach. */
@@ -164,6 +165,7 @@ static bool run(struct sandbox *sandbox, work *job, void *context)
         watchdog_leave();
         return !sandbox->ended;
     }
+    json_bridge_reset();
     describe_escape(sandbox, (enum escape)escape);
     sandbox->ended = true;
     return false;

@@ -59,25 +59,15 @@ local function read_sls(source)
   check_workload(workloads.read(saved("trace.json", trace), topology))
 end
 
--- An object with items, or a list with names, is what dkjson makes of misplaced punctuation.
-local function check_shape(value)
-  if type(value) == "table" then
-    local first = next(value)
-    for key, item in pairs(value) do
-      assert(type(key) == type(first), "a table has both names and items")
-      check_shape(item)
-    end
-  end
-end
-
 local function read_json(source)
   local value, problem = json.decode(source)
   if problem then
     assert(problem:find("line %d+"), "no line is named in: " .. problem)
   else
-    check_shape(value)
-    local _, second_problem = json.decode(json.encode(value))
+    local written = json.encode_bytes(value)
+    local again, second_problem = json.decode(written)
     assert(not second_problem, second_problem)
+    assert(json.encode_bytes(again) == written, "it is written otherwise the second time")
   end
 end
 

@@ -46,7 +46,8 @@ describe("an SLS trace", function()
     assert_refused("task 1: count must be .* not 'nan'", job("", '"count": "nan"'))
     assert_refused("task 1: container.vcores must be", job("", '"container.vcores": 1e10'))
     assert_refused("am.memory%-mb must be .* not '2g'", job('"am.memory-mb": "2g"'))
-    assert_refused("job.start.ms must be .* not 'inf'", job('"job.start.ms": 1e999'))
+    assert_refused("job.start.ms must be .* not 'inf'", job('"job.start.ms": "inf"'))
+    assert_refused("real number overflow at line 2 near '1e999'", job('"job.start.ms": 1e999'))
     assert_refused("expected a name in double quotes", job('"am.memory-mb": 2,048'))
     assert_refused(
       "task 1: container.end.ms is before container.start.ms",

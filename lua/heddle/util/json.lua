@@ -1,48 +1,52 @@
---- JSON, by dkjson. Comments, and a comma after the last item, are accepted.
---- dkjson takes commas, colons and backslashes as hints: it reads {"a": 1,5} as a = 1, [1 000] as
---- two numbers and "C:\data" as C:data. So those are checked in the text that it has accepted.
-local dkjson = require("dkjson")
+--- JSON, by jansson (bindings/json.c). Reading also accepts comments, a comma after the last item,
+--- byte order marks and strings that are not UTF-8. Writing sorts the keys.
+local bridge = require("heddle.json_bridge")
+local buffer = require("string.buffer")
 local utf8 = require("heddle.util.utf8")
 
 local json = {}
 
-local OBJECT = { __jsontype = "object" }
+local OBJECT = { __jsonobject = true }
 
---- What may start space, a comment or a byte order mark. Unlike a pattern, a lookup is compiled.
-local SKIPPED = {}
-for character in (" \t\n\v\f\r/\239"):gmatch(".") do
-  SKIPPED[character] = true
-end
-
---- The places within a list or an object. Each says where a comma, a colon, a string or any other
---- value leads, if it may come there, and whether the closing bracket may.
-local PLACES = {
-  item = { string = "after_item", other = "after_item", closes = true, wants = "a value" },
-  after_item = { comma = "item", closes = true, wants = "',' or ']'" },
-  name = { string = "after_name", closes = true, wants = "a name in double quotes" },
-  after_name = { colon = "member", wants = "':' after the name" },
-  member = { string = "after_member", other = "after_member", wants = "a value" },
-  after_member = { comma = "name", closes = true, wants = "',' or '}'" },
+--- For the messages of jansson's that do not point to the usual mistake.
+local CAUSES = {
+  ["'}' expected"] = "expected ',' or '}'",
+  ["']' expected"] = "expected ',' or ']'",
+  ["string or '}' expected"] = "expected a name in double quotes",
+  ["invalid escape"] = "a backslash that starts no escape must be doubled",
+  ["maximum parsing depth reached"] = "nested too deeply",
 }
-local FIRST_PLACE = { ["["] = "item", ["{"] = "name" }
-local KINDS =
-  { [","] = "comma", [":"] = "colon", ['"'] = "string", ["]"] = "closes", ["}"] = "closes" }
 
 --- Keeps bytes that are not UTF-8, which only `json.decode` is sure to read. It is for what Heddle
 --- reads back itself, such as a command, which has to run as it was given.
+--- A table whose metatable has `__tojson` is written as the text which that returns.
 ---@param value any
 ---@param indent? boolean
 ---@return string
 function json.encode_bytes(value, indent)
-  return dkjson.encode(value, { indent = indent }) --[[@as string]]
+  local outline, custom = bridge.encode(value, indent)
+  if not custom[1] then
+    return outline
+  end
+  local text, copied = buffer.new(), 1
+  for _ = 1, #custom do
+    local start = outline:find('"\1', copied, true)
+    local index, after = outline:match('^(%d+)"()', start + 2)
+    local item = custom[tonumber(index)]
+    text:put(outline:sub(copied, start - 1), debug.getmetatable(item).__tojson(item))
+    copied = after
+  end
+  local whole = text:put(outline:sub(copied)):tostring()
+  text:free()
+  return whole
 end
 
---- The result is UTF-8, whatever the strings hold.
+--- The result is UTF-8, whatever the strings hold, and is safe to print on a terminal.
 ---@param value any
 ---@param indent? boolean
 ---@return string
 function json.encode(value, indent)
-  return utf8.repair(json.encode_bytes(value, indent))
+  return utf8.escape_controls(utf8.repair(json.encode_bytes(value, indent)))
 end
 
 --- The number of the line that a position is on.
@@ -55,69 +59,8 @@ function json.line_at(source, position)
 end
 
 --- The first position from `start` on that is neither space nor a comment; it may be past the end.
----@param source string
----@param start integer
----@return integer
-function json.skip_space(source, start)
-  local position = start
-  while SKIPPED[source:sub(position, position)] do
-    local after = source:match("^%s+()", position)
-      or source:match("^//[^\r\n]*()", position)
-      or source:match("^/%*.-%*/()", position)
-      or source:match("^\239\187\191()", position) -- Joined files keep their byte order marks.
-    if not after then
-      break
-    end
-    position = after
-  end
-  return position
-end
-
---- Returns the position of the closing quote, or else of a backslash that starts no escape.
----@param source string
----@param start integer # Of the opening quote.
----@return integer
-local function end_of_string(source, start)
-  local position, unread = start, start + 1
-  while unread do
-    position = source:match('^[^"\\]*()', unread)
-    unread = source:match('^\\["\\/bfnrt]()', position) or source:match("^\\u%x%x%x%x()", position)
-  end
-  return position
-end
-
---- Checks a value that dkjson has read, whose brackets and quotes are therefore paired.
----@param source string
----@param start integer
----@return string? mistake
----@return integer? position
-local function check_punctuation(source, start)
-  local position, place, outer_places = start, "item", {}
-  repeat
-    position = json.skip_space(source, position)
-    local character = source:sub(position, position)
-    local kind = KINDS[character] or "other"
-    if not PLACES[place][kind] then
-      return "expected " .. PLACES[place].wants, position
-    end
-    place = kind == "closes" and table.remove(outer_places) or PLACES[place][kind]
-
-    local after = position + 1
-    if FIRST_PLACE[character] then
-      table.insert(outer_places, place)
-      place = FIRST_PLACE[character]
-    elseif kind == "string" then
-      local last = end_of_string(source, position)
-      if source:sub(last, last) ~= '"' then
-        return "a backslash that starts no escape must be doubled", last
-      end
-      after = last + 1
-    elseif kind == "other" then
-      after = source:match("^-?[%d.]+[eE]?[+-]?%d*()", position) or source:match("^%a+()", position)
-    end
-    position = after
-  until #outer_places == 0
-end
+---@type fun(source: string, start: integer): integer
+json.skip_space = bridge.skip_space
 
 --- Returns the value that starts at `start` and where the next would start, or nil and the cause,
 --- with its line.
@@ -126,28 +69,20 @@ end
 ---@return any value
 ---@return any position
 function json.decode_next(source, start)
-  local ok, value, after, problem = pcall(dkjson.decode, source, start, nil, nil, nil)
-  if not ok and tostring(value):find("stack overflow") then
-    return nil, ("nested too deeply in the value at line %d"):format(json.line_at(source, start))
-  elseif not ok then
-    error(value, 0) -- A script's time or memory ran out, which is no fault of the text.
-  elseif problem then
-    local names_line = problem:find("line %d")
-    return nil,
-      names_line and problem or ("%s at line %d"):format(problem, json.line_at(source, #source))
+  local value, after, lines_below = bridge.decode(source, start)
+  if not lines_below then
+    return value, after
   end
-  local mistake, position = check_punctuation(source, start)
-  if mistake then
-    return nil, ("%s at line %d"):format(mistake, json.line_at(source, position --[[@as integer]]))
-  end
-  return value, json.skip_space(source, after --[[@as integer]])
+  -- Callers take the first "line N", so it goes before any quotation of the text.
+  local cause, near = after:match("^(.-)( near .*)$")
+  local line = json.line_at(source, json.skip_space(source, start)) + lines_below
+  return nil, ("%s at line %d%s"):format(CAUSES[cause or after] or cause or after, line, near or "")
 end
 
---- Returns nil and the cause, with its line, if the text is not one JSON value.
 ---@param source string
 ---@return any value
 ---@return string? problem
-function json.decode(source)
+local function decode_whole(source)
   local value, position = json.decode_next(source, 1)
   if type(position) == "string" then
     return nil, position
@@ -157,12 +92,52 @@ function json.decode(source)
   return value
 end
 
-local QUOTE, BACKSLASH, SLASH = ('"\\/'):byte(1, 3)
+--- Like `json.decode`, but takes the leading tables out of one list, and visits each as it is read.
+--- What is left stays in the result. jansson's tree of a whole list is much larger than Lua's.
+---@param source string
+---@param start integer # Just after the list's opening bracket.
+---@param visit fun(item: any)
+---@return any rest
+---@return string? problem
+function json.decode_streaming(source, start, visit)
+  local position = start
+  local item, after = bridge.decode(source, position)
+  while type(item) == "table" and source:sub(after, after) == "," do
+    visit(item)
+    position = after + 1
+    item, after = bridge.decode(source, position)
+  end
+  local rest, problem = decode_whole(source:sub(1, start - 1) .. source:sub(position))
+  if problem then
+    return decode_whole(source) -- For the right line.
+  end
+  return rest
+end
+
+--- Returns nil and the cause, with its line, if the text is not one JSON value.
+---@param source string
+---@return any value
+---@return string? problem
+function json.decode(source)
+  local start, items = source:match("^%s*%[()%s*{"), {}
+  if not start then
+    return decode_whole(source)
+  end
+  local rest, problem = json.decode_streaming(source, start, function(item)
+    items[#items + 1] = item
+  end)
+  if not rest then
+    return nil, problem
+  end
+  return table.move(rest, 1, table.maxn(rest), #items + 1, items)
+end
+
+local QUOTE, BACKSLASH, SLASH, SPACE = ('"\\/ '):byte(1, 4)
 local DEPTH_CHANGES =
   { [("["):byte()] = 1, [("{"):byte()] = 1, [("]"):byte()] = -1, [("}"):byte()] = -1 }
 
---- Says quickly what decoding would cost, which goes by the markup: escapes, and the bytes outside
---- strings. Returns nothing if there are comments, in which a quote could hide the rest.
+--- Says quickly what decoding would cost, which goes by the markup: escapes, numbers, words and
+--- punctuation. Returns nothing if there are comments, in which a quote could hide the rest.
 ---@param source string
 ---@return integer? markup
 ---@return integer? depth
@@ -176,7 +151,7 @@ function json.measure(source)
       in_string, escaped = byte ~= QUOTE, byte == BACKSLASH
     elseif byte == SLASH then
       return
-    else
+    elseif byte > SPACE then
       markup, depth, in_string = markup + 1, depth + (DEPTH_CHANGES[byte] or 0), byte == QUOTE
       deepest = math.max(deepest, depth)
     end

@@ -51,4 +51,24 @@ function utf8.repair(value)
   return (value:gsub("[\128-\255][\128-\191]*", repair_part))
 end
 
+--- By their bytes up to the last, the characters that control a terminal, end a line or reverse text.
+local CONTROLS, ESCAPES = { "\194", "\226\128", "\226\129" }, {}
+for index, range in ipairs({ { 0x80, 0x9F }, { 0x2028, 0x202E }, { 0x2066, 0x2069 } }) do
+  for code = range[1], range[2] do
+    ESCAPES[CONTROLS[index] .. string.char(0x80 + code % 64)] = ("\\u%04x"):format(code)
+  end
+end
+
+--- Writes the control characters beyond ASCII as JSON's escapes.
+---@param value string # UTF-8.
+---@return string
+function utf8.escape_controls(value)
+  for _, start in ipairs(CONTROLS) do
+    if value:find(start, 1, true) then
+      value = value:gsub(start .. ".", ESCAPES)
+    end
+  end
+  return value
+end
+
 return utf8

@@ -86,18 +86,29 @@ end
 ---@param path string
 ---@return heddle.Workload
 function history.read(source, path)
-  local reply, problem = json.decode(source)
+  local jobs, start, count = {}, math.huge, 0
+  local function add(app)
+    count = count + 1
+    local where = ("%s: application %d"):format(path, count)
+    jobs[#jobs + 1] =
+      read_job(refusal.check(type(app) == "table" and app, where .. " must be an object"), where)
+    start = math.min(start, jobs[1] and jobs[#jobs].at or start)
+  end
+  local list_start = source:match('^%s*{%s*"apps"%s*:%s*{%s*"app"%s*:%s*%[()')
+  local reply, problem
+  if list_start then
+    reply, problem = json.decode_streaming(source, list_start, add)
+  else
+    reply, problem = json.decode(source)
+  end
   refusal.check(
     reply,
     ("%s:%s: %s"):format(path, (problem or ""):match("line (%d+)") or 1, problem)
   )
-  local listed, jobs, start = type(reply.apps) == "table" and reply.apps.app or {}, {}, math.huge
+  local listed = type(reply.apps) == "table" and reply.apps.app or {}
   refusal.check(type(listed) == "table", path .. ": apps.app must be a list")
-  for index, app in ipairs(listed) do
-    local where = ("%s: application %d"):format(path, index)
-    jobs[#jobs + 1] =
-      read_job(refusal.check(type(app) == "table" and app, where .. " must be an object"), where)
-    start = math.min(start, jobs[1] and jobs[#jobs].at or start)
+  for _, app in ipairs(listed) do
+    add(app)
   end
   local nodes = size_cluster(jobs)
   for _, job in ipairs(jobs) do
@@ -107,7 +118,7 @@ function history.read(source, path)
     start = jobs[1] and math.floor(start),
     nodes = { nodes },
     jobs = jobs,
-    skipped = #listed - #jobs,
+    skipped = count - #jobs,
     foreign_queues = true,
   }
 end
