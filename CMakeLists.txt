@@ -20,6 +20,8 @@ find_library(ZOOKEEPER zookeeper_mt REQUIRED)
 pkg_check_modules(LUAJIT REQUIRED luajit)
 include(tools/luajit.cmake)
 find_program(PROTOC_C protoc-c REQUIRED)
+find_file(LUA_ARGPARSE argparse.lua PATH_SUFFIXES share/lua/5.1 REQUIRED)
+find_file(LUA_INSPECT inspect.lua PATH_SUFFIXES share/lua/5.1 REQUIRED)
 
 set(ROOT ${PROJECT_SOURCE_DIR})
 set(GENERATED ${PROJECT_BINARY_DIR}/generated)
@@ -43,8 +45,8 @@ add_custom_command(
   COMMAND ${CMAKE_C_COMPILER} -std=c11 -E -I${ROOT} -I${ROOT}/core ${ROOT}/core/exports.h
           -o ${GENERATED}/exports.i
   COMMAND ${LUAJIT_PROGRAM} ${ROOT}/tools/embed.lua ${GENERATED}/embedded_files.c ${ROOT}
-          ${GENERATED}/exports.i ${EMBEDDED}
-  DEPENDS tools/embed.lua ${C_HEADERS} ${EMBEDDED}
+          ${GENERATED}/exports.i ${EMBEDDED} ${LUA_ARGPARSE} ${LUA_INSPECT}
+  DEPENDS tools/embed.lua ${C_HEADERS} ${EMBEDDED} ${LUA_ARGPARSE} ${LUA_INSPECT}
   COMMENT "Embedding the Lua sources and the console")
 
 # How to compile and link anything that has Heddle's code in it.

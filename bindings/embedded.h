@@ -1,5 +1,5 @@
 /* embedded.h - the Lua sources that the build puts inside the executable, so that it runs from
- * anywhere: lua/heddle/ and policies/. */
+ * anywhere: lua/heddle/, policies/, and the libraries argparse and inspect, as if in lua/. */
 #pragma once
 #include <stddef.h>
 
@@ -14,6 +14,7 @@ extern const struct embedded_file embedded_files[];
 
 struct lua_State;
 
-/* Opens Lua's libraries. `require` then finds embedded modules and the system's, and never looks
- * in the working directory or where the environment points. */
+/* Opens Lua's libraries. `require` then finds embedded modules, and after them the system's, which
+ * only specs and users' own files need. It never looks in the working directory or where the
+ * environment points. */
 void embedded_open_libraries(struct lua_State *L);

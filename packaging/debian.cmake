@@ -13,9 +13,8 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
   "Heddle runs jobs on a cluster, alone or in the place of YARN's ResourceManager.
 Its policies can be tried in a simulator, and reloaded while the cluster runs.")
 
-# dpkg-shlibdeps finds the libraries, but not the Lua modules that are loaded later.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "adduser, lua-argparse (>= 0.7), lua-inspect")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS adduser)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, lua-busted")
 
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)

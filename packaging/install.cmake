@@ -16,6 +16,12 @@ install(DIRECTORY docs examples DESTINATION share/doc/heddle USE_SOURCE_PERMISSI
 install(FILES README.md CONTRIBUTING.md DESTINATION share/doc/heddle)
 install(FILES LICENSE DESTINATION share/doc/heddle RENAME copyright)
 
+# These are inside the executable, and their licences ask that the notices go with it.
+foreach(package lua-argparse lua-inspect)
+  install(FILES /usr/share/doc/${package}/copyright DESTINATION share/doc/heddle
+    RENAME copyright.${package})
+endforeach()
+
 # The units name the executable, and the prefix is known only now.
 foreach(unit heddle-manager.service heddle-agent.service)
   install(CODE "configure_file(\"${ROOT}/packaging/${unit}.in\" \"${GENERATED}/${unit}\" @ONLY)")

@@ -1,6 +1,7 @@
 -- Writes the C file that puts sources inside the executable, together with the FFI's
 -- declarations, which come from the preprocessed core/exports.h.
 -- Usage: luajit embed.lua OUTPUT ROOT PREPROCESSED FILE...
+-- A file is relative to ROOT, or is the absolute path of a library that is one Lua module.
 local output, root, preprocessed = arg[1], arg[2], arg[3]
 
 ---@param path string
@@ -45,7 +46,9 @@ end
 file:write('#include "bindings/embedded.h"\n\nconst struct embedded_file embedded_files[] = {\n')
 embed("lua/heddle/declarations.lua", declarations())
 for index = 4, #arg do
-  embed(arg[index], read(root .. "/" .. arg[index]))
+  local path = arg[index]
+  local library = path:match("^/.-([^/]+)$")
+  embed(library and "lua/" .. library or path, read(library and path or root .. "/" .. path))
 end
 file:write("{NULL, NULL, 0},\n};\n")
 file:close()
