@@ -133,7 +133,7 @@ describe("writing JSON", function()
     cycle[1].back = cycle
     assert_unwritable("contains itself", cycle)
     assert.equal("[[],[]]", json.encode({ shared, shared }))
-    assert_unwritable("type 'cdata' is not supported", { id = 1LL })
+    assert_unwritable("type 'cdata' is not supported", { id = require("ffi").new("int64_t", 1) })
     assert_unwritable("type 'function' is not supported", { print })
     assert_unwritable("type 'boolean' is not supported as a key", { [true] = 1 })
     assert_unwritable("two keys .* the same name", { "a", ["1"] = "b" })
