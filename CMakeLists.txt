@@ -49,6 +49,12 @@ add_custom_command(
   DEPENDS tools/embed.lua ${C_HEADERS} ${EMBEDDED} ${LUA_ARGPARSE} ${LUA_INSPECT}
   COMMENT "Embedding the Lua sources and the console")
 
+add_custom_target(version
+  COMMAND ${CMAKE_COMMAND} -DROOT=${ROOT} -DVERSION=${PROJECT_VERSION}
+          -DOUTPUT=${GENERATED}/version.c -P ${ROOT}/tools/version.cmake
+  BYPRODUCTS ${GENERATED}/version.c
+  COMMENT "Checking the commit")
+
 # How to compile and link anything that has Heddle's code in it.
 add_library(settings INTERFACE)
 target_include_directories(settings INTERFACE ${ROOT} ${ROOT}/core)
@@ -65,7 +71,8 @@ target_link_options(settings INTERFACE -Wl,-E
   -Wl,--wrap=mmap64,--wrap=munmap,--wrap=__register_frame,--wrap=__deregister_frame)
 
 list(REMOVE_ITEM C_SOURCES ${ROOT}/core/main.c)
-add_library(core OBJECT ${C_SOURCES} ${GENERATED}/embedded_files.c)
+add_library(core OBJECT ${C_SOURCES} ${GENERATED}/embedded_files.c ${GENERATED}/version.c)
+add_dependencies(core version)
 target_link_libraries(core PUBLIC settings)
 
 add_executable(heddle core/main.c)

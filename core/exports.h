@@ -21,6 +21,10 @@
 #include "rpc/message.h"
 #include "rpc/writable.h"
 
+/* From tools/version.cmake. */
+extern const char *const build_version;
+extern const char *const build_commit;
+
 /* From the C library. */
 void free(void *block);
 void _exit(int status);

@@ -14,6 +14,8 @@ heddle \- a cluster scheduler whose policies are Lua scripts
 .B heddle
 .I COMMAND
 .RI [ OPTION ]...
+.br
+.B heddle \-\-version
 .SH DESCRIPTION
 Heddle runs jobs on a cluster, alone or in the place of YARN's ResourceManager.
 The manager serves a console at http://localhost:8088/.

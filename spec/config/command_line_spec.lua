@@ -1,6 +1,9 @@
 local cli = require("heddle.cli")
 local examples = require("heddle.cli.examples")
+local mounts = require("spec.support.mounts")
+local process = require("spec.support.process")
 local text = require("heddle.util.text")
+local version = require("heddle.util.version")
 
 local function words_of(line)
   local words = {}
@@ -20,6 +23,27 @@ describe("the command line", function()
       assert.is_true(accepted, ("%s: %s"):format(name, complaint))
     end)
     assert.equal(#text.sorted_keys(examples), count)
+  end)
+
+  it("says what it was built from", function()
+    local result = process.run({ process.HEDDLE, "--version" })
+    assert.equal(0, result.status)
+    assert.same(
+      { version.version, version.commit, version.luajit },
+      { result.stdout:match("^heddle (%d+%.%d+%.%d+) %(commit (%S+), LuaJIT (2%.%S+)%)\n$") }
+    )
+  end)
+
+  local it_with_mounts = mounts.are_allowed() and it or pending
+  it_with_mounts("needs none of the system's Lua modules, except to run specs", function()
+    local script = [[
+      for folder in /usr/share/lua /usr/lib/*/lua; do mount -t tmpfs none "$folder"; done
+      "$0" sim --json --conf examples/studio examples/rush_hour.lua
+      echo 'print(require("heddle.repl.show").text({ shown = true }, 1))' | "$0" lua /dev/stdin
+      "$0" spec]]
+    local result = process.run({ "unshare", "--mount", "sh", "-ec", script, process.HEDDLE })
+    assert.matches('"jobs":.*shown = true', result.stdout)
+    assert.matches("this needs busted", result.stderr)
   end)
 
   it("reads sizes as people write them", function()

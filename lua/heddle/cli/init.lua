@@ -5,6 +5,7 @@ local examples = require("heddle.cli.examples")
 local json = require("heddle.util.json")
 local output = require("heddle.cli.output")
 local refusal = require("heddle.util.refusal")
+local version = require("heddle.util.version")
 
 local cli = {}
 
@@ -45,7 +46,10 @@ function cli.make_parser()
   local parser = argparse("heddle", "A cluster scheduler whose policies are Lua scripts.")
     :command_target("command")
     :help_max_width(100)
-    :epilog("Every command takes --conf, -D and --json after its name. Try: heddle run --help")
+    :epilog(
+      "Every command takes --conf, -D and --json after its name. Try: heddle run --help\n"
+        .. "heddle --version shows the version, the commit and the LuaJIT."
+    )
   parser
     :option("--conf", "The configuration directory; else $HEDDLE_CONF_DIR, else $HADOOP_CONF_DIR.")
     :argname("DIR")
@@ -112,6 +116,13 @@ end
 ---@param arguments string[] # With the program's own name at 0.
 ---@return integer status
 function cli.main(arguments)
+  -- Not a flag of the parser's, which would take it from `heddle run python --version` too.
+  if arguments[1] == "--version" then
+    print(
+      ("heddle %s (commit %s, LuaJIT %s)"):format(version.version, version.commit, version.luajit)
+    )
+    return 0
+  end
   local wants_help = arguments[2] == "--help" or arguments[2] == "-h"
   local direct = not wants_help and require("heddle.cli.scripts")[arguments[1]]
   local options = not direct and cli.make_parser():parse(with_counts_marked(arguments))
