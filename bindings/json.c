@@ -161,6 +161,8 @@ static char filter_markup(struct filter *filter)
     filter->depth += filter->after_opening;
     if (*at == '/' || ((*at == ']' || *at == '}') && --filter->depth == 0))
         filter->end = filter->at;
+    if (*at == '\0')
+        return '?'; /* jansson would overlook a NUL that follows a number or a word */
     return *at;
 }
 

@@ -63,6 +63,7 @@ describe("reading JSON", function()
       ["[1/**/2]"] = "expected ',' or ']' at line 1 near '2'",
       ["[\n/* 1]"] = "invalid token at line 2 near '/'",
       ['["a\nb"]'] = "unexpected newline at line 1 near '\"a'",
+      ["[1\0]"] = "expected ',' or ']' at line 1 near '?'",
       ["[1e999]"] = "real number overflow at line 1 near '1e999'",
       ['{"a":\n[1,'] = "expected ',' or ']' at line 2 near end of file",
       [""] = "unexpected token at line 1 near end of file",
