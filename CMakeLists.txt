@@ -20,6 +20,8 @@ find_library(ZOOKEEPER zookeeper_mt REQUIRED)
 pkg_check_modules(LUAJIT REQUIRED luajit)
 include(tools/luajit.cmake)
 find_program(PROTOC_C protoc-c REQUIRED)
+find_file(LUA_ARGPARSE argparse.lua PATH_SUFFIXES share/lua/5.1 REQUIRED)
+find_file(LUA_INSPECT inspect.lua PATH_SUFFIXES share/lua/5.1 REQUIRED)
 
 set(ROOT ${PROJECT_SOURCE_DIR})
 set(GENERATED ${PROJECT_BINARY_DIR}/generated)
@@ -43,9 +45,15 @@ add_custom_command(
   COMMAND ${CMAKE_C_COMPILER} -std=c11 -E -I${ROOT} -I${ROOT}/core ${ROOT}/core/exports.h
           -o ${GENERATED}/exports.i
   COMMAND ${LUAJIT_PROGRAM} ${ROOT}/tools/embed.lua ${GENERATED}/embedded_files.c ${ROOT}
-          ${GENERATED}/exports.i ${EMBEDDED}
-  DEPENDS tools/embed.lua ${C_HEADERS} ${EMBEDDED}
+          ${GENERATED}/exports.i ${EMBEDDED} ${LUA_ARGPARSE} ${LUA_INSPECT}
+  DEPENDS tools/embed.lua ${C_HEADERS} ${EMBEDDED} ${LUA_ARGPARSE} ${LUA_INSPECT}
   COMMENT "Embedding the Lua sources and the console")
+
+add_custom_target(version
+  COMMAND ${CMAKE_COMMAND} -DROOT=${ROOT} -DVERSION=${PROJECT_VERSION}
+          -DOUTPUT=${GENERATED}/version.c -P ${ROOT}/tools/version.cmake
+  BYPRODUCTS ${GENERATED}/version.c
+  COMMENT "Checking the commit")
 
 # How to compile and link anything that has Heddle's code in it.
 add_library(settings INTERFACE)
@@ -63,7 +71,8 @@ target_link_options(settings INTERFACE -Wl,-E
   -Wl,--wrap=mmap64,--wrap=munmap,--wrap=__register_frame,--wrap=__deregister_frame)
 
 list(REMOVE_ITEM C_SOURCES ${ROOT}/core/main.c)
-add_library(core OBJECT ${C_SOURCES} ${GENERATED}/embedded_files.c)
+add_library(core OBJECT ${C_SOURCES} ${GENERATED}/embedded_files.c ${GENERATED}/version.c)
+add_dependencies(core version)
 target_link_libraries(core PUBLIC settings)
 
 add_executable(heddle core/main.c)
