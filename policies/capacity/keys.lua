@@ -13,27 +13,247 @@ local function set_of(words)
   return set
 end
 
-keys.OF_QUEUE = set_of([[
-  queues capacity maximum-capacity state acl_submit_applications acl_administer_queue
-  minimum-user-limit-percent user-limit-factor maximum-applications maximum-am-resource-percent
-  ordering-policy allow-zero-capacity-sum disable_preemption
-  intra-queue-preemption.disable_preemption reservable instantaneous-max-capacity average-capacity
-  reservation-window reservation-enforcement-window reservation-move-on-expiry
-  show-reservations-as-queues acl_submit_reservations acl_list_reservations
-  acl_administer_reservations accessible-node-labels default-node-label-expression
-  default-application-priority acl_application_max_priority default-application-lifetime
-  maximum-application-lifetime maximum-allocation maximum-allocation-mb maximum-allocation-vcores
-  auto-create-child-queue.enabled auto-create-child-queue.max-queues auto-queue-creation-v2.enabled
-  auto-queue-creation-v2.max-queues auto-queue-creation-v2.maximum-queue-depth
-]])
+---@class capacity.Key
+---@field unset? string # Its default, in Markdown.
+---@field meaning string
 
-keys.OF_SCHEDULER = set_of([[
-  maximum-applications global-queue-max-application maximum-am-resource-percent
-  minimum-user-limit-percent user-limit-factor resource-calculator node-locality-delay
-  rack-locality-additional-delay legacy-queue-mode.enabled queue-mappings
-  queue-mappings-override.enable queue-placement-rules.app-name mapping-rule-format
-  mapping-rule-json mapping-rule-json-file auto-queue-creation-v2.maximum-queue-depth
-]])
+--- What follows a queue's path. Here and below, `unset` and `meaning` are for docs/keys.md.
+---@type table<string, capacity.Key>
+keys.OF_QUEUE = {
+  ["queues"] = {
+    unset = "for root, one queue named `default`",
+    meaning = "The names of its children, divided by commas.",
+  },
+  ["capacity"] = {
+    unset = "0",
+    meaning = "Its guarantee: a percentage, where siblings total 100; a weight, `2w`; an amount, `[memory=10240,vcores=12]`; or a vector, `[memory=50%,vcores=2w]`.",
+  },
+  ["maximum-capacity"] = {
+    unset = "100",
+    meaning = "The most that it may hold: a percentage of its parent's maximum, or an amount.",
+  },
+  ["allow-zero-capacity-sum"] = {
+    unset = "false",
+    meaning = "Lets all of its children have no guarantee.",
+  },
+  ["state"] = {
+    unset = "`RUNNING`",
+    meaning = "`STOPPED` refuses new applications, in it and beneath it.",
+  },
+  ["acl_submit_applications"] = {
+    unset = "`*` on root, else nobody",
+    meaning = "Who may submit to it: users, a space, then groups. A grant by any ancestor is enough.",
+  },
+  ["acl_administer_queue"] = {
+    unset = "`*` on root, else nobody",
+    meaning = "Who may kill and move its applications, in the same form. A grant by any ancestor is enough.",
+  },
+  ["minimum-user-limit-percent"] = {
+    unset = "the scheduler's",
+    meaning = "Its busy users share it evenly, down to this percentage each.",
+  },
+  ["user-limit-factor"] = {
+    unset = "the scheduler's",
+    meaning = "One user may hold this multiple of its guarantee; -1 lifts the limit.",
+  },
+  ["maximum-applications"] = {
+    unset = "its share of the scheduler's",
+    meaning = "How many applications may run or wait in it.",
+  },
+  ["maximum-am-resource-percent"] = {
+    unset = "the scheduler's",
+    meaning = "The fraction of it that ApplicationMasters may hold. The first one always starts.",
+  },
+  ["ordering-policy"] = {
+    unset = "`fifo`",
+    meaning = "`fifo` serves its applications by priority and then by arrival; `fair` serves whichever holds least memory.",
+  },
+  ["default-application-priority"] = {
+    unset = "0",
+    meaning = "The priority of an application that asks for none.",
+  },
+  ["acl_application_max_priority"] = {
+    meaning = "Who may use which priorities, as in `[user=ann group=ops max_priority=5 default_priority=2]`.",
+  },
+  ["default-application-lifetime"] = {
+    unset = "its parent's",
+    meaning = "The seconds after which an application that names no lifetime is killed.",
+  },
+  ["maximum-application-lifetime"] = {
+    unset = "its parent's",
+    meaning = "The longest lifetime that an application may have, in seconds; 0 is no limit.",
+  },
+  ["maximum-allocation"] = {
+    unset = "its parent's",
+    meaning = "Its largest container, as in `memory-mb=4096,vcores=2`. It wins over the two keys for memory and vcores.",
+  },
+  ["maximum-allocation-mb"] = {
+    unset = "its parent's",
+    meaning = "The most memory that one of its containers may have. It may not exceed the cluster's limit.",
+  },
+  ["maximum-allocation-vcores"] = {
+    unset = "its parent's",
+    meaning = "The most vcores that one of its containers may have. It may not exceed the cluster's limit.",
+  },
+  ["accessible-node-labels"] = {
+    unset = "its parent's; root has all",
+    meaning = "The node labels that it may use, divided by commas, or `*`.",
+  },
+  ["default-node-label-expression"] = {
+    unset = "its parent's",
+    meaning = "The node label of asks that name none.",
+  },
+  ["disable_preemption"] = {
+    unset = "its parent's, or false",
+    meaning = "Its containers are not preempted for other queues.",
+  },
+  ["intra-queue-preemption.disable_preemption"] = {
+    unset = "its parent's, or false",
+    meaning = "Its containers are not preempted for its own applications.",
+  },
+  ["auto-create-child-queue.enabled"] = {
+    unset = "false",
+    meaning = "A submission to a child that does not exist creates it. The queue may not be root, or declare children.",
+  },
+  ["auto-create-child-queue.max-queues"] = {
+    unset = "1000",
+    meaning = "The most children that it may create so.",
+  },
+  ["auto-queue-creation-v2.enabled"] = {
+    unset = "false",
+    meaning = "A submission to a queue beneath it that does not exist creates that, with a weight of 1 by default.",
+  },
+  ["auto-queue-creation-v2.max-queues"] = {
+    unset = "1000",
+    meaning = "No queue is created beneath it once it has this many children.",
+  },
+  ["auto-queue-creation-v2.maximum-queue-depth"] = {
+    unset = "the scheduler's",
+    meaning = "How many levels may be created beneath it.",
+  },
+  ["reservable"] = {
+    unset = "false",
+    meaning = "This leaf queue takes [reservations](reservations.md). Each gets a leaf beneath it, with its limits and ordering.",
+  },
+  ["instantaneous-max-capacity"] = {
+    unset = "100",
+    meaning = "The percentage of it that one user may have reserved at any moment.",
+  },
+  ["average-capacity"] = {
+    unset = "100",
+    meaning = "The percentage of it that one user may have reserved on average, over its `reservation-window`.",
+  },
+  ["reservation-window"] = {
+    unset = "86400000, a day",
+    meaning = "The milliseconds over which `average-capacity` is measured.",
+  },
+  ["reservation-enforcement-window"] = {
+    unset = "3600000, an hour",
+    meaning = "How many milliseconds ahead reservations are moved or displaced when it shrinks.",
+  },
+  ["reservation-move-on-expiry"] = {
+    unset = "true",
+    meaning = "An application whose reservation ends moves to the queue's default leaf; if false, it is killed.",
+  },
+  ["show-reservations-as-queues"] = {
+    unset = "false",
+    meaning = "Lists the reservations' leaves to Hadoop's clients.",
+  },
+  ["acl_submit_reservations"] = {
+    unset = "whoever may submit to it",
+    meaning = "Who may reserve in it.",
+  },
+  ["acl_list_reservations"] = {
+    unset = "everybody",
+    meaning = "Who may see its reservations. Owners always see their own.",
+  },
+  ["acl_administer_reservations"] = {
+    unset = "nobody",
+    meaning = "Who may change, or run in, other users' reservations, besides the cluster's administrators.",
+  },
+}
+
+--- What follows a queue's path, and has a name of the operator's choosing in place of the capitals.
+---@type table<string, capacity.Key>
+keys.OF_QUEUE_WITH_NAMES = {
+  ["user-settings.USER.weight"] = {
+    unset = "1",
+    meaning = "Scales that user's limit, in it and beneath it.",
+  },
+  ["accessible-node-labels.LABEL.capacity"] = {
+    unset = "0",
+    meaning = "Its guarantee on the nodes of that label, in the forms of `capacity`.",
+  },
+  ["accessible-node-labels.LABEL.maximum-capacity"] = {
+    unset = "100",
+    meaning = "The most that it may hold on the nodes of that label.",
+  },
+  ["leaf-queue-template.KEY"] = {
+    meaning = "Sets KEY, such as `capacity`, in each child that `auto-create-child-queue.enabled` creates.",
+  },
+  ["auto-queue-creation-v2.template.KEY"] = {
+    meaning = "Sets KEY in each child that `auto-queue-creation-v2.enabled` creates. The last names of the path may be `*`.",
+  },
+  ["auto-queue-creation-v2.leaf-template.KEY"] = {
+    meaning = "The same, for created leaves only. It wins over `template`.",
+  },
+  ["auto-queue-creation-v2.parent-template.KEY"] = {
+    meaning = "The same, for created parents only. It wins over `template`.",
+  },
+}
+
+--- What takes no path. The host reads and describes those that are only `true`.
+---@type table<string, capacity.Key|true>
+keys.OF_SCHEDULER = {
+  ["maximum-applications"] = {
+    unset = "10000",
+    meaning = "How many applications may run or wait. Each leaf queue gets a part of this, in proportion to its guarantee.",
+  },
+  ["global-queue-max-application"] = {
+    meaning = "How many may run or wait in each leaf queue that sets no limit of its own, instead of that part.",
+  },
+  ["maximum-am-resource-percent"] = {
+    unset = "0.1",
+    meaning = "The fraction of a queue that ApplicationMasters may hold, where the queue does not say.",
+  },
+  ["minimum-user-limit-percent"] = {
+    unset = "100",
+    meaning = "The default of [each queue's key](#each-queue) of that name.",
+  },
+  ["user-limit-factor"] = {
+    unset = "1",
+    meaning = "The default of [each queue's key](#each-queue) of that name.",
+  },
+  ["legacy-queue-mode.enabled"] = {
+    unset = "true",
+    meaning = "If false, siblings may mix percentages, weights and amounts, and a capacity may be a vector.",
+  },
+  ["queue-mappings"] = {
+    meaning = "Rules that choose a submission's queue, such as `u:USER:QUEUE` or `g:GROUP:QUEUE`, divided by commas.",
+  },
+  ["queue-placement-rules.app-name"] = {
+    meaning = "Such rules by the application's name, as `NAME:QUEUE`.",
+  },
+  ["queue-mappings-override.enable"] = {
+    unset = "false",
+    meaning = "Mapping rules also apply to a submission that names a queue other than `default`.",
+  },
+  ["mapping-rule-format"] = {
+    unset = "`legacy`",
+    meaning = "With `json`, the mapping rules are YARN's JSON, and the two lists of rules are not read.",
+  },
+  ["mapping-rule-json"] = { meaning = "The mapping rules, as JSON." },
+  ["mapping-rule-json-file"] = {
+    meaning = "A file of that JSON, which is read if the key for the JSON itself is unset.",
+  },
+  ["auto-queue-creation-v2.maximum-queue-depth"] = {
+    unset = "2",
+    meaning = "How many levels may be created beneath a queue that does not say.",
+  },
+  ["resource-calculator"] = true,
+  ["node-locality-delay"] = true,
+  ["rack-locality-additional-delay"] = true,
+}
 
 --- The first words of YARN's keys for things that Heddle does anyway, or in another way.
 keys.NEEDLESS = set_of([[

@@ -1,0 +1,149 @@
+--- The keys that shipped policies read. The host checks their values, but each policy applies its own
+--- defaults, which those here must match.
+local value = require("heddle.config.known.value")
+
+---@type heddle.KeySection[]
+return {
+  {
+    title = "Heat",
+    note = "[Heat](heat.md#the-policy) explains these. If only one threshold is known, the other is 15 °C from it.",
+    read_by = { "policies" },
+    applies = "reload",
+    keys = {
+      {
+        name = "heddle.thermal.warm",
+        value = value.number(nil, 1, 125),
+        unset = "the sensor's max limit",
+        meaning = "The temperature in °C above which less and less of a node may be used.",
+      },
+      {
+        name = "heddle.thermal.critical",
+        value = value.number(nil, 1, 125),
+        unset = "the sensor's critical limit, or else 95",
+        meaning = "The temperature in °C at which a node gets no new containers.",
+      },
+      {
+        name = "heddle.thermal.shed",
+        value = value.boolean(false),
+        meaning = "A node at the critical temperature stops its newest container every 15 s, but never an ApplicationMaster. The work runs again elsewhere.",
+      },
+      {
+        name = "heddle.thermal.rack-weight",
+        value = value.number(0, 0, 100),
+        meaning = "How much the rack's mean temperature adds to a node's penalty; at 1, as much as the node's own.",
+      },
+      {
+        name = "heddle.thermal.load-weight",
+        value = value.number(0, 0, 100),
+        meaning = "The penalty of a machine whose processors or memory are fully in use, by containers or anything else.",
+      },
+    },
+  },
+  {
+    title = "Preemption",
+    note = "[Preemption](preemption.md#preemption) explains these.",
+    read_by = { "policies" },
+    applies = "reload",
+    keys = {
+      {
+        name = "yarn.resourcemanager.scheduler.monitor.enable",
+        value = value.boolean(false),
+        meaning = "Turns preemption on.",
+      },
+      {
+        name = "yarn.resourcemanager.monitor.capacity.preemption.observe_only",
+        value = value.boolean(false),
+        meaning = "Preempts nothing, but logs what it would preempt, and sets the script metric `would_preempt`.",
+      },
+      {
+        name = "yarn.resourcemanager.monitor.capacity.preemption.monitoring_interval",
+        value = value.integer(3000, 1),
+        meaning = "The milliseconds between rounds of preemption. Less than a second counts as a second.",
+      },
+      {
+        name = "yarn.resourcemanager.monitor.capacity.preemption.max_wait_before_kill",
+        value = value.integer(15000, 0),
+        meaning = "The milliseconds between a container's warning and its end.",
+      },
+      {
+        name = "yarn.resourcemanager.monitor.capacity.preemption.total_preemption_per_round",
+        value = value.number(0.1, 0, 1),
+        meaning = "The largest share of the cluster that may be newly warned in one round.",
+      },
+      {
+        name = "yarn.resourcemanager.monitor.capacity.preemption.natural_termination_factor",
+        value = value.number(0.2, 0, 1),
+        meaning = "The share of a queue's shortfall for which containers are newly warned in one round.",
+      },
+      {
+        name = "yarn.resourcemanager.monitor.capacity.preemption.max_ignored_over_capacity",
+        value = value.number(0.1, 0, 1000),
+        meaning = "A queue that is over its guarantee by no more than this fraction loses no containers.",
+      },
+      {
+        name = "yarn.resourcemanager.monitor.capacity.preemption.preemption-to-balance-queue-after-satisfied.enabled",
+        value = value.boolean(false),
+        meaning = "Once guarantees are met, preempts until spare capacity is shared in proportion to them.",
+      },
+      {
+        name = "yarn.resourcemanager.monitor.capacity.preemption.preemption-to-balance-queue-after-satisfied.max-wait-before-kill",
+        value = value.integer(300000, 0),
+        meaning = "The milliseconds between a warning and the container's end, when it is preempted only to balance queues.",
+      },
+      {
+        name = "yarn.resourcemanager.monitor.capacity.preemption.intra-queue-preemption.enabled",
+        value = value.boolean(false),
+        meaning = "Also preempts within a queue, for a user who is under their share or for a higher priority.",
+      },
+      {
+        name = "yarn.resourcemanager.monitor.capacity.preemption.intra-queue-preemption.minimum-threshold",
+        value = value.number(0.5, 0, 1),
+        meaning = "A queue must use this share of its guarantee before anything is preempted within it.",
+      },
+      {
+        name = "yarn.resourcemanager.monitor.capacity.preemption.intra-queue-preemption.max-allowable-limit",
+        value = value.number(0.2, 0, 1),
+        meaning = "The largest share of a queue's guarantee that may be newly warned within it in one round.",
+      },
+      {
+        name = "yarn.resourcemanager.monitor.capacity.preemption.intra-queue-preemption.preemption-order-policy",
+        value = value.text("userlimit_first"),
+        meaning = "Whether users' shares (`userlimit_first`) or priorities (`priority_first`) come first within a queue.",
+      },
+    },
+  },
+  {
+    title = "Reservations",
+    note = "[Reservations](reservations.md) explains these. Each reservable queue has [keys of its own](#each-queue) too.",
+    read_by = { "policies" },
+    applies = "reload",
+    keys = {
+      {
+        name = "yarn.resourcemanager.reservation-system.enable",
+        value = value.boolean(false),
+        meaning = "Lets reservable queues take reservations.",
+      },
+      {
+        name = "yarn.resourcemanager.reservation-system.favor-early-allocation",
+        value = value.boolean(true),
+        meaning = "Places a reservation as early in its window as it fits; if false, as late.",
+      },
+      {
+        name = "yarn.resourcemanager.reservation-system.max-periodicity",
+        value = value.integer(86400000, 1000, 366 * 86400000),
+        meaning = "The longest period of a repeating reservation, in milliseconds. Every period must divide it.",
+      },
+      {
+        name = "yarn.resourcemanager.reservation-system.planfollower.time-step",
+        value = value.integer(1000, 1),
+        meaning = "The step, in milliseconds, at which the queues follow the plan. A longer step rounds the clock down.",
+      },
+      {
+        name = "yarn.acl.reservation-enable",
+        value = value.boolean(),
+        unset = "true, or false with `heddle.yarn-exact`",
+        meaning = "Enforces the ACLs of reservations, provided that the queues' ACLs are enforced.",
+      },
+    },
+  },
+}

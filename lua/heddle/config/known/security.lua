@@ -1,0 +1,270 @@
+--- The keys that say who is trusted, and with how much.
+local value = require("heddle.config.known.value")
+
+---@type heddle.KeySection[]
+return {
+  {
+    title = "Access",
+    note = "[Security](security.md) explains these.",
+    read_by = { "manager" },
+    applies = "reload",
+    keys = {
+      {
+        name = "heddle.cluster-key-file",
+        value = value.text(),
+        read_by = { "manager", "agent" },
+        applies = "restart",
+        meaning = "A file with [the secret](security.md#the-cluster-key) by which the manager and the agents know each other.",
+      },
+      {
+        name = "heddle.trusted-networks",
+        value = value.text(),
+        read_by = { "manager", "agent" },
+        applies = "restart",
+        meaning = "IPv4 networks, such as `10.1.0.0/16`, on which [every caller is believed](security.md#trusted-networks) to be who it says.",
+      },
+      {
+        name = "yarn.acl.enable",
+        value = value.boolean(),
+        unset = "true, or false with `heddle.yarn-exact`",
+        read_by = { "policies" },
+        meaning = "Enforces the queues' ACLs.",
+      },
+      {
+        name = "yarn.admin.acl",
+        value = value.text(),
+        unset = "only root, the manager's user and callers on trusted networks",
+        meaning = "The cluster's [further administrators](security.md#who-may-do-what): users, a space, then groups.",
+      },
+      {
+        name = "heddle.repl.group",
+        value = value.text(),
+        meaning = "The members of this group may use the REPL, as root and the manager's user may.",
+      },
+      {
+        name = "hadoop.user.group.static.mapping.overrides",
+        value = value.text(),
+        meaning = "Users' groups, as in `ann=eng,ops;bob=`. Other users' groups come from the system.",
+      },
+      {
+        name = "hadoop.security.groups.cache.secs",
+        value = value.integer(300, 0),
+        meaning = "How long a user's groups are cached. A reload also empties the cache.",
+      },
+      {
+        name = "hadoop.http.staticuser.user",
+        value = value.text("dr.who"),
+        meaning = "Who a browser or a scraper on a trusted network is taken for, when it gives no name.",
+      },
+      {
+        name = "heddle.http.host-names",
+        value = value.text(),
+        meaning = "More names that [a request's `Host` header](security.md#browsers) may have, divided by commas.",
+      },
+      {
+        name = "heddle.https.certificate-file",
+        value = value.text(),
+        applies = "restart",
+        meaning = "The manager's certificate, in PEM. With `heddle.https.key-file`, it turns [HTTPS](security.md#https) on.",
+      },
+      {
+        name = "heddle.https.key-file",
+        value = value.text(),
+        applies = "restart",
+        meaning = "The certificate's private key, in PEM and with no passphrase.",
+      },
+      {
+        name = "heddle.https.ca-file",
+        value = value.text(),
+        unset = "the system's authorities",
+        read_by = { "manager", "agent", "commands" },
+        meaning = "The certificates against which the manager's, and HDFS's, are checked.",
+      },
+      {
+        name = "yarn.http.policy",
+        value = value.text("HTTP_ONLY"),
+        read_by = { "manager", "commands" },
+        applies = "restart",
+        meaning = "Once the manager has a certificate, `HTTPS_ONLY` closes its plain port. `HTTP_ONLY` and `HTTP_AND_HTTPS` both leave the two ports open.",
+      },
+      {
+        name = "heddle.agent.allow-root",
+        value = value.boolean(false),
+        read_by = { "agent" },
+        applies = "restart",
+        meaning = "Runs root's [containers](security.md#containers) as root, and not as `nobody`.",
+      },
+      {
+        name = "heddle.agent.share-account",
+        value = value.boolean(false),
+        read_by = { "agent" },
+        applies = "restart",
+        meaning = "Lets an agent that is not root run other users' containers, under its own account.",
+      },
+      {
+        name = "heddle.agent.manager-user",
+        value = value.text(),
+        read_by = { "agent" },
+        applies = "restart",
+        meaning = "An agent without a cluster key works for a local manager that runs as this user, as it does for root's or its own user's.",
+      },
+      {
+        name = "yarn.resourcemanager.am-rm-tokens.master-key-rolling-interval-secs",
+        value = value.integer(86400, 1),
+        applies = "restart",
+        meaning = "How often the key that signs ApplicationMasters' tokens is replaced. Change it only while no ApplicationMaster runs.",
+      },
+      {
+        name = "yarn.resourcemanager.container-tokens.master-key-rolling-interval-secs",
+        value = value.integer(86400, 1),
+        applies = "restart",
+        meaning = "How often the key that signs container tokens is replaced. It and the key of NM tokens are replaced together, at the shorter interval. Change it only while no ApplicationMaster runs.",
+      },
+      {
+        name = "yarn.resourcemanager.nm-tokens.master-key-rolling-interval-secs",
+        value = value.integer(86400, 1),
+        applies = "restart",
+        meaning = "The same for the key that signs NM tokens, with which ApplicationMasters call nodes.",
+      },
+    },
+  },
+  {
+    title = "Limits on users",
+    note = "[Security](security.md#memory) says what is counted.",
+    read_by = { "manager" },
+    applies = "reload",
+    keys = {
+      {
+        name = "heddle.limits.requests-per-second",
+        value = value.integer(5000, 10),
+        read_by = { "manager", "agent" },
+        applies = "restart",
+        meaning = "[The rate of requests](security.md#limits) that each caller without privilege may make.",
+      },
+      {
+        name = "heddle.limits.user-submissions-mb",
+        value = value.integer(256, 1),
+        meaning = "How much of the manager's memory one user's unfinished applications, services and reservations may hold. Past it, their submissions are refused.",
+      },
+      {
+        name = "heddle.limits.total-submissions-mb",
+        value = value.integer(2048, 1),
+        meaning = "The same for all users together.",
+      },
+      {
+        name = "heddle.limits.user-task-history-mb",
+        value = value.integer(512, 1),
+        meaning = "How much may be held by the records of the tasks of one user's unfinished jobs. Past it, a job of theirs fails when it would start another task.",
+      },
+      {
+        name = "heddle.limits.finished-applications-mb",
+        value = value.integer(128, 1),
+        meaning = "How much finished applications may hold. Past it, the oldest are forgotten.",
+      },
+    },
+  },
+  {
+    title = "Kerberos",
+    note = "[Kerberos](kerberos.md) has the steps. In a principal, `_HOST` stands for the machine's name.",
+    read_by = { "manager" },
+    applies = "restart",
+    keys = {
+      {
+        name = "hadoop.security.authentication",
+        value = value.choice("simple", "kerberos"),
+        read_by = { "manager", "agent", "commands" },
+        meaning = "With `kerberos`, callers need a ticket or a token, and no network is trusted.",
+      },
+      {
+        name = "yarn.resourcemanager.principal",
+        value = value.text(),
+        read_by = { "manager", "agent" },
+        meaning = "The manager's principal, such as `rm/_HOST@EXAMPLE.COM`.",
+      },
+      {
+        name = "yarn.resourcemanager.keytab",
+        value = value.text("/etc/krb5.keytab"),
+        meaning = "The keytab that has the manager's principal.",
+      },
+      {
+        name = "yarn.nodemanager.principal",
+        value = value.text(),
+        read_by = { "manager", "agent" },
+        meaning = "The nodes' principal. No other principal may run a node.",
+      },
+      {
+        name = "yarn.nodemanager.keytab",
+        value = value.text("/etc/krb5.keytab"),
+        read_by = { "agent" },
+        meaning = "The keytab that has the node's principal. An agent that has the cluster key uses that instead.",
+      },
+      {
+        name = "yarn.resourcemanager.webapp.spnego-keytab-file",
+        value = value.text(),
+        unset = "`hadoop.http.authentication.kerberos.keytab`, or else `yarn.resourcemanager.keytab`",
+        meaning = "The keytab with which the manager accepts tickets over HTTP.",
+      },
+      {
+        name = "hadoop.http.authentication.kerberos.keytab",
+        value = value.text(),
+        meaning = "Is used if `yarn.resourcemanager.webapp.spnego-keytab-file` is unset.",
+      },
+      {
+        name = "yarn.resourcemanager.webapp.spnego-principal",
+        value = value.text(),
+        read_by = { "Hadoop" },
+        meaning = "Heddle accepts it without a warning, and ignores it: any `HTTP/` key in the keytab serves.",
+      },
+      {
+        name = "hadoop.security.auth_to_local",
+        value = value.text("DEFAULT"),
+        applies = "reload",
+        meaning = "Up to 10,000 rules that map principals to users.",
+      },
+      {
+        name = "hadoop.security.auth_to_local.mechanism",
+        value = value.choice("hadoop", "mit"),
+        applies = "reload",
+        meaning = "With `hadoop`, a principal is refused unless a rule maps it to a name without `@` or `/`.",
+      },
+      {
+        name = "hadoop.proxyuser.NAME.users",
+        applies = "reload",
+        meaning = "The users for whom NAME may act. `*` means all, but only when it stands alone.",
+      },
+      {
+        name = "hadoop.proxyuser.NAME.groups",
+        applies = "reload",
+        meaning = "The groups for whose members NAME may act, or `*`.",
+      },
+      {
+        name = "hadoop.proxyuser.NAME.hosts",
+        applies = "reload",
+        meaning = "The hosts or networks from which NAME may act for others, or `*`.",
+      },
+      {
+        name = "yarn.resourcemanager.delegation.token.renew-interval",
+        value = value.integer(86400000, 1, 2 ^ 50),
+        applies = "reload",
+        meaning = "How many milliseconds one of the manager's delegation tokens lasts unless it is renewed. The default is a day.",
+      },
+      {
+        name = "yarn.resourcemanager.delegation.token.max-lifetime",
+        value = value.integer(604800000, 1, 2 ^ 50),
+        applies = "reload",
+        meaning = "How many milliseconds such a token can be renewed for. The default is a week.",
+      },
+      {
+        name = "hadoop.rpc.protection",
+        value = value.text("authentication"),
+        read_by = { "manager", "agent" },
+        meaning = "It has to include `authentication`, or the daemons refuse to start: Heddle neither signs nor encrypts RPC.",
+      },
+      {
+        name = "hadoop.security.authorization",
+        value = value.boolean(false),
+        meaning = "If it is true, the manager only warns that it does not read `hadoop-policy.xml`.",
+      },
+    },
+  },
+}
