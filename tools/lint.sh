@@ -1,5 +1,5 @@
 #!/bin/sh
-# Checks formatting, lints, types and layers. With --fix, formats and regenerates instead.
+# Checks formatting, lints, types, layers and generated pages. With --fix, formats and regenerates instead.
 set -eu
 
 tools/packages.sh lint
@@ -17,10 +17,31 @@ fi
 c_files=$(find core bindings spec -name '*.[ch]')
 lua_folders="lua policies examples spec tools"
 
+# Calls `$1 PAGE COMMAND...` for each page of the manual that a command prints.
+each_generated_page() {
+    "$1" docs/keys.md luajit tools/keys.lua
+    "$1" docs/reference.md luajit tools/reference.lua
+}
+
+# Both go through a file, so that a generator which fails stops this script and spoils no page.
+write_page() {
+    page=$1
+    shift
+    "$@" >build/page
+    cp build/page "$page"
+}
+
+check_page() {
+    page=$1
+    shift
+    "$@" >build/page
+    diff "$page" build/page || { echo "$page is stale; run: make format" >&2 && exit 1; }
+}
+
 if [ "${1:-}" = --fix ]; then
     clang-format -i $c_files
     stylua $lua_folders
-    luajit tools/reference.lua >docs/reference.md
+    each_generated_page write_page
     exit
 fi
 
@@ -28,7 +49,7 @@ clang-format --dry-run --Werror $c_files
 stylua --check $lua_folders
 luacheck --quiet $lua_folders
 tools/layers.sh
-luajit tools/reference.lua | diff docs/reference.md -
+each_generated_page check_page
 lua-language-server --check . --checklevel=Warning --logpath=build/luals >build/luals.txt ||
     { tr '\r' '\n' <build/luals.txt && exit 1; }
 
