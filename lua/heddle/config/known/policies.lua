@@ -6,20 +6,20 @@ local value = require("heddle.config.known.value")
 return {
   {
     title = "Heat",
-    note = "[Heat](heat.md#the-policy) explains these. If only one threshold is known, the other is 15 °C from it.",
+    note = "[Heat](heat.md#the-policy) explains these.",
     read_by = { "policies" },
     applies = "reload",
     keys = {
       {
         name = "heddle.thermal.warm",
         value = value.number(nil, 1, 125),
-        unset = "the sensor's max limit",
+        unset = "the sensor's max limit, or else 15 below a known critical one",
         meaning = "The temperature in °C above which less and less of a node may be used.",
       },
       {
         name = "heddle.thermal.critical",
         value = value.number(nil, 1, 125),
-        unset = "the sensor's critical limit, or else 95",
+        unset = "the sensor's critical limit, or else the higher of 95 and 15 above warm",
         meaning = "The temperature in °C at which a node gets no new containers.",
       },
       {
