@@ -20,7 +20,7 @@ local cluster = sim.cluster({
   },
   settings = { ["yarn.resourcemanager.reservation-system.enable"] = true },
 })
-local bookings, issued = cluster.core.policies.bookings, 0
+local bookings, issued = cluster.scheduler.policies.bookings, 0
 
 local function stage(count)
   return {
@@ -36,7 +36,7 @@ local function book(definition, window)
     + math.random(HOUR, (definition.period and 1 or DAYS) * 24 * HOUR)
   definition.deadline, definition.interpreter =
     definition.arrival + window, definition.interpreter or "all"
-  local reservation = definitions.check(cluster.core, definition)
+  local reservation = definitions.check(cluster.scheduler, definition)
   issued = issued + 1
   reservation.id, reservation.user =
     ("reservation_0_%04d"):format(issued), "user" .. math.random(100)

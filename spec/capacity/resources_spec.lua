@@ -1,5 +1,4 @@
 -- Custom resources, with maxima and preemption; and preemption beside other scripts, and at scale.
-local C = require("heddle.native").C
 local virtual = require("spec.support.virtual")
 
 local DOMINANT = "org.apache.hadoop.yarn.util.resource.DominantResourceCalculator"
@@ -151,21 +150,22 @@ describe("preemption", function()
 
   it("goes on over several turns, in which what it looks at may go #unsanitized", function()
     local cluster = halves({ nodes = { count = 500 } })
-    local hogs, late, policies, turns = {}, {}, cluster.core.policies, 0
+    local hogs, late, policies, turns = {}, {}, cluster.scheduler.policies, 0
     for index = 1, 40 do
       hogs[index] = stubborn(cluster, { queue = "a" }, { count = 100 })
     end
     for index = 1, 20 do
       late[index] = virtual.busy(cluster, { queue = "b" }, 100)
     end
-    local go_on = policies.go_on
-    function policies.go_on()
+    local continue_work = policies.continue_work
+    function policies.continue_work()
       turns = turns + (policies.has_work and 1 or 0)
       if policies.has_work and turns <= 10 then
-        table.remove(turns % 2 == 0 and hogs or late, 1):stop("FINISHED")
-        C.engine_remove_node(cluster.engine, cluster:find_node("node" .. turns * 40), "LOST")
+        local leaver = table.remove(turns % 2 == 0 and hogs or late, 1)
+        cluster.scheduler.apps:finish(leaver.record, "SUCCEEDED", "")
+        cluster.scheduler.writer:remove_node(cluster:find_node("node" .. turns * 40), "LOST")
       end
-      go_on(policies)
+      continue_work(policies)
     end
     cluster:advance("2m")
     assert.is_true(turns > 10)

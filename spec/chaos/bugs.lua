@@ -6,23 +6,19 @@ local bugs = {}
 
 -- Each has a module of the manager or a shipped policy's file, a piece of its text, and what to put in its place.
 bugs.KNOWN = {
-  ["start-before-storing"] = { "nodes/node_client", "  store.wait()\n", "" },
+  ["start-before-storing"] = { "daemon.nodes.node_client", "  self.manager.store:wait()\n", "" },
   ["acknowledge-before-storing"] = {
-    "store",
-    "function store.settle()\n  return wait(false)",
-    "function store.settle()",
+    "daemon.store",
+    "function Store:settle()\n  return self:await_batch(false)",
+    "function Store:settle()",
   },
-  ["abort-an-unanswered-start"] = { "nodes/node_client", "code == C.ANSWER_NONE", "problem" },
-  ["forget-drains"] = { "operations", "      nodes.save(node, drains)\n", "" },
+  ["abort-an-unanswered-start"] = { "daemon.nodes.node_client", 'outcome == "none"', "problem" },
+  ["forget-drains"] = { "scheduler.nodes", "if has_changed then", "if false then" },
   ["maximum-forgets-its-label"] = { "capacity/order.lua", "room, leaf.label) --", "room) --" },
   ["leave-users-parked"] = { "capacity/order.lua", "  users.review(leaf)\n", "" },
 }
 
 local chosen
-
-function bugs.choose(name)
-  chosen = assert(bugs.KNOWN[name], "there is no bug called " .. name)
-end
 
 local function planted_in(path, source)
   local _, right, wrong = unpack(chosen)
@@ -35,11 +31,14 @@ local function is_in_policies()
   return chosen[1]:find("%.lua$") ~= nil
 end
 
-function bugs.plant()
-  if chosen and not is_in_policies() then
-    local path = ("lua/heddle/daemon/%s.lua"):format(chosen[1])
-    package.preload["heddle.daemon." .. chosen[1]:gsub("/", ".")] =
-      assert(load(planted_in(path, files.read(path, 1)), "@" .. path))
+-- Comes before the first manager is made.
+function bugs.plant(name)
+  chosen = assert(bugs.KNOWN[name], "there is no bug called " .. name)
+  if not is_in_policies() then
+    local module = "heddle." .. chosen[1]
+    local path = "lua/" .. module:gsub("%.", "/") .. ".lua"
+    assert(not package.loaded[module], module .. " is loaded already")
+    package.preload[module] = assert(load(planted_in(path, files.read(path, 1)), "@" .. path))
   end
 end
 

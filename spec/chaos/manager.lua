@@ -1,26 +1,14 @@
--- The manager's machine. Each start loads the manager's modules afresh.
+-- The manager's machine. Each start makes a new manager, in this one process.
+local actions = require("heddle.scheduler.actions")
 local Config = require("heddle.config")
 local Daemon = require("spec.chaos.daemon")
-local Scheduling = require("spec.chaos.scheduling")
-local bugs = require("spec.chaos.bugs")
-local deeds = require("heddle.scheduler.actions")
 local ledger = require("spec.chaos.ledger")
 local native = require("heddle.native")
 local refusal = require("heddle.util.refusal")
+local Scheduling = require("spec.chaos.scheduling")
 local world = require("spec.chaos.world")
 
 local manager = {}
-
-local function forget_modules()
-  for name in pairs(package.loaded) do
-    local is_managers = name:find("^heddle%.d[ar]")
-      or name:find("^heddle%.protocols")
-      or name:find("^heddle%.scheduler") and name ~= "heddle.scheduler.actions"
-    if is_managers then
-      package.loaded[name] = nil
-    end
-  end
-end
 
 -- The delay lets several things happen in one turn of the loop.
 local function settle(daemon)
@@ -32,7 +20,7 @@ local function settle(daemon)
     daemon.settling = false
     if not daemon.dead then
       daemon:enter(function()
-        while daemon.code.handle_event() do
+        while daemon.manager:handle_event() do
           manager.check_books()
         end
       end)
@@ -40,32 +28,36 @@ local function settle(daemon)
   end)
 end
 
-local preempt = deeds.preempt
-function deeds.preempt(cluster, action)
+local preempt = actions.preempt
+function actions.preempt(scheduler, action)
   ledger.note_preempted(action.target)
-  return preempt(cluster, action)
+  return preempt(scheduler, action)
 end
 
 -- Returns false if the disk will not let it.
 function manager.start(conf)
-  forget_modules()
-  bugs.plant()
   local daemon = Daemon.new("manager", manager, { settle = settle })
-  daemon.code, daemon.server = require("heddle.daemon"), require("heddle.daemon.server")
   daemon.nodes, daemon.scheduling = {}, Scheduling.new()
   manager.daemon = daemon
   daemon:enter(function()
-    local started, problem = refusal.catch(daemon.code.start, Config.load(conf.path, {}))
+    local started, problem = refusal.catch(function()
+      daemon.manager = require("heddle.daemon").new(Config.load(conf.path, {}))
+      daemon.manager:start()
+    end)
     if not started then
       world.expect(problem.message:find("cannot be written"), "no start: %s", problem.message)
       manager.crash()
     end
   end)
   if not daemon.dead then
-    ledger.note_start(tonumber(daemon.server.settings.starts), daemon.skew)
+    ledger.note_start(tonumber(daemon.manager.settings.starts), daemon.skew)
     settle(daemon)
   end
   return not daemon.dead
+end
+
+function manager.scheduler()
+  return manager.daemon.manager.scheduler
 end
 
 function manager.is_up()
@@ -73,11 +65,8 @@ function manager.is_up()
 end
 
 function manager.crash()
-  local cluster = manager.daemon.server.cluster
   manager.daemon:die()
-  if cluster then
-    cluster.policies:close()
-  end
+  manager.scheduler().policies:close()
 end
 
 -- The engine is watched, since masters may hear of a loss before the manager's Lua does. A node
@@ -86,7 +75,7 @@ function manager.note_lost_nodes(machines)
   local daemon = manager.daemon
   for _, machine in ipairs(manager.is_up() and machines or {}) do
     local host, port = machine.settings.host, machine.settings.listen.port
-    local node = native.C.engine_find_node(daemon.server.engine, host, port)
+    local node = native.C.engine_find_node(manager.scheduler().engine, host, port)
     local is_gone = node == nil and daemon.nodes[machine]
     if is_gone or (node ~= nil and (not node.healthy or (world.sheds and node.share == 0))) then
       ledger.note_lost(machine.address)
@@ -97,7 +86,7 @@ end
 
 function manager.check_books()
   if
-    manager.is_up() and native.C.engine_check_books(manager.daemon.server.engine, native.err) < 0
+    manager.is_up() and native.C.engine_check_books(manager.scheduler().engine, native.err) < 0
   then
     world.expect(false, "the books are wrong: %s", native.failure())
   end
@@ -105,7 +94,7 @@ end
 
 function manager.check_scheduling()
   if manager.is_up() then
-    manager.daemon.scheduling:check(manager.daemon.server.cluster)
+    manager.daemon.scheduling:check(manager.scheduler())
   end
 end
 

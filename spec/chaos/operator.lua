@@ -125,7 +125,7 @@ end
 
 -- policies/counter.lua counts admissions in its state.
 function operator.check_state()
-  local state = manager.daemon.server.cluster.policies.states.counter
+  local state = manager.scheduler().policies.states.counter
   local admitted = state and buffer.decode(state).admitted or 0
   world.expect(admitted >= ledger.accepted, "a script's state has lost admissions")
 end

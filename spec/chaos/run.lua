@@ -105,7 +105,7 @@ local function is_empty(machines)
       return false
     end
   end
-  local engine = manager.daemon.server.engine
+  local engine = manager.scheduler().engine
   return engine.app_pool.count == 0 and engine.container_pool.count == 0
 end
 
@@ -160,7 +160,7 @@ local seed = assert(tonumber(arg[1]), "usage: run.lua SEED [-v] [bug=NAME]")
 for _, word in ipairs(arg) do
   world.verbose = world.verbose or word == "-v"
   if word:find("^bug=") then
-    bugs.choose(word:sub(5))
+    bugs.plant(word:sub(5))
   end
 end
 math.randomseed(seed)

@@ -19,8 +19,8 @@ local function check_alive(policies)
   world.expect(not faults.rebuilt_at and not next(faults.parts), "%s", policies.last_failure)
 end
 
-function Scheduling:check(cluster)
-  local engine, policies = cluster.engine, cluster.policies
+function Scheduling:check(scheduler)
+  local engine, policies = scheduler.engine, scheduler.policies
   check_alive(policies)
   if engine.stirred ~= nil or policies:has_failed() or policies.is_changing then
     return
@@ -35,13 +35,13 @@ function Scheduling:check(cluster)
     engine.container_pool.count
   )
   if standing ~= self.standing then
-    local _, complaint = next(find_forgotten(cluster, is_excused, false))
+    local _, complaint = next(find_forgotten(scheduler, is_excused, false))
     world.expect(not complaint, "%s", complaint)
     self.standing = standing
   end
   if engine.next_tick ~= self.next_tick then
     local waited = {}
-    for id, complaint in pairs(find_forgotten(cluster, is_excused, true)) do
+    for id, complaint in pairs(find_forgotten(scheduler, is_excused, true)) do
       waited[id] = (self.ticks_waited[id] or 0) + 1
       world.expect(waited[id] <= TICKS_OF_GRACE, "%s", complaint)
     end

@@ -253,7 +253,7 @@ describe("beside a bad node", function()
         return report.state == "STABLE"
       end)
       assert.equal(GOOD, report.members[1].host)
-      cluster.manager:wait_for("shuns " .. BAD)
+      cluster.manager:wait_for("blacklists " .. BAD)
     end)
 
     it("is not kept off the only host with its label", function()
@@ -268,7 +268,7 @@ describe("beside a bad node", function()
       create(options):wait_until(function(report)
         return report.state == "FAILED"
       end)
-      assert.not_matches("shuns", cluster.manager:output())
+      assert.not_matches("blacklists", cluster.manager:output())
     end)
   end)
 end)

@@ -43,7 +43,7 @@ describe("a store of version 1", function()
       cluster:detach({ "--queue", "a", "--", "true" })
       return cluster:eval("cluster.policies.tally.metrics.n")
     end
-    assert.matches("generation 2 rules as before", cluster.manager.stderr)
+    assert.matches("policy generation 2 stays active", cluster.manager.stderr)
     assert.matches("^maximum=90 by ", cluster:eval("cluster.queues.b.overridden"))
     assert.equal(202, submit_and_tally())
     cluster:heddle({ "rollback" })

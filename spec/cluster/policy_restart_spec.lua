@@ -43,16 +43,16 @@ describe("the policies, after kill -9 of the manager,", function()
     write("cluster.queues.b:override{maximum = 90}")
     cluster:detach({ "--queue", "a", "--", "true" })
     cluster:restart_manager()
-    assert.matches("generation 2 rules: as before the restart", cluster.manager.stderr)
+    assert.matches("policy generation 2 is active: as before the restart", cluster.manager.stderr)
     assert.equal(200, submit_and_tally())
     assert.equal("disabled", cluster:eval("cluster.policies.idle.mode"))
     assert.matches("^maximum=90 by ", cluster:eval("cluster.queues.b.overridden"))
 
     cluster:heddle({ "rollback" })
     cluster:restart_manager()
-    assert.matches("generation 1 rules: as before the restart", cluster.manager.stderr)
+    assert.matches("policy generation 1 is active: as before the restart", cluster.manager.stderr)
     assert.equal(201, submit_and_tally())
-    assert.matches("generation 3 rules", cluster:heddle({ "reload" }))
+    assert.matches("policy generation 3 is active", cluster:heddle({ "reload" }))
   end)
 
   it("take files that changed meanwhile, but fall back on the store if they are refused", function()
@@ -63,14 +63,17 @@ describe("the policies, after kill -9 of the manager,", function()
 
     cluster.conf:write("policies/tally.lua", "return {")
     cluster:restart_manager()
-    assert.matches("refused, so generation 2 rules as before: tally.lua:1:", cluster.manager.stderr)
+    assert.matches(
+      "refused, so policy generation 2 stays active: tally.lua:1:",
+      cluster.manager.stderr
+    )
     assert.equal(21, submit_and_tally())
 
     cluster.conf:write("policies/tally.lua", tally_by(10))
     cluster:set_queues({ ["root.queues"] = "b", ["root.b.capacity"] = 100 })
     cluster:restart_manager()
     assert.matches(
-      "generation 2 rules as before: .*root.a cannot be deleted",
+      "policy generation 2 stays active: .*root.a cannot be deleted",
       cluster.manager.stderr
     )
     assert.equal(31, submit_and_tally())
@@ -84,7 +87,7 @@ describe("the policies, after kill -9 of the manager,", function()
     assert.equal(1, submit_and_tally())
     cluster:restart_manager()
     assert.matches("is set aside until a reload: picky.lua:1: used up", cluster.manager.stderr)
-    assert.matches("refused, so generation 2 rules as before", cluster.manager.stderr)
+    assert.matches("refused, so policy generation 2 stays active", cluster.manager.stderr)
     assert.equal(2, submit_and_tally())
   end)
 end)

@@ -87,7 +87,7 @@ describe("the reconciler", function()
     assert.not_equal("FAILED", service:status().state)
   end)
 
-  it("shuns a bad node, and keeps the service", function()
+  it("blacklists a bad node, and keeps the service", function()
     local command = ("[ ${THIS_HOST} = %s ] && exit 1; %s"):format(services.host(1), SERVER)
     local report = servers({ count = 9, command = command })
     assert.same({ "STABLE", { services.host(1) } }, { report.state, report.shunned })

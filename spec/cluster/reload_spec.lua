@@ -26,7 +26,7 @@ describe("reloading a live manager", function()
     cluster.conf:write("policies/limit.lua", limit_to(2))
     cluster.conf:write("data/teams.json", "{}")
     assert.equal(
-      "generation 2 rules:\n  changed policies/limit.lua\n  added data/teams.json\n",
+      "policy generation 2 is active:\n  changed policies/limit.lua\n  added data/teams.json\n",
       cluster:heddle({ "reload" })
     )
     cluster:wait_for_app(job, { containers = 2 })
@@ -68,7 +68,7 @@ describe("reloading a live manager", function()
     local newcomer = cluster:detach({ "--queue", "new", "--", "sleep", "600" })
 
     assert.matches(
-      "generation 1 rules:.*changed policies/tally.lua.*root.a.capacity: 10 %-> 20",
+      "policy generation 1 is active:.*changed policies/tally.lua.*root.a.capacity: 10 %-> 20",
       cluster:heddle({ "rollback" })
     )
     assert.equal("DRAINING", cluster:eval("cluster.queues.new.state"))

@@ -4,6 +4,8 @@ local PagedTable = require("heddle.util.paged_table")
 local Record = require("heddle.scheduler.apps.record")
 local buffer = require("string.buffer")
 
+local JOBS = Record.class(require("heddle.drivers.job"), 1700000000000)
+
 local function row(number)
   return {
     number = number,
@@ -30,7 +32,7 @@ end
 
 describe("a record", function()
   it("gives back the row that it was made from, with what has changed since", function()
-    local record, other, expected = Record.new(row(1)), Record.new(row(2)), row(1)
+    local record, other, expected = Record.new(JOBS, row(1)), Record.new(JOBS, row(2)), row(1)
     assert.same(expected, Record.row(record))
 
     for name, value in pairs({ state = "RUNNING", priority = 3, queue = "root.b", submitted = 5 }) do
@@ -48,7 +50,7 @@ describe("a record", function()
     collectgarbage()
     local before = collectgarbage("count")
     for number = 1, count do
-      kept[number] = Record.new(row(number), buffer.encode({ argv = { "sleep", number } }))
+      kept[number] = Record.new(JOBS, row(number), buffer.encode({ argv = { "sleep", number } }))
     end
     collectgarbage()
     assert.is_true((collectgarbage("count") - before) * 1024 / count < 500)

@@ -6,11 +6,14 @@ describe("an application's asks", function()
   it("are found by priority and id, and keep their order, be they few or many", function()
     local cluster = virtual.cluster({ nodes = { { count = 1, memory = 1024 } } })
     cluster:submit():ask({ memory = 1024 })
-    local app, core = cluster:submit(), cluster.core
+    local app, scheduler = cluster:submit(), cluster.scheduler
     local function set(index, count)
-      local size = core:vector({ memory = 1024, vcores = 1 })
+      local size = scheduler:vector({ memory = 1024, vcores = 1 })
       local id, priority = math.floor(index / 2), index % 2
-      core:request(app.object, { id = id, priority = priority, size = size, count = count })
+      scheduler.writer:request(
+        app.object,
+        { id = id, priority = priority, size = size, count = count }
+      )
     end
 
     for _, most in ipairs({ 3, 30, 3 }) do

@@ -27,9 +27,12 @@ describe("locality", function()
   end)
 
   it("is no ask by itself", function()
-    local app, core = cluster:submit(), cluster.core
-    core:request(app.object, { place = "node1", size = core:vector({ memory = 1024 }), count = 1 })
-    assert.same({ "it is asking for nothing" }, core:explain_app(app.object))
+    local app, scheduler = cluster:submit(), cluster.scheduler
+    scheduler.writer:request(
+      app.object,
+      { place = "node1", size = scheduler:vector({ memory = 1024 }), count = 1 }
+    )
+    assert.same({ "it is asking for nothing" }, { app:why() })
   end)
 
   it("waits for its host, and takes it the moment it is free", function()

@@ -81,14 +81,14 @@ describe("the check of the books", function()
     local app = virtual.busy(cluster, {}, 1)
     local node = app.object.containers.node
     node.used.of[0] = 0
-    assert.matches("its usage is not the sum of its containers", cluster.core:audit())
+    assert.matches("its usage is not the sum of its containers", cluster.scheduler:audit())
     node.used.of[0] = 1024
 
     local policy = cluster.engine.policy
     cluster.engine.policy = nil
     app:release()
     cluster.engine.policy = policy
-    assert.matches("is not as the core has it", cluster.core:audit())
+    assert.matches("is not as the core has it", cluster.scheduler:audit())
     assert(cluster:reload())
     virtual.close_all()
   end)

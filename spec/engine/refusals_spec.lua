@@ -9,7 +9,7 @@ describe("accepts", function()
   end
 
   local function refusals(cluster)
-    for _, script in ipairs(cluster.core.policies:ask("scripts")) do
+    for _, script in ipairs(cluster.scheduler.policies:ask("scripts")) do
       if script.name == "own" then
         return script.objections.accepts
       end

@@ -86,7 +86,7 @@ describe("an installed Heddle", function()
   it("comes as a package that names what it needs", function()
     run({ "cpack", "-B", home.path }, { cwd = "build" })
     local package = run({ "sh", "-c", 'ls "$0"/*.deb', home.path }):match("%S+")
-    assert.matches("lua%-argparse.*libuv1", run({ "dpkg-deb", "--field", package, "Depends" }))
+    assert.matches("libjansson4.*libuv1", run({ "dpkg-deb", "--field", package, "Depends" }))
     run({ "dpkg-deb", "--extract", package, home.path .. "/root" })
     local conf = home.path .. "/root/etc/heddle"
     assert.matches("and 0 warnings", run({ process.HEDDLE, "check", "--conf", conf }))

@@ -88,9 +88,9 @@ describe("the limit on", function()
     local asker = add_master("ann", { asks = asks })
     local longest = ("h"):rep(255)
     assert.matches("at most 100000 places", refused(asker, { asks = { ask_at(longest) } }))
-    local shunner = add_master("ann", { blacklist = { additions = hosts(100000, 100000) } })
+    local blacklister = add_master("ann", { blacklist = { additions = hosts(100000, 100000) } })
     local one_more = { blacklist = { additions = { longest } } }
-    assert.matches("at most 100000 places", refused(shunner, one_more))
+    assert.matches("at most 100000 places", refused(blacklister, one_more))
     for index = 2, 9 do -- The ask itself counts as one.
       local additions = hosts(index * 100000, index < 9 and 100000 or 99999)
       add_master("ann", { blacklist = { additions = additions } })

@@ -89,7 +89,7 @@ describe("why", function()
     cluster:at_once(function()
       local app = busy(cluster, {}, 1)
       assert.matches("of the first %d+ nodes?, %d+ are refused", app:why())
-      assert.is_nil(cluster.core.policies.vm:failure())
+      assert.is_nil(cluster.scheduler.policies.vm:failure())
       app:finish()
     end)
   end)
@@ -139,7 +139,7 @@ describe("a script", function()
         heddle.gauge("ticks", seen.ticks)
         heddle.gauge("loads", state.loads)
       end }]])
-    local policies = cluster.core.policies
+    local policies = cluster.scheduler.policies
     cluster:advance(1)
     local seconds = 3
     policies:load(policies:current().bundle, function()
@@ -159,7 +159,7 @@ describe("a script", function()
 
   it("is told so even when the commit of its state has been put off", function()
     local cluster = with("return { allow = function(app) heddle.state.last = app end }")
-    cluster.core.policies.next_commit = math.huge
+    cluster.scheduler.policies.next_commit = math.huge
     busy(cluster, {}, 1)
     assert.matches("heddle.state was not saved", cluster:policies().own.last_error)
   end)

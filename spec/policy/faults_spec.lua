@@ -25,7 +25,7 @@ local function guarded(policies, settings)
 end
 
 local function failures(cluster)
-  return table.concat(cluster.core.policies:failures(), "\n")
+  return table.concat(cluster.scheduler.policies:failures(), "\n")
 end
 
 local function cap(count, tick)
@@ -81,7 +81,7 @@ describe("a script that runs away", function()
     assert.equal("set aside", cluster:policies().cap.mode)
     local app = busy(cluster, { user = "ann", queue = "b" }, 10)
     assert.matches("cap.lua was stopped, and is set aside", app:why())
-    cluster.core.policies:adjust("disabled", "cap", nil)
+    cluster.scheduler.policies:adjust("disabled", "cap", nil)
     app:ask({ count = 5 })
     assert.same({ 10, "" }, { app.facts.containers, failures(cluster) })
   end)
@@ -108,7 +108,7 @@ describe("a script that runs away", function()
       local app = busy(cluster, { user = "ann", queue = "b" }, 10)
       cluster:advance(10)
       assert.matches("^the script m.lua was stopped", failures(cluster))
-      assert.same({ 1, 10 }, { cluster.core.policies.stops, app.facts.containers })
+      assert.same({ 1, 10 }, { cluster.scheduler.policies.stops, app.facts.containers })
     end
   end)
 end)
@@ -124,7 +124,7 @@ describe("the memory limit", function()
       { ["heddle.policy.memory-limit-mb"] = 16, ["heddle.policy.call-limit-ms"] = 60000 }
     )
     cluster:advance(3)
-    return cluster.core.policies.stops
+    return cluster.scheduler.policies.stops
   end
 
   it("is not tripped by garbage, however large", function()
@@ -154,7 +154,7 @@ describe("the memory limit", function()
     end
     assert(cluster:reload())
     cluster:advance(2)
-    assert.same({ 5001, 0 }, { #cluster:queues(), cluster.core.policies.stops })
+    assert.same({ 5001, 0 }, { #cluster:queues(), cluster.scheduler.policies.stops })
   end)
 end)
 
@@ -174,7 +174,7 @@ describe("an optional part of the scheduler that fails", function()
       assert.matches("^the scheduler's part 'preemption' was stopped", failures(cluster))
       hog:release(30)
       assert.same({ 80, 20 }, virtual.holdings(hog, late))
-      assert.equal(1, cluster.core.policies.stops)
+      assert.equal(1, cluster.scheduler.policies.stops)
     end)
   end
 end)
@@ -190,7 +190,7 @@ describe("a hook that preemption calls", function()
       busy(cluster, { user = "ann", queue = "b" }), busy(cluster, { user = "ann", queue = "a" })
     cluster:at_once(function()
       cluster:advance(4)
-      assert.is_false(cluster.core.policies:ask("news", false).has_work)
+      assert.is_false(cluster.scheduler.policies:ask("news", false).has_work)
     end)
     cluster:advance("5m")
     assert.same({ 80, 20 }, { hog.facts.containers, late.facts.containers })
@@ -277,7 +277,7 @@ describe("a rollback, an override and a recovery", function()
     local cluster = guarded({
       ["wild.lua"] = "return { admit = function(app) while app.name == 'bait' do end end }",
     })
-    local policies, app = cluster.core.policies, busy(cluster, { user = "ann", queue = "a" })
+    local policies, app = cluster.scheduler.policies, busy(cluster, { user = "ann", queue = "a" })
     assert(cluster:reload())
     local function placed_during(change)
       local before = cluster.engine.placements
@@ -286,28 +286,22 @@ describe("a rollback, an override and a recovery", function()
       end)
       return tonumber(cluster.engine.placements - before)
     end
-    assert.is_true(placed_during(function(breathe)
-      policies:rollback(breathe)
+    assert.is_true(placed_during(function(pause)
+      policies:rollback(pause)
     end) > 1)
-    assert.is_true(placed_during(function(breathe)
-      policies:adjust("overrides", "root.b", { changes = { maximum = 90 }, by = "ann" }, breathe)
+    assert.is_true(placed_during(function(pause)
+      policies:adjust("overrides", "root.b", { changes = { maximum = 90 }, by = "ann" }, pause)
     end) > 1)
 
-    local breaths, object =
-      0, cluster.core:add_app({
-        number = 99,
-        name = "bait",
-        type = "",
-        user = "ann",
-        groups = {},
-        tags = {},
-        queue = "a",
-        priority = 0,
-      })
-    assert.is_nil(policies:ask("admit", { app = object.number, queue = "a", priority = 0 }))
+    local pauses, scheduler = 0, cluster.scheduler
+    local bait = { number = scheduler.records:new_number(), name = "bait", type = "", tags = {} }
+    bait.queue, bait.priority, bait.master_kind, bait.launch = "a", 0, 0, {}
+    assert.has_error(function()
+      scheduler.apps:submit({ user = "ann", groups = {} }, cluster.driver, bait)
+    end)
     assert.is_true(policies:recover(function()
-      breaths = breaths + 1
+      pauses = pauses + 1
     end))
-    assert.is_true(breaths > 1)
+    assert.is_true(pauses > 1)
   end)
 end)

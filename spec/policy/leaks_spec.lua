@@ -14,14 +14,14 @@ describe("a thousand reloads #unsanitized", function()
   it("leave no memory and no mapping behind", function()
     local cluster =
       virtual.cluster({ policies = { ["compiled.lua"] = "for _ = 1, 1000 do end return {}" } })
-    local policies = cluster.core.policies
+    local policies = cluster.scheduler.policies
     virtual.busy(cluster)
 
     -- Garbage that waited for the collector, whose pace earlier specs have set, would stay resident.
     local function footprint_after(reloads)
       for done = 1, reloads do
         policies:load(policies:current().bundle)
-        cluster.apps[1]:release()
+        cluster:app(1):release()
         if done % 50 == 0 then
           collectgarbage()
         end

@@ -1,7 +1,6 @@
 -- Where services' members ask to go, on clusters that are too large to start.
 local Instance = require("heddle.drivers.service.instance")
 local placement = require("heddle.drivers.service.placement")
-local server = require("heddle.daemon.server")
 local sim = require("heddle.sim")
 
 local GPU_QUEUES = {
@@ -15,7 +14,7 @@ describe("a member that avoids the others of its role", function()
   local function start(options, label)
     options.settings = options.settings or { ["yarn.node-labels.enabled"] = true }
     cluster = sim.cluster(options)
-    server.cluster, server.engine, app = cluster.core, cluster.engine, assert(cluster:submit())
+    app = assert(cluster:submit())
     local terms = {
       instances = 3,
       size = { memory = 2048, vcores = 2 },
@@ -25,7 +24,8 @@ describe("a member that avoids the others of its role", function()
       escalate = 30,
     }
     local definition = { roles = { web = terms }, order = { "web" } }
-    instance = Instance.new({ definition = definition })
+    local services = { scheduler = cluster.scheduler, requests_made = 0 }
+    instance = Instance.new(services, { definition = definition })
     instance:adopt(definition, instance:lineup(definition))
   end
 
@@ -41,7 +41,6 @@ describe("a member that avoids the others of its role", function()
   end
 
   after_each(function()
-    server.cluster, server.engine = nil, nil
     cluster:close()
   end)
 

@@ -42,7 +42,7 @@ local function read_part(bytes, at)
   return bytes:sub(start, start + size - 1), start + size
 end
 
--- By number. Envelopes have types that heddle.manager.protobuf has no use for.
+-- By number. Envelopes have types that heddle.hadoop.protobuf has no use for.
 local function read_fields(bytes)
   local fields, at = {}, 1
   while at <= #bytes do

@@ -185,10 +185,9 @@ function Live:stop()
       not child.stderr:find("Sanitizer") and not child.stderr:find("runtime error"),
       child.stderr
     )
-    assert(
-      not child.stderr:find("lua/heddle/manager") and not child.stderr:find("lua/heddle/services"),
-      child.stderr
-    )
+    for _, layer in ipairs({ "daemon", "protocols", "drivers", "scheduler" }) do
+      assert(not child.stderr:find("lua/heddle/" .. layer), child.stderr)
+    end
   end
   if self.manager then
     assert(self.manager.status == 0, self.manager.stderr)

@@ -1,5 +1,4 @@
 -- Random days in the life of a cluster that has every feature on at once. Each step is checked.
-local C = require("heddle.native").C
 local find_forgotten = require("spec.support.forgotten")
 local line = require("heddle.policy.line")
 local text = require("heddle.util.text")
@@ -170,11 +169,11 @@ end
 
 -- The cluster changes while the new policy is being made ready.
 function steps.reload_slowly(days)
-  local policies, engine = days.cluster.core.policies, days.cluster.engine
+  local policies, engine = days.cluster.scheduler.policies, days.cluster.engine
   policies:load(policies:current().bundle, function()
     for _ = 1, 4 do
       if engine.staged_policy ~= nil then
-        C.engine_replay_to_staged(engine, 1)
+        policies.writer:replay_to_staged(1)
       end
       days:take(pick({ "submit", "ask", "release", "move", "finish", "trouble_node", "reserve" }))
     end
@@ -205,7 +204,7 @@ function Days:take(step)
 end
 
 function Days:check_alive()
-  local policies = self.cluster.core.policies
+  local policies = self.cluster.scheduler.policies
   assert(policies.stops == 0 and not policies:has_failed(), policies.last_failure)
   for _, script in ipairs(self.cluster:policies()) do
     assert(script.errors == 0, script.last_error)
@@ -213,19 +212,23 @@ function Days:check_alive()
 end
 
 function Days:check_forgotten(has_rested)
-  local forgotten = find_forgotten(self.cluster.core, function(app)
+  local forgotten = find_forgotten(self.cluster.scheduler, function(app)
     return self.has_script and (app.number % 7 == 0 or app.number % 5 == 0)
   end, has_rested)
   local _, complaint = next(forgotten)
   assert(not complaint, complaint)
 end
 
-local function standing(core)
+local function standing(scheduler)
   local claims = 0
-  for _, ask in ipairs(core.facts.ask.all()) do
+  for _, ask in ipairs(scheduler.facts.ask.all()) do
     claims = claims + tonumber(ask.claim_count)
   end
-  return ("%s %d %d"):format(core.engine.placements, core.engine.container_pool.count, claims)
+  return ("%s %d %d"):format(
+    scheduler.engine.placements,
+    scheduler.engine.container_pool.count,
+    claims
+  )
 end
 
 -- Some asks are taken up only at a tick, so containers and claims must stand still for a few.
@@ -233,10 +236,10 @@ function Days:rest()
   local cluster = self.cluster
   local agenda = cluster.agenda
   repeat
-    local before = standing(cluster.core)
+    local before = standing(cluster.scheduler)
     cluster.agenda = line()
     cluster:advance(2)
-  until standing(cluster.core) == before
+  until standing(cluster.scheduler) == before
   cluster.agenda = agenda
 end
 

@@ -40,30 +40,34 @@ end
 
 ---@type heddle.Command
 local function run_manager(_, config)
-  local manager = require("heddle.daemon")
+  local Manager = require("heddle.daemon")
   C.loop_prepare()
-  manager.start(config)
+  local manager = Manager.new(config)
+  manager:start()
   if os.getenv("NOTIFY_SOCKET") then
     os.execute("systemd-notify --ready")
   end
   repeat
-    local going_on = manager.handle_event()
+    local going_on = manager:handle_event()
   until not going_on
-  manager.stop()
+  manager:stop()
 end
 
 ---@type heddle.Command
 local function run_both(_, config)
-  local manager = require("heddle.daemon")
+  local Manager = require("heddle.daemon")
   local settings = daemon_settings.agent(config)
   C.loop_prepare()
-  manager.start(config)
+  local manager = Manager.new(config)
+  manager:start()
   local agent = native.check(C.agent_start(settings, native.err))
   repeat
-    local going_on = manager.handle_event()
+    local going_on = manager:handle_event()
   until not going_on
-  local stopped, problem = refusal.catch(stop_agent, agent, manager.handle_event)
-  manager.stop()
+  local stopped, problem = refusal.catch(stop_agent, agent, function()
+    manager:handle_event()
+  end)
+  manager:stop()
   if not stopped then
     error(problem)
   end

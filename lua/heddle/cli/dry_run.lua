@@ -17,7 +17,7 @@ local ROWS_SHOWN = 50
 ---@return table<integer, string>
 local function holds(cluster)
   local held = {}
-  for slot, gist in pairs(cluster.core.policies:ask("gists") or {}) do
+  for slot, gist in pairs(cluster.scheduler.policies:ask("gists") or {}) do
     local ask = native.cast("struct ask *", native.C.pool_at(cluster.engine.ask_pool, slot))
     local number = ask.usage.app.number
     held[number] = held[number] and held[number] < gist and held[number] or gist
@@ -30,11 +30,11 @@ end
 ---@return table
 local function try(snapshot, candidate)
   local cluster, outcome = restore(snapshot), { apps = {}, actions = {}, errors = {} }
-  local policies = cluster.core.policies
+  local policies = cluster.scheduler.policies
   outcome.report = candidate and policies:load(candidate)
-  function cluster.on_action(action)
-    local deed = ("%s %s (%s)"):format(action.verb, action.target, action.by)
-    outcome.actions[deed] = action.verb ~= "claim" and action.verb ~= "archive" or nil
+  function cluster.scheduler.on_action(action)
+    local description = ("%s %s (%s)"):format(action.verb, action.target, action.by)
+    outcome.actions[description] = action.verb ~= "claim" and action.verb ~= "archive" or nil
   end
   cluster.paused = false
   cluster:settle()
@@ -45,7 +45,7 @@ local function try(snapshot, candidate)
 
   local held = holds(cluster)
   for _, before in ipairs(snapshot.apps) do
-    local app = cluster.apps[before.number]
+    local app = cluster:app(before.number)
     local started = app and app.facts.containers - #before.containers / 2 or 0
     outcome.apps[before.number] = {
       id = app and app.facts.id,

@@ -11,7 +11,7 @@ local text = require("heddle.util.text")
 local function print_generation(options, report)
   output.report(options, report, function()
     output.warnings(report.warnings)
-    local headline = ("generation %d rules%s"):format(
+    local headline = ("policy generation %d is active%s"):format(
       report.generation,
       report.changes[1] and ":" or "; nothing has changed"
     )
@@ -70,8 +70,8 @@ local function check(options, config)
         and { queue = queue.path, closed_to = queue.closed_to }
       or nil
   end
-  local has_roster, fault = refusal.catch(hosts.read_lists, config)
-  cluster.warnings[#cluster.warnings + 1] = not has_roster
+  local has_host_lists, fault = refusal.catch(hosts.read_lists, config)
+  cluster.warnings[#cluster.warnings + 1] = not has_host_lists
       and "a manager would not start: " .. fault.message
     or nil
   local result = {

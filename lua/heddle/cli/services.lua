@@ -46,7 +46,7 @@ local function remarks(report)
     lines[#lines + 1] = member.why and ("%s: %s"):format(member.name, member.why)
   end
   table.move(report.waiting or {}, 1, #(report.waiting or {}), #lines + 1, lines)
-  lines[#lines + 1] = report.shunned[1] and "it shuns " .. table.concat(report.shunned, ", ")
+  lines[#lines + 1] = report.shunned[1] and "it blacklists " .. table.concat(report.shunned, ", ")
   lines[#lines + 1] = report.save_failure and "its documents are behind: " .. report.save_failure
   if failure then
     table.insert(

@@ -157,7 +157,7 @@ local function stage_snapshot(snapshot, config, options)
   local cluster = require("heddle.sim.restore")(snapshot)
   local replay = require("heddle.sim.replay").new(cluster)
   if config then
-    cluster.core.policies:load(bundles.read(config))
+    cluster.scheduler.policies:load(bundles.read(config))
   end
   replay:adopt_running(text.seconds(options.task_time))
   cluster.paused = false

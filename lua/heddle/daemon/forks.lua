@@ -2,12 +2,13 @@
 --- manager (core/manager/forks.c), so whatever it changes is lost, and it cannot wait for anything.
 local buffer = require("string.buffer")
 local C = require("heddle.native").C
-local fibers = require("heddle.daemon.fibers")
 local refusal = require("heddle.util.refusal")
-local server = require("heddle.daemon.server")
-local turnstile = require("heddle.daemon.semaphore")
 
-local forks = {}
+---@class heddle.Forks
+---@field private turns heddle.Semaphore
+---@field private manager heddle.Manager
+local Forks = {}
+Forks.__index = Forks
 
 local MFD_CLOEXEC = 1
 local MOST_AT_ONCE = 2
@@ -17,9 +18,15 @@ local MOST_AT_ONCE = 2
 ---@field file integer
 ---@field size integer
 
+---@param manager heddle.Manager
+---@return heddle.Forks
+function Forks.new(manager)
+  return setmetatable({ manager = manager, turns = manager.fibers:semaphore(MOST_AT_ONCE) }, Forks)
+end
+
 --- The real manager's policy lives on, so it would never hear of this.
-local function check_policy()
-  local vm = server.cluster.policies.vm
+function Forks:check_policy()
+  local vm = self.manager.scheduler.policies.vm
   local failure = vm and vm:failure()
   if failure then
     refusal.raise_as("unavailable", "the policy could not answer: %s", failure)
@@ -27,12 +34,12 @@ local function check_policy()
 end
 
 ---@param work fun(): any, string?
-local function work_and_leave(work)
+function Forks:work_and_leave(work)
   local outcome, bulk = { problem = { kind = "fault", message = "a copy cannot wait" } }, nil
   coroutine.wrap(function()
     local ok, problem = refusal.catch(function()
       outcome.result, bulk = work()
-      check_policy()
+      self:check_policy()
     end)
     outcome.problem = not ok and { kind = problem.kind, message = problem.message } or nil
     outcome.size = ok and bulk and #bulk
@@ -48,17 +55,17 @@ end
 ---@param quota? any # The struct quota that pays for the time.
 ---@return any result
 ---@return heddle.Spool|string|nil text
-function forks.run(work, quota)
-  local spool, ticket = C.memfd_create("reply", MFD_CLOEXEC), fibers.new_ticket()
-  local side = C.manager_fork(server.manager, spool, ticket)
+function Forks:run(work, quota)
+  local spool, ticket = C.memfd_create("reply", MFD_CLOEXEC), self.manager.fibers:new_ticket()
+  local side = C.manager_fork(self.manager.core, spool, ticket)
   if side < 0 then
     C.close(spool)
     return work()
   elseif side > 0 then
-    pcall(work_and_leave, work)
+    pcall(self.work_and_leave, self, work)
     C._exit(1)
   end
-  local code, bytes = fibers.await_ticket(ticket)
+  local code, bytes = self.manager.fibers:await_ticket(ticket)
   local outcome = code == C.ANSWER_GIVEN and buffer.decode(bytes) --[[@as table]]
     or { problem = { kind = "unavailable", message = "the process that was answering has died" } }
   C.quota_note_work(quota, outcome.milliseconds or 0)
@@ -71,22 +78,20 @@ function forks.run(work, quota)
   return outcome.result, outcome.size and { file = spool, size = outcome.size } or nil
 end
 
-local in_turn = turnstile(MOST_AT_ONCE)
-
---- Does a caller's work: here, or in a copy and in their turn if it surveys the cluster.
+--- Does a caller's work: here, or in a copy and in their turn if it walks the cluster.
 ---@param quota any
----@param surveys boolean?
+---@param is_forked boolean?
 ---@param work fun(): any, string?
 ---@return any result
 ---@return heddle.Spool|string|nil text
-function forks.run_for(quota, surveys, work)
-  if not surveys then
+function Forks:run_for(quota, is_forked, work)
+  if not is_forked then
     return work()
   end
-  return in_turn(function()
-    fibers.work_for(quota)
-    return forks.run(work, quota)
+  return self.turns:run(function()
+    self.manager.fibers:work_for(quota)
+    return self:run(work, quota)
   end)
 end
 
-return forks
+return Forks

@@ -1,13 +1,7 @@
 --- Turns HTTP requests into calls of routes, and their results or refusals into responses.
 local C = require("heddle.native").C
-local accounts = require("heddle.daemon.security.accounts")
-local audit = require("heddle.daemon.security.audit")
-local browsers = require("heddle.daemon.security.browsers")
-local callers = require("heddle.daemon.security.kerberos")
 local console = require("heddle.protocols.monitoring.console")
 local ffi = require("ffi")
-local fibers = require("heddle.daemon.fibers")
-local forks = require("heddle.daemon.forks")
 local health = require("heddle.protocols.monitoring.health")
 local json = require("heddle.util.json")
 local log = require("heddle.util.log")
@@ -15,16 +9,11 @@ local native = require("heddle.native")
 local parameters = require("heddle.protocols.routes.parameters")
 local proxy = require("heddle.protocols.web_proxy")
 local refusal = require("heddle.util.refusal")
-local rest = require("heddle.protocols.yarn_rest.rest")
-local store = require("heddle.daemon.store")
+local refuse_browsers = require("heddle.daemon.security.browsers")
+local REPL_ROUTES = require("heddle.protocols.routes.repl")
+local rest = require("heddle.protocols.yarn_rest")
+local ROUTES = require("heddle.protocols.routes")
 local text = require("heddle.util.text")
-local tokens = require("heddle.daemon.security.tokens")
-
-for _, name in ipairs({ "rest.apps", "rest.cluster", "rest.scheduler", "rpc.reservations" }) do
-  require("heddle.protocols.yarn_" .. name)
-end
-
-local http = {}
 
 ---@class heddle.Page
 ---@field status integer
@@ -32,7 +21,7 @@ local http = {}
 ---@field type string
 ---@field location? string
 ---@field authenticate? string
----@field kind? integer # An enum page_kind.
+---@field kind? "CONSOLE"|"OTHERS" # Whose it is, unless it is data. Browsers are told how far to trust it.
 
 local STATUSES = {
   unproved = 401,
@@ -75,23 +64,24 @@ local function query_of(request)
 end
 
 --- Under Kerberos, only the REPL's socket still goes by what the kernel says of a caller.
+---@param manager heddle.Manager
 ---@param request any
 ---@param is_local boolean
 ---@return heddle.Account
 ---@return string? proof # Of the manager's, for a caller with a ticket.
-local function identify(request, is_local)
+local function identify(manager, request, is_local)
   local query, peer = query_of(request), request.peer
   local claimed, authorization =
     query("user.name"), optional(C.http_header(request, "Authorization")) or ""
   local secret = authorization:match("^[Bb]earer +(heddle_%S*)")
   if secret then
-    return accounts.of_token(peer, tokens.check(secret, request.secure), claimed)
-  elseif callers.need_tickets() and not is_local then
-    local principal, proof = callers.negotiate(authorization)
-    return callers.with_ticket(peer, principal, query("doAs")), proof
+    return manager.accounts:of_token(peer, manager.tokens:check(secret, request.secure), claimed)
+  elseif manager.kerberos:is_on() and not is_local then
+    local principal, proof = manager.kerberos:negotiate(authorization)
+    return manager.kerberos:with_ticket(peer, principal, query("doAs")), proof
   end
-  return ffi.string(request.method) == "GET" and accounts.onlooker(peer, claimed)
-    or accounts.identify(peer, claimed)
+  return ffi.string(request.method) == "GET" and manager.accounts:onlooker(peer, claimed)
+    or manager.accounts:identify(peer, claimed)
 end
 
 ---@param request any
@@ -100,13 +90,14 @@ local function route_name(request)
   return ffi.string(request.path):match("^/heddle/v1/(.*)$")
 end
 
+---@param manager heddle.Manager
 ---@param request any
----@param routes table<string, heddle.Route>
+---@param is_local boolean
 ---@param account heddle.Account
 ---@return heddle.Page
-local function call_route(request, routes, account)
+local function call_route(manager, request, is_local, account)
   local path, method = ffi.string(request.path), ffi.string(request.method)
-  local route = routes[route_name(request) or ALIASES[path] or ""]
+  local route = (is_local and REPL_ROUTES or ROUTES)[route_name(request) or ALIASES[path] or ""]
   if not route then
     refusal.raise_as("unknown", "there is nothing at %s; try /heddle/v1/info", path)
   elseif method ~= "POST" and (route.acts or method ~= "GET") then
@@ -117,21 +108,22 @@ local function call_route(request, routes, account)
     parameters.add_query(values, route.parameters, query_of(request))
   end
   parameters.check(values, route.parameters)
-  local content_type, body = forks.run_for(request.quota, route.surveys, function()
-    local result, spool = route.handle(values, account)
+  local content_type, body = manager.forks:run_for(request.quota, route.forked, function()
+    local result, spool = route.handle(manager, values, account)
     if type(result) == "string" then
-      return route.type or "application/octet-stream", result
+      return route.type, result
     end
     return JSON, spool or json.encode(result)
   end)
   return { status = 200, body = body, type = content_type }
 end
 
+---@param manager heddle.Manager
 ---@param request any
 ---@param account heddle.Account
 ---@return heddle.Page
-local function call_yarn_route(request, account)
-  local body, status, location = rest.answer({
+local function call_yarn_route(manager, request, account)
+  local body, status, location = rest.answer(manager, {
     method = ffi.string(request.method),
     path = ffi.string(request.path),
     body = read_body(request),
@@ -141,10 +133,11 @@ local function call_yarn_route(request, account)
   return { status = status or 200, body = body, type = JSON, location = location }
 end
 
+---@param manager heddle.Manager
 ---@param request any
 ---@param account heddle.Account
 ---@return heddle.Page
-local function call_proxy(request, account)
+local function call_proxy(manager, request, account)
   local size, pairs_in_query = native.new("size_t[1]"), {}
   local listed = C.http_parameters(request, size)
   for name, value in native.take(listed, size[0]):gmatch("(%Z*)%z(%Z*)%z") do
@@ -154,17 +147,19 @@ local function call_proxy(request, account)
     refusal.raise_as("method", "the proxy only gets pages")
   end
   return proxy.answer(
+    manager,
     ffi.string(request.path),
     pairs_in_query[1] and "?" .. table.concat(pairs_in_query, "&") or "",
     account
   )
 end
 
+---@param manager heddle.Manager
 ---@param request any
----@param routes table<string, heddle.Route>
+---@param is_local boolean
 ---@param account heddle.Account
 ---@return heddle.Page
-local function answer(request, routes, account)
+local function answer(manager, request, is_local, account)
   local path = ffi.string(request.path)
   local function header(name)
     return optional(C.http_header(request, name))
@@ -172,33 +167,33 @@ local function answer(request, routes, account)
   if (header("Via") or ""):find("1.1 heddle", 1, true) then
     refusal.raise_as("denied", "the manager does not answer its own proxy or probes")
   elseif not account.token then
-    browsers.refuse(ffi.string(request.method), header, proxy.split(path) ~= nil)
+    refuse_browsers(manager, ffi.string(request.method), header, proxy.split(path) ~= nil)
   end
-  fibers.work_for(request.quota)
-  return rest.route_name(path) and call_yarn_route(request, account)
-    or proxy.split(path) and call_proxy(request, account)
-    or call_route(request, routes, account)
+  manager.fibers:work_for(request.quota)
+  return rest.route_name(path) and call_yarn_route(manager, request, account)
+    or proxy.split(path) and call_proxy(manager, request, account)
+    or call_route(manager, request, is_local, account)
 end
 
 --- An answer waits until what it tells of is stored, so that no crash makes it untrue.
+---@param manager heddle.Manager
 ---@param request any
----@param routes table<string, heddle.Route>
 ---@param is_local boolean
 ---@return heddle.Page
-local function answer_or_refuse(request, routes, is_local)
-  local actor, path = { from = accounts.origin(request.peer) }, ffi.string(request.path)
+local function answer_or_refuse(manager, request, is_local)
+  local actor, path = { from = manager.accounts.origin(request.peer) }, ffi.string(request.path)
   local proof
   local ok, page = refusal.catch(function()
-    actor, proof = identify(request, is_local)
+    actor, proof = identify(manager, request, is_local)
     actor.connection = request.connection
-    return answer(request, routes, actor)
+    return answer(manager, request, is_local, manager.accounts:complete(actor))
   end)
   if not ok and page.kind == "denied" then
-    audit.denied(actor, route_name(request) or path, page.message)
+    manager.audit:denied(actor, route_name(request) or path, page.message)
   elseif not ok and page.kind == "fault" then
     log.warn("%s", page.message)
   end
-  store.settle()
+  manager.store:settle()
   if not ok then
     local message, status = text.cut(page.message, MAX_COMPLAINT), STATUSES[page.kind] or 400
     page = {
@@ -214,16 +209,19 @@ local function answer_or_refuse(request, routes, is_local)
 end
 
 --- The console's files and the health checks tell nothing of the cluster, so anybody may have them.
+---@param manager heddle.Manager
 ---@param request any # A struct http_request.
----@param routes table<string, heddle.Route>
 ---@param is_local boolean # It came by the REPL's socket.
-function http.serve(request, routes, is_local)
+return function(manager, request, is_local)
   local path = ffi.string(request.path)
+  if not health.is_check(path) then
+    manager.reloads:await_policy()
+  end
   local page = console.page(path)
-    or health.page(path)
-    or answer_or_refuse(request, routes, is_local)
+    or health.page(manager, path)
+    or answer_or_refuse(manager, request, is_local)
   request.authenticate = page.authenticate
-  request.location, request.kind = page.location, page.kind or C.PAGE_OF_DATA
+  request.location, request.kind = page.location, C["PAGE_OF_" .. (page.kind or "DATA")]
   local body = page.body
   if type(body) == "string" then
     C.http_respond(request, page.status, page.type, body, #body)
@@ -231,5 +229,3 @@ function http.serve(request, routes, is_local)
     C.http_respond_with_file(request, page.status, page.type, body.file, body.size)
   end
 end
-
-return http

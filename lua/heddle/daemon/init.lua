@@ -1,89 +1,111 @@
---- The manager's Lua half: it starts the C half, and handles each event that that passes on.
-local Cluster = require("heddle.scheduler")
-local apps = require("heddle.scheduler.apps")
-local clock = require("heddle.daemon.clock")
+--- A manager: a scheduler on the system's clock, with a store and real containers, behind its
+--- protocols. It starts the C half (core/manager), and handles each event that that passes on.
+local Accounts = require("heddle.daemon.security.accounts")
+local ApplicationMasters = require("heddle.drivers.application_master")
+local Audit = require("heddle.daemon.security.audit")
+local BlockingCalls = require("heddle.daemon.blocking_calls")
 local daemon_settings = require("heddle.config.daemon_settings")
+local DelegationTokens = require("heddle.daemon.security.delegation_tokens")
 local ffi = require("ffi")
-local fibers = require("heddle.daemon.fibers")
+local Fibers = require("heddle.daemon.fibers")
 local files = require("heddle.util.files")
-local health = require("heddle.protocols.monitoring.health")
-local http = require("heddle.daemon.http_server")
+local Forks = require("heddle.daemon.forks")
+local HANDLERS = require("heddle.daemon.events")
+local HostLists = require("heddle.daemon.nodes.host_lists")
+local identify_cluster = require("heddle.daemon.cluster_identity")
+local Jobs = require("heddle.drivers.job")
+local Kerberos = require("heddle.daemon.security.kerberos")
+local Launcher = require("heddle.daemon.launcher")
 local log = require("heddle.util.log")
-local masters = require("heddle.drivers.application_master")
 local native = require("heddle.native")
-local nodes = require("heddle.daemon.nodes.tracker")
-local operations = require("heddle.daemon.operations")
-local reconciler = require("heddle.drivers.service.reconciler")
-local records = require("heddle.scheduler.apps.records")
-local recovery = require("heddle.daemon.identity")
+local NodeClient = require("heddle.daemon.nodes.node_client")
+local NodeTracker = require("heddle.daemon.nodes.tracker")
 local refusal = require("heddle.util.refusal")
-local reloads = require("heddle.daemon.reloads")
-local repl = require("heddle.daemon.repl_sessions")
-local routes = require("heddle.protocols.routes")
-local serve_rpc = require("heddle.daemon.rpc_server")
-local server = require("heddle.daemon.server")
-local store = require("heddle.daemon.store")
+local Reloads = require("heddle.daemon.reloads")
+local ReplSessions = require("heddle.daemon.repl_sessions")
+local Scheduler = require("heddle.scheduler")
+local Services = require("heddle.drivers.service")
+local Store = require("heddle.daemon.store")
+local TokenRenewer = require("heddle.daemon.security.token_renewer")
+local Tokens = require("heddle.daemon.security.tokens")
 
 local C = native.C
 
-local manager = {}
+---@class heddle.Manager
+---@field core any # The struct manager.
+---@field settings any # The struct manager_settings that it started with.
+---@field state_directory string
+---@field started number # Milliseconds since 1970.
+---@field pages_being_proxied integer
+---@field scheduler heddle.HostScheduler
+---@field store heddle.Store
+---@field fibers heddle.Fibers
+---@field calls heddle.BlockingCalls
+---@field forks heddle.Forks
+---@field launcher heddle.Launcher
+---@field node_client heddle.NodeClient
+---@field node_tracker heddle.NodeTracker
+---@field host_lists heddle.HostLists
+---@field reloads heddle.Reloads
+---@field repl_sessions heddle.ReplSessions
+---@field accounts heddle.Accounts
+---@field audit heddle.Audit
+---@field tokens heddle.Tokens
+---@field kerberos heddle.Kerberos
+---@field delegation_tokens heddle.DelegationTokens
+---@field token_renewer heddle.TokenRenewer
+---@field jobs heddle.Jobs
+---@field masters heddle.ApplicationMasters
+---@field services heddle.Services
+local Manager = {}
+Manager.__index = Manager
 
---- Wraps a handler of events about an attempt, which may be over by the time that they arrive.
----@param handle fun(record: heddle.Record, number: number, code: integer, text: string)
----@return fun(event: any, text: string)
-local function of_current_attempt(handle)
-  return function(event, text)
-    local record = records.numbered(event.app)
-    if record and record.object and record.attempt == event.attempt then
-      handle(record, tonumber(event.number) --[[@as number]], event.code, text)
-    end
-  end
+local CHEAP_COMMIT_SECONDS = 0.001
+
+---@private
+---@param config heddle.Config
+function Manager:assemble(config)
+  self.fibers = Fibers.new(self.core)
+  self.launcher = Launcher.new(self)
+  self.scheduler = Scheduler.new({
+    engine = C.manager_engine(self.core),
+    core = self.core,
+    config = config,
+    clock = self.fibers,
+    store = self.store,
+    launcher = self.launcher,
+    log = log,
+    on_action = function(action, actor, subject)
+      if not action.idle then
+        self.audit:done(actor, action.verb, subject)
+      end
+    end,
+  })
+  self.calls, self.forks = BlockingCalls.new(self), Forks.new(self)
+  self.node_client, self.node_tracker = NodeClient.new(self), NodeTracker.new(self)
+  self.host_lists, self.repl_sessions = HostLists.new(self), ReplSessions.new(self)
+  self.accounts, self.audit, self.tokens = Accounts.new(self), Audit.new(self), Tokens.new(self)
+  self.kerberos, self.delegation_tokens = Kerberos.new(self), DelegationTokens.new(self)
+  self.token_renewer = TokenRenewer.new(self)
+  self.jobs = self.scheduler.apps:register(Jobs.new(self))
+  self.masters = self.scheduler.apps:register(ApplicationMasters.new(self))
+  self.services = self.scheduler.apps:register(Services.new(self))
 end
 
---- An event is valid only until its handler first waits.
-local HANDLERS = {
-  [C.EVENT_RPC] = function(event)
-    local call = native.cast("struct rpc_call *", event.subject)
-    reloads.await_policy()
-    serve_rpc(call)
-  end,
-  [C.EVENT_HTTP] = function(event)
-    local request = native.cast("struct http_request *", event.subject)
-    if not health.is_check(ffi.string(request.path)) then
-      reloads.await_policy()
-    end
-    http.serve(request, routes, false)
-  end,
-  [C.EVENT_REPL] = function(event)
-    local request = native.cast("struct http_request *", event.subject)
-    reloads.await_policy()
-    http.serve(request, repl.routes, true)
-  end,
-  [C.EVENT_CLOCK_STEP] = function(event)
-    clock.stepped(tonumber(event.number) --[[@as number]])
-  end,
-  [C.EVENT_REPL_CLOSED] = function(event)
-    repl.close(tonumber(event.number) --[[@as integer]])
-  end,
-  [C.EVENT_ANSWER] = function(event, text)
-    fibers.answer(tonumber(event.number) --[[@as integer]], event.code, text)
-  end,
-  [C.EVENT_NODE_REMOVED] = function(_, text)
-    nodes.note_removed(text)
-  end,
-  [C.EVENT_RELOAD] = function()
-    reloads.reload_unasked("SIGHUP")
-  end,
-  [C.EVENT_PLACED] = of_current_attempt(apps.placed),
-  [C.EVENT_ENDED] = of_current_attempt(apps.ended),
-  [C.EVENT_MASTER_SILENT] = of_current_attempt(masters.fell_silent),
-  [C.EVENT_POLICY] = operations.attend_to_policy,
-  [C.EVENT_STORED] = store.wake,
-  [C.EVENT_TICK] = function()
-    operations.tick()
-    reconciler.tick()
-  end,
-}
+---@private
+---@param rows heddle.Rows
+function Manager:restore(rows)
+  self.tokens:restore(rows)
+  self.delegation_tokens:restore(rows)
+  self.services:restore_instances(rows)
+  self.host_lists:restore(rows)
+  self.scheduler:restore(rows)
+  if self.settings.starts > 1 then
+    local engine = self.scheduler.engine
+    local summary = "the store has %d unfinished applications, and %d containers on %d nodes"
+    log.info(summary, engine.app_pool.count, engine.container_pool.count, engine.node_pool.count)
+  end
+end
 
 ---@param settings any
 ---@return string
@@ -99,57 +121,81 @@ local function web_addresses(settings)
   return settings.serves_http and ("%s, and %s"):format(plain, secure) or secure
 end
 
---- Opens the ports only once the policy is loaded and this start is stored.
+--- It has all that its store has, but no policy and no open port.
 ---@param config heddle.Config
-function manager.start(config)
-  local settings = daemon_settings.manager(config)
-  server.config, server.settings = config, settings
-  server.engine_settings = ffi.string(settings.engine, ffi.sizeof(settings.engine))
-  server.state_directory = daemon_settings.state_directory(config)
-  files.make_directory(server.state_directory)
+---@return heddle.Manager
+function Manager.new(config)
+  local self = setmetatable({ pages_being_proxied = 0 }, Manager)
+  self.settings = daemon_settings.manager(config)
+  self.reloads =
+    Reloads.new(self, ffi.string(self.settings.engine, ffi.sizeof(self.settings.engine)))
+  self.state_directory = daemon_settings.state_directory(config)
+  files.make_directory(self.state_directory)
 
-  local rows = store.open(server.state_directory)
-  recovery.identify(rows, settings)
-  server.manager = C.manager_create(settings, server.journal)
-  server.engine = C.manager_engine(server.manager)
-  server.cluster, server.started = Cluster.new(server.engine, false), server.now()
-  recovery.restore(rows)
-  reloads.start(config)
-  reloads.watch_files()
-  native.check(C.journal_store_now(server.journal, native.err))
+  local store, rows = Store.open(self.state_directory)
+  self.store = store
+  identify_cluster(self, rows)
+  self.core = C.manager_create(self.settings, store.journal)
+  self:assemble(config)
+  self.started = self.scheduler:now()
+  self:restore(rows)
+  return self
+end
 
-  native.check(C.manager_listen(server.manager, server.state_directory, native.err))
-  log.info("the manager is listening; its web address is %s", web_addresses(settings))
+--- Opens the ports only once the policy is loaded and this start is stored.
+function Manager:start()
+  self.reloads:start()
+  self.store:flush_now()
+  native.check(C.manager_listen(self.core, self.state_directory, native.err))
+  log.info("the manager is listening; its web address is %s", web_addresses(self.settings))
 end
 
 --- Handles one event. Returns false if that was the signal to stop.
 ---@return boolean
-function manager.handle_event()
-  local event = C.manager_next_event(server.manager)
+function Manager:handle_event()
+  local event = C.manager_next_event(self.core)
   if event.kind == C.EVENT_STOP then
     return false
   end
-  fibers.spawn(HANDLERS[tonumber(event.kind)], event, ffi.string(event.text, event.size))
+  self.fibers:spawn(HANDLERS[tonumber(event.kind)], self, event, ffi.string(event.text, event.size))
   return true
 end
 
---- Containers go on running, and the next manager takes them over.
-function manager.stop()
-  local settled, failure = false, nil
-  records.save_all_meters()
-  fibers.spawn(function()
-    failure = operations.settle()
-    settled = true
-  end)
-  while not settled do
-    manager.handle_event()
+--- Waits until all that has been done is stored, with the scripts' state as it is now.
+---@return string? failure
+function Manager:store_changes()
+  local policies = self.scheduler.policies
+  if policies.commit_seconds > CHEAP_COMMIT_SECONDS then
+    self.fibers:sleep(math.ceil(policies.commit_seconds * 1000)) -- Others may then share the commit.
   end
-  C.journal_close(server.journal)
-  os.remove(server.state_directory .. "/repl.sock")
+  policies:commit_state()
+  self.scheduler:take_actions()
+  return self.store:settle()
+end
+
+--- The microseconds of each pass of the placement loop that placed something.
+---@return any # A struct histogram.
+function Manager:placement_passes()
+  return C.manager_passes(self.core)
+end
+
+--- Containers go on running, and the next manager takes them over.
+function Manager:stop()
+  local is_stored, failure = false, nil
+  self.scheduler.records:save_meters(true)
+  self.fibers:spawn(function()
+    failure = self:store_changes()
+    is_stored = true
+  end)
+  while not is_stored do
+    self:handle_event()
+  end
+  self.store:close()
+  os.remove(self.state_directory .. "/repl.sock")
   if failure then
     refusal.raise("the manager has stopped without storing its last changes: %s", failure)
   end
   log.info("the manager has stopped")
 end
 
-return manager
+return Manager

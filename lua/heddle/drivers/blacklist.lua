@@ -1,14 +1,9 @@
 --- The hosts that an application keeps off, because its master or its tasks failed there. A broken
 --- node stays the emptiest, and would otherwise be chosen every time. Some node that the application
 --- could use is always left to it.
-local fibers = require("heddle.daemon.fibers")
 local keys = require("heddle.config.keys")
 local log = require("heddle.util.log")
-local native = require("heddle.native")
-local server = require("heddle.daemon.server")
 local text = require("heddle.util.text")
-
-local C = native.C
 
 ---@class heddle.BlacklistEntry
 ---@field host string
@@ -16,7 +11,8 @@ local C = native.C
 ---@field lapses number # In steady time.
 
 ---@class heddle.Blacklist
----@field record heddle.Record
+---@field manager heddle.Manager
+---@field record any
 ---@field size any # Of its containers.
 ---@field entries heddle.BlacklistEntry[] # The latest first.
 ---@field in_force table<string, boolean> # As the engine has it.
@@ -35,24 +31,20 @@ local FIRST_MS, LONGEST_MS = 15000, 600000
 --- A job whose tasks fail on more hosts than both of these is itself at fault.
 local JOBS_SHARE, JOBS_HOSTS = 0.2, 4
 
----@param record heddle.Record
+---@param manager heddle.Manager
+---@param record heddle.AppRecord
 ---@return heddle.Blacklist
-function Blacklist.new(record)
-  local size = server.cluster:vector(record.launch.size)
-  return setmetatable({ record = record, size = size, entries = {}, in_force = {} }, Blacklist)
+function Blacklist.new(manager, record)
+  local size = manager.scheduler:vector(record.launch.size)
+  local fields = { manager = manager, record = record, size = size, entries = {}, in_force = {} }
+  return setmetatable(fields, Blacklist)
 end
 
 ---@param host? string
 ---@return integer
 function Blacklist:usable_nodes(host)
   local record = self.record
-  return C.manager_count_usable_nodes(
-    server.manager,
-    record.object,
-    record.label or "",
-    self.size,
-    host
-  )
+  return self.manager.launcher:count_usable_nodes(record.object, record.label, self.size, host)
 end
 
 --- The latest hosts that have not lapsed.
@@ -61,7 +53,7 @@ end
 function Blacklist:latest(most)
   local hosts = {}
   for _, entry in ipairs(self.entries) do
-    if #hosts < most and entry.lapses > server.steady() then
+    if #hosts < most and entry.lapses > self.manager.fibers:steady_time() then
       table.insert(hosts, entry.host)
     end
   end
@@ -81,7 +73,7 @@ end
 --- Unless that is asked for, the latest host is still avoided for a while.
 ---@return string[]
 function Blacklist:hosts_for_master()
-  local config, threshold_key = server.config, AM_KEYS .. "disable-threshold"
+  local config, threshold_key = self.manager.scheduler.config, AM_KEYS .. "disable-threshold"
   if not keys.read(config, AM_KEYS .. "enabled") then
     return {}
   elseif
@@ -96,7 +88,8 @@ end
 
 ---@return boolean
 function Blacklist:is_settling()
-  return server.steady() < (self.settles or 0) and server.engine.doubted_nodes > 0
+  return self.manager.fibers:steady_time() < (self.settles or 0)
+    and self.manager.scheduler.engine.doubted_nodes > 0
 end
 
 ---@return table<string, boolean>
@@ -117,8 +110,9 @@ end
 ---@param is_listed boolean
 function Blacklist:put(host, is_listed)
   local id = self.record.id
-  if C.engine_blacklist(server.engine, self.record.object, host, is_listed, native.err) < 0 then
-    return log.warn("%s cannot blacklist %s: %s", id, host, native.failure())
+  local problem = self.manager.scheduler.writer:blacklist(self.record.object, host, is_listed)
+  if problem then
+    return log.warn("%s cannot blacklist %s: %s", id, host, problem)
   end
   log.info("%s %s %s", id, is_listed and "blacklists" or "may again use", host)
 end
@@ -141,7 +135,7 @@ function Blacklist:watch()
   self.is_watched = true
   while self.record.object and (next(self.in_force) or self:latest(1)[1]) do
     self:review()
-    fibers.watch({}, REVIEW_MS)
+    self.manager.fibers:sleep(REVIEW_MS)
   end
   self.is_watched = false
 end
@@ -159,7 +153,7 @@ end
 --- Failures that come while the host is listed were already on their way, and add nothing.
 ---@param host string
 function Blacklist:add(host)
-  local now = server.steady()
+  local now = self.manager.fibers:steady_time()
   local entry = self:take(host) or { host = host, lasts_ms = FIRST_MS / 4, lapses = 0 }
   if entry.lapses <= now then
     entry.lasts_ms = self.record.master and LONGEST_MS or math.min(4 * entry.lasts_ms, LONGEST_MS)
@@ -174,13 +168,13 @@ function Blacklist:apply()
   if self.is_watched then
     self:review()
   else
-    fibers.spawn(self.watch, self)
+    self.manager.fibers:spawn(self.watch, self)
   end
 end
 
 --- The nodes that it could use instead may not have registered yet.
 function Blacklist:await_nodes()
-  self.settles = server.steady() + SETTLING_MS
+  self.settles = self.manager.fibers:steady_time() + SETTLING_MS
 end
 
 function Blacklist:clear()

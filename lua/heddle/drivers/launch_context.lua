@@ -2,13 +2,10 @@
 --- launch context.
 local base64 = require("heddle.util.base64")
 local C = require("heddle.native").C
-local Record = require("heddle.scheduler.apps.record")
 local credentials = require("heddle.hadoop.credentials")
 local enclosures = require("heddle.util.enclosures")
 local protobuf = require("heddle.hadoop.protobuf")
 local refusal = require("heddle.util.refusal")
-local runs = require("heddle.daemon.nodes.node_client")
-local starts = require("heddle.daemon.starts")
 local text = require("heddle.util.text")
 
 --- It is stored as it is.
@@ -199,19 +196,6 @@ function launches.context(launch, variables, on_agent)
     context.local_resources[index] = local_resource(file, on_agent)
   end
   return context
-end
-
---- Starts a task, as `runs.start` does.
----@param record heddle.Record
----@param run heddle.Run
----@param variables {name: string, value: string}[] # The task's own.
-function launches.start(record, run, variables)
-  local _, bytes = Record.sizes(record)
-  starts.in_turn(record.user, bytes, function()
-    if not record.finished then
-      runs.start(record, run, launches.context(record.launch, variables, not run.url))
-    end
-  end)
 end
 
 return launches

@@ -1,72 +1,124 @@
---- Changes that YARN's RPC and REST interfaces both make: each is checked, audited, and stored before
---- it is answered.
-local accounts = require("heddle.daemon.security.accounts")
-local apps = require("heddle.scheduler.apps")
-local audit = require("heddle.daemon.security.audit")
-local C = require("heddle.native").C
-local masters = require("heddle.drivers.application_master")
-local operations = require("heddle.daemon.operations")
-local records = require("heddle.scheduler.apps.records")
-local server = require("heddle.daemon.server")
-local store = require("heddle.daemon.store")
+--- How every protocol makes a change: it is checked, audited, and stored before it is answered.
+local refusal = require("heddle.util.refusal")
 
 local changes = {}
 
----@return integer
-function changes.new_app_number()
-  local number = records.new_number()
-  if store.settle() then
-    store.require_working()
+--- Comes before telling anybody that a change has been made.
+---@param manager heddle.Manager
+function changes.acknowledge(manager)
+  local failure = manager:store_changes()
+  if failure then
+    local complaint = "%s. The change is in force, but a crash would undo it until it is stored"
+    refusal.raise_as("unavailable", complaint, failure)
   end
+end
+
+---@generic T
+---@param manager heddle.Manager
+---@param account heddle.Account
+---@param verb string # For the audit log,
+---@param subject? string # as this is.
+---@param change fun(): T?
+---@return T
+function changes.make(manager, account, verb, subject, change)
+  local result = manager.audit:attempt(account, verb, subject, change)
+  changes.acknowledge(manager)
+  return result
+end
+
+--- Calls a method of one of the manager's parts, for an administrator.
+---@param manager heddle.Manager
+---@param account heddle.Account
+---@param verb string
+---@param part table
+---@param method string
+function changes.to_cluster(manager, account, verb, part, method, ...)
+  local first, second = ...
+  manager.accounts:require_admin(account, verb)
+  changes.make(manager, account, verb, nil, function()
+    part[method](part, first, second)
+  end)
+end
+
+--- What YARN's clients may do to an application, by the verb that the audit log has.
+---@type table<string, fun(manager: heddle.Manager, account: heddle.Account, record: any, value: any)>
+local APP_CHANGES = {
+  kill = function(manager, account, record, why)
+    manager.scheduler.apps:kill(record, account.user, why)
+  end,
+  move = function(manager, account, record, queue)
+    manager.scheduler.apps:move(record, queue, account)
+  end,
+  prioritise = function(manager, _, record, priority)
+    manager.scheduler.apps:prioritise(record, priority)
+  end,
+  ["set the lifetime of"] = function(manager, _, record, expiry)
+    manager.scheduler.lifetimes:update(record, expiry)
+  end,
+  ["fail an attempt of"] = function(manager, account, record)
+    manager.masters:fail_attempt(record, account.user)
+  end,
+  ["signal a container of"] = function(_, _, _, signal)
+    signal()
+  end,
+}
+
+---@param manager heddle.Manager
+---@param account heddle.Account
+---@param record heddle.AppRecord
+---@param verb string
+---@param value? any
+function changes.to_app(manager, account, record, verb, value)
+  manager.scheduler.apps:require_control(account, record, verb)
+  local subject = verb == "move" and record.id .. " " .. value or record.id
+  changes.make(manager, account, verb, subject, function()
+    APP_CHANGES[verb](manager, account, record, value)
+  end)
+end
+
+local RESERVATION_VERBS =
+  { submit = "reserve", update = "update-reservation", delete = "delete-reservation" }
+
+---@param manager heddle.Manager
+---@param account heddle.Account
+---@param method "submit"|"update"|"delete" # Of the scheduler's reservations.
+---@param id any
+---@return table report
+function changes.to_reservation(manager, account, method, id, ...)
+  refusal.check(type(id) == "string", "Missing reservation id. Please specify a reservation id.")
+  local reservations, first, second = manager.scheduler.reservations, ...
+  return changes.make(manager, account, RESERVATION_VERBS[method], id, function()
+    return reservations[method](reservations, account, id, first, second)
+  end)
+end
+
+---@param manager heddle.Manager
+---@return integer
+function changes.new_app_number(manager)
+  local number = manager.scheduler.records:new_number()
+  manager.store:require_stored()
   return number
 end
 
----@param app? any # Whose queue may allow less.
----@return heddle.Resources
-function changes.largest_container(app)
-  local largest = C.engine_largest_container(server.engine)
-  for kind = 0, app and app.terms ~= nil and server.engine.settings.kinds - 1 or -1 do
-    local own = app.terms.largest.of[kind]
-    if own > 0 and own < largest.of[kind] then
-      largest.of[kind] = own
-    end
+--- A submission is withdrawn if it cannot be stored.
+---@param manager heddle.Manager
+---@param account heddle.Account
+---@param driver heddle.Jobs|heddle.ApplicationMasters
+---@param request table
+---@param on_accepted? fun(record: heddle.AppRecord) # Before it is stored, and so before it starts.
+function changes.submit(manager, account, driver, request, on_accepted)
+  local record = manager.audit:attempt(account, "submit", nil, function()
+    return driver:submit(account, request)
+  end)
+  if on_accepted then
+    on_accepted(record)
   end
-  return server.cluster.facts:resources(largest)
-end
-
----@param account heddle.Account
----@param submission table
-function changes.submit(account, submission)
-  operations.acknowledge_submission(audit.attempt(account, "submit", nil, function()
-    return masters.submit(account, submission)
-  end))
-end
-
----@param account heddle.Account
----@param record heddle.Record
----@param verb string
----@param deed fun(record: heddle.Record, first: any, second: any)
----@param first? any
----@param second? any
-function changes.to_app(account, record, verb, deed, first, second)
-  apps.require_control(account, record, verb)
-  audit.attempt(account, verb, verb == "move" and record.id .. " " .. first or record.id, function()
-    deed(record, first, second)
-  end)
-  operations.acknowledge()
-end
-
----@param account heddle.Account
----@param verb string
----@param deed fun(first: any, second: any)
----@param first? any
----@param second? any
-function changes.to_cluster(account, verb, deed, first, second)
-  accounts.require_admin(account, verb)
-  audit.attempt(account, verb, nil, function()
-    deed(first, second)
-  end)
-  operations.acknowledge()
+  local failure = manager:store_changes()
+  if failure and not record.acknowledged then
+    manager.scheduler.apps:fail(record, "it is not accepted, because " .. failure)
+    refusal.raise_as("unavailable", "%s", record.diagnostics)
+  end
+  record.acknowledged = true
 end
 
 return changes

@@ -1,19 +1,13 @@
 --- /proxy/APP/: a running master's pages, which it shows only to the manager; and afterwards its history.
 --- A master chooses only the port and the path. The host is always its own node's.
-local apps = require("heddle.scheduler.apps")
-local C = require("heddle.native").C
-local fibers = require("heddle.daemon.fibers")
+local app_reports = require("heddle.protocols.app_reports")
 local json = require("heddle.util.json")
-local records = require("heddle.scheduler.apps.records")
 local refusal = require("heddle.util.refusal")
-local server = require("heddle.daemon.server")
 local text = require("heddle.util.text")
 
 local proxy = {}
 
 local MOST_AT_ONCE = 32
-
-local under_way = 0
 
 ---@param location string
 ---@return heddle.Page
@@ -22,7 +16,7 @@ local function redirect(location)
 end
 
 --- A link to the master's own server becomes one to the proxy.
----@param record heddle.Record
+---@param record heddle.AppRecord
 ---@param origin string
 ---@param location string
 ---@return string?
@@ -32,41 +26,37 @@ local function relocated(record, origin, location)
     or location:match("^https?://.*")
 end
 
----@param record heddle.Record
+---@param manager heddle.Manager
+---@param record heddle.AppRecord
 ---@param origin string
 ---@param target string
 ---@param account heddle.Account
 ---@return heddle.Page
-local function fetch(record, origin, target, account)
-  if under_way >= MOST_AT_ONCE then
+local function fetch(manager, record, origin, target, account)
+  if manager.pages_being_proxied >= MOST_AT_ONCE then
     refusal.raise_as("throttled", "the proxy is fetching %d pages already", MOST_AT_ONCE)
   end
-  under_way = under_way + 1
-  local code, answer = fibers.await(function(ticket)
-    C.manager_fetch_page(
-      server.manager,
-      origin .. target,
-      "proxy-user=" .. text.url_escaped(account.user),
-      ticket
-    )
-  end)
-  under_way = under_way - 1
-  if code ~= C.ANSWER_GIVEN then
+  manager.pages_being_proxied = manager.pages_being_proxied + 1
+  local cookie = "proxy-user=" .. text.url_escaped(account.user)
+  local answer, why = manager.calls:fetch_page(origin .. target, cookie)
+  manager.pages_being_proxied = manager.pages_being_proxied - 1
+  if not answer then
     refusal.raise_as(
       "unavailable",
       "the master of %s does not answer at %s: %s",
       record.id,
       origin,
-      answer
+      why
     )
   end
+  ---@cast answer string
   local status, content_type, location, start = answer:match("^(%d+)\n([^\n]*)\n([^\n]*)\n()")
   return {
     status = math.max(status + 0, 200),
     type = content_type ~= "" and content_type or "application/octet-stream",
     location = relocated(record, origin, location),
     body = answer:sub(start),
-    kind = C.PAGE_OF_OTHERS,
+    kind = "OTHERS",
   }
 end
 
@@ -79,14 +69,15 @@ function proxy.split(path)
   return app or path:match("^/cluster/app/([^/]+)$"), rest or ""
 end
 
+---@param manager heddle.Manager
 ---@param path string
 ---@param query string # With its question mark, if there is any.
 ---@param account heddle.Account
 ---@return heddle.Page
-function proxy.answer(path, query, account)
+function proxy.answer(manager, path, query, account)
   local id, rest = proxy.split(path)
-  local record = records.find(id or "")
-  apps.require_control(account, record, "see the pages of")
+  local record = manager.scheduler.records:find(id or "")
+  manager.scheduler.apps:require_control(account, record, "see the pages of")
   local master = record.master or { runs = {} }
   local url, run = master.tracking_url or "N/A", master.runs[#master.runs]
   url = url:find("^%a+://") and url or "http://" .. url
@@ -96,12 +87,13 @@ function proxy.answer(path, query, account)
     return {
       status = 200,
       type = "application/json",
-      body = json.encode(apps.stored_report(record, true), true),
+      body = json.encode(app_reports.stored(manager.scheduler, record, true), true),
     }
   elseif master.verdict or record.finished or not (run and port) then
     return redirect(url)
   end
   return fetch(
+    manager,
     record,
     ("http://%s:%s"):format(run.host, port),
     (target or own_path:gsub("^/?", "/")) .. query,

@@ -1,17 +1,17 @@
 --- The cluster as YARN would see it: what its RPC and its REST interfaces have in common.
-local apps = require("heddle.scheduler.apps")
-local C = require("heddle.native").C
+local app_reports = require("heddle.protocols.app_reports")
 local ffi = require("ffi")
 local ids = require("heddle.util.ids")
-local keys = require("heddle.config.keys")
-local lifetimes = require("heddle.scheduler.apps.lifetimes")
-local nodes = require("heddle.daemon.nodes.tracker")
-local records = require("heddle.scheduler.apps.records")
+local Record = require("heddle.scheduler.apps.record")
 local refusal = require("heddle.util.refusal")
-local roster = require("heddle.daemon.nodes.host_lists")
-local runs = require("heddle.daemon.nodes.node_client")
-local server = require("heddle.daemon.server")
+local states = require("heddle.scheduler.states")
 local text = require("heddle.util.text")
+local times = require("heddle.util.times")
+
+--- YARN takes every application to have a master, so these are read of all.
+---@class heddle.AppRecord
+---@field master? heddle.Master
+---@field asks_label? string
 
 local views = {}
 
@@ -21,11 +21,12 @@ views.APP_STATES =
   text.split("NEW NEW_SAVING SUBMITTED ACCEPTED RUNNING FINISHED FAILED KILLED", " ")
 
 --- Where browsers find the manager.
+---@param manager heddle.Manager
 ---@return string
-function views.web_address()
-  local web = server.settings.web
-  local named = keys.read(server.config, "yarn.resourcemanager.webapp.address")
-    or keys.read(server.config, "yarn.resourcemanager.hostname")
+function views.web_address(manager)
+  local web = manager.settings.web
+  local named = manager.scheduler:setting("yarn.resourcemanager.webapp.address")
+    or manager.scheduler:setting("yarn.resourcemanager.hostname")
     or ""
   local host = named:match("^[^:]*")
   return ("http://%s:%d"):format(
@@ -34,10 +35,11 @@ function views.web_address()
   )
 end
 
----@param record heddle.Record
+---@param manager heddle.Manager
+---@param record heddle.AppRecord
 ---@return string
-function views.tracking_url(record)
-  return ("%s/proxy/%s/"):format(views.web_address(), record.id)
+function views.tracking_url(manager, record)
+  return ("%s/proxy/%s/"):format(views.web_address(manager), record.id)
 end
 
 --- Returns a test of whether any of its arguments is wanted. An empty list wants everything.
@@ -58,18 +60,19 @@ function views.any_of(wanted)
   end
 end
 
+---@param manager heddle.Manager
 ---@param filter table # The fields of an AppsRequest, and final_status.
----@return heddle.Record[]
-function views.find_apps(filter)
+---@return heddle.AppRecord[]
+function views.find_apps(manager, filter)
   local found, any_of = {}, views.any_of
-  local types, states, users, queues =
+  local types, in_states, users, queues =
     any_of(filter.types), any_of(filter.states), any_of(filter.users), any_of(filter.queues)
   local tags, name, final_status =
     any_of(filter.tags), any_of({ filter.name }), any_of({ filter.final_status })
-  for _, record in ipairs(records.all()) do
+  for _, record in ipairs(manager.scheduler.records:all()) do
     local finished = record.finished or 0
     local is_wanted = types(record.type)
-      and states(record.state)
+      and in_states(states.published(record.state))
       and users(record.user)
       and queues(record.queue, text.last_part(record.queue, "."))
       and tags(unpack(record.tags))
@@ -84,25 +87,44 @@ function views.find_apps(filter)
   return found
 end
 
+---@param manager heddle.Manager
 ---@return heddle.Resources total
 ---@return heddle.Resources used
-function views.default_partition()
-  local partition = server.engine.partitions[0]
-  return server.cluster.facts:resources(partition.total),
-    server.cluster.facts:resources(partition.used)
+function views.default_partition(manager)
+  local partition = manager.scheduler.engine.partitions[0]
+  return manager.scheduler.facts:resources(partition.total),
+    manager.scheduler.facts:resources(partition.used)
+end
+
+--- As YARN words them.
+---@param manager heddle.Manager
+---@param record heddle.AppRecord
+---@return string expiry
+---@return integer seconds_left
+function views.lifetime(manager, record)
+  if not record.expires then
+    return "UNLIMITED", -1
+  end
+  local left_ms = record.finished and 0 or math.max(record.expires - manager.scheduler:now(), 0)
+  return times.iso_8601(record.expires), math.floor(left_ms / 1000)
 end
 
 --- Makes a function that reports on an application, with what else YARN says of one. It asks the policy
 --- about each thing once, and so must not be kept.
+---@param manager heddle.Manager
 ---@param account heddle.Account
----@return fun(record: heddle.Record): table
-function views.app_reporter(account)
-  local controls, total, guarantees = apps.controlled_by(account), views.default_partition(), {}
+---@return fun(record: heddle.AppRecord): table
+function views.app_reporter(manager, account)
+  local controls, total, guarantees =
+    manager.scheduler.apps:controlled_by(account), views.default_partition(manager), {}
   return function(record)
-    local app, master = apps.stored_report(record, controls(record)), record.master or { runs = {} }
+    local app, master =
+      app_reports.stored(manager.scheduler, record, controls(record)),
+      record.master or { runs = {} }
     for _, queue in
       ipairs(
-        app.memory > 0 and not next(guarantees) and server.cluster.policies:ask("guarantees") or {}
+        app.memory > 0 and not next(guarantees) and manager.scheduler.policies:ask("guarantees")
+          or {}
       )
     do
       guarantees[queue.path] = queue.memory
@@ -111,9 +133,9 @@ function views.app_reporter(account)
         and app.memory / guarantees[app.queue] * 100
       or 0
     app.cluster_percent = total.memory > 0 and app.memory / total.memory * 100 or 0
-    app.expiry, app.seconds_left = lifetimes.describe(record)
+    app.expiry, app.seconds_left = views.lifetime(manager, record)
     app.tracking_url, app.original_tracking_url =
-      views.tracking_url(record), master.tracking_url or "N/A"
+      views.tracking_url(manager, record), master.tracking_url or "N/A"
     app.host, app.rpc_port, app.master_run =
       master.host or "N/A", master.rpc_port or -1, master.runs[#master.runs]
     app.preempted = {}
@@ -128,8 +150,8 @@ function views.app_reporter(account)
       app.preempted[name] = (record.preempted or {})[name] or 0
     end
     app.is_controlled = controls(record)
-    app.unmanaged = record.master_kind == C.MASTER_UNMANAGED
-    app.aggregates_logs = keys.read(server.config, "yarn.log-aggregation-enable")
+    app.unmanaged = record.master_kind == Record.MASTER_UNMANAGED
+    app.aggregates_logs = manager.scheduler:setting("yarn.log-aggregation-enable")
     app.progress = record.final_status == "SUCCEEDED" and 1 or record.finished and 0 or app.progress
     return app
   end
@@ -143,24 +165,13 @@ function views.places_of(run)
   return web, ("http://%s/node/containerlogs/%s/%s"):format(web, run.id, run.user)
 end
 
----@param record heddle.Record
----@param run? heddle.Run
----@return string
-local function state_of_attempt(record, run)
-  if record.state == "FINISHED" and not record.finished then
-    return "FINISHING"
-  end
-  return record.state ~= "ACCEPTED" and record.state
-    or (run or record.master_kind == C.MASTER_UNMANAGED) and "LAUNCHED"
-    or "SCHEDULED"
-end
-
----@param record heddle.Record
+---@param manager heddle.Manager
+---@param record heddle.AppRecord
 ---@param account heddle.Account
 ---@return table[]
-function views.attempts(record, account)
+function views.attempts(manager, record, account)
   local master, attempts, by_attempt = record.master or { runs = {} }, {}, {}
-  local with_diagnostics = apps.controlled_by(account)(record)
+  local with_diagnostics = manager.scheduler.apps:controlled_by(account)(record)
   for _, run in ipairs(master.runs) do
     by_attempt[run.attempt] = run
   end
@@ -168,53 +179,56 @@ function views.attempts(record, account)
     local past = number < record.attempt and ((master.past or {})[number] or { why = "" })
     attempts[number] = {
       number = number,
-      id = ids.attempt(server.timestamp, record.number, number),
+      id = ids.attempt(manager.scheduler.timestamp, record.number, number),
       run = by_attempt[number],
-      state = past and "FAILED" or state_of_attempt(record, by_attempt[number]),
+      state = past and "FAILED" or record.attempt_state,
       started = (past or {}).started or master.began or record.submitted,
       finished = (past or record).finished or 0,
       diagnostics = with_diagnostics and (past and past.why or record.diagnostics) or "",
       host = not past and master.host or "N/A",
       rpc_port = not past and master.rpc_port or -1,
-      tracking_url = views.tracking_url(record),
+      tracking_url = views.tracking_url(manager, record),
       original_tracking_url = not past and master.tracking_url or "N/A",
     }
   end
   return attempts
 end
 
----@param record heddle.Record
+---@param manager heddle.Manager
+---@param record heddle.AppRecord
 ---@param number integer
 ---@param account heddle.Account
 ---@return table
-function views.attempt(record, number, account)
-  local attempt = views.attempts(record, account)[number]
+function views.attempt(manager, record, number, account)
+  local attempt = views.attempts(manager, record, account)[number]
   if not attempt then
     local complaint = "ApplicationAttempt with id '%s' doesn't exist in RM."
     refusal.raise_as(
       "ApplicationAttemptNotFoundException",
       complaint,
-      ids.attempt(server.timestamp, record.number, number)
+      ids.attempt(manager.scheduler.timestamp, record.number, number)
     )
   end
   return attempt
 end
 
 --- Those that run, as under YARN. With a number, only that one.
----@param record heddle.Record
+---@param manager heddle.Manager
+---@param record heddle.AppRecord
 ---@param attempt integer
 ---@param number? number
 ---@return {run: heddle.Run, size: heddle.Resources, priority: integer}[]
-function views.containers(record, attempt, number)
-  local found, facts = {}, server.cluster.facts
+function views.containers(manager, record, attempt, number)
+  local found, facts = {}, manager.scheduler.facts
   local app = record.object and record.attempt == attempt and facts.app.wrap(record.object)
   for _, container in ipairs(app and facts:containers_of(app) or {}) do
     local object = facts.container.resolve(container)
     if not number or number == tonumber(object.number) then
-      table.insert(
-        found,
-        { run = runs.of(record, object), size = container.resources, priority = container.priority }
-      )
+      table.insert(found, {
+        run = manager.launcher:run_of(record, object),
+        size = container.resources,
+        priority = container.priority,
+      })
     end
   end
   if number and not found[1] then
@@ -222,20 +236,21 @@ function views.containers(record, attempt, number)
     refusal.raise_as(
       "ContainerNotFoundException",
       complaint,
-      ids.container(server.timestamp, record.number, attempt, number)
+      ids.container(manager.scheduler.timestamp, record.number, attempt, number)
     )
   end
   return found
 end
 
 --- With YARN's names for their states.
----@param states? string[]
+---@param manager heddle.Manager
+---@param wanted? string[] # States.
 ---@return table[]
-function views.nodes(states)
-  local found, is_wanted = {}, views.any_of(states)
-  for _, node in ipairs(nodes.reports()) do
+function views.nodes(manager, wanted)
+  local found, is_wanted = {}, views.any_of(wanted)
+  for _, node in ipairs(manager.node_tracker:reports()) do
     local state = node.state == "DRAINING" and "DECOMMISSIONING"
-      or roster.is_retiring(node.id) and "DECOMMISSIONING"
+      or manager.scheduler.nodes:is_decommissioning(node.id) and "DECOMMISSIONING"
       or node.state
     found[#found + 1] = is_wanted(state) and setmetatable({ state = state }, { __index = node })
       or nil
@@ -243,13 +258,14 @@ function views.nodes(states)
   return found
 end
 
+---@param manager heddle.Manager
 ---@return table<string, integer> # By state.
-function views.count_nodes()
+function views.count_nodes(manager)
   local counts = {}
   for _, state in ipairs(views.NODE_STATES) do
     counts[state] = 0
   end
-  for _, node in ipairs(views.nodes()) do
+  for _, node in ipairs(views.nodes(manager)) do
     counts[node.state] = counts[node.state] + 1
   end
   return counts
@@ -261,11 +277,12 @@ local TALLIES = text.split(
 )
 local OUTCOMES = { FINISHED = "completed", KILLED = "killed", FAILED = "failed" }
 
----@param record heddle.Record
+---@param manager heddle.Manager
+---@param record heddle.AppRecord
 ---@return table<string, number>
-local function tally_of(record)
+local function tally_of(manager, record)
   local app, tally =
-    record.object and server.cluster.facts.app.wrap(record.object),
+    record.object and manager.scheduler.facts.app.wrap(record.object),
     { submitted = 1, pending_mb = 0, pending_vcores = 0 }
   tally[not app and OUTCOMES[record.state] or app and (record.launched or app.containers > 0) and "running" or "pending"] =
     1
@@ -278,8 +295,9 @@ local function tally_of(record)
 end
 
 --- Sums over the applications that are remembered, for every queue's path.
+---@param manager heddle.Manager
 ---@return table<string, table<string, number>>
-function views.tallies()
+function views.tallies(manager)
   local tallies = setmetatable({}, {
     __index = function(known, path)
       known[path] = {}
@@ -289,8 +307,9 @@ function views.tallies()
       return known[path]
     end,
   })
-  for _, record in ipairs(records.all()) do
-    local path, own = record.queue:find("^root%.") and record.queue or "root", tally_of(record)
+  for _, record in ipairs(manager.scheduler.records:all()) do
+    local path, own =
+      record.queue:find("^root%.") and record.queue or "root", tally_of(manager, record)
     while path do
       for name, count in pairs(own) do
         tallies[path][name] = tallies[path][name] + count
@@ -299,6 +318,21 @@ function views.tallies()
     end
   end
   return tallies
+end
+
+--- YARN's clients give milliseconds, and nothing or a negative time for no limit.
+---@param queue? string
+---@param id? string
+---@param from? number
+---@param to? number
+---@return table
+function views.reservation_filter(queue, id, from, to)
+  return {
+    queue = queue ~= "" and queue or "default",
+    id = id ~= "" and id or nil,
+    from = from and from >= 0 and from / 1000 or nil,
+    to = to and to >= 0 and to / 1000 or nil,
+  }
 end
 
 return views

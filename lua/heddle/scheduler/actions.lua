@@ -1,8 +1,10 @@
---- The actions of scripts that are the same in the manager and in the simulator. Whatever one
---- concerns may have gone since it was proposed, and it is then `idle`.
+--- What scripts and the REPL do to the cluster, by verb. Whatever an action concerns may have gone
+--- since it was proposed. It is then `idle`, as it is if it is not worth a line in any log.
 local ffi = require("ffi")
 local ids = require("heddle.util.ids")
 local native = require("heddle.native")
+local refusal = require("heddle.util.refusal")
+local text = require("heddle.util.text")
 
 local C = native.C
 local Node = ffi.typeof("struct node *")
@@ -10,75 +12,90 @@ local Node = ffi.typeof("struct node *")
 --- Whose the warnings and claims are that come from the REPL.
 local OPERATOR = ""
 
----@type table<string, fun(cluster: heddle.Cluster, action: heddle.Action): table?>
-local deeds = {}
+---@type table<string, fun(scheduler: heddle.HostScheduler, action: heddle.Action)>
+local actions = {}
 
----@param cluster heddle.Cluster
----@param id string
----@return any
-local function find_container(cluster, id)
-  local app_number, attempt, number = ids.parse_container(id)
-  local app = C.engine_find_app(cluster.engine, app_number)
-  local container = app ~= nil and app.attempt == attempt and C.engine_find_container(app, number)
-    or nil
-  return container ~= nil and container or nil
+function actions.drain(scheduler, action)
+  action.idle = true
+  for _, node in ipairs(scheduler.nodes:find(action.target)) do
+    action.idle = not scheduler.nodes:drain(node, action.verb == "drain") and action.idle
+  end
+end
+actions.resume = actions.drain
+
+function actions.kill(scheduler, action)
+  scheduler.apps:kill(scheduler.records:find(action.target), action.by, action.detail)
 end
 
---- The deed returns what the container had been.
----@param exit_code integer
----@param word string
----@return fun(cluster: heddle.Cluster, action: heddle.Action): table?
-local function ending(exit_code, word)
-  return function(cluster, action)
-    local container = find_container(cluster, action.target)
-    local why = ("Container %s by %s%s"):format(
-      word,
-      action.by,
-      action.detail and ": " .. action.detail or ""
-    )
-    action.idle = not container
-    if container then
-      local handle = cluster.facts.container.wrap(container)
-      local loss = {
-        memory = handle.memory,
-        vcores = handle.vcores,
-        master = handle.master,
-        seconds = cluster.facts:now() - handle.started,
-      }
-      C.engine_end_container(cluster.engine, container, exit_code, why)
-      return loss
-    end
+function actions.move(scheduler, action)
+  local apps, record = scheduler.apps, scheduler.records:find(action.target)
+  local ok, problem = refusal.catch(apps.move, apps, record, action.detail)
+  if not ok and action.or_kill and problem.kind ~= "throttled" then
+    local why = ("%s, and it cannot be moved: %s"):format(action.or_kill, problem.message)
+    apps:kill(record, action.by, why)
+  elseif not ok then
+    error(problem)
   end
 end
 
-deeds.stop = ending(C.EXIT_ABORTED, "stopped")
-deeds.preempt = ending(C.EXIT_PREEMPTED, "preempted")
+---@param record heddle.AppRecord
+---@param container heddle.Container
+---@param seconds number # For which it has run.
+local function count_preemption(record, container, seconds)
+  local sums = record.preempted or {}
+  record.preempted = sums
+  for name, amount in pairs({
+    [container.master and "masters" or "tasks"] = 1,
+    memory = container.memory,
+    vcores = container.vcores,
+    memory_seconds = container.memory * seconds,
+    vcore_seconds = container.vcores * seconds,
+  }) do
+    sums[name] = (sums[name] or 0) + amount
+  end
+end
 
--- Warnings and claims are renewed at every round, which is not worth a line in any log.
-function deeds.warn(cluster, action)
-  local container = find_container(cluster, action.target)
+function actions.stop(scheduler, action)
+  local app, attempt, number = ids.parse_container(action.target)
+  local container, preempts = scheduler:container(app, attempt, number), action.verb == "preempt"
+  action.idle = not container
+  if not container then
+    return
+  end
+  local record, handle = scheduler.records:numbered(app), scheduler.facts.container.wrap(container)
+  if preempts and record then
+    count_preemption(record, handle, scheduler.facts:now() - handle.started)
+  end
+  local detail = action.detail and ": " .. action.detail or ""
+  local why = ("Container %s by %s%s"):format(
+    preempts and "preempted" or "stopped",
+    action.by,
+    detail
+  )
+  scheduler.writer:end_container(container, preempts and C.EXIT_PREEMPTED or C.EXIT_ABORTED, why)
+end
+actions.preempt = actions.stop
+
+-- Warnings and claims are renewed at every round.
+function actions.warn(scheduler, action)
+  local container = scheduler:container(ids.parse_container(action.target))
   action.idle = true
   if container then
-    C.engine_warn(
-      cluster.engine,
-      container,
-      action.script or OPERATOR,
-      math.floor((action.time or 0) * 1000 + 0.5)
-    )
+    scheduler.writer:warn(container, action.script or OPERATOR, action.time)
   end
 end
 
 --- Returns the ask, if it still waits, and the nodes that are still there.
----@param cluster heddle.Cluster
+---@param engine any
 ---@param action heddle.Action
 ---@return any
 ---@return any[]
-local function ask_and_nodes(cluster, action)
+local function ask_and_nodes(engine, action)
   local number, priority, request_id = action.target:match("_(%d+)/(.*)/(.*)$")
-  local app, nodes = C.engine_find_app(cluster.engine, tonumber(number)), {}
+  local app, nodes = C.engine_find_app(engine, tonumber(number)), {}
   local ask = app ~= nil and C.engine_find_ask(app, tonumber(priority), tonumber(request_id)) or nil
   for index = 1, #action.nodes, 2 do
-    local node = native.cast(Node, C.pool_at(cluster.engine.node_pool, action.nodes[index]))
+    local node = native.cast(Node, C.pool_at(engine.node_pool, action.nodes[index]))
     nodes[#nodes + 1] = node ~= nil and node.pooled.serial == action.nodes[index + 1] and node
       or nil
   end
@@ -86,35 +103,40 @@ local function ask_and_nodes(cluster, action)
   return ask ~= nil and ask or nil, nodes
 end
 
-function deeds.claim(cluster, action)
-  local ask, nodes = ask_and_nodes(cluster, action)
+function actions.claim(scheduler, action)
+  local ask, nodes = ask_and_nodes(scheduler.engine, action)
   if ask then
-    local until_ms = math.floor((action.time or 0) * 1000 + 0.5)
-    C.engine_claim(
-      cluster.engine,
-      ask,
-      action.script or OPERATOR,
-      native.new("struct node *[?]", #nodes, nodes),
-      #nodes,
-      until_ms
-    )
+    scheduler.writer:claim(ask, action.script or OPERATOR, nodes, action.time)
   end
 end
 
-function deeds.borrow(cluster, action)
-  local ask, nodes = ask_and_nodes(cluster, action)
-  local lender = action.label and C.engine_find_partition(cluster.engine, action.label) or nil
+function actions.borrow(scheduler, action)
+  local ask, nodes = ask_and_nodes(scheduler.engine, action)
+  local lender = action.label and scheduler:partition(action.label)
   if ask and nodes[1] then
-    C.engine_borrow(cluster.engine, ask, nodes[1])
-  elseif ask and lender ~= nil then
-    C.engine_borrow_from(cluster.engine, ask, lender, action.count)
+    scheduler.writer:borrow(ask, nodes[1])
+  elseif ask and lender then
+    scheduler.writer:borrow_from(ask, lender, action.count)
   end
 end
 
-function deeds.replan(cluster, action)
-  cluster.policies.bookings:act(action)
+function actions.replan(scheduler, action)
+  scheduler.policies.bookings:act(action)
   action.idle = action.verb == "archive"
 end
-deeds.displace, deeds.archive = deeds.replan, deeds.replan
+actions.displace, actions.archive = actions.replan, actions.replan
 
-return deeds
+function actions.disable(scheduler, action)
+  scheduler:adjust("disabled", action.target, action.verb == "disable" or nil)
+end
+actions.enable = actions.disable
+
+function actions.override(scheduler, action)
+  local changes = action.detail
+  local expires = changes.ttl and scheduler.facts:now() + text.seconds(changes.ttl)
+  changes.ttl = nil
+  local override = next(changes) and { changes = changes, expires = expires, by = action.by }
+  scheduler:adjust("overrides", action.target, override)
+end
+
+return actions

@@ -1,7 +1,5 @@
 --- How much of the manager's memory each user has, and may have. docs/security.md gives the rules.
-local keys = require("heddle.config.keys")
 local refusal = require("heddle.util.refusal")
-local server = require("heddle.daemon.server")
 
 local MB = 2 ^ 20
 
@@ -11,6 +9,7 @@ local TABLE_BYTES, ENTRY_BYTES, STRING_BYTES = 96, 40, 48
 --- Bytes of one kind, charged to users on behalf of holders: any values that stand for what is kept.
 ---@class heddle.Budget
 ---@field total number
+---@field private scheduler heddle.HostScheduler
 ---@field private what string
 ---@field private user_key string
 ---@field private total_key? string
@@ -19,12 +18,13 @@ local TABLE_BYTES, ENTRY_BYTES, STRING_BYTES = 96, 40, 48
 local Budget = {}
 Budget.__index = Budget
 
+---@param scheduler heddle.HostScheduler
 ---@param what string
 ---@param user_key string
 ---@param total_key? string
 ---@return heddle.Budget
-local function new_budget(what, user_key, total_key)
-  local budget = { what = what, user_key = user_key, total_key = total_key }
+function Budget.new(scheduler, what, user_key, total_key)
+  local budget = { scheduler = scheduler, what = what, user_key = user_key, total_key = total_key }
   budget.total, budget.by_user, budget.by_holder = 0, {}, {}
   return setmetatable(budget, Budget)
 end
@@ -65,11 +65,11 @@ end
 ---@return string?
 function Budget:excess(user, bytes)
   local complaint = "the manager holds %.1f MB of %s for %s, and %s allows %d"
-  local own, most = self.by_user[user] or 0, keys.read(server.config, self.user_key)
+  local own, most = self.by_user[user] or 0, self.scheduler:setting(self.user_key)
   if own + bytes > most * MB then
     return complaint:format(own / MB, self.what, user, self.user_key, most)
   end
-  most = self.total_key and keys.read(server.config, self.total_key)
+  most = self.total_key and self.scheduler:setting(self.total_key)
   if most and self.total + bytes > most * MB then
     return complaint:format(self.total / MB, self.what, "all users", self.total_key, most)
   end
@@ -87,30 +87,18 @@ function Budget:require_room(holder, user, bytes)
   end
 end
 
-local budgets = {}
-
-budgets.submissions = new_budget(
-  "unfinished applications, services and reservations",
-  "heddle.limits.user-submissions-mb",
-  "heddle.limits.total-submissions-mb"
-)
-
---- It has no total, which would let one user's jobs fail another's.
-budgets.task_history =
-  new_budget("the task history of unfinished jobs", "heddle.limits.user-task-history-mb")
-
 --- About how many bytes some plain data takes, as tables.
 ---@param value any
 ---@return number
-function budgets.weigh(value)
+function Budget.weigh(value)
   if type(value) ~= "table" then
     return type(value) == "string" and STRING_BYTES + #value or 0
   end
   local bytes = TABLE_BYTES
   for key, item in pairs(value) do
-    bytes = bytes + ENTRY_BYTES + (type(key) == "string" and #key or 0) + budgets.weigh(item)
+    bytes = bytes + ENTRY_BYTES + (type(key) == "string" and #key or 0) + Budget.weigh(item)
   end
   return bytes
 end
 
-return budgets
+return Budget

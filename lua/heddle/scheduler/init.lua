@@ -1,34 +1,264 @@
---- An engine and its policies: what the manager and the simulator have in common.
-local Policies = require("heddle.scheduler.policies")
+--- The scheduler: an engine, its policies, and the applications, nodes and reservations in it. A
+--- manager, the simulator and a dry run are all this object, with another clock, store and launcher.
+local actions = require("heddle.scheduler.actions")
+local AppRecords = require("heddle.scheduler.apps.records")
+local Apps = require("heddle.scheduler.apps")
+local Budget = require("heddle.scheduler.budget")
+local bundles = require("heddle.scheduler.policies.bundle")
+local EngineWriter = require("heddle.scheduler.engine_writer")
 local ffi = require("ffi")
+local keys = require("heddle.config.keys")
+local Labels = require("heddle.scheduler.labels")
+local Lifetimes = require("heddle.scheduler.apps.lifetimes")
 local make_facts = require("heddle.facts")
 local native = require("heddle.native")
+local Nodes = require("heddle.scheduler.nodes")
+local Policies = require("heddle.scheduler.policies")
+local PolicyRows = require("heddle.scheduler.policies.rows")
 local refusal = require("heddle.util.refusal")
-local terms = require("heddle.scheduler.policies.terms")
+local Reservations = require("heddle.scheduler.reservations")
 local text = require("heddle.util.text")
 
-local C, check = native.C, native.check
+local C = native.C
 
----@class heddle.Cluster
+--- The time is the engine's, which its host advances. This is how the scheduler waits.
+---@class heddle.Clock
+---@field spawn fun(self: any, action: function, ...) # Begins something that may wait.
+---@field pause? fun() # Lets the cluster go on for a moment, between the slices of a long task.
+
+--- What differs between a manager and a simulation.
+---@class heddle.SchedulerParts
 ---@field engine any
+---@field core? any # A manager's struct manager.
+---@field config heddle.Config # As last loaded.
+---@field clock heddle.Clock
+---@field store heddle.Store
+---@field launcher heddle.Launcher
+---@field log {info: function, warn: function}
+---@field silences_scripts? boolean
+---@field on_action fun(action: heddle.Action, actor: heddle.Actor, subject: string) # It was taken.
+
+---@class heddle.HostScheduler: heddle.SchedulerParts
+---@field timestamp number # The cluster's, which is in every id.
+---@field writer heddle.EngineWriter
 ---@field facts heddle.Facts
 ---@field policies heddle.Policies
-local Cluster = {}
-Cluster.__index = Cluster
+---@field policy_rows heddle.PolicyRows
+---@field budget heddle.Budget # Of the memory that users' submissions take.
+---@field records heddle.AppRecords
+---@field apps heddle.Apps
+---@field lifetimes heddle.Lifetimes
+---@field nodes heddle.Nodes
+---@field labels heddle.Labels
+---@field reservations heddle.Reservations
+local Scheduler = {}
+Scheduler.__index = Scheduler
 
----@param engine any
----@param silent boolean
----@return heddle.Cluster
-function Cluster.new(engine, silent)
-  local cluster =
-    { engine = engine, facts = make_facts(engine), policies = Policies.new(engine, silent) }
-  return setmetatable(cluster, Cluster)
+--- It has no policy and no drivers yet.
+---@param host heddle.SchedulerParts
+---@return heddle.HostScheduler
+function Scheduler.new(host)
+  local self = setmetatable(host, Scheduler) --[[@as heddle.HostScheduler]]
+  self.timestamp = tonumber(self.engine.settings.cluster_timestamp) --[[@as number]]
+  self.writer, self.facts = EngineWriter.new(self.engine, self.core), make_facts(self.engine)
+  self.policies = Policies.new(self.writer, self.silences_scripts == true)
+  self.policy_rows = PolicyRows.new(self.policies, self.store)
+  self.budget = Budget.new(
+    self,
+    "unfinished applications, services and reservations",
+    "heddle.limits.user-submissions-mb",
+    "heddle.limits.total-submissions-mb"
+  )
+  self.records, self.lifetimes = AppRecords.new(self), Lifetimes.new(self)
+  self.apps, self.reservations = Apps.new(self), Reservations.new(self)
+  self.nodes, self.labels = Nodes.new(self), Labels.new(self)
+  function self.policies.on_fault(note)
+    self.log.warn("%s", note)
+    self.policy_rows:save()
+  end
+  return self
+end
+
+--- Fills the engine, before it has a policy.
+---@param rows heddle.Rows
+function Scheduler:restore(rows)
+  self.policy_rows:restore(rows)
+  self.reservations:restore(rows)
+  self.labels:restore(rows)
+  self.nodes:restore(rows)
+  self.apps:restore(rows)
+end
+
+--- Milliseconds since 1970. It jumps when the system's clock is set.
+---@return number
+function Scheduler:now()
+  return tonumber(self.engine.now) --[[@as number]]
+end
+
+---@param key string
+---@return any
+function Scheduler:setting(key)
+  return keys.read(self.config, key)
+end
+
+-- Policies and their actions.
+
+--- Makes a bundle the next generation, or raises a refusal and changes nothing.
+---@param config heddle.Config # That it was read from.
+---@param bundle heddle.Bundle
+---@param options {cause: string, pause: function?, predecessors: heddle.Queue[]?, replaces: heddle.Config?}
+---@return heddle.LoadReport
+function Scheduler:load(config, bundle, options)
+  local policies, digest = self.policies, bundles.digest(bundle)
+  local report = policies:load(bundle, options.pause, options.predecessors)
+  policies:current().loaded, policies:current().cause = self:now(), options.cause
+  policies.loaded_digest, policies.rolled_back = digest, false
+  -- An administrator may have had the settings read again since this configuration was.
+  self.config = self.config == (options.replaces or self.config) and config or self.config
+  self.policy_rows:save()
+  report.warnings =
+    table.move(report.warnings, 1, #report.warnings, #config.warnings + 1, config.warnings)
+  return report
+end
+
+--- Disables or enables a script, or overrides a queue.
+---@param field "disabled"|"overrides"
+---@param key string
+---@param value any
+function Scheduler:adjust(field, key, value)
+  self.policies:adjust(field, key, value, self.clock.pause)
+  self.policy_rows:save()
+end
+
+---@param action heddle.Action
+---@return string
+local function subject_of(action)
+  local words = { action.target, type(action.detail) == "string" and action.detail or nil }
+  for _, key in ipairs(type(action.detail) == "table" and text.sorted_keys(action.detail) or {}) do
+    table.insert(words, ("%s=%s"):format(key, action.detail[key]))
+  end
+  return table.concat(words, " ")
+end
+
+--- Takes an action, and logs who asked for it.
+---@param action heddle.Action
+---@param actor heddle.Actor
+---@return string # What was done.
+function Scheduler:act(action, actor)
+  local subject = subject_of(action)
+  local description = action.verb .. " " .. subject
+  local ok, problem = refusal.catch(actions[action.verb], self, action)
+  if not ok then
+    refusal.raise_as(problem.kind, "cannot %s: %s", description, problem.message)
+  elseif not action.idle then
+    self.log.info("%s: %s", action.by, text.printable(description))
+  end
+  self.on_action(action, actor, subject)
+  return description
+end
+
+--- Takes the actions that scripts have proposed, and saves their state along with those.
+---@return boolean any
+function Scheduler:take_actions()
+  local proposed = self.policies:take_proposals()
+  for _, action in ipairs(proposed or {}) do
+    local ok, problem = refusal.catch(self.act, self, action, { user = action.by })
+    if not ok then
+      self.log.warn("%s: %s", action.by, problem.message)
+    end
+  end
+  self.policy_rows:save_states()
+  return proposed ~= nil
+end
+
+--- Rebuilds the policy if a script has been stopped. Returns whether it did.
+---@return boolean
+function Scheduler:recover()
+  local is_rebuilt = self.policies:recover(self.clock.pause)
+  if is_rebuilt then
+    self.log.info("the policy has been rebuilt")
+  end
+  return is_rebuilt
+end
+
+---@private
+function Scheduler:expire_overrides()
+  for _, path in ipairs(self.policies:expire_overrides(self.facts:now(), self.clock.pause)) do
+    self.log.info("the override of %s has expired", path)
+    self.policy_rows:save()
+  end
+end
+
+--- Does what has become due. Call it whenever the clock has moved on by a second.
+function Scheduler:tick()
+  if next(self.policies.overrides) then
+    self.clock:spawn(self.expire_overrides, self)
+  end
+  self.records:save_meters()
+  self.lifetimes:expire()
+end
+
+--- The system's clock has been set. What is to last for some time moves with it, so that no timeout
+--- fires or stalls. What names a date does not: reservations, and the expiry of tokens.
+---@param by_ms number
+function Scheduler:step_clock(by_ms)
+  self.apps:step_clock(by_ms)
+  self.policies.committed_at = self.policies.committed_at + by_ms
+  for _, override in pairs(self.policies.overrides) do
+    override.expires = override.expires and override.expires + by_ms / 1000
+  end
+  self.policy_rows:save()
+end
+
+-- Reading the engine.
+
+--- Returns nil if it has ended.
+---@param app_number integer
+---@param attempt integer
+---@param number number
+---@return any
+function Scheduler:container(app_number, attempt, number)
+  local app = C.engine_find_app(self.engine, app_number)
+  local container = app ~= nil and app.attempt == attempt and C.engine_find_container(app, number)
+  return container ~= nil and container or nil
+end
+
+--- Returns nil if no node, ask or declaration has named it.
+---@param label string
+---@return any
+function Scheduler:partition(label)
+  local partition = C.engine_find_partition(self.engine, label)
+  return partition ~= nil and partition or nil
+end
+
+---@param app? any # Whose queue may allow less.
+---@return heddle.Resources
+function Scheduler:largest_container(app)
+  local largest = C.engine_largest_container(self.engine)
+  for kind = 0, app and app.terms ~= nil and self.engine.settings.kinds - 1 or -1 do
+    local own = app.terms.largest.of[kind]
+    if own > 0 and own < largest.of[kind] then
+      largest.of[kind] = own
+    end
+  end
+  return self.facts:resources(largest)
+end
+
+--- By YARN's names, with their units.
+---@return table[] # Each has a name and units.
+function Scheduler:resource_types()
+  local types, settings = {}, self.engine.settings
+  for kind = 0, settings.kinds - 1 do
+    types[kind + 1] =
+      { name = ffi.string(settings.kind[kind].name), units = ffi.string(settings.kind[kind].units) }
+  end
+  return types
 end
 
 --- Amounts by name, as a C resource vector.
 ---@param amounts table<string, number>
 ---@return any
-function Cluster:vector(amounts)
+function Scheduler:vector(amounts)
   local vector, names, found = native.new("struct resources"), self.facts.resource_names, {}
   for index, name in ipairs(names) do
     local amount = amounts[name] or 0
@@ -48,7 +278,7 @@ end
 --- A vector as amounts by name, without the resources that it has none of.
 ---@param vector any
 ---@return table<string, number>
-function Cluster:amounts(vector)
+function Scheduler:amounts(vector)
   local amounts = {}
   for name, amount in pairs(self.facts:resources(vector)) do
     amounts[name] = amount ~= 0 and amount or nil
@@ -56,9 +286,20 @@ function Cluster:amounts(vector)
   return amounts
 end
 
+--- Rounds a vector up to what would be granted, or refuses it as too large.
+---@param vector any
+---@return any
+function Scheduler:normalize(vector)
+  native.check(
+    C.engine_normalize(self.engine, vector, native.err),
+    "InvalidResourceRequestException"
+  )
+  return vector
+end
+
 --- The default one comes first.
 ---@return {label: string, total: heddle.Resources, used: heddle.Resources}[]
-function Cluster:partitions()
+function Scheduler:partitions()
   local listed = {}
   for index = 1, self.engine.partition_count do
     local partition = self.engine.partitions[index - 1]
@@ -71,148 +312,10 @@ function Cluster:partitions()
   return listed
 end
 
---- Rounds a vector up to what would be granted, or refuses it as too large.
----@param vector any
----@return any
-function Cluster:normalize(vector)
-  check(C.engine_normalize(self.engine, vector, native.err), "InvalidResourceRequestException")
-  return vector
-end
-
----@param spec {host: string, port: integer, rack: string, label: string, total: any}
----@return any node
-function Cluster:add_node(spec)
-  return check(C.engine_add_node(self.engine, native.new("struct node_spec", spec), native.err))
-end
-
---- The nodes that an id, or the name of a host, stands for.
----@param name string
----@return any[]
-function Cluster:find_nodes(name)
-  local host, port = name:match("^(.*):(%d+)$")
-  local node = host and C.engine_find_node(self.engine, host, tonumber(port)) or nil
-  if node ~= nil then
-    return { node }
-  end
-  local found, names = {}, {}
-  for index, each in ipairs(self.facts.node.all()) do
-    names[index] = self.facts.node.fields[host and "id" or "host"](each)
-    found[#found + 1] = names[index] == name and each or nil
-  end
-  if #found == 0 then
-    refusal.raise_as("unknown", "there is no node %s%s", name, text.hint(name, names))
-  end
-  return found
-end
-
---- Puts an application into a queue if the policies admit it there. While a policy that was stopped is
---- being rebuilt, it raises a refusal that asks the caller to try again.
----@param app any
----@param queue string
----@param priority integer
----@return heddle.Admission
-function Cluster:admit(app, queue, priority)
-  local decision =
-    self.policies:demand("admit", { app = app.number, queue = queue, priority = priority })
-  if not decision.refused then
-    terms.impose(self.engine, app, decision.terms)
-    C.engine_accept_app(self.engine, app, decision.queue, decision.priority)
-  end
-  return decision
-end
-
----@class heddle.AppSpec
----@field number integer
----@field name string
----@field type string
----@field user string
----@field groups string[]
----@field tags string[]
----@field queue string
----@field priority integer
----@field master_kind integer
----@field master_size? any
----@field disks_wanted? integer
----@field gang? boolean
----@field label? string
----@field service? string # Its key, if it is a service.
-
---- Policies do not hear of it until it is accepted.
----@param spec heddle.AppSpec
----@param past? {attempt: integer?, submitted: number, memory_seconds: number, vcore_seconds: number}
----@return any app
-function Cluster:add_app(spec, past)
-  local groups, tags = table.concat(spec.groups, "\n"), table.concat(spec.tags, "\n")
-  local c_spec = native.new("struct app_spec", {
-    number = spec.number,
-    priority = spec.priority,
-    name = spec.name,
-    type = spec.type,
-    user = spec.user,
-    queue = spec.queue,
-    groups = groups,
-    tags = tags,
-    master_kind = spec.master_kind,
-    master_size = spec.master_size,
-    disks_wanted = spec.disks_wanted,
-    gang = spec.gang,
-    label = spec.label,
-    lasting = spec.service ~= nil,
-  })
-  if past then
-    c_spec.attempt, c_spec.submitted = past.attempt or 1, past.submitted
-    c_spec.memory_ms, c_spec.vcore_ms = past.memory_seconds * 1000, past.vcore_seconds * 1000
-  end
-  return check(C.engine_add_app(self.engine, c_spec, native.err))
-end
-
---- Returns the application, or nil and the refusal.
----@param spec heddle.AppSpec
----@return any app
----@return heddle.Admission
-function Cluster:submit(spec)
-  local app = self:add_app(spec)
-  local ok, decision = refusal.catch(self.admit, self, app, spec.queue, spec.priority)
-  if ok and not decision.refused then
-    return app, decision
-  end
-  C.engine_remove_app(self.engine, app, "")
-  if not ok then
-    error(decision)
-  end
-  return nil, decision
-end
-
----@class heddle.Request
----@field size any # Normalized.
----@field count integer
----@field priority? integer
----@field id? integer
----@field place? string
----@field label? string
----@field relax? boolean
----@field master? boolean
----@field gang? boolean
-
-local request = native.new("struct request")
-
---- Sets one row of an application's request table.
----@param app any
----@param row heddle.Request
-function Cluster:request(app, row)
-  request.key.priority, request.key.request_id = row.priority or 1, row.id or 0
-  request.place, request.label = row.place or "*", row.label or ""
-  request.size, request.count = row.size, row.count
-  request.relax, request.master = row.relax ~= false, row.master == true
-  request.gang = row.gang == true
-  check(C.engine_apply_terms(app, request, native.err))
-  check(C.engine_request(self.engine, app, request, native.err))
-end
-
 --- What each queue's ACLs grant a user, in YARN's words.
 ---@param caller heddle.Caller
 ---@return {path: string, rights: string[]}[]
-function Cluster:queue_rights(caller)
+function Scheduler:queue_rights(caller)
   local listed = {}
   for index, queue in
     ipairs(self.policies:ask("describe", { user = caller.user, groups = caller.groups }) or {})
@@ -226,7 +329,7 @@ end
 
 --- Recounts the engine's books and the policy's, and returns the first discrepancy.
 ---@return string?
-function Cluster:audit()
+function Scheduler:audit()
   if C.engine_check_books(self.engine, native.err) < 0 then
     return native.failure()
   end
@@ -234,83 +337,4 @@ function Cluster:audit()
   return not answer and self.policies.vm:failure() or answer and answer.problem
 end
 
---- Why each of an application's asks waits, with what else an operator should know.
----@param app any
----@return string[]
-function Cluster:explain_app(app)
-  local lines = {}
-  local explained = self.policies:ask("explain_app", app.number) or { asks = {}, more = 0 }
-  for _, ask in ipairs(explained.asks) do
-    local size = ("%d MB, %s"):format(ask.size.memory, text.count(ask.size.vcores, "vcore"))
-    for _, name in ipairs({ unpack(self.facts.resource_names, 3) }) do
-      size = ask.size[name] > 0 and ("%s, %d %s"):format(size, ask.size[name], name) or size
-    end
-    table.insert(lines, ("%d x (%s): %s"):format(ask.count, size, ask.reason))
-  end
-  if explained.more > 0 then
-    table.insert(lines, ("and %d more asks"):format(explained.more))
-  elseif not explained.asks[1] then
-    table.insert(lines, "it is asking for nothing")
-  end
-  for _, script in ipairs(self.policies:ask("scripts") or {}) do
-    lines[#lines + 1] = script.last_error and ("%s: %s"):format(script.file, script.last_error)
-  end
-  local failures = self.policies:failures()
-  return table.move(failures, 1, #failures, #lines + 1, lines)
-end
-
---- Why a node is not fuller than it is.
----@param node any
----@return string[]
-function Cluster:explain_node(node)
-  local handle = self.facts.node.wrap(node)
-  local explained = self.policies:ask("explain_node", node.pooled.slot) or { obstacles = {} }
-  local summary = "%s is %s, with %d containers and %d of %d MB free"
-  local lines = {
-    summary:format(
-      handle.id,
-      handle.state,
-      handle.containers,
-      handle.free.memory,
-      handle.total.memory
-    ),
-  }
-  if handle.held_for then
-    table.insert(
-      lines,
-      ("it is held until it has room for an ask of %s"):format(handle.held_for.id)
-    )
-  end
-  if handle.share < 1 then
-    local limit = ("only %g%% of it may be used (%s)"):format(
-      handle.share * 100,
-      explained.limited_by
-    )
-    table.insert(lines, explained.reason and limit .. ": " .. explained.reason or limit)
-  end
-  if handle.penalty > 0 then
-    table.insert(
-      lines,
-      ("scripts give it a penalty of %g, so other nodes are used first"):format(handle.penalty)
-    )
-  end
-  if handle.temperature and handle.penalty > 0 and not explained.reason then
-    table.insert(lines, ("its temperature is %g °C"):format(handle.temperature))
-  end
-  for _, disk in ipairs(handle.disks) do
-    lines[#lines + 1] = disk.state ~= "good" and ("its disk %s is %s"):format(disk.path, disk.state)
-      or nil
-  end
-  for _, obstacle in ipairs(text.sorted_keys(explained.obstacles)) do
-    table.insert(
-      lines,
-      ("%s: %s"):format(text.count(explained.obstacles[obstacle], "waiting ask"), obstacle)
-    )
-  end
-  if next(explained.obstacles) == nil then
-    table.insert(lines, "nothing is waiting")
-  end
-  return lines
-end
-
-return Cluster
+return Scheduler

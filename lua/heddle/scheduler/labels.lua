@@ -1,64 +1,56 @@
 --- Node labels: which there are, and which hosts and nodes have them. They outlast their nodes.
 local ffi = require("ffi")
-local keys = require("heddle.config.keys")
-local native = require("heddle.native")
 local refusal = require("heddle.util.refusal")
-local server = require("heddle.daemon.server")
-local store = require("heddle.daemon.store")
 local text = require("heddle.util.text")
 
-local C = native.C
-
-local labels = {}
+---@class heddle.Labels
+---@field declared table<string, boolean> # Whether each is exclusive.
+---@field private scheduler heddle.HostScheduler
+---@field private assigned table<string, string> # By host:port, where port 0 stands for all of a host's nodes.
+---@field private assigned_count integer
+local Labels = {}
+Labels.__index = Labels
 
 local MAX_LABELS, MAX_NAME, MAX_PLACES = 500, 255, 1000000
 
---- Whether each is exclusive.
----@type table<string, boolean>
-labels.declared = {}
-
---- By host:port, where port 0 stands for all of a host's nodes.
----@type table<string, string>
-labels.assigned = {}
-
-local assigned_count = 0
-
----@param name string
-local function declare(name)
-  native.check(C.engine_declare_label(server.engine, name, not labels.declared[name], native.err))
+---@param scheduler heddle.HostScheduler
+---@return heddle.Labels
+function Labels.new(scheduler)
+  local labels = { scheduler = scheduler, declared = {}, assigned = {}, assigned_count = 0 }
+  return setmetatable(labels, Labels)
 end
 
 --- Gives a node the label that it should have.
 ---@param node any
-function labels.apply(node)
-  local assigned = labels.assigned
+function Labels:apply(node)
+  local assigned = self.assigned
   local label = assigned[ffi.string(node.address)] or assigned[ffi.string(node.host.name) .. ":0"]
-  label = keys.read(server.config, "yarn.node-labels.enabled") and label or ""
-  native.check(C.engine_label_node(server.engine, node, label, native.err))
+  label = self.scheduler:setting("yarn.node-labels.enabled") and label or ""
+  self.scheduler.writer:label_node(node, label)
 end
 
 --- Comes before the nodes.
----@param rows table<string, any>
-function labels.restore(rows)
-  labels.declared, labels.assigned = rows.labels or {}, store.within(rows, "label")
-  assigned_count = #text.sorted_keys(labels.assigned)
-  for _, name in ipairs(text.sorted_keys(labels.declared)) do
-    declare(name)
+---@param rows heddle.Rows
+function Labels:restore(rows)
+  self.declared, self.assigned = rows:get("labels") or {}, rows:within("label")
+  self.assigned_count = #text.sorted_keys(self.assigned)
+  for _, name in ipairs(text.sorted_keys(self.declared)) do
+    self.scheduler.writer:declare_label(name, not self.declared[name])
   end
 end
 
-local function require_enabled()
+function Labels:require_enabled()
   local complaint = "Node-label-based scheduling is disabled. Please check yarn.node-labels.enabled"
-  refusal.check(keys.read(server.config, "yarn.node-labels.enabled"), complaint)
-  store.require_working()
+  refusal.check(self.scheduler:setting("yarn.node-labels.enabled"), complaint)
+  self.scheduler.store:require_working()
 end
 
 --- Refuses an ask's label if there is no such label.
 ---@param label? string
 ---@return string
-function labels.check(label)
+function Labels:check(label)
   label = text.trim(label or "")
-  if label ~= "" and labels.declared[label] == nil then
+  if label ~= "" and self.declared[label] == nil then
     local complaint = "Invalid label resource request, cluster do not contain , label= %s"
     refusal.raise_as("InvalidLabelResourceRequestException", complaint, text.excerpt(label))
   end
@@ -66,10 +58,10 @@ function labels.check(label)
 end
 
 ---@param added {name: string, exclusive: boolean}[]
-function labels.add(added)
-  require_enabled()
+function Labels:add(added)
+  self:require_enabled()
   refusal.check(
-    #text.sorted_keys(labels.declared) + #added <= MAX_LABELS,
+    #text.sorted_keys(self.declared) + #added <= MAX_LABELS,
     ("there may be at most %d labels"):format(MAX_LABELS)
   )
   for _, label in ipairs(added) do
@@ -78,42 +70,42 @@ function labels.add(added)
         "a label's name has up to %d letters, digits, - and _, and starts with neither of those",
         MAX_NAME
       )
-    elseif labels.declared[label.name] == not label.exclusive then
+    elseif self.declared[label.name] == not label.exclusive then
       refusal.raise("Exclusivity cannot be modified for an existing label with : %s", label.name)
     end
   end
   for _, label in ipairs(added) do
-    labels.declared[label.name] = label.exclusive
-    declare(label.name)
+    self.declared[label.name] = label.exclusive
+    self.scheduler.writer:declare_label(label.name, not label.exclusive)
   end
-  store.put("labels", labels.declared)
+  self.scheduler.store:put("labels", self.declared)
 end
 
 ---@param place string
 ---@param label? string
-local function assign(place, label)
-  assigned_count = assigned_count + (label and 1 or 0) - (labels.assigned[place] and 1 or 0)
-  labels.assigned[place] = label
+function Labels:assign(place, label)
+  self.assigned_count = self.assigned_count + (label and 1 or 0) - (self.assigned[place] and 1 or 0)
+  self.assigned[place] = label
   if label then
-    store.put("label/" .. place, label)
+    self.scheduler.store:put("label/" .. place, label)
   else
-    store.erase("label/" .. place)
+    self.scheduler.store:erase("label/" .. place)
   end
 end
 
-local function apply_all()
-  for _, node in ipairs(server.cluster.facts.node.all()) do
-    labels.apply(node)
+function Labels:apply_all()
+  for _, node in ipairs(self.scheduler.facts.node.all()) do
+    self:apply(node)
   end
 end
 
 ---@param names string[]
-function labels.remove(names)
-  require_enabled()
-  local queues = server.cluster.policies:demand("describe_briefly")
+function Labels:remove(names)
+  self:require_enabled()
+  local queues = self.scheduler.policies:demand("describe_briefly")
   for _, name in ipairs(names) do
     refusal.check(
-      labels.declared[name] ~= nil,
+      self.declared[name] ~= nil,
       ("Node label=%s to be removed doesn't existed in cluster node labels collection."):format(
         text.excerpt(name)
       )
@@ -131,24 +123,24 @@ function labels.remove(names)
     end
   end
   for _, name in ipairs(names) do
-    labels.declared[name] = nil
+    self.declared[name] = nil
   end
-  for place, label in pairs(labels.assigned) do
-    if label ~= "" and labels.declared[label] == nil then
-      assign(place, nil)
+  for place, label in pairs(self.assigned) do
+    if label ~= "" and self.declared[label] == nil then
+      self:assign(place, nil)
     end
   end
-  store.put("labels", labels.declared)
-  apply_all()
+  self.scheduler.store:put("labels", self.declared)
+  self:apply_all()
 end
 
 --- Labelling a whole host takes the place of its nodes' own labels.
 ---@param changes {node: {host: string, port: integer}, labels: string[]}[]
 ---@param must_be_known? boolean
-function labels.replace(changes, must_be_known)
-  require_enabled()
+function Labels:replace(changes, must_be_known)
+  self:require_enabled()
   refusal.check(
-    assigned_count + #changes <= MAX_PLACES,
+    self.assigned_count + #changes <= MAX_PLACES,
     ("at most %d hosts and nodes may be labelled"):format(MAX_PLACES)
   )
   local whole_hosts = {}
@@ -160,41 +152,41 @@ function labels.replace(changes, must_be_known)
     )
     refusal.check(#change.labels <= 1, host .. ": a node may have only one label")
     refusal.check(
-      not change.labels[1] or labels.declared[change.labels[1]] ~= nil,
+      not change.labels[1] or self.declared[change.labels[1]] ~= nil,
       "Not all labels being replaced contained by known label collections, please check"
     )
     whole_hosts[host] = whole_hosts[host] or port == 0
     if must_be_known then
-      server.cluster:find_nodes(port == 0 and host or host .. ":" .. port)
+      self.scheduler.nodes:find(port == 0 and host or host .. ":" .. port)
     end
   end
-  for place in pairs(labels.assigned) do
+  for place in pairs(self.assigned) do
     if whole_hosts[place:match("^(.*):")] then
-      assign(place, nil)
+      self:assign(place, nil)
     end
   end
   for _, change in ipairs(changes) do
-    assign(
+    self:assign(
       change.node.host .. ":" .. change.node.port,
       change.labels[1]
-        or change.node.port ~= 0 and labels.assigned[change.node.host .. ":0"] and ""
+        or change.node.port ~= 0 and self.assigned[change.node.host .. ":0"] and ""
         or nil
     )
   end
-  apply_all()
+  self:apply_all()
 end
 
 --- The label of each node that has one, and of each labelled host that has no node now.
 ---@return table<string, string>
-function labels.of_nodes()
+function Labels:of_nodes()
   local found = {}
-  for place, label in pairs(labels.assigned) do
+  for place, label in pairs(self.assigned) do
     found[place] = label ~= "" and label or nil
   end
-  for _, node in ipairs(server.cluster.facts:nodes()) do
+  for _, node in ipairs(self.scheduler.facts:nodes()) do
     found[node.id], found[node.host .. ":0"] = node.label ~= "" and node.label or nil, nil
   end
   return found
 end
 
-return labels
+return Labels

@@ -6,7 +6,7 @@ local native = require("heddle.native")
 
 local snapshot = {}
 
-snapshot.VERSION = 1
+snapshot.VERSION = 2
 
 --- An application's request table, as heddle.Request rows whose sizes are tables.
 ---@param facts heddle.Facts
@@ -28,8 +28,8 @@ local function requests_of(facts, app)
         gang = ask.gang,
       })
     end
-    native.each(ask.preferences, function(wish)
-      add(ffi.string(wish.place.name), wish.count, wish.relax)
+    native.each(ask.preferences, function(preference)
+      add(ffi.string(preference.place.name), preference.count, preference.relax)
     end)
     add("*", ask.count, ask.relax)
   end)
@@ -58,8 +58,8 @@ end
 ---@return table
 local function describe_app(facts, app, sizes)
   local object, blacklist = facts.app.resolve(app), {}
-  native.each(object.blacklist, function(shunned)
-    table.insert(blacklist, ffi.string(shunned.place.name))
+  native.each(object.blacklist, function(entry)
+    table.insert(blacklist, ffi.string(entry.place.name))
   end)
   return {
     number = app.number,
@@ -70,7 +70,8 @@ local function describe_app(facts, app, sizes)
     tags = app.tags,
     queue = app.queue,
     priority = app.priority,
-    submitted = app.submitted,
+    submitted = tonumber(object.submitted),
+    lasting = object.lasting,
     memory_seconds = app.memory_seconds,
     vcore_seconds = app.vcore_seconds,
     master_kind = tonumber(object.master_kind),
@@ -83,16 +84,16 @@ local function describe_app(facts, app, sizes)
   }
 end
 
----@param cluster heddle.Cluster
+---@param scheduler heddle.HostScheduler
 ---@return table
-function snapshot.take(cluster)
-  local facts, policies = cluster.facts, cluster.policies
+function snapshot.take(scheduler)
+  local facts, policies = scheduler.facts, scheduler.policies
   policies:collect_news(true)
   local generation = policies:current()
   local taken = {
     version = snapshot.VERSION,
     time = facts:now(),
-    engine_settings = ffi.string(cluster.engine.settings, ffi.sizeof("struct engine_settings")),
+    engine_settings = ffi.string(scheduler.engine.settings, ffi.sizeof("struct engine_settings")),
     generation = {
       number = generation.number,
       bundle = bundles.without_secrets(generation.bundle),
@@ -126,7 +127,9 @@ function snapshot.take(cluster)
     }
   end
   for index, app in ipairs(facts:apps()) do
+    local record = scheduler.records:numbered(app.number)
     taken.apps[index] = describe_app(facts, app, taken.sizes)
+    taken.apps[index].expires = record and record.expires
   end
   return taken
 end

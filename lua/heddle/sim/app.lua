@@ -1,10 +1,9 @@
 --- An application in a simulated cluster, in the part of its master.
+local C = require("heddle.native").C
+local explain = require("heddle.scheduler.explain")
 local list = require("heddle.facts.list")
-local native = require("heddle.native")
 local refusal = require("heddle.util.refusal")
 local text = require("heddle.util.text")
-
-local C = native.C
 
 local MASTER_REQUEST = -2
 
@@ -13,7 +12,11 @@ local ASK_OPTIONS = text.split(
   " "
 )
 
+---@class heddle.SimRecord: heddle.AppRecord
+---@field app? heddle.SimApp
+
 ---@class heddle.SimApp
+---@field record heddle.SimRecord
 ---@field sim heddle.Sim
 ---@field object any # nil once it has stopped.
 ---@field facts heddle.App
@@ -21,28 +24,52 @@ local ASK_OPTIONS = text.split(
 ---@field asks table[] # The options of each, by its request id.
 ---@field lost integer # Containers that ended without the application's doing.
 ---@field ending table<number, boolean>
----@field expiry? table # When its lifetime ends, on the agenda.
 ---@field persistent? boolean # It asks again for what it loses.
 ---@field default_seconds? number # For containers whose ask gives none.
 ---@field on_change? fun() # A container started or ended, or the application stopped.
 local SimApp = {}
 SimApp.__index = SimApp
 
+--- The driver of every simulated application, which passes all on to the application itself.
+SimApp.DRIVER = { marker = "number", submitted_fields = "lasting", stored_fields = "app" }
+
+function SimApp.DRIVER.placed(_, record, number, _, request_id)
+  record.app:note_start(number, request_id)
+end
+
+function SimApp.DRIVER.ended(_, record, number, _, _, request_id)
+  record.app:note_end(number, request_id)
+end
+
+function SimApp.DRIVER.finished(_, record)
+  local app = record.app
+  if app then -- Else it was refused.
+    record.app, app.object, app.state = nil, nil, record.state
+    app:note_change()
+  end
+end
+
 ---@param sim heddle.Sim
----@param object any
+---@param record heddle.SimRecord
 ---@return heddle.SimApp
-function SimApp.new(sim, object)
-  local facts = sim.core.facts.app.wrap(object)
-  local app = {
+function SimApp.new(sim, record)
+  record.app = setmetatable({
     sim = sim,
-    object = object,
-    facts = facts,
+    record = record,
+    object = record.object,
+    facts = sim.scheduler.facts.app.wrap(record.object),
     state = "RUNNING",
     asks = {},
     lost = 0,
     ending = {},
-  }
-  return setmetatable(app, SimApp)
+  }, SimApp)
+  return record.app
+end
+
+function SimApp:note_change()
+  if self.on_change then
+    self.on_change()
+  end
 end
 
 ---@param number any
@@ -51,12 +78,12 @@ function SimApp:end_container(number, exit_code)
   local container = self.object and C.engine_find_container(self.object, number)
   if container ~= nil then
     self.ending[number] = true
-    C.engine_end_container(self.sim.engine, container, exit_code, "")
+    self.sim.scheduler.writer:end_container(container, exit_code, "")
   end
 end
 
 function SimApp:ask_for_master()
-  self.sim.core:request(self.object, {
+  self.sim.scheduler.writer:request(self.object, {
     id = MASTER_REQUEST,
     size = self.object.master_size,
     count = 1,
@@ -94,13 +121,14 @@ end
 ---@param request_id integer
 function SimApp:note_start(number, request_id)
   local ask = self.asks[request_id] or {}
+  if self.record.state == "ACCEPTED" then
+    self.sim.scheduler.apps:start(self.record)
+  end
   local seconds = request_id ~= MASTER_REQUEST and (ask.seconds or self.default_seconds)
   if seconds then
     self:end_after(number, seconds, ask.exit_code or 0)
   end
-  if self.on_change then
-    self.on_change()
-  end
+  self:note_change()
 end
 
 ---@param request_id integer
@@ -120,22 +148,21 @@ function SimApp:note_end(number, request_id)
   local lost = not self.ending[number]
   self.lost, self.ending[number] = self.lost + (lost and 1 or 0), nil
   if lost and self.persistent and not refusal.catch(self.ask_again, self, request_id) then
-    return self:stop("KILLED") -- Its queue's terms have changed.
+    return self.sim.scheduler.apps:kill(self.record, "its master", "its queue's terms have changed")
   end
-  if self.on_change then
-    self.on_change()
-  end
+  self:note_change()
 end
 
 ---@param options table
 function SimApp:place_ask(options)
-  local core, amounts = self.sim.core, { memory = options.memory, vcores = options.vcores or 1 }
+  local scheduler, amounts =
+    self.sim.scheduler, { memory = options.memory, vcores = options.vcores or 1 }
   for name, amount in pairs(options.resources or {}) do
     amounts[name] = amount
   end
   local row = {
     id = #self.asks + 1,
-    size = core:normalize(core:vector(amounts)),
+    size = scheduler:normalize(scheduler:vector(amounts)),
     count = options.count or 1,
     priority = options.priority,
     label = options.label,
@@ -146,10 +173,10 @@ function SimApp:place_ask(options)
   local racks = {}
   for _, host in ipairs(options.hosts or {}) do
     row.place = host
-    core:request(self.object, row)
-    local known, nodes = refusal.catch(core.find_nodes, core, host)
+    scheduler.writer:request(self.object, row)
+    local known, nodes = refusal.catch(scheduler.nodes.find, scheduler.nodes, host)
     if known then
-      racks[core.facts.node.wrap(nodes[1]).rack] = not options.strict
+      racks[scheduler.facts.node.wrap(nodes[1]).rack] = not options.strict
     end
   end
   for _, rack in ipairs(options.racks or {}) do
@@ -157,14 +184,14 @@ function SimApp:place_ask(options)
   end
   for _, rack in ipairs(text.sorted_keys(racks)) do
     row.place, row.relax = rack, racks[rack]
-    core:request(self.object, row)
+    scheduler.writer:request(self.object, row)
   end
   row.place, row.relax = "*", not options.strict
-  core:request(self.object, row)
+  scheduler.writer:request(self.object, row)
 end
 
 --- Asks for `count` more containers. With `seconds` each ends by itself, with `exit_code`.
---- `hosts` and `racks` are wishes, which `strict` makes demands.
+--- `hosts` and `racks` are preferences, which `strict` makes demands.
 ---@param options? table
 ---@return heddle.SimApp? self
 ---@return string? reason
@@ -182,7 +209,7 @@ end
 --- Its containers, oldest first.
 ---@return heddle.List
 function SimApp:containers()
-  return list.of(self.object and self.sim.core.facts:containers_of(self.facts) or {})
+  return list.of(self.object and self.sim.scheduler.facts:containers_of(self.facts) or {})
 end
 
 --- Ends its oldest containers.
@@ -198,10 +225,11 @@ function SimApp:release(count, exit_code)
 end
 
 ---@param places string[] # Hosts or racks.
----@param shun? boolean # false takes them off the blacklist.
-function SimApp:blacklist(places, shun)
+---@param is_listed? boolean # false takes them off the blacklist.
+function SimApp:blacklist(places, is_listed)
   for _, place in ipairs(places) do
-    native.check(C.engine_blacklist(self.sim.engine, self.object, place, shun ~= false, native.err))
+    local problem = self.sim.scheduler.writer:blacklist(self.object, place, is_listed ~= false)
+    refusal.check(not problem, problem)
   end
   self.sim:settle()
 end
@@ -210,51 +238,31 @@ end
 ---@return boolean? moved
 ---@return string? reason
 function SimApp:move(queue)
-  local decision = self.sim:admit(self.object, queue)
+  local _, reason = self.sim:try(function()
+    self.sim.scheduler.apps:move(self.record, queue)
+  end)
   self.sim:settle()
-  return not decision.refused or nil, decision.refused
+  return not reason or nil, reason
 end
 
 --- What its ApplicationMaster would be told that it could still get.
 ---@return {memory: number, vcores: number}
 function SimApp:headroom()
   local policy = self.sim.engine.policy
-  local room = self.sim.core.facts:resources(policy.headroom(policy, self.object))
-  return { memory = room.memory, vcores = room.vcores }
-end
-
----@param seconds number
-function SimApp:expire_after(seconds)
-  self.expiry = self.sim:after(seconds, function()
-    self:stop("KILLED")
-  end)
+  local headroom = self.sim.scheduler.facts:resources(policy.headroom(policy, self.object))
+  return { memory = headroom.memory, vcores = headroom.vcores }
 end
 
 --- What `heddle why` would say.
 ---@return string
 function SimApp:why()
   -- Commits are paced by processor time, which must not decide what errors have been found.
-  self.sim.core.policies:commit_state()
-  return table.concat(self.sim.core:explain_app(self.object), "\n")
-end
-
----@param state "FINISHED"|"KILLED"
-function SimApp:stop(state)
-  if self.object then
-    self.sim.apps[self.object.number] = nil
-    C.engine_remove_app(self.sim.engine, self.object, "")
-    self.object, self.state = nil, state
-    if self.expiry then
-      self.sim:call_off(self.expiry)
-    end
-    if self.on_change then
-      self.on_change()
-    end
-  end
+  self.sim.scheduler.policies:commit_state()
+  return table.concat(explain.app(self.sim.scheduler, self.object), "\n")
 end
 
 function SimApp:finish()
-  self:stop("FINISHED")
+  self.sim.scheduler.apps:finish(self.record, "SUCCEEDED", "")
   self.sim:settle()
 end
 

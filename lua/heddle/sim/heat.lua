@@ -59,7 +59,7 @@ local function normal(draw)
 end
 
 function Heat:build_bodies()
-  local model, facts = self.model, self.cluster.core.facts
+  local model, facts = self.model, self.cluster.scheduler.facts
   local draw, inlet = generator(model.seed), 0
   for index, node in ipairs(facts:nodes()) do
     if (index - 1) % model.nodes_per_rack == 0 then
@@ -117,14 +117,14 @@ local sensor = native.new("struct sensor", { name = "model" })
 
 --- Sensors read whole degrees.
 function Heat:report()
-  local is_live = self.cluster.core.facts.node.is_live
+  local is_live = self.cluster.scheduler.facts.node.is_live
   sensor.max, sensor.critical = self.model.max, self.model.critical
   for _, body in ipairs(self.bodies) do
     local reading = math.floor(body.temperature)
     local load = is_live(body.handle) and load_of(body.object)
     if load and (reading ~= body.reading or load ~= body.reported_load) then
       sensor.celsius, body.reading, body.reported_load = reading, reading, load
-      C.engine_set_readings(self.cluster.engine, body.object, sensor, 1, load, load)
+      self.cluster.scheduler.writer:set_readings(body.object, sensor, 1, load, load)
     end
   end
 end
@@ -153,7 +153,7 @@ end
 --- Catches up with the clock, once a step has passed.
 function Heat:step()
   local seconds, is_live =
-    self.cluster:now() - self.stepped_at, self.cluster.core.facts.node.is_live
+    self.cluster:now() - self.stepped_at, self.cluster.scheduler.facts.node.is_live
   if seconds < Heat.STEP_SECONDS then
     return
   end

@@ -1,4 +1,4 @@
---- The production engine and scripts in virtual time, for specs, benchmarks and `heddle sim`.
+--- The manager's own scheduler in virtual time, for specs, benchmarks and `heddle sim`.
 ---
 ---     local cluster = require("heddle.sim").cluster({ conf = "my/conf", nodes = { count = 10 } })
 ---     local app = assert(cluster:submit({ user = "ann", queue = "etl" }))
@@ -6,22 +6,19 @@
 ---     cluster:advance("5m")
 ---
 --- Whatever can be placed is placed before each call returns.
-local Cluster = require("heddle.scheduler")
-local Config = require("heddle.config")
-local SimApp = require("heddle.sim.app")
 local bundles = require("heddle.scheduler.policies.bundle")
-local deeds = require("heddle.scheduler.actions")
+local Config = require("heddle.config")
 local engine_settings = require("heddle.config.engine_settings")
 local ffi = require("ffi")
-local ids = require("heddle.util.ids")
-local keys = require("heddle.config.keys")
 local line = require("heddle.policy.line")
 local list = require("heddle.facts.list")
 local native = require("heddle.native")
+local new_scheduler = require("heddle.sim.host")
+local Record = require("heddle.scheduler.apps.record")
 local refusal = require("heddle.util.refusal")
 local sim_nodes = require("heddle.sim.nodes")
 local sim_reservations = require("heddle.sim.reservations")
-local terms = require("heddle.scheduler.policies.terms")
+local SimApp = require("heddle.sim.app")
 local text = require("heddle.util.text")
 
 local C = native.C
@@ -40,22 +37,19 @@ local APP_OPTIONS = text.split(
 )
 
 ---@class heddle.Sim
----@field core heddle.Cluster
+---@field scheduler heddle.HostScheduler
 ---@field engine any
----@field recorder any
+---@field launcher heddle.PretendLauncher
+---@field driver heddle.Driver
 ---@field options table
----@field apps table<integer, heddle.SimApp>
----@field apps_ever integer
+---@field unowned table<string, boolean> # The reservations that were made for no user in particular.
 ---@field nodes_ever integer
----@field reservations_ever integer
 ---@field agenda heddle.Line # Of what is due, by time.
 ---@field scheduled integer
 ---@field warnings string[]
----@field max_priority number
 ---@field paused boolean
 ---@field heat? heddle.Heat
 ---@field cooling_until number # A report may change how its node is weighed until then.
----@field on_action fun(action: heddle.Action)
 ---@field owner? ffi.cdata* # Frees the C side when it is collected.
 ---@field dispose fun()
 local Sim = {}
@@ -76,7 +70,7 @@ end
 
 ---@return number # Seconds since 1970.
 function Sim:now()
-  return self.core.facts:now()
+  return self.scheduler.facts:now()
 end
 
 --- Loads the configuration again, with these changes to `settings`, `queues` and `policies`.
@@ -97,11 +91,8 @@ function Sim:reload(changes)
   end
   local ok, report = refusal.catch(function()
     local config = configure(options)
-    local loaded = self.core.policies:load(bundles.read(config, options.policies))
-    table.move(loaded.warnings, 1, #loaded.warnings, #config.warnings + 1, config.warnings)
-    loaded.warnings = config.warnings
-    self.max_priority = keys.read(config, "yarn.cluster.max-application-priority")
-    return loaded
+    local bundle = bundles.read(config, options.policies)
+    return self.scheduler:load(config, bundle, { cause = "the simulator" })
   end)
   if not ok then
     return nil, report.message
@@ -111,84 +102,38 @@ function Sim:reload(changes)
   return report
 end
 
---- Hands each placement and end to its application.
----@return boolean any
-function Sim:deliver()
-  local recorder, index = self.recorder, 0
-  self.paused = true -- Applications may answer with asks of their own.
-  while index < recorder.count do
-    local entry = recorder.entries[index]
-    local app = self.apps[entry.app]
-    local number = tonumber(entry.container) --[[@as number]]
-    local request_id = tonumber(entry.request_id) --[[@as integer]]
-    if app and entry.ended then
-      app:note_end(number, request_id)
-    elseif app then
-      app:note_start(number, request_id)
-    end
-    index = index + 1
-  end
-  recorder.count, self.paused = 0, false
-  return index > 0
-end
-
---- Asks the policy again if it was stopped meanwhile, as a manager's clients would.
----@param request function
----@return any, any
-function Sim:retrying(request, ...)
-  local ok, first, second = refusal.catch(request, ...)
+--- Makes a request as a manager's client would: again if the policy was stopped meanwhile. Returns its
+--- result, or nil and why it is refused.
+---@param request fun(): any
+---@return any
+---@return string? reason
+function Sim:try(request)
+  local ok, result = refusal.catch(request)
   if ok then
-    return first, second
-  elseif first.kind == "throttled" and self.core.policies:recover() then
-    return self:retrying(request, ...)
+    return result
+  elseif result.kind == "throttled" and self.scheduler:recover() then
+    return self:try(request)
+  elseif result.kind == "throttled" or result.kind == "fault" then
+    error(result)
   end
-  error(first)
-end
-
----@param app any
----@param queue string
----@return heddle.Admission
-function Sim:admit(app, queue)
-  return (self:retrying(self.core.admit, self.core, app, queue, app.priority))
-end
-
----@param action heddle.Action
-function Sim:act(action)
-  if action.verb == "drain" or action.verb == "resume" then
-    for _, node in ipairs(self.core:find_nodes(action.target)) do
-      C.engine_drain_node(self.engine, node, action.verb == "drain")
-    end
-    return
-  elseif deeds[action.verb] then
-    return deeds[action.verb](self.core, action)
-  end
-  local app = self.apps[ids.parse_app(action.target)]
-  if app and action.verb == "kill" then
-    app:stop("KILLED")
-  elseif app then
-    local is_refused = self:admit(app.object, action.detail).refused
-    if is_refused and action.or_kill then
-      app:stop("KILLED")
-    end
-  end
+  return nil, result.message
 end
 
 --- Places all that can be placed, and takes the actions that scripts propose.
 function Sim:settle()
-  local policies = self.core.policies
+  local scheduler, policies = self.scheduler, self.scheduler.policies
   local again, rounds = not self.paused, 0
   while again do
     rounds = rounds + (policies.has_work and 0 or 1)
-    policies:go_on()
-    again = C.engine_schedule(self.engine, STEPS_AT_A_TIME)
-    again = self:deliver() or again
-    again = policies:recover() or again
-    for _, action in ipairs(rounds < MAX_ROUNDS_OF_ACTIONS and policies:take_news() or {}) do
-      refusal.catch(self.act, self, action)
-      self.on_action(action)
-      again = true
+    policies:continue_work()
+    again = scheduler.writer:schedule(STEPS_AT_A_TIME)
+    self.paused = true -- Applications may answer with asks of their own.
+    again = self.launcher:deliver(scheduler.records) or again
+    self.paused = false
+    again = scheduler:recover() or again
+    if rounds < MAX_ROUNDS_OF_ACTIONS then
+      again = scheduler:take_actions() or policies.has_work or again
     end
-    again = again or policies.has_work and rounds < MAX_ROUNDS_OF_ACTIONS
   end
 end
 
@@ -205,25 +150,33 @@ end
 --- Calls `action` after this long.
 ---@param delay string|number
 ---@param action fun()
----@return table # For `Sim:call_off`.
 function Sim:after(delay, action)
   self.scheduled = self.scheduled + 1
   local due = tonumber(self.engine.now)
     + math.floor((tonumber(delay) or text.seconds(delay)) * 1000 + 0.5)
-  local item = { due = due, action = action }
-  self.agenda:put(item, 1, due, self.scheduled)
-  return item
+  self.agenda:put({ due = due, action = action }, 1, due, self.scheduled)
 end
 
----@param item table
-function Sim:call_off(item)
-  self.agenda:put(item, 0, 0, 0)
+--- When something that was put off is next due, or a lifetime ends; infinity if never.
+---@return number # Milliseconds since 1970.
+function Sim:next_event()
+  local item = self.agenda:first()
+  return math.min(
+    item and item.due or math.huge,
+    self.scheduler.lifetimes:next_expiry() or math.huge
+  )
+end
+
+--- When the engine next has work of its own, such as a tick.
+---@return number
+function Sim:engine_deadline()
+  return tonumber(C.engine_next_deadline(self.engine)) --[[@as number]]
 end
 
 --- Moves the clock to `time`, in milliseconds, and does all that is due by then.
 ---@param time number
 function Sim:step_to(time)
-  C.engine_advance(self.engine, time)
+  self.scheduler.writer:advance(time)
   self:at_once(function()
     if self.heat then
       self.heat:step()
@@ -234,9 +187,7 @@ function Sim:step_to(time)
       item.action()
       item = self.agenda:first()
     end
-    if next(self.core.policies.overrides) then
-      self.core.policies:expire_overrides(self:now())
-    end
+    self.scheduler:tick()
   end)
 end
 
@@ -245,9 +196,7 @@ end
 function Sim:advance(duration)
   local finish = tonumber(self.engine.now) + text.seconds(duration) * 1000
   repeat
-    local item = self.agenda:first()
-    local deadline = tonumber(C.engine_next_deadline(self.engine))
-    local time = math.min(finish, deadline, item and item.due or finish)
+    local time = math.min(finish, self:engine_deadline(), self:next_event())
     self:step_to(time)
   until time == finish
 end
@@ -258,7 +207,7 @@ end
 ---@return heddle.List
 function Sim:queues(user, groups)
   return list.of(
-    self.core.policies:ask("describe", user and { user = user, groups = groups or {} }) or {}
+    self.scheduler.policies:ask("describe", user and { user = user, groups = groups or {} }) or {}
   )
 end
 
@@ -266,8 +215,8 @@ end
 ---@return heddle.List
 function Sim:policies()
   -- Commits are paced by processor time, which must not decide what errors have been found.
-  self.core.policies:commit_state()
-  return list.of(self.core.policies:ask("scripts") or {})
+  self.scheduler.policies:commit_state()
+  return list.of(self.scheduler.policies:ask("scripts") or {})
 end
 
 --- Submits an application. Like a job of `heddle run` it has no master, unless `master` gives the
@@ -278,42 +227,50 @@ end
 function Sim:submit(options)
   options = options or {}
   text.check_options(options, APP_OPTIONS, "submit")
+  local scheduler = self.scheduler
   local found, queue = refusal.catch(sim_reservations.queue_for, self, options)
   if not found then
     return nil, queue.message
   end
-  self.apps_ever = self.apps_ever + 1
+  local number = scheduler.records:new_number()
   local spec = {
-    number = self.apps_ever,
-    name = options.name or ("app" .. self.apps_ever),
+    number = number,
+    name = options.name or ("app" .. number),
     type = options.type or "HEDDLE",
-    user = options.user or "user",
-    groups = options.groups or {},
     tags = options.tags or {},
     queue = queue,
     gang = options.gang,
     label = options.label,
-    priority = math.min(options.priority or 0, self.max_priority),
-    master_kind = C.MASTER_IN_MANAGER,
-    disks_wanted = options.disks == "all" and C.MAX_DISKS or options.disks,
+    priority = options.priority or 0,
+    lifetime = options.lifetime and text.seconds(options.lifetime),
+    master_kind = Record.MASTER_IN_MANAGER,
+    launch = { disks = options.disks == "all" and C.MAX_DISKS or options.disks },
   }
   if options.master or options.unmanaged then
-    spec.master_kind = options.unmanaged and C.MASTER_UNMANAGED or C.MASTER_IN_CONTAINER
-    spec.master_size = self.core:normalize(self.core:vector(options.master or {}))
+    spec.master_kind = options.unmanaged and Record.MASTER_UNMANAGED or Record.MASTER_IN_CONTAINER
+    spec.launch.size =
+      scheduler:amounts(scheduler:normalize(scheduler:vector(options.master or {})))
   end
-  local object, decision = self:retrying(self.core.submit, self.core, spec)
-  local app = object and SimApp.new(self, object)
-  self.apps[spec.number] = app
-  local asked = options.lifetime and text.seconds(options.lifetime)
-  local lifetime = terms.lifetime(asked, decision.terms)
-  if app and lifetime then
-    app:expire_after(lifetime)
-  end
+  local account = { user = options.user or "user", groups = options.groups or {} }
+  account.is_admin = self.unowned[queue:match("reservation_%d+_%d+")]
+  local app, reason = self:try(function()
+    local record = scheduler.apps:submit(account, self.driver, spec)
+    refusal.check(record.object, record.diagnostics)
+    return SimApp.new(self, record)
+  end)
   if app and options.master then
     app:ask_for_master()
   end
   self:settle()
-  return app, decision.refused
+  return app, reason
+end
+
+--- The application with this number, until it stops.
+---@param number integer
+---@return heddle.SimApp?
+function Sim:app(number)
+  local record = self.scheduler.records:numbered(number) --[[@as heddle.SimRecord?]]
+  return record and record.app
 end
 
 for name, method in pairs(sim_nodes) do
@@ -325,7 +282,7 @@ Sim.reservations = sim_reservations.list
 
 --- Raises an error if the engine's books or the policy's are wrong.
 function Sim:check_books()
-  local problem = self.core:audit()
+  local problem = self.scheduler:audit()
   if problem then
     error("the books are wrong: " .. problem, 2)
   end
@@ -336,6 +293,7 @@ function Sim:close()
   local owner = self.owner
   self.owner = nil
   if owner then
+    self.scheduler.policies:close()
     ffi.gc(owner, nil)
     self.dispose()
   end
@@ -343,39 +301,33 @@ end
 
 --- A cluster that has no policy yet.
 ---@param settings any # A struct engine_settings.
+---@param config heddle.Config
 ---@param options table
 ---@return heddle.Sim
-function sim.open(settings, options)
+function sim.open(settings, config, options)
   local start = math.floor((options.start or DEFAULT_START) * 1000)
-  settings.cluster_timestamp = settings.cluster_timestamp > 0 and settings.cluster_timestamp
-    or start
-  settings.node_expiry_ms = 0
-
-  local engine = C.engine_create(settings, start)
-  local core, recorder = Cluster.new(engine, not options.log), C.recorder_create(engine)
-  local cluster = setmetatable({
-    core = core,
-    engine = engine,
-    recorder = recorder,
-    options = options,
-    apps = {},
-    apps_ever = 0,
-    nodes_ever = 0,
-    reservations_ever = 0,
-    agenda = line(),
-    scheduled = 0,
-    max_priority = math.huge,
-    paused = false,
-    cooling_until = 0,
-    on_action = function() end,
-  }, Sim)
-  function cluster.dispose()
-    core.policies:close()
-    C.engine_destroy(engine)
+  local scheduler, launcher = new_scheduler(settings, config, start, options.log)
+  local writer, recorder = scheduler.writer, launcher.recorder
+  -- It must not refer to the scheduler, which leads back to `owner` and would keep that for ever.
+  local function dispose()
+    writer:destroy()
     C.recorder_destroy(recorder)
   end
-  cluster.owner = ffi.gc(native.new("char[1]"), cluster.dispose)
-  return cluster
+  return setmetatable({
+    scheduler = scheduler,
+    engine = scheduler.engine,
+    launcher = launcher,
+    driver = scheduler.apps:register(SimApp.DRIVER),
+    options = options,
+    unowned = {},
+    nodes_ever = 0,
+    agenda = line(),
+    scheduled = 0,
+    paused = false,
+    cooling_until = 0,
+    dispose = dispose,
+    owner = ffi.gc(native.new("char[1]"), dispose),
+  }, Sim)
 end
 
 --- Raises an error, with the file and line, if the configuration is refused.
@@ -385,7 +337,8 @@ function sim.cluster(options)
   options = options or {}
   text.check_options(options, CLUSTER_OPTIONS, "cluster")
   local cluster = refusal.as_plain_error(function()
-    return sim.open(engine_settings(configure(options)), options)
+    local config = configure(options)
+    return sim.open(engine_settings(config), config, options)
   end)
   local loaded, reason = cluster:reload()
   if not loaded then

@@ -6,8 +6,6 @@ local refusal = require("heddle.util.refusal")
 local set_readings = require("heddle.sim.readings")
 local text = require("heddle.util.text")
 
-local C = native.C
-
 local SECONDS_TO_COOL = 60
 
 local READINGS = "attributes temperature sensors cpu_load memory_load disks"
@@ -22,6 +20,7 @@ local Sim = {}
 ---@param options table
 function Sim:add_nodes(options)
   text.check_options(options, NODE_OPTIONS, "add_nodes")
+  local writer = self.scheduler.writer
   local amounts = { memory = options.memory or 8192, vcores = options.vcores or 8 }
   for name, amount in pairs(options.resources or {}) do
     amounts[name] = amount
@@ -33,12 +32,14 @@ function Sim:add_nodes(options)
       port = self.nodes_ever,
       rack = options.rack or "/default-rack",
       label = options.label or "",
-      total = refusal.as_plain_error(self.core.vector, self.core, amounts),
+      total = refusal.as_plain_error(self.scheduler.vector, self.scheduler, amounts),
     }
-    local node = refusal.as_plain_error(self.core.add_node, self.core, spec)
-    node.partition.shared = node.partition.shared or options.shared == true
+    local node = refusal.as_plain_error(writer.add_node, writer, spec)
+    if options.shared then
+      writer:declare_label(spec.label, true)
+    end
     self:set_attributes(node, options.attributes or {})
-    set_readings(self.engine, node, options)
+    set_readings(self.scheduler.writer, node, options)
   end
   self:settle()
 end
@@ -60,13 +61,13 @@ function Sim:set_attributes(node, attributes)
     array[index - 1].name = native.cast("char *", name)
     array[index - 1].value = native.cast("char *", values[index])
   end
-  C.engine_set_attributes(self.engine, node, array, #values)
+  self.scheduler.writer:set_attributes(node, array, #values)
 end
 
 ---@param host string
 ---@return any
 function Sim:find_node(host)
-  return refusal.as_plain_error(self.core.find_nodes, self.core, host)[1]
+  return refusal.as_plain_error(self.scheduler.nodes.find, self.scheduler.nodes, host)[1]
 end
 
 --- A heartbeat that reports a node's health, attributes, sensors, loads or disks.
@@ -75,45 +76,45 @@ end
 function Sim:report(host, report)
   text.check_options(report, REPORT_OPTIONS, "report")
   local node = self:find_node(host)
-  C.engine_heartbeat(self.engine, node, report.healthy ~= false)
+  self.scheduler.writer:heartbeat(node, report.healthy ~= false)
   if report.attributes then
     self:set_attributes(node, report.attributes)
   end
-  set_readings(self.engine, node, report)
+  set_readings(self.scheduler.writer, node, report)
   self.cooling_until = self:now() + SECONDS_TO_COOL
   self:settle()
 end
 
 ---@param host string
 function Sim:lose_node(host)
-  C.engine_remove_node(self.engine, self:find_node(host), "LOST")
+  self.scheduler.writer:remove_node(self:find_node(host), "LOST")
   self:settle()
 end
 
 ---@param host string
 ---@param draining? boolean # false resumes it.
 function Sim:drain(host, draining)
-  C.engine_drain_node(self.engine, self:find_node(host), draining ~= false)
+  self.scheduler.nodes:drain(self:find_node(host), draining ~= false)
   self:settle()
 end
 
 ---@param host string
 ---@return heddle.Node
 function Sim:node(host)
-  return self.core.facts.node.wrap(self:find_node(host))
+  return self.scheduler.facts.node.wrap(self:find_node(host))
 end
 
 ---@return heddle.List
 function Sim:nodes()
-  return list.of(self.core.facts:nodes())
+  return list.of(self.scheduler.facts:nodes())
 end
 
 ---@param host string
 ---@param label string
 ---@param shared? boolean
 function Sim:label(host, label, shared)
-  native.check(C.engine_declare_label(self.engine, label, shared == true, native.err))
-  native.check(C.engine_label_node(self.engine, self:find_node(host), label, native.err))
+  self.scheduler.writer:declare_label(label, shared == true)
+  self.scheduler.writer:label_node(self:find_node(host), label)
   self:settle()
 end
 

@@ -21,9 +21,10 @@ local function number_of(names, state)
   error(("there is no state '%s'; %s"):format(state, text.suggest(state, names)), 0)
 end
 
+---@param writer heddle.EngineWriter
 ---@param node any
 ---@param disks table[]|integer
-local function set_disks(node, disks)
+local function set_disks(writer, node, disks)
   local listed = type(disks) == "table" and disks or {}
   local count = type(disks) == "table" and #disks or disks
   assert(count <= C.MAX_DISKS, "a node may have at most " .. C.MAX_DISKS .. " disks")
@@ -37,13 +38,13 @@ local function set_disks(node, disks)
     disk.total_mb = given.total or DEFAULT_DISK_MB
     disk.free_mb = given.free or disk.total_mb
   end
-  C.engine_set_disks(node, array, #paths)
+  writer:set_disks(node, array, #paths)
 end
 
----@param engine any
+---@param writer heddle.EngineWriter
 ---@param node any
 ---@param report table
-local function set_sensors(engine, node, report)
+local function set_sensors(writer, node, report)
   local sensors = report.sensors or { report.temperature and { temperature = report.temperature } }
   local array = native.new("struct sensor[?]", #sensors)
   for index, given in ipairs(sensors) do
@@ -54,18 +55,18 @@ local function set_sensors(engine, node, report)
     sensor.max, sensor.critical = given.max or UNKNOWN, given.critical or UNKNOWN
   end
   local cpu_load, memory_load = report.cpu_load or UNKNOWN, report.memory_load or UNKNOWN
-  C.engine_set_readings(engine, node, array, #sensors, cpu_load, memory_load)
+  writer:set_readings(node, array, #sensors, cpu_load, memory_load)
 end
 
 --- Sensors and loads come together, and replace the last.
----@param engine any
+---@param writer heddle.EngineWriter
 ---@param node any
 ---@param report {temperature: number?, sensors: table[]?, cpu_load: number?, memory_load: number?, disks: table[]|integer|nil}
-return function(engine, node, report)
+return function(writer, node, report)
   if report.disks then
-    set_disks(node, report.disks)
+    set_disks(writer, node, report.disks)
   end
   if report.sensors or report.temperature or report.cpu_load or report.memory_load then
-    set_sensors(engine, node, report)
+    set_sensors(writer, node, report)
   end
 end

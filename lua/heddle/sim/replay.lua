@@ -1,6 +1,6 @@
 --- Plays jobs through a simulated cluster, and notes what becomes of each.
 --- Time jumps from one event to the next, so idle time costs nothing.
-local C = require("heddle.native").C
+local Record = require("heddle.scheduler.apps.record")
 local refusal = require("heddle.util.refusal")
 local text = require("heddle.util.text")
 
@@ -82,11 +82,12 @@ end
 ---@param outcome heddle.Outcome
 ---@param advance fun(): boolean
 function Replay:follow(app, outcome, advance)
-  local facts, held = self.cluster.core.facts, 0
-  local masters = app.object.master_kind == C.MASTER_IN_CONTAINER and 1 or 0
+  local facts, held = self.cluster.scheduler.facts, 0
+  local masters = app.object.master_kind == Record.MASTER_IN_CONTAINER and 1 or 0
   self.usage[outcome.queue], self.live[app] = self.usage[outcome.queue] or {}, outcome
   note(self.backlog, self:elapsed(), 1)
   app.persistent = true
+  local used_before = facts.app.fields.memory_seconds(app.object)
 
   function app.on_change()
     local object, now, fields = app.object, self:elapsed(), facts.app.fields
@@ -103,9 +104,9 @@ function Replay:follow(app, outcome, advance)
       self.live[app], self.done = nil, self.done + 1
       return
     end
-    outcome.memory_seconds = fields.memory_seconds(object)
+    outcome.memory_seconds = fields.memory_seconds(object) - used_before
     if containers <= masters and fields.pending(object) == 0 and not advance() then
-      app:stop("FINISHED")
+      self.cluster.scheduler.apps:finish(app.record, "SUCCEEDED", "")
     end
   end
   app.on_change()
@@ -167,8 +168,8 @@ end
 --- Takes on the applications of a snapshot. It does not say how long their tasks take.
 ---@param seconds number
 function Replay:adopt_running(seconds)
-  for _, number in ipairs(text.sorted_keys(self.cluster.apps)) do
-    local app = self.cluster.apps[number]
+  for _, record in ipairs(self.cluster.scheduler.records:all()) do
+    local app = assert(self.cluster:app(record.number))
     local outcome = {
       user = app.facts.user,
       queue = app.facts.queue,
@@ -177,12 +178,11 @@ function Replay:adopt_running(seconds)
       memory_seconds = 0,
     }
     local containers, masters =
-      app:containers(), app.object.master_kind == C.MASTER_IN_CONTAINER and 1 or 0
+      app:containers(), app.object.master_kind == Record.MASTER_IN_CONTAINER and 1 or 0
     app.default_seconds = seconds
-    app.object.memory_ms = 0
     for index = 1 + masters, #containers do
       local container =
-        tonumber(self.cluster.core.facts.container.resolve(containers[index]).number)
+        tonumber(self.cluster.scheduler.facts.container.resolve(containers[index]).number)
       app:end_after(container, seconds * (index - masters) / (#containers - masters), 0)
     end
     table.insert(self.outcomes, outcome)
@@ -195,7 +195,7 @@ end
 --- Whether any script beyond the shipped ones could act on the time alone.
 ---@return boolean
 function Replay:scripts_watch_clock()
-  local generation = self.cluster.core.policies:current()
+  local generation = self.cluster.scheduler.policies:current()
   for _, script in ipairs(generation and self.cluster:policies() or {}) do
     for _, hook in ipairs(generation.bundle.modules[script.name].shipped and {} or script.hooks) do
       if CLOCK_HOOKS[hook] then
@@ -211,7 +211,8 @@ end
 ---@param tick_seconds number
 ---@return number
 function Replay:seconds_to_scheduler(still_for, tick_seconds)
-  local engine, has_bookings = self.cluster.engine, self.cluster.core.policies.bookings.count > 0
+  local engine, has_bookings =
+    self.cluster.engine, self.cluster.scheduler.policies.bookings.count > 0
   local is_waiting = engine.ask_pool.count > 0
   local may_warn = self.preempts and still_for < SECONDS_TO_WARN
   if is_waiting and (has_bookings or may_warn or engine.warnings ~= nil) then
@@ -222,7 +223,7 @@ end
 
 --- A scenario may reload, after which the policies no longer tell of an earlier failure.
 function Replay:note_failure()
-  self.failure = self.failure or self.cluster.core.policies.last_failure
+  self.failure = self.failure or self.cluster.scheduler.policies.last_failure
 end
 
 --- Runs until every job has ended, or nothing more can happen.
@@ -231,7 +232,7 @@ end
 function Replay:run(tick_seconds, progress)
   local cluster, engine = self.cluster, self.cluster.engine
   local scripts_watch_clock, generation =
-    self:scripts_watch_clock(), cluster.core.policies:current()
+    self:scripts_watch_clock(), cluster.scheduler.policies:current()
   local switch = generation
     and generation.bundle.settings["yarn.resourcemanager.scheduler.monitor.enable"]
   self.preempts = (switch or ""):lower():find("true") ~= nil
@@ -241,11 +242,10 @@ function Replay:run(tick_seconds, progress)
     local clock_step = cluster.heat and math.min(tick_seconds, cluster.heat.STEP_SECONDS)
       or (scripts_watch_clock or cluster:now() < cluster.cooling_until) and tick_seconds
       or math.huge
-    local item, still_for = cluster.agenda:first(), self:elapsed() - self.last_change
+    local due, still_for = cluster:next_event(), self:elapsed() - self.last_change
     clock_step = math.min(clock_step, self:seconds_to_scheduler(still_for, tick_seconds))
-    local now, due = tonumber(engine.now), item and item.due or math.huge
     if
-      not item
+      due == math.huge
       and still_for > SECONDS_TO_SETTLE
       and (clock_step == math.huge or still_for > LONGEST_STANDSTILL)
     then
@@ -254,9 +254,11 @@ function Replay:run(tick_seconds, progress)
       engine.ask_pool.count > 0
       and (still_for <= SECONDS_TO_SETTLE or engine.locality_timers.root ~= nil)
     then
-      due = math.min(due, tonumber(C.engine_next_deadline(engine)) --[[@as number]])
+      due = math.min(due, cluster:engine_deadline())
     end
-    cluster:step_to(math.min(due, now + math.min(clock_step, LONGEST_STANDSTILL) * 1000))
+    cluster:step_to(
+      math.min(due, cluster.scheduler:now() + math.min(clock_step, LONGEST_STANDSTILL) * 1000)
+    )
     self:note_failure()
     progress()
   end
@@ -265,7 +267,7 @@ function Replay:run(tick_seconds, progress)
   end
   -- Being asked why, or for its state, can stop a script too.
   cluster:policies()
-  cluster.core.policies:recover()
+  cluster.scheduler:recover()
   self:note_failure()
 end
 

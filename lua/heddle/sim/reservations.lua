@@ -1,8 +1,5 @@
 --- Reservations in a simulated cluster.
-local definitions = require("heddle.scheduler.reservations.definitions")
-local ids = require("heddle.util.ids")
 local list = require("heddle.facts.list")
-local refusal = require("heddle.util.refusal")
 local text = require("heddle.util.text")
 
 local reservations = {}
@@ -43,7 +40,7 @@ local function definition_of(sim, options)
     seconds = seconds + stages[index].seconds
   end
   local arrival = sim:now() + text.seconds(options.at or 0)
-  return definitions.check(sim.core, {
+  return {
     name = options.name,
     priority = options.priority,
     arrival = arrival,
@@ -52,26 +49,22 @@ local function definition_of(sim, options)
     interpreter = options.interpreter or "all",
     late = options.late,
     stages = stages,
-  })
+  }
 end
 
 ---@param sim heddle.Sim
 ---@param options table
----@return heddle.Reservation
+---@return table report
 local function book(sim, options)
-  local bookings, reservation = sim.core.policies.bookings, definition_of(sim, options)
-  local earlier = options.id and bookings:find(options.id) or {}
-  local caller = { user = options.user or earlier.user or "user", groups = options.groups or {} }
-  local rights = bookings:rights(caller, earlier.queue or options.queue or "default")
-  refusal.check(
-    rights.submit or rights.administer,
-    caller.user .. " may not reserve in " .. rights.queue
-  )
-  sim.reservations_ever = sim.reservations_ever + 1
-  reservation.id = options.id or ids.reservation(0, sim.reservations_ever)
-  reservation.user, reservation.queue, reservation.accepted = caller.user, rights.queue, sim:now()
-  bookings:book(reservation)
-  return reservation
+  local scheduler, definition = sim.scheduler, definition_of(sim, options)
+  local earlier = options.id and scheduler.policies.bookings:find(options.id) or {}
+  local account = { user = options.user or earlier.user or "user", groups = options.groups or {} }
+  if options.id then
+    return scheduler.reservations:update(account, options.id, definition)
+  end
+  local id = scheduler.reservations:new_id()
+  sim.unowned[id] = not options.user or nil
+  return scheduler.reservations:submit(account, id, options.queue or "default", definition)
 end
 
 --- Books capacity, or with `id` changes a booking. `at` and `by` count from now.
@@ -81,25 +74,24 @@ end
 ---@return string? reason
 function reservations.reserve(sim, options)
   text.check_options(options, OPTIONS, "reserve")
-  local ok, result = refusal.catch(sim.retrying, sim, book, sim, options)
-  if not ok then
-    return nil, result.message
-  end
+  local report, reason = sim:try(function()
+    return book(sim, options)
+  end)
   sim:settle()
-  return sim.core.policies.bookings.describe(result, sim:now())
+  return report, reason
 end
 
 ---@param sim heddle.Sim
 ---@param id string
 function reservations.cancel(sim, id)
-  sim.core.policies.bookings:set(id, nil)
+  sim.scheduler.policies.bookings:set(id, nil)
   sim:settle()
 end
 
 ---@param sim heddle.Sim
 ---@return heddle.List
 function reservations.list(sim)
-  return list.of(sim.core.policies.bookings:list(sim:now()))
+  return list.of(sim.scheduler.policies.bookings:list(sim:now()))
 end
 
 --- The queue for a submission, which may name a reservation by its id or its name.
@@ -108,7 +100,7 @@ end
 ---@return string
 function reservations.queue_for(sim, options)
   local bookings, wanted, queue =
-    sim.core.policies.bookings, options.reservation, options.queue or "default"
+    sim.scheduler.policies.bookings, options.reservation, options.queue or "default"
   if not wanted then
     return queue
   end

@@ -1,46 +1,43 @@
---- Makes a simulated cluster of a snapshot, with the policy that ruled when it was taken.
+--- Makes a simulated cluster of a snapshot, with the policy that was active when it was taken.
 --- The cluster is paused: nothing is placed until `paused` is cleared.
+local buffer = require("string.buffer")
+local Config = require("heddle.config")
 local Faults = require("heddle.scheduler.policies.faults")
-local SimApp = require("heddle.sim.app")
 local ffi = require("ffi")
 local native = require("heddle.native")
 local refusal = require("heddle.util.refusal")
 local set_readings = require("heddle.sim.readings")
 local sim = require("heddle.sim")
+local SimApp = require("heddle.sim.app")
 local snapshots = require("heddle.scheduler.snapshot")
-
-local C = native.C
 
 ---@param cluster heddle.Sim
 ---@param described table
 ---@param nodes table<integer, any>
 ---@param sizes table<number, any> # Each a struct container_spec.
 local function restore_app(cluster, described, nodes, sizes)
-  local core, engine = cluster.core, cluster.engine
-  described.master_size = core:vector(described.master or {})
-  local object = core:add_app(described, {
-    submitted = described.submitted * 1000,
-    memory_seconds = described.memory_seconds,
-    vcore_seconds = described.vcore_seconds,
-  })
-  described.master_size = nil
-  C.engine_accept_app(engine, object, described.queue, described.priority)
+  local scheduler, containers = cluster.scheduler, described.containers
+  described.state = containers[1] and "RUNNING" or "ACCEPTED"
+  local record =
+    scheduler.apps:add_stored(described, buffer.encode({ size = described.master or {} }))
+  scheduler.records.numbers_issued = math.max(scheduler.records.numbers_issued, record.number)
+  scheduler.apps:put_back(record)
 
-  local containers = described.containers
   for index = 1, #containers, 2 do
     local node, spec = nodes[containers[index]], sizes[containers[index + 1]]
-    native.check(C.engine_restore_container(engine, object, node, spec, native.err))
+    local problem = scheduler.writer:restore_container(record.object, node, spec)
+    refusal.check(not problem, problem)
   end
-  local app = SimApp.new(cluster, object)
+  local app = SimApp.new(cluster, record --[[@as heddle.SimRecord]])
   for _, row in ipairs(described.requests) do
     if row.master then
       app:ask_for_master()
     else
-      core:request(object, setmetatable({ size = core:vector(row.size) }, { __index = row }))
+      local sized = setmetatable({ size = scheduler:vector(row.size) }, { __index = row })
+      scheduler.writer:request(record.object, sized)
     end
   end
   app:blacklist(described.blacklist)
-  cluster.apps[described.number], cluster.apps_ever = app, described.number
 end
 
 ---@param snapshot table
@@ -51,8 +48,8 @@ return function(snapshot)
     refusal.raise("the manager is of another version than this command")
   end
   ffi.copy(settings, snapshot.engine_settings, #snapshot.engine_settings)
-  local cluster = sim.open(settings, { start = snapshot.time })
-  local core, nodes, sizes = cluster.core, {}, {}
+  local cluster = sim.open(settings, Config.load(), { start = snapshot.time })
+  local scheduler, nodes, sizes = cluster.scheduler, {}, {}
   cluster.paused = true
 
   for _, node in ipairs(snapshot.nodes) do
@@ -61,23 +58,24 @@ return function(snapshot)
       port = node.port,
       rack = node.rack,
       label = node.label,
-      total = core:vector(node.total),
+      total = scheduler:vector(node.total),
     }
-    nodes[node.slot] = core:add_node(spec)
-    nodes[node.slot].partition.shared = node.shared
-    cluster:set_attributes(nodes[node.slot], node.attributes)
-    set_readings(cluster.engine, nodes[node.slot], node)
-    C.engine_drain_node(cluster.engine, nodes[node.slot], node.state == "DRAINING")
-    C.engine_heartbeat(cluster.engine, nodes[node.slot], node.state ~= "UNHEALTHY")
+    local object = scheduler.writer:add_node(spec)
+    nodes[node.slot] = object
+    scheduler.writer:declare_label(node.label, node.shared)
+    cluster:set_attributes(object, node.attributes)
+    set_readings(scheduler.writer, object, node)
+    scheduler.nodes:drain(object, node.state == "DRAINING")
+    scheduler.writer:heartbeat(object, node.state ~= "UNHEALTHY")
   end
   for key, size in pairs(snapshot.sizes) do
-    sizes[key] = native.new("struct container_spec", { size = core:vector(size) })
+    sizes[key] = native.new("struct container_spec", { size = scheduler:vector(size) })
   end
   for _, app in ipairs(snapshot.apps) do
     restore_app(cluster, app, nodes, sizes)
   end
 
-  local policies = core.policies
+  local policies = scheduler.policies
   for _, name in ipairs({ "states", "disabled", "overrides" }) do
     for key, value in pairs(snapshot[name]) do
       policies[name][key] = value

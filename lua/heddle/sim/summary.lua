@@ -116,7 +116,7 @@ local function remarks(replay)
   for _, script in ipairs(replay.cluster:policies()) do
     found[#found + 1] = script.last_error and ("%s: %s"):format(script.file, script.last_error)
   end
-  local latest = replay.cluster.core.policies.last_failure
+  local latest = replay.cluster.scheduler.policies.last_failure
   found[#found + 1] = replay.failure
   found[#found + 1] = latest ~= replay.failure and latest or nil
   return found

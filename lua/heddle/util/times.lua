@@ -1,4 +1,4 @@
---- Times as people type them, in the local zone.
+--- Times as people type them, in the local zone, and as YARN's clients send them.
 local refusal = require("heddle.util.refusal")
 local text = require("heddle.util.text")
 
@@ -98,6 +98,35 @@ function times.describe(seconds)
     left = left % unit[2]
   end
   return (left > 0 or words == "") and ("%s%gs"):format(words, left) or words
+end
+
+---@param seconds number
+---@return integer
+function times.milliseconds(seconds)
+  return math.floor(seconds * 1000 + 0.5)
+end
+
+---@param time number # Milliseconds since 1970.
+---@return string
+function times.iso_8601(time)
+  return ("%s.%03d+0000"):format(os.date("!%FT%T", math.floor(time / 1000)), time % 1000)
+end
+
+---@param word string
+---@return number? # Milliseconds since 1970.
+function times.from_iso_8601(word)
+  local year, month, day, hour, min, sec, sign, zone_hours, zone_minutes = word
+    :gsub("Z$", "+0000")
+    :match("^(%d%d%d%d)%-(%d%d)%-(%d%d)T(%d%d):(%d%d):(%d%d%.?%d*)([+-])(%d%d):?(%d%d)$")
+  if not year then
+    return nil
+  end
+  -- Days since 1970, in years that begin in March.
+  local years, months = year - (month + 0 <= 2 and 1 or 0), (month + 9) % 12
+  local leap_days = math.floor(years / 4) - math.floor(years / 100) + math.floor(years / 400)
+  local days = years * 365 + leap_days + math.floor((153 * months + 2) / 5) + day - 719469
+  local offset = tonumber(sign .. 1) * (zone_hours * 3600 + zone_minutes * 60)
+  return math.floor((days * 86400 + hour * 3600 + min * 60 + sec - offset) * 1000 + 0.5)
 end
 
 return times

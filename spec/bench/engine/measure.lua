@@ -37,7 +37,7 @@ end
 -- As in a manager, scheduling goes on between the slices of a reload. Returns the longest of them,
 -- and their sum.
 function measure.reload_ms(workload)
-  local policies, longest, total, resumed = workload.cluster.core.policies, 0, 0, os.clock()
+  local policies, longest, total, resumed = workload.cluster.scheduler.policies, 0, 0, os.clock()
   local function breathe()
     longest, total = math.max(longest, os.clock() - resumed), total + os.clock() - resumed
     workload.churn(100)

@@ -21,7 +21,7 @@ end
 
 local function report(plain, title, scale)
   local workload = assert(loadfile("spec/bench/engine/mixed_workload.lua"))(scale)
-  local cluster, policies = workload.cluster, workload.cluster.core.policies
+  local cluster, policies = workload.cluster, workload.cluster.scheduler.policies
   local costs, rates = measure.beside(plain, workload)
   local size = "%s: %d queues, %d applications, %d containers; %d preempted and %d lent meanwhile"
   print(

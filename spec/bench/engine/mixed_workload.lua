@@ -25,7 +25,8 @@ local GIVEN_UP_A_SECOND = 200
 local SLICE_SECONDS, STEPS_AT_A_TIME = 0.01, 256
 
 local cluster, leaves, labels, reservations = build(scale)
-local engine, recorder, policies = cluster.engine, cluster.recorder, cluster.core.policies
+local engine, recorder, policies =
+  cluster.engine, cluster.launcher.recorder, cluster.scheduler.policies
 local workload = { cluster = cluster, scale = scale, longest_turn = 0, preempted = 0, borrowed = 0 }
 
 math.randomseed(1)
@@ -177,9 +178,9 @@ local function take_turn(now)
   local is_tick = now >= engine.next_tick
   C.engine_advance(engine, now)
   if not is_tick then
-    policies:go_on()
+    policies:continue_work()
   end
-  for _, action in ipairs(policies:take_news() or {}) do
+  for _, action in ipairs(policies:take_proposals() or {}) do
     cluster:act(action)
     workload.preempted = workload.preempted + (action.verb == "preempt" and 1 or 0)
   end

@@ -72,7 +72,7 @@ local cluster = sim.cluster({
   queues = queues,
   policies = { ["own.lua"] = scale.script },
 })
-local engine, recorder = cluster.engine, cluster.recorder
+local engine, recorder = cluster.engine, cluster.launcher.recorder
 local partition = engine.partitions[0]
 for rack = 1, math.ceil(scale.nodes / NODES_PER_RACK) do
   cluster:add_nodes({
@@ -197,7 +197,7 @@ function workload.waiting_apps()
 end
 
 function workload.check()
-  assert(not cluster.core.policies:recover(), cluster.core.policies.last_failure)
+  assert(not cluster.scheduler.policies:recover(), cluster.scheduler.policies.last_failure)
   cluster:check_books()
 end
 

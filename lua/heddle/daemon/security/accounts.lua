@@ -2,10 +2,7 @@
 local acl = require("heddle.util.acl")
 local C = require("heddle.native").C
 local ffi = require("ffi")
-local fibers = require("heddle.daemon.fibers")
-local keys = require("heddle.config.keys")
 local refusal = require("heddle.util.refusal")
-local server = require("heddle.daemon.server")
 local text = require("heddle.util.text")
 
 ---@class heddle.Account: heddle.Caller, heddle.Actor
@@ -14,59 +11,70 @@ local text = require("heddle.util.text")
 ---@field user string
 ---@field uid number
 ---@field connection? integer # Over HTTP.
+---@field is_admin? boolean
+---@field submitter_uid? number # Of the processes that may speak for its applications.
 ---@field principal? string # If it has shown a Kerberos ticket.
 
-local accounts = {}
+---@class heddle.Accounts
+---@field private cache table<string, {found: string?, expires: number}>
+---@field private cached integer
+---@field private manager heddle.Manager
+local Accounts = {}
+Accounts.__index = Accounts
 
 local MAX_CACHED = 100000
 local MISSES_CACHED_MS = 30000
 
-local cache, cached = {}, 0
+---@param manager heddle.Manager
+---@return heddle.Accounts
+function Accounts.new(manager)
+  return setmetatable({ manager = manager, cache = {}, cached = 0 }, Accounts)
+end
 
 --- The system's answer, remembered for a while.
----@param what integer
+---@param what "USER"|"GROUPS"
 ---@param key string
 ---@return string?
-local function look_up(what, key)
-  local entry, cache_before = cache[what .. key], cache
-  if entry and entry.expires >= server.now() then
+function Accounts:look_up(what, key)
+  local entry, cache_before = self.cache[what .. key], self.cache
+  if entry and entry.expires >= self.manager.scheduler:now() then
     return entry.found
   end
-  local found = fibers.look_up(what, key)
-  if cache ~= cache_before then
+  local found = self.manager.calls:look_up(what, key)
+  if self.cache ~= cache_before then
     return found -- A refresh came meanwhile, and this answer may be from before it.
-  elseif cached >= MAX_CACHED then
-    accounts.forget()
+  elseif self.cached >= MAX_CACHED then
+    self:forget()
   end
-  local lifetime = keys.read(server.config, "hadoop.security.groups.cache.secs") * 1000
-  cache[what .. key], cached =
+  local lifetime = self.manager.scheduler:setting("hadoop.security.groups.cache.secs") * 1000
+  self.cache[what .. key], self.cached =
     {
       found = found,
-      expires = server.now() + (found and lifetime or math.min(lifetime, MISSES_CACHED_MS)),
-    }, cached + 1
+      expires = self.manager.scheduler:now() + (found and lifetime or math.min(lifetime, MISSES_CACHED_MS)),
+    }, self.cached + 1
   return found
 end
 
-function accounts.forget()
-  cache, cached = {}, 0
+function Accounts:forget()
+  self.cache, self.cached = {}, 0
 end
 
 ---@param user string
 ---@return string[]
-function accounts.groups(user)
-  local mapping = keys.read(server.config, "hadoop.user.group.static.mapping.overrides") or ""
+function Accounts:groups(user)
+  local mapping = self.manager.scheduler:setting("hadoop.user.group.static.mapping.overrides") or ""
   for _, entry in ipairs(text.split(mapping, ";")) do
     local name, groups = entry:match("^(.-)%s*=(.*)$")
     if (name or entry) == user then
       return text.split(groups or "", ",")
     end
   end
-  return text.split(look_up(C.LOOKUP_GROUPS, user) or "", "\n")
+  return text.split(self:look_up("GROUPS", user) or "", "\n")
 end
 
 --- A stock NodeManager makes a directory of the name.
 ---@param name string
-function accounts.check_name(name)
+function Accounts.check_name(name)
   if #name > 255 or name:find("[%c/]") or name:find("^[.-]") then
     refusal.raise("a user's name has at most 255 bytes, no slash, and no dot or dash at its start")
   end
@@ -75,7 +83,7 @@ end
 --- Where a call comes from, for the audit log.
 ---@param peer any # A struct peer.
 ---@return string
-function accounts.origin(peer)
+function Accounts.origin(peer)
   return peer.uid >= 0 and ("uid %d"):format(tonumber(peer.uid)) or ffi.string(peer.ip)
 end
 
@@ -84,17 +92,17 @@ end
 ---@param token heddle.Token
 ---@param claimed? string
 ---@return heddle.Account
-function accounts.of_token(peer, token, claimed)
+function Accounts:of_token(peer, token, claimed)
   if (claimed or "") ~= "" and claimed ~= token.user then
     refusal.raise_as("denied", "the token is %s's, and may not act as %s", token.user, claimed)
   end
   return {
     user = token.user,
-    groups = accounts.groups(token.user),
+    groups = self:groups(token.user),
     privileged = token.privileged,
     own_name = true,
     uid = token.uid,
-    from = accounts.origin(peer),
+    from = self.origin(peer),
     token = token.id,
   }
 end
@@ -102,14 +110,14 @@ end
 ---@param peer any
 ---@param claimed? string
 ---@return heddle.Account
-function accounts.identify(peer, claimed)
+function Accounts:identify(peer, claimed)
   local uid, privileged = tonumber(peer.uid), C.peer_is_privileged(peer)
   if uid == C.PEER_STRANGER then
     local complaint = "%s is not in heddle.trusted-networks, and has shown no token"
     refusal.raise_as("denied", complaint, ffi.string(peer.ip))
   end
   local actual = uid ~= C.PEER_ELSEWHERE
-    and (look_up(C.LOOKUP_USER, ("%d"):format(uid)) or ("uid%d"):format(uid))
+    and (self:look_up("USER", ("%d"):format(uid)) or ("uid%d"):format(uid))
   local user = claimed ~= "" and claimed or actual
   if not user then
     refusal.raise_as("denied", "a caller from another machine has to give a user name")
@@ -119,14 +127,14 @@ function accounts.identify(peer, claimed)
     refusal.raise_as("denied", complaint, actual, user)
   end
   ---@cast user string
-  accounts.check_name(user)
+  self.check_name(user)
   return {
     user = user,
-    groups = accounts.groups(user),
+    groups = self:groups(user),
     privileged = privileged,
     own_name = user == actual,
     uid = uid,
-    from = accounts.origin(peer),
+    from = self.origin(peer),
   }
 end
 
@@ -134,9 +142,10 @@ end
 ---@param peer any
 ---@param claimed? string
 ---@return heddle.Account?
-function accounts.onlooker(peer, claimed)
+function Accounts:onlooker(peer, claimed)
   if peer.uid == C.PEER_ELSEWHERE and (claimed or "") == "" then
-    local account = accounts.identify(peer, keys.read(server.config, "hadoop.http.staticuser.user"))
+    local account =
+      self:identify(peer, self.manager.scheduler:setting("hadoop.http.staticuser.user"))
     account.privileged = false
     return account
   end
@@ -145,7 +154,7 @@ end
 ---@param account heddle.Account
 ---@param group string?
 ---@return boolean
-function accounts.is_in(account, group)
+function Accounts.is_in(account, group)
   for _, own in ipairs(account.groups) do
     if own == group then
       return true
@@ -157,20 +166,29 @@ end
 --- Those with privilege run the cluster, until yarn.admin.acl says who does.
 ---@param account heddle.Account
 ---@return boolean
-function accounts.is_admin(account)
-  local admins = server.config:get("yarn.admin.acl")
+function Accounts:is_admin(account)
+  local admins = self.manager.scheduler.config:get("yarn.admin.acl")
   if not admins or (account.privileged and account.own_name) then
     return account.privileged
   end
   return acl.names(acl.parse(admins), account)
 end
 
+--- Adds what follows from who they are. Every caller goes through this last.
 ---@param account heddle.Account
----@param deed string
-function accounts.require_admin(account, deed)
-  if not accounts.is_admin(account) then
-    refusal.raise_as("denied", "User %s may not %s: see yarn.admin.acl", account.user, deed)
+---@return heddle.Account
+function Accounts:complete(account)
+  account.is_admin = self:is_admin(account)
+  account.submitter_uid = account.privileged and C.PEER_ELSEWHERE or account.uid
+  return account
+end
+
+---@param account heddle.Account
+---@param what string
+function Accounts:require_admin(account, what)
+  if not self:is_admin(account) then
+    refusal.raise_as("denied", "User %s may not %s: see yarn.admin.acl", account.user, what)
   end
 end
 
-return accounts
+return Accounts

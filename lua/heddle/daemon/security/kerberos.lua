@@ -1,50 +1,59 @@
 --- Who a caller is under Kerberos: the user that a principal stands for, or one that it may act for.
-local accounts = require("heddle.daemon.security.accounts")
+--- Also the tokens that are issued only under Kerberos.
 local acl = require("heddle.util.acl")
 local base64 = require("heddle.util.base64")
-local C = require("heddle.native").C
 local ffi = require("ffi")
-local fibers = require("heddle.daemon.fibers")
+local native = require("heddle.native")
 local networks = require("heddle.util.networks")
 local principals = require("heddle.config.principals")
+local protobuf = require("heddle.hadoop.protobuf")
 local refusal = require("heddle.util.refusal")
-local server = require("heddle.daemon.server")
 local text = require("heddle.util.text")
 
-local callers = {}
+local C = native.C
 
---- By configuration, so that a reload brings new rules.
-local namers = setmetatable({}, { __mode = "k" })
+---@class heddle.Kerberos
+---@field private namers table<heddle.Config, function> # So that a reload brings new rules.
+---@field private manager heddle.Manager
+local Kerberos = {}
+Kerberos.__index = Kerberos
+
+---@param manager heddle.Manager
+---@return heddle.Kerberos
+function Kerberos.new(manager)
+  return setmetatable({ manager = manager, namers = setmetatable({}, { __mode = "k" }) }, Kerberos)
+end
 
 ---@return boolean
-function callers.need_tickets()
-  return server.settings.kerberos.keytab ~= nil
+function Kerberos:is_on()
+  return self.manager.settings.kerberos.keytab ~= nil
 end
 
 ---@param principal string
 ---@return string
-function callers.user_of(principal)
-  namers[server.config] = namers[server.config] or principals.namer(server.config)
-  return namers[server.config](principal)
+function Kerberos:user_of(principal)
+  local config = self.manager.scheduler.config
+  self.namers[config] = self.namers[config] or principals.namer(config)
+  return self.namers[config](principal)
 end
 
 ---@return string
-function callers.manager_user()
-  return callers.user_of(ffi.string(server.settings.kerberos.principal))
+function Kerberos:manager_user()
+  return self:user_of(ffi.string(self.manager.settings.kerberos.principal))
 end
 
 ---@param peer any
 ---@param user string
 ---@return heddle.Account
-function callers.account_of(peer, user)
-  accounts.check_name(user)
+function Kerberos:account_of(peer, user)
+  self.manager.accounts.check_name(user)
   return {
     user = user,
-    groups = accounts.groups(user),
+    groups = self.manager.accounts:groups(user),
     privileged = false,
     own_name = true,
     uid = C.PEER_STRANGER,
-    from = accounts.origin(peer),
+    from = self.manager.accounts.origin(peer),
   }
 end
 
@@ -52,12 +61,12 @@ end
 ---@param hosts string[] # Names, addresses and networks.
 ---@param ip string
 ---@return boolean
-local function is_among_hosts(hosts, ip)
+function Kerberos:is_among_hosts(hosts, ip)
   if #hosts == 1 and hosts[1] == "*" then
     return true
   end
   for _, host in ipairs(hosts) do
-    local network = networks.parse(host) and host or fibers.look_up(C.LOOKUP_ADDRESS, host)
+    local network = networks.parse(host) and host or self.manager.calls:look_up("ADDRESS", host)
     if networks.has(network or "", ip) then
       return true
     end
@@ -68,13 +77,13 @@ end
 ---@param proxy string
 ---@param account heddle.Account
 ---@param ip string
-local function require_proxy_right(proxy, account, ip)
+function Kerberos:require_proxy_right(proxy, account, ip)
   local function setting(list)
-    return server.config:get(("hadoop.proxyuser.%s.%s"):format(proxy, list)) or ""
+    return self.manager.scheduler.config:get(("hadoop.proxyuser.%s.%s"):format(proxy, list)) or ""
   end
   if not acl.names(acl.from_lists(setting("users"), setting("groups")), account) then
     refusal.raise_as("denied", "User: %s is not allowed to impersonate %s", proxy, account.user)
-  elseif not is_among_hosts(text.split(setting("hosts"), ",\n"), ip) then
+  elseif not self:is_among_hosts(text.split(setting("hosts"), ",\n"), ip) then
     refusal.raise_as("denied", "Unauthorized connection for super-user: %s from IP %s", proxy, ip)
   end
 end
@@ -84,14 +93,14 @@ end
 ---@param principal string
 ---@param claimed? string # Whom it acts for.
 ---@return heddle.Account
-function callers.with_ticket(peer, principal, claimed)
-  local own = callers.user_of(principal)
-  local user = claimed and claimed ~= "" and callers.user_of(claimed) or own
-  local account = callers.account_of(peer, user)
+function Kerberos:with_ticket(peer, principal, claimed)
+  local own = self:user_of(principal)
+  local user = claimed and claimed ~= "" and self:user_of(claimed) or own
+  local account = self:account_of(peer, user)
   account.principal, account.own_name = principal, account.user == own
-  account.privileged = account.own_name and own == callers.manager_user()
+  account.privileged = account.own_name and own == self:manager_user()
   if not account.own_name then
-    require_proxy_right(own, account, ffi.string(peer.ip))
+    self:require_proxy_right(own, account, ffi.string(peer.ip))
   end
   return account
 end
@@ -100,19 +109,61 @@ end
 ---@param authorization string
 ---@return string
 ---@return string
-function callers.negotiate(authorization)
+function Kerberos:negotiate(authorization)
   local token = base64.decode(authorization:match("^[Nn]egotiate +(%S+)") or "")
   if (token or "") == "" then
     refusal.raise_as("unproved", "the manager wants a Kerberos ticket; get one with kinit")
   end
-  local code, answer = fibers.await(function(ticket)
-    C.manager_check_ticket(server.manager, token, #token, ticket)
-  end)
-  if code ~= C.ANSWER_GIVEN then
-    refusal.raise_as("denied", "the Kerberos ticket is refused: %s", answer)
+  local answer, why = self.manager.calls:check_ticket(token --[[@as string]])
+  if not answer then
+    refusal.raise_as("denied", "the Kerberos ticket is refused: %s", why)
   end
-  local principal, proof = answer:match("^(%Z*)%z(.*)$")
+  local principal, proof = (answer --[[@as string]]):match("^(%Z*)%z(.*)$")
   return principal, "Negotiate " .. base64.encode(proof)
 end
 
-return callers
+---@param key any # A struct secret.
+---@param kind string
+---@param identifier string
+---@return heddle.HadoopToken
+function Kerberos.sign(key, kind, identifier)
+  local password = native.new("uint8_t[?]", C.PASSWORD_SIZE)
+  C.manager_sign(key, identifier, #identifier, password)
+  return {
+    kind = kind,
+    identifier = identifier,
+    password = ffi.string(password, C.PASSWORD_SIZE),
+    service = "",
+  }
+end
+
+--- Each attempt has its own. It is derived, so a restart changes nothing.
+---@param record heddle.AppRecord
+---@return any
+function Kerberos:client_secret(record)
+  local purpose = ("clients of attempt %d of %s"):format(record.attempt, record.id)
+  return C.secret_for(self.manager.settings.master_key, purpose)
+end
+
+---@param record heddle.AppRecord
+---@return string
+function Kerberos:client_key(record)
+  local key = self:client_secret(record)
+  return ffi.string(key.bytes, key.size)
+end
+
+--- With which a user calls the application's master.
+---@param record heddle.AppRecord
+---@param user string
+---@return heddle.HadoopToken
+function Kerberos:client_token(record, user)
+  local app = { number = record.number, cluster_timestamp = self.manager.scheduler.timestamp }
+  local identifier = { attempt = { app = app, attempt = record.attempt }, user = user }
+  return self.sign(
+    self:client_secret(record),
+    "YARN_CLIENT_TOKEN",
+    protobuf.encode("client_token_identifier", identifier)
+  )
+end
+
+return Kerberos

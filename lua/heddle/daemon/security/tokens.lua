@@ -1,10 +1,7 @@
 --- People's own tokens, with which they call from any machine over HTTPS. Only a digest is kept.
-local audit = require("heddle.daemon.security.audit")
 local C = require("heddle.native").C
 local refusal = require("heddle.util.refusal")
 local secrets = require("heddle.util.secrets")
-local server = require("heddle.daemon.server")
-local store = require("heddle.daemon.store")
 local text = require("heddle.util.text")
 
 ---@class heddle.Token
@@ -17,38 +14,44 @@ local text = require("heddle.util.text")
 ---@field created number
 ---@field expires number
 
-local tokens = {}
+---@class heddle.Tokens
+---@field private by_id table<string, heddle.Token>
+---@field private count integer # Expired or not.
+---@field private counts table<string, integer> # The same, by user.
+---@field private manager heddle.Manager
+local Tokens = {}
+Tokens.__index = Tokens
 
 local MAX_TOKENS, MAX_TOKENS_EACH, MAX_NAME = 100000, 100, 100
 local MAX_DAYS = 366
 local ID_DIGITS = 12
 
----@type table<string, heddle.Token>
-local by_id = {}
-
---- How many of them there are, in all and by user, expired or not.
-local count, counts = 0, {}
+---@param manager heddle.Manager
+---@return heddle.Tokens
+function Tokens.new(manager)
+  return setmetatable({ manager = manager, by_id = {}, count = 0, counts = {} }, Tokens)
+end
 
 ---@param token heddle.Token
 ---@param change integer
-local function tally(token, change)
-  local own = (counts[token.user] or 0) + change
-  count, counts[token.user] = count + change, own > 0 and own or nil
+function Tokens:tally(token, change)
+  local own = (self.counts[token.user] or 0) + change
+  self.count, self.counts[token.user] = self.count + change, own > 0 and own or nil
 end
 
----@param rows table<string, any>
-function tokens.restore(rows)
-  by_id = store.within(rows, "token")
-  for _, token in pairs(by_id) do
-    tally(token, 1)
+---@param rows heddle.Rows
+function Tokens:restore(rows)
+  self.by_id = rows:within("token")
+  for _, token in pairs(self.by_id) do
+    self:tally(token, 1)
   end
 end
 
 ---@param token heddle.Token
-local function erase(token)
-  by_id[token.id] = nil
-  tally(token, -1)
-  store.erase("token/" .. token.id)
+function Tokens:erase(token)
+  self.by_id[token.id] = nil
+  self:tally(token, -1)
+  self.manager.store:erase("token/" .. token.id)
 end
 
 ---@param token heddle.Token
@@ -66,10 +69,10 @@ end
 --- Those that have not expired, oldest first.
 ---@param user? string # Else everybody's.
 ---@return table[]
-function tokens.list(user)
+function Tokens:list(user)
   local listed = {}
-  for _, token in pairs(by_id) do
-    if token.expires > server.now() and token.user == (user or token.user) then
+  for _, token in pairs(self.by_id) do
+    if token.expires > self.manager.scheduler:now() and token.user == (user or token.user) then
       table.insert(listed, report(token))
     end
   end
@@ -80,13 +83,13 @@ function tokens.list(user)
 end
 
 ---@param user string
-local function make_room(user)
+function Tokens:make_room(user)
   local function is_full()
-    return count >= MAX_TOKENS or (counts[user] or 0) >= MAX_TOKENS_EACH
+    return self.count >= MAX_TOKENS or (self.counts[user] or 0) >= MAX_TOKENS_EACH
   end
-  for _, token in pairs(is_full() and by_id or {}) do
-    if token.expires <= server.now() then
-      erase(token)
+  for _, token in pairs(is_full() and self.by_id or {}) do
+    if token.expires <= self.manager.scheduler:now() then
+      self:erase(token)
     end
   end
   if is_full() then
@@ -99,7 +102,7 @@ end
 ---@param name string
 ---@param lifetime string
 ---@return table
-function tokens.create(account, name, lifetime)
+function Tokens:create(account, name, lifetime)
   local readable, seconds = pcall(text.seconds, lifetime)
   if account.token then
     refusal.raise_as("denied", "a token cannot make tokens; ask on the manager's machine")
@@ -108,23 +111,23 @@ function tokens.create(account, name, lifetime)
   elseif #name > MAX_NAME or name:find("%c") then
     refusal.raise("a token's name is one line of at most %d bytes", MAX_NAME)
   end
-  store.require_working()
-  make_room(account.user)
+  self.manager.store:require_working()
+  self:make_room(account.user)
   local id = secrets.random():sub(1, ID_DIGITS)
   local secret = ("heddle_%s_%s"):format(id, secrets.random())
-  by_id[id] = {
+  self.by_id[id] = {
     id = id,
     digest = secrets.digest(secret),
     user = account.user,
     uid = account.own_name and account.uid or C.PEER_STRANGER,
     privileged = account.privileged and account.own_name,
     name = name,
-    created = server.now(),
-    expires = server.now() + math.floor(seconds * 1000),
+    created = self.manager.scheduler:now(),
+    expires = self.manager.scheduler:now() + math.floor(seconds * 1000),
   }
-  tally(by_id[id], 1)
-  store.put("token/" .. id, by_id[id])
-  local created = report(by_id[id])
+  self:tally(self.by_id[id], 1)
+  self.manager.store:put("token/" .. id, self.by_id[id])
+  local created = report(self.by_id[id])
   created.token = secret
   return created
 end
@@ -133,12 +136,12 @@ end
 ---@param id string
 ---@param user? string # Whose it has to be.
 ---@return table
-function tokens.revoke(id, user)
-  local token = by_id[id]
+function Tokens:revoke(id, user)
+  local token = self.by_id[id]
   if not token or token.user ~= (user or token.user) then
     refusal.raise_as("unknown", "you have no token with that id; see heddle token list")
   end
-  erase(token)
+  self:erase(token)
   return report(token)
 end
 
@@ -146,18 +149,22 @@ end
 ---@param secret string
 ---@param secure boolean
 ---@return heddle.Token
-function tokens.check(secret, secure)
-  local token = by_id[secret:match("^heddle_(%x+)_")]
+function Tokens:check(secret, secure)
+  local token = self.by_id[secret:match("^heddle_(%x+)_")]
   if not token or token.digest ~= secrets.digest(secret) then
     refusal.raise_as("denied", "the token is not valid here, or has been revoked")
-  elseif token.expires <= server.now() then
+  elseif token.expires <= self.manager.scheduler:now() then
     refusal.raise_as("denied", "the token expired at %s", text.timestamp(token.expires / 1000))
   elseif not secure then
-    erase(token)
-    audit.done({ user = "the manager" }, "revoke a token that came without HTTPS", token.id)
+    self:erase(token)
+    self.manager.audit:done(
+      { user = "the manager" },
+      "revoke a token that came without HTTPS",
+      token.id
+    )
     refusal.raise_as("denied", "the token came without HTTPS, and has been revoked")
   end
   return token
 end
 
-return tokens
+return Tokens

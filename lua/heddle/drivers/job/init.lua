@@ -1,16 +1,12 @@
 --- `heddle run`: an application whose master is this file, and so costs no container.
 --- It runs one command a number of times. It runs a task again if it is preempted, if its node or its
 --- disk is lost, or if it could not be started and there is another host to try.
-local C = require("heddle.native").C
-local apps = require("heddle.scheduler.apps")
 local Blacklist = require("heddle.drivers.blacklist")
-local labels = require("heddle.scheduler.labels")
+local Budget = require("heddle.scheduler.budget")
+local exit_codes = require("heddle.scheduler.exit_codes")
 local launches = require("heddle.drivers.launch_context")
-local records = require("heddle.scheduler.apps.records")
+local Record = require("heddle.scheduler.apps.record")
 local refusal = require("heddle.util.refusal")
-local runs = require("heddle.daemon.nodes.node_client")
-local server = require("heddle.daemon.server")
-local store = require("heddle.daemon.store")
 local task_events = require("heddle.drivers.job.task_events")
 local text = require("heddle.util.text")
 
@@ -31,7 +27,19 @@ local text = require("heddle.util.text")
 ---@field blacklist? heddle.Blacklist
 ---@field quick_failures? table<string, integer> # In a row, by host.
 
-local jobs = {}
+---@class heddle.JobRecord: heddle.AppRecord
+---@field task_count integer
+---@field exit_code? integer
+---@field job? heddle.Job
+---@field events? heddle.TaskEvents
+
+---@class heddle.Jobs: heddle.Driver
+---@field private scheduler heddle.HostScheduler
+---@field private history heddle.Budget # It has no total, which would let one user's jobs fail another's.
+---@field private starts table<string, heddle.Semaphore> # Of users with a start under way.
+---@field private manager heddle.Manager
+local Jobs = { marker = "task_count", submitted_fields = "task_count", stored_fields = "exit_code" }
+Jobs.__index = Jobs
 
 local MAX_TASKS, MAX_TRIES, MAX_KEY = 100000, 10, 100
 
@@ -41,6 +49,25 @@ local MAX_LAUNCHES = 5
 --- A host is blacklisted once this many tasks in a row have failed there this soon.
 local QUICK_FAILURES, QUICK_MS = 3, 10000
 
+--- Each task that is being started has its own copy of its job's launch, until its node answers. So
+--- that a large launch is not multiplied by the size of the cluster, a user's starts take turns.
+local MOST_BYTES_BEING_STARTED = 64 * 2 ^ 20
+
+---@param manager heddle.Manager
+---@return heddle.Jobs
+function Jobs.new(manager)
+  local scheduler = manager.scheduler
+  local history = Budget.new(
+    scheduler,
+    "the task history of unfinished jobs",
+    "heddle.limits.user-task-history-mb"
+  )
+  return setmetatable(
+    { manager = manager, scheduler = scheduler, history = history, starts = {} },
+    Jobs
+  )
+end
+
 ---@return heddle.Job
 local function new_job()
   return { begun = 0, waiting = {}, by_container = {}, containers = 0, done = 0 }
@@ -48,12 +75,12 @@ end
 
 --- Asks for more containers than the job is asking for already. Once a gang has started, what it
 --- loses does not wait its turn among the gangs: the rest of it is holding room meanwhile.
----@param record heddle.Record
+---@param record heddle.JobRecord
 ---@param count integer
-local function ask_for(record, count)
-  local pending = server.cluster.facts.app.wrap(record.object).pending
-  server.cluster:request(record.object, {
-    size = server.cluster:vector(record.launch.size),
+function Jobs:ask_for(record, count)
+  local pending = self.scheduler.facts.app.wrap(record.object).pending
+  self.scheduler.writer:request(record.object, {
+    size = self.scheduler:vector(record.launch.size),
     count = pending + count,
     label = record.label,
     gang = record.gang and not record.job,
@@ -69,7 +96,7 @@ local function apply(job, task, event)
   if event.run then
     return
   end
-  task.tries = task.tries + (event.exit_code == C.EXIT_PREEMPTED and 0 or 1)
+  task.tries = task.tries + (event.exit_code == exit_codes.PREEMPTED and 0 or 1)
   if event.again then
     return
   end
@@ -79,12 +106,37 @@ local function apply(job, task, event)
   end
 end
 
----@param record heddle.Record
+--- Stores an event, and wakes whoever follows the job.
+---@param record heddle.JobRecord
 ---@param task heddle.JobTask
 ---@param event heddle.JobEvent
-local function announce(record, task, event)
+function Jobs:announce(record, task, event)
   apply(record.job, task, event)
   task_events.add(record, event)
+  self.history:charge(record, record.user, record.events.bytes)
+  self.manager.store:put(task_events.path(record, task_events.count(record)), event)
+  self.manager.launcher:wake_followers(record)
+end
+
+---@param record heddle.JobRecord
+---@param run heddle.Run
+---@param index integer # Of the task.
+function Jobs:start_task(record, run, index)
+  local variables = {
+    { name = "HEDDLE_APP", value = record.id },
+    { name = "HEDDLE_TASK", value = tostring(index) },
+    { name = "HEDDLE_TASKS", value = tostring(record.task_count) },
+  }
+  local user, _, bytes = record.user, Record.sizes(record)
+  local turns = self.starts[user] or self.manager.fibers:semaphore(MOST_BYTES_BEING_STARTED)
+  self.starts[user] = turns
+  turns:run(function()
+    if not record.finished then
+      local context = launches.context(record.launch, variables, not run.url)
+      self.manager.node_client:start(record, run, context)
+    end
+  end, bytes)
+  self.starts[user] = turns.in_use > 0 and turns or nil
 end
 
 ---@param job heddle.Job
@@ -97,13 +149,13 @@ local function next_task(job)
   return { index = job.begun, tries = 0 }
 end
 
----@param record heddle.Record
+---@param record heddle.JobRecord
 ---@param number number
 ---@param run? heddle.Run
-function jobs.placed(record, number, run)
-  local excess = task_events.excess(record)
+function Jobs:placed(record, number, run)
+  local excess = self.history:excess(record.user, 0)
   if excess then
-    return apps.finish(record, "FAILED", "FAILED", excess)
+    return self.scheduler.apps:fail(record, excess)
   end
   local job = record.job or new_job()
   local task = next_task(job)
@@ -111,31 +163,40 @@ function jobs.placed(record, number, run)
   if not run then
     return
   elseif not record.launched then
-    record.state, record.launched = "RUNNING", server.now()
-    records.save(record)
+    self.scheduler.apps:start(record)
   end
-  announce(record, task, { task = task.index, number = job.containers + 1, run = run })
-  local variables = {
-    { name = "HEDDLE_APP", value = record.id },
-    { name = "HEDDLE_TASK", value = tostring(task.index) },
-    { name = "HEDDLE_TASKS", value = tostring(record.task_count) },
-  }
-  launches.start(record, run, variables)
+  self:announce(record, task, { task = task.index, number = job.containers + 1, run = run })
+  self:start_task(record, run, task.index)
 end
 
 --- The job's status is that of its first task to have failed.
----@param record heddle.Record
-local function conclude(record)
+---@param record heddle.JobRecord
+function Jobs:conclude(record)
   local failure = record.job.failure
   if not failure then
     record.exit_code = 0
-    return apps.finish(record, "FINISHED", "SUCCEEDED", "")
+    return self.scheduler.apps:finish(record, "SUCCEEDED", "")
   end
   local own_failure = failure.exit_code > 0 and failure.exit_code < 256
   record.exit_code = own_failure and failure.exit_code or 1
   local how = own_failure and ("exited with status %d"):format(failure.exit_code) or "failed"
   local why = failure.why ~= "" and ": " .. failure.why or ""
-  apps.finish(record, "FINISHED", "FAILED", ("task %d %s%s"):format(failure.task, how, why))
+  self.scheduler.apps:finish(record, "FAILED", ("task %d %s%s"):format(failure.task, how, why))
+end
+
+--- Whether a container that its application started on its node well before it is still running.
+---@param run heddle.Run
+---@return boolean
+function Jobs:is_outlived(run)
+  local node = self.scheduler.nodes:at(run.host, run.port)
+  local container = node and node.containers
+  while container ~= nil do
+    if container.usage.app.number == run.app and container.started < run.started - 1000 then
+      return true
+    end
+    container = container.next
+  end
+  return false
 end
 
 --- Counts a task that has run. Returns whether its host now seems to fail every task at once.
@@ -143,12 +204,12 @@ end
 ---@param run heddle.Run
 ---@param exit_code integer
 ---@return boolean
-local function count_quick_failure(job, run, exit_code)
+function Jobs:count_quick_failure(job, run, exit_code)
   local counts = job.quick_failures or {}
   if
     exit_code > 0
-    and server.now() - (run.started or 0) < QUICK_MS
-    and not runs.is_outlived(run)
+    and self.scheduler:now() - (run.started or 0) < QUICK_MS
+    and not self:is_outlived(run)
   then
     job.quick_failures, counts[run.host] = counts, (counts[run.host] or 0) + 1
     return counts[run.host] >= QUICK_FAILURES
@@ -160,33 +221,35 @@ end
 
 --- Blacklists the task's host if that seems to be at fault. Returns whether the task never started,
 --- and has another host to go to.
----@param record heddle.Record
+---@param record heddle.JobRecord
 ---@param run heddle.Run
 ---@param exit_code integer
 ---@param why string
 ---@return boolean
-local function judge_host(record, run, exit_code, why)
-  local job, never_started = record.job, runs.is_failed_launch(exit_code, why)
+function Jobs:judge_host(record, run, exit_code, why)
+  local job, never_started = record.job, exit_codes.is_failed_launch(exit_code, why)
   ---@cast job heddle.Job
-  if not never_started and not count_quick_failure(job, run, exit_code) then
+  if not never_started and not self:count_quick_failure(job, run, exit_code) then
     return false
   end
-  job.blacklist = job.blacklist or Blacklist.new(record)
+  job.blacklist = job.blacklist or Blacklist.new(self.manager, record)
   job.blacklist:add(run.host)
   job.blacklist:apply()
   return never_started and job.blacklist.in_force[run.host] == true
 end
 
----@param record heddle.Record
+---@param record heddle.JobRecord
 ---@param number number
 ---@param exit_code integer
 ---@param why string
-function jobs.ended(record, number, exit_code, why)
+function Jobs:ended(record, number, exit_code, why)
   local job = record.job --[[@as heddle.Job]]
   local task = job.by_container[number]
-  local can_move = task.start and judge_host(record, task.start.run, exit_code, why)
-  local most_tries = runs.is_blameless(exit_code) and MAX_TRIES or can_move and MAX_LAUNCHES or 1
-  local again = exit_code == C.EXIT_PREEMPTED or task.tries + 1 < most_tries
+  local can_move = task.start and self:judge_host(record, task.start.run, exit_code, why)
+  local most_tries = exit_codes.is_blameless(exit_code) and MAX_TRIES
+    or can_move and MAX_LAUNCHES
+    or 1
+  local again = exit_code == exit_codes.PREEMPTED or task.tries + 1 < most_tries
   local is_in_its_log = not again and exit_code > 0 and text.starts_with(why, "cannot run ")
   local event = {
     task = task.index,
@@ -196,24 +259,21 @@ function jobs.ended(record, number, exit_code, why)
     again = again,
   }
   job.by_container[number] = nil
-  if task.start then
-    record.runs[task.start.run.id] = nil -- Its start says where it ran.
-  end
-  announce(record, task, event)
+  self:announce(record, task, event)
   if event.again then
     table.insert(job.waiting, task)
-    local ok, problem = refusal.catch(ask_for, record, 1)
+    local ok, problem = refusal.catch(self.ask_for, self, record, 1)
     if not ok then -- Its queue's terms have changed.
       local diagnostics = ("task %d cannot run again: %s"):format(task.index, problem.message)
-      apps.finish(record, "FAILED", "FAILED", diagnostics)
+      self.scheduler.apps:fail(record, diagnostics)
     end
   elseif job.done == record.task_count then
-    conclude(record)
+    self:conclude(record)
   end
 end
 
 --- Works out a job's progress from its events, and returns the tasks that were running.
----@param record heddle.Record
+---@param record heddle.JobRecord
 ---@return heddle.JobTask[]
 local function replay(record)
   local job, unfinished, is_done, running = new_job(), {}, {}, {}
@@ -235,35 +295,57 @@ local function replay(record)
   return running
 end
 
----@param record heddle.Record
----@param rows table<string, any>
-function jobs.restore(record, rows)
-  record.driver = jobs
+---@param record heddle.JobRecord
+---@param rows heddle.Rows
+function Jobs:restore(record, rows)
   task_events.restore(record, rows)
   if record.finished then
     return
   end
-  apps.restore(record)
+  self.scheduler.apps:put_back(record)
   if task_events.count(record) == 0 then
-    return ask_for(record, record.task_count)
+    return self:ask_for(record, record.task_count)
   end
-  local running, size = replay(record), server.cluster:vector(record.launch.size)
-  ask_for(record, record.task_count - record.job.done - #running)
+  local running = replay(record)
+  self.history:charge(record, record.user, record.events.bytes)
+  self:ask_for(record, record.task_count - record.job.done - #running)
   for index = #running, 1, -1 do
-    local task = running[index]
-    local run = task.start.run --[[@as heddle.Run]]
-    record.job.by_container[run.number], record.runs[run.id] = task, run
-    local problem = runs.restore(record, run, size)
-    if problem then
-      jobs.ended(record, run.number, C.EXIT_ABORTED, problem)
-    end
+    local run = running[index].start.run --[[@as heddle.Run]]
+    record.job.by_container[run.number] = running[index]
+    self.manager.launcher:restore(record, run, record.launch.size)
   end
 end
 
----@param record heddle.Record
-function jobs.finished(record)
-  record.job, record.runs = nil, {}
-  task_events.release(record)
+--- A job that has ended counts among the finished applications instead.
+---@param record heddle.JobRecord
+function Jobs:finished(record)
+  record.job = nil
+  self.history:release(record)
+end
+
+---@param record heddle.JobRecord
+---@return number
+function Jobs.bytes_kept(_, record)
+  return record.events and record.events.bytes or 0
+end
+
+---@param record heddle.JobRecord
+---@return number
+function Jobs.progress(_, record)
+  return record.job and record.job.done / record.task_count or 0
+end
+
+---@param record heddle.JobRecord
+---@param id string
+---@return heddle.Run?
+function Jobs.find_run(_, record, id)
+  return task_events.run(record, id)
+end
+
+---@param record heddle.JobRecord
+---@param found table<string, heddle.Run>
+function Jobs.add_runs(_, record, found)
+  task_events.add_runs(record, found)
 end
 
 ---@param request table
@@ -277,35 +359,33 @@ end
 
 ---@param account heddle.Account
 ---@param request table
----@return heddle.Record
-local function submit(account, request)
+---@return heddle.JobRecord
+function Jobs:accept(account, request)
   check(request)
   local launch = launches.read(request)
-  store.require_working()
+  self.manager.store:require_working()
   launch.size =
-    server.cluster:amounts(server.cluster:normalize(server.cluster:vector(request.resources)))
-  local record = apps.submit(account, {
-    number = records.new_number(),
+    self.scheduler:amounts(self.scheduler:normalize(self.scheduler:vector(request.resources)))
+  local record = self.scheduler.apps:submit(account, self, {
+    number = self.scheduler.records:new_number(),
     key = request.key,
     name = request.name or text.last_part(request.argv[1], "/"):sub(1, 100),
     type = "HEDDLE",
     tags = request.tags,
     queue = request.reservation
-        and server.cluster.policies.bookings:queue_of(request.reservation, request.queue)
+        and self.scheduler.policies.bookings:queue_of(request.reservation, request.queue)
       or request.queue,
     gang = request.gang or nil,
-    label = labels.check(request.label),
+    label = self.scheduler.labels:check(request.label),
     priority = request.priority,
-    master_kind = C.MASTER_IN_MANAGER,
+    master_kind = Record.MASTER_IN_MANAGER,
     task_count = request.count,
-    disks_wanted = launch.disks,
-    driver = jobs,
     launch = launch,
   })
   if not record.finished then
-    local ok, problem = refusal.catch(ask_for, record, request.count)
+    local ok, problem = refusal.catch(self.ask_for, self, record, request.count)
     if not ok then
-      apps.finish(record, "FAILED", "FAILED", problem.message)
+      self.scheduler.apps:fail(record, problem.message)
     end
   end
   return record
@@ -314,14 +394,14 @@ end
 --- A client that missed the reply submits again with the same key, and gets the same job.
 ---@param account heddle.Account
 ---@param request {argv: string[], count: integer, resources: table, queue: string, name: string?, priority: integer, tags: string[], key: string?, environment: string[]?, files: table[]?, gang: boolean?, reservation: string?, label: string?}
----@return heddle.Record
-function jobs.submit(account, request)
-  local record = request.key and records.keyed(account.user, request.key)
-    or submit(account, request)
+---@return heddle.JobRecord
+function Jobs:submit(account, request)
+  local record = request.key and self.scheduler.records:keyed(account.user, request.key)
+    or self:accept(account, request)
   if record.state == "FAILED" then
     refusal.raise("%s", record.diagnostics)
   end
-  return record
+  return record --[[@as heddle.JobRecord]]
 end
 
-return jobs
+return Jobs

@@ -1,11 +1,7 @@
 --- The starts and ends of a job's tasks. All else about its progress follows from these, so they
 --- are all that is stored of it. They are seldom read, and are kept serialized.
-local budgets = require("heddle.scheduler.budget")
 local buffer = require("string.buffer")
-local fibers = require("heddle.daemon.fibers")
 local ids = require("heddle.util.ids")
-local records = require("heddle.scheduler.apps.records")
-local store = require("heddle.daemon.store")
 local text = require("heddle.util.text")
 
 --- A task's start, which has a run, or its end.
@@ -30,29 +26,29 @@ local OVERHEAD = 100
 local FIELDS = "task number run exit_code why again id app attempt user host port started disks url"
 local codec = buffer.new(0, { dict = text.split(FIELDS, " "), metatable = {} })
 
----@param record heddle.Record
+---@param record heddle.JobRecord
 ---@return integer
 function task_events.count(record)
   return record.events and #record.events.packed or 0
 end
 
----@param record heddle.Record
+---@param record heddle.JobRecord
 ---@param index integer
 ---@return heddle.JobEvent
 function task_events.get(record, index)
   return codec:set(record.events.packed[index]):decode() --[[@as heddle.JobEvent]]
 end
 
----@param record heddle.Record
+---@param record heddle.JobRecord
 ---@param index integer
 ---@return string
-local function path(record, index)
-  return ("%s/event/%d"):format(records.path(record), index)
+function task_events.path(record, index)
+  return ("app/%d/event/%d"):format(record.number, index)
 end
 
----@param record heddle.Record
+---@param record heddle.JobRecord
 ---@param event heddle.JobEvent
-local function keep(record, event)
+function task_events.add(record, event)
   local events = record.events or { packed = {}, starts = {}, bytes = 0 }
   local packed = codec:reset():encode(event):get()
   record.events = events
@@ -61,45 +57,20 @@ local function keep(record, event)
     events.starts[event.run.number] = #events.packed
   end
   events.bytes = events.bytes + #packed + OVERHEAD
-  if not record.finished then
-    budgets.task_history:charge(record, record.user, events.bytes)
-  end
 end
 
---- Stores it, and wakes whoever follows the job.
----@param record heddle.Record
----@param event heddle.JobEvent
-function task_events.add(record, event)
-  keep(record, event)
-  store.put(path(record, task_events.count(record)), event)
-  fibers.notify(record.watchers)
-end
-
----@param record heddle.Record
----@param rows table<string, any>
+---@param record heddle.JobRecord
+---@param rows heddle.Rows
 function task_events.restore(record, rows)
-  local event = store.take(rows, path(record, 1))
+  local event = rows:take(task_events.path(record, 1))
   while event do
-    keep(record, event)
-    event = store.take(rows, path(record, task_events.count(record) + 1))
+    task_events.add(record, event)
+    event = rows:take(task_events.path(record, task_events.count(record) + 1))
   end
-end
-
---- Why no more of this job's tasks may start, if its user's jobs have had too many.
----@param record heddle.Record
----@return string?
-function task_events.excess(record)
-  return budgets.task_history:excess(record.user, 0)
-end
-
---- A job that has ended counts among the finished applications instead.
----@param record heddle.Record
-function task_events.release(record)
-  budgets.task_history:release(record)
 end
 
 --- Where one of the job's containers ran.
----@param record heddle.Record
+---@param record heddle.JobRecord
 ---@param id string # Of a container.
 ---@return heddle.Run?
 function task_events.run(record, id)
@@ -110,7 +81,7 @@ function task_events.run(record, id)
 end
 
 --- Adds where each of them ran, by id.
----@param record heddle.Record
+---@param record heddle.JobRecord
 ---@param found table<string, heddle.Run>
 function task_events.add_runs(record, found)
   for _, index in pairs(record.events and record.events.starts or {}) do

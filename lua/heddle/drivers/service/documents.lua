@@ -1,39 +1,44 @@
 --- What a service keeps on the file system, from which any manager can thaw it:
 --- service.json, secrets.json, history.json, and its client configuration in generated/.
-local fibers = require("heddle.daemon.fibers")
 local Instance = require("heddle.drivers.service.instance")
 local json = require("heddle.util.json")
 local log = require("heddle.util.log")
-local providers = require("heddle.drivers.service.providers")
 local refusal = require("heddle.util.refusal")
 local roles = require("heddle.drivers.service.roles")
 local specs = require("heddle.drivers.service.specs")
-local storage = require("heddle.drivers.service.storage")
 local text = require("heddle.util.text")
 
-local documents = {}
+---@class heddle.ServiceDocuments
+---@field private turns table<string, table<integer, boolean>> # By key: those who wait for their turn.
+---@field private storage heddle.ServiceStorage
+---@field private manager heddle.Manager
+local Documents = {}
+Documents.__index = Documents
 
 local RETRY_MS = 5000
 
---- By key: those who wait for their turn.
----@type table<string, table<integer, boolean>>
-local turns = {}
+---@param manager heddle.Manager
+---@param storage heddle.ServiceStorage
+---@return heddle.ServiceDocuments
+function Documents.new(manager, storage)
+  return setmetatable({ manager = manager, storage = storage, turns = {} }, Documents)
+end
 
 --- Changes to one service wait for HDFS, and so have to take turns.
 ---@generic T
 ---@param service heddle.ServiceName
 ---@param change fun(): T
 ---@return T
-function documents.exclusively(service, change)
-  local key = Instance.key(service.user, service.name)
-  while turns[key] do
-    fibers.watch(turns[key], 1000)
+function Documents:exclusively(service, change)
+  local key = Instance.key(service)
+  while self.turns[key] do
+    self.manager.fibers:watch(self.turns[key], 1000)
   end
   local waiting = {}
-  turns[key] = waiting
+  self.turns[key] = waiting
   local ok, result = refusal.catch(change)
-  turns[key] = nil
-  fibers.notify(waiting)
+  self.turns[key] = nil
+  self.manager.fibers:notify(waiting)
   if not ok then
     error(result)
   end
@@ -43,36 +48,37 @@ end
 ---@param instance heddle.Instance
 ---@param definition heddle.Definition
 ---@param lineup table<string, any> # By the names of its members.
-function documents.write_spec(instance, definition, lineup)
+function Documents:write_spec(instance, definition, lineup)
   local document = {
     spec = definition.spec,
     revision = definition.revision,
     members = text.sorted_keys(lineup),
     zookeeper = definition.zookeeper,
   }
-  storage.write_document(instance, "service.json", document)
+  self.storage:write_document(instance, "service.json", document)
 end
 
 ---@param instance heddle.Instance
-function documents.write_secrets(instance)
-  storage.write_document(instance, "secrets.json", { secrets = json.object(instance.secrets) })
+function Documents:write_secrets(instance)
+  self.storage:write_document(instance, "secrets.json", { secrets = json.object(instance.secrets) })
 end
 
 --- Brings them all up to date, in its turn. An upgrade may conclude while this waits, so the
 --- definition is taken along with its members.
 ---@param instance heddle.Instance
-function documents.flush(instance)
+function Documents:flush(instance)
   local changes, definition, history, lineup = instance.changes, instance.definition, {}, {}
   for name, member in pairs(instance.members) do
     lineup[name] = not member.leaving or nil
     local is_over = member.done and (definition.roles[member.role] or {}).restart == "once"
     history[name] = { host = member.host, ports = json.object(member.ports), done = is_over or nil }
   end
-  storage.write_document(instance, "history.json", { members = json.object(history) })
-  documents.write_spec(instance, definition, lineup)
-  local has_published, files = refusal.catch(providers.publish, instance)
+  self.storage:write_document(instance, "history.json", { members = json.object(history) })
+  self:write_spec(instance, definition, lineup)
+  local providers = self.manager.services.providers
+  local has_published, files = refusal.catch(providers.publish, providers, instance)
   for _, name in ipairs(has_published and text.sorted_keys(files) or {}) do
-    storage.write(instance, "generated/" .. name, files[name])
+    self.storage:write(instance, "generated/" .. name, files[name])
   end
   instance.unsaved, instance.save_failure = instance.changes ~= changes or nil, nil
   instance:save()
@@ -80,17 +86,15 @@ end
 
 --- The same, unless that is under way. A running service does not depend on it.
 ---@param instance heddle.Instance
-function documents.flush_soon(instance)
+function Documents:flush_soon(instance)
   if not instance.unsaved or instance.is_saving then
     return
   end
   instance.is_saving = true
-  fibers.spawn(function()
-    local ok, problem = refusal.catch(documents.exclusively, instance, function()
-      if
-        instance.unsaved and Instance.all[Instance.key(instance.user, instance.name)] == instance
-      then
-        documents.flush(instance)
+  self.manager.fibers:spawn(function()
+    local ok, problem = refusal.catch(self.exclusively, self, instance, function()
+      if instance.unsaved and instance:is_entered() then
+        self:flush(instance)
       end
     end)
     if not ok and not instance.save_failure then
@@ -103,7 +107,7 @@ function documents.flush_soon(instance)
     end
     if not ok then
       instance.save_failure = problem.message
-      fibers.watch({}, RETRY_MS)
+      self.manager.fibers:sleep(RETRY_MS)
     end
     instance.is_saving = false
   end)
@@ -142,17 +146,22 @@ end
 --- A frozen instance, which is not entered yet; or nil if there is none.
 ---@param service heddle.ServiceName
 ---@return heddle.Instance?
-function documents.load(service)
-  local document = storage.read_document(service, "service.json")
+function Documents:load(service)
+  local document = self.storage:read_document(service, "service.json")
   if not document then
     return nil
   end
-  local definition = roles.define(specs.check(document.spec), { global = {}, components = {} })
+  local definition =
+    roles.define(self.manager, specs.check(document.spec), { global = {}, components = {} })
   definition.revision = math.floor(tonumber(document.revision) or 1)
-  local instance =
-    Instance.new({ user = service.user, name = service.name, definition = definition })
-  local history = table_or_empty((storage.read_document(service, "history.json") or {}).members)
-  local secrets = table_or_empty((storage.read_document(service, "secrets.json") or {}).secrets)
+  local instance = Instance.new(
+    self.manager.services,
+    { user = service.user, name = service.name, definition = definition }
+  )
+  local history =
+    table_or_empty((self.storage:read_document(service, "history.json") or {}).members)
+  local secrets =
+    table_or_empty((self.storage:read_document(service, "secrets.json") or {}).secrets)
   for name, secret in pairs(secrets) do
     instance.secrets[name] = type(secret) == "string" and secret:match("^%g+$") or nil
   end
@@ -163,4 +172,4 @@ function documents.load(service)
   return instance
 end
 
-return documents
+return Documents

@@ -1,8 +1,5 @@
---- A service's recent failures: which hosts it shuns for them, and whether they are a crash loop.
-local Instance = require("heddle.drivers.service.instance")
+--- A service's recent failures: which hosts it blacklists for them, and whether they are a crash loop.
 local log = require("heddle.util.log")
-local native = require("heddle.native")
-local server = require("heddle.daemon.server")
 local text = require("heddle.util.text")
 
 ---@class heddle.MemberFailure
@@ -30,15 +27,9 @@ local LAUNCH_WINDOW_SECONDS = 300
 local function can_spare(instance, object, left, host)
   local after = {}
   for role, terms in pairs(instance.definition.roles) do
-    local size = server.cluster:vector(terms.size)
+    local size = instance.scheduler:vector(terms.size)
     local function count(where)
-      return native.C.manager_count_usable_nodes(
-        server.manager,
-        object,
-        terms.label or "",
-        size,
-        where
-      )
+      return instance.manager.launcher:count_usable_nodes(object, terms.label, size, where)
     end
     left[role] = left[role] or count(nil)
     after[role] = left[role] - count(host)
@@ -67,7 +58,7 @@ local function bad_hosts(instance, object)
         terms.node_failure_limit,
         terms.failure_limit > 0 and terms.failure_limit or math.huge
       )
-    local is_forgiven = failure.is_hosts and failure.time < Instance.now() - LAUNCH_WINDOW_SECONDS
+    local is_forgiven = failure.is_hosts and failure.time < instance:now() - LAUNCH_WINDOW_SECONDS
     counts[host] = (counts[host] or 0) + (is_forgiven and 0 or 1)
     if limit and counts[host] > limit and not is_judged[host] then
       is_judged[host] = true
@@ -77,35 +68,35 @@ local function bad_hosts(instance, object)
   return bad
 end
 
---- Forgets the failures that have left the window, and shuns the hosts that the rest point to.
+--- Forgets the failures that have left the window, and blacklists the hosts that the rest point to.
 ---@param instance heddle.Instance
 ---@param object any
 function failures.review(instance, object)
-  local recent, shunned = instance.failures, {}
+  local recent, blacklisted = instance.failures, {}
   while
     recent[1]
-    and (#recent > MOST_KEPT or recent[1].time < Instance.now() - instance.definition.window)
+    and (#recent > MOST_KEPT or recent[1].time < instance:now() - instance.definition.window)
   do
     table.remove(recent, 1)
   end
   for _, host in ipairs(bad_hosts(instance, object)) do
-    shunned[host] = true
+    blacklisted[host] = true
   end
-  for _, hosts in ipairs({ shunned, instance.shunned }) do
+  for _, hosts in ipairs({ blacklisted, instance.blacklisted }) do
     for _, host in ipairs(text.sorted_keys(hosts)) do
-      if shunned[host] ~= instance.shunned[host] then
-        native.C.engine_blacklist(server.engine, object, host, shunned[host] == true, native.err)
+      if blacklisted[host] ~= instance.blacklisted[host] then
+        instance.scheduler.writer:blacklist(object, host, blacklisted[host] == true)
         log.info(
           "service %s of %s %s %s",
           instance.name,
           instance.user,
-          shunned[host] and "shuns" or "will again use",
+          blacklisted[host] and "blacklists" or "will again use",
           host
         )
       end
     end
   end
-  instance.shunned = shunned
+  instance.blacklisted = blacklisted
 end
 
 --- Counts a failure, and sets when the member is tried again.
@@ -113,7 +104,7 @@ end
 ---@param member heddle.ServiceMember
 ---@param is_hosts? boolean # The node could not launch it, which makes no crash loop.
 function failures.note(instance, member, is_hosts)
-  local now = Instance.now()
+  local now = instance:now()
   local had_recovered = member.started and now - member.started >= RECOVERY_SECONDS
   member.failures = (had_recovered and 0 or member.failures or 0) + 1
   member.retry_at = now
@@ -124,7 +115,7 @@ function failures.note(instance, member, is_hosts)
   )
 end
 
---- The failures of one shunned host are its own fault; and those of any, while the role works
+--- The failures of one blacklisted host are its own fault; and those of any, while the role works
 --- elsewhere.
 ---@param instance heddle.Instance
 ---@param object any

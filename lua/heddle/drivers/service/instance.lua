@@ -1,7 +1,5 @@
 --- A service as the manager knows it, and its rows in the store.
-local budgets = require("heddle.scheduler.budget")
-local server = require("heddle.daemon.server")
-local store = require("heddle.daemon.store")
+local Budget = require("heddle.scheduler.budget")
 local text = require("heddle.util.text")
 
 --- One container of a role. It keeps its name, and remembers its host and ports, while it is
@@ -35,6 +33,9 @@ local text = require("heddle.util.text")
 ---@field places? string # Its label and the hosts that it names, if the engine has taken those.
 
 ---@class heddle.Instance
+---@field services heddle.Services
+---@field manager heddle.Manager
+---@field scheduler heddle.HostScheduler
 ---@field user string
 ---@field name string
 ---@field definition heddle.Definition
@@ -53,7 +54,7 @@ local text = require("heddle.util.text")
 ---@field changes integer
 ---@field save_failure? string
 ---@field is_saving? boolean
----@field shunned table<string, boolean>
+---@field blacklisted table<string, boolean>
 ---@field by_container table<number, heddle.ServiceMember>
 ---@field by_request table<integer, heddle.ServiceMember>
 ---@field tails_due integer
@@ -71,39 +72,36 @@ local MEMBER_FIELDS = text.split(
 
 local MEMBER_BYTES = 1024
 
---- By key.
----@type table<string, heddle.Instance>
-Instance.all = {}
-
----@param user string
----@param name string
+---@param service heddle.ServiceName
 ---@return string
-function Instance.key(user, name)
-  return name .. "@" .. user
+function Instance.key(service)
+  return service.name .. "@" .. service.user
 end
 
 --- It is not among all the instances until it is entered.
+---@param services heddle.Services
 ---@param fields table
 ---@return heddle.Instance
-function Instance.new(fields)
+function Instance.new(services, fields)
   for _, name in ipairs({
     "secrets",
     "members",
     "opened",
     "failures",
-    "shunned",
+    "blacklisted",
     "by_container",
     "by_request",
   }) do
     fields[name] = fields[name] or {}
   end
+  fields.services, fields.manager, fields.scheduler = services, services.manager, services.scheduler
   fields.tails_due, fields.changes = 0, 0
   return setmetatable(fields, Instance)
 end
 
 ---@return string
 function Instance:path()
-  return "service/" .. Instance.key(self.user, self.name)
+  return "service/" .. Instance.key(self)
 end
 
 ---@param object table
@@ -118,7 +116,7 @@ local function row_of(object, fields)
 end
 
 function Instance:save()
-  store.put(self:path(), row_of(self, FIELDS))
+  self.manager.store:put(self:path(), row_of(self, FIELDS))
 end
 
 --- Its documents on the file system are to be written again.
@@ -134,7 +132,7 @@ end
 ---@param definition? heddle.Definition
 ---@return number
 local function weight_of(definition)
-  local bytes = budgets.weigh(definition)
+  local bytes = Budget.weigh(definition)
   for _, terms in pairs(definition and definition.roles or {}) do
     bytes = bytes + terms.instances * MEMBER_BYTES
   end
@@ -143,7 +141,7 @@ end
 
 function Instance:charge()
   local bytes = weight_of(self.definition) + weight_of(self.candidate)
-  budgets.submissions:charge(self:path(), self.user, bytes)
+  self.scheduler.budget:charge(self:path(), self.user, bytes)
 end
 
 --- Refuses a definition that its user has no room for.
@@ -151,29 +149,32 @@ end
 ---@param is_candidate? boolean # The present one stays beside it.
 function Instance:require_room(definition, is_candidate)
   local bytes = weight_of(definition) + (is_candidate and weight_of(self.definition) or 0)
-  budgets.submissions:require_room(self:path(), self.user, bytes)
+  self.scheduler.budget:require_room(self:path(), self.user, bytes)
 end
 
 function Instance:save_definitions()
   self:charge()
-  store.put(self:path() .. "/definition", row_of(self, { "definition", "candidate", "secrets" }))
+  self.manager.store:put(
+    self:path() .. "/definition",
+    row_of(self, { "definition", "candidate", "secrets" })
+  )
 end
 
 ---@param member heddle.ServiceMember
 function Instance:save_member(member)
-  store.put(self:path() .. "/member/" .. member.name, row_of(member, MEMBER_FIELDS))
+  self.manager.store:put(self:path() .. "/member/" .. member.name, row_of(member, MEMBER_FIELDS))
 end
 
 ---@param member heddle.ServiceMember
 function Instance:remove_member(member)
   self.members[member.name], self.sorted = nil, nil
-  store.erase(self:path() .. "/member/" .. member.name)
+  self.manager.store:erase(self:path() .. "/member/" .. member.name)
 end
 
 --- Takes the place of any with its name.
 function Instance:enter()
-  Instance.all[Instance.key(self.user, self.name)] = self
-  store.erase(self:path())
+  self.services.instances[Instance.key(self)] = self
+  self.manager.store:erase(self:path())
   self:save()
   self:save_definitions()
   for _, member in ipairs(self:in_order()) do
@@ -182,9 +183,9 @@ function Instance:enter()
 end
 
 function Instance:forget()
-  Instance.all[Instance.key(self.user, self.name)] = nil
-  budgets.submissions:release(self:path())
-  store.erase(self:path())
+  self.services.instances[Instance.key(self)] = nil
+  self.scheduler.budget:release(self:path())
+  self.manager.store:erase(self:path())
 end
 
 --- The members, those of a role that is needed before those that need it. It must not be changed.
@@ -261,26 +262,21 @@ function Instance:adopt(definition, lineup)
   end
 end
 
----@param rows table<string, any>
-function Instance.restore(rows)
-  for key, row in pairs(store.within(rows, "service")) do
-    for field, value in pairs(rows["service/" .. key .. "/definition"]) do
-      row[field] = value
-    end
-    Instance.all[key] = Instance.new(row)
-    Instance.all[key]:charge()
-  end
-  for path, row in pairs(rows) do
-    local key = path:match("^service/([^/]+)/member/")
-    if key then
-      Instance.all[key].members[row.name] = row
-    end
-  end
+---@return number # Seconds since 1970.
+function Instance:now()
+  return self.scheduler.facts:now()
 end
 
----@return number # Seconds since 1970.
-function Instance.now()
-  return server.now() / 1000
+--- Whether it is among all the instances, and has not been replaced or destroyed.
+---@return boolean
+function Instance:is_entered()
+  return self.services:find(self) == self
+end
+
+--- Its application, while it runs.
+---@return heddle.AppRecord?
+function Instance:record()
+  return self.app and self.scheduler.records:numbered(self.app)
 end
 
 return Instance

@@ -1,20 +1,13 @@
 --- What users do to services. A change is on the file system before it takes effect.
-local C = require("heddle.native").C
-local Instance = require("heddle.drivers.service.instance")
-local accounts = require("heddle.daemon.security.accounts")
-local apps = require("heddle.scheduler.apps")
 local buffer = require("string.buffer")
-local documents = require("heddle.drivers.service.documents")
+local Instance = require("heddle.drivers.service.instance")
 local log = require("heddle.util.log")
-local providers = require("heddle.drivers.service.providers")
 local reconciler = require("heddle.drivers.service.reconciler")
-local records = require("heddle.scheduler.apps.records")
+local Record = require("heddle.scheduler.apps.record")
 local refusal = require("heddle.util.refusal")
 local roles = require("heddle.drivers.service.roles")
 local secrets = require("heddle.util.secrets")
 local specs = require("heddle.drivers.service.specs")
-local storage = require("heddle.drivers.service.storage")
-local store = require("heddle.daemon.store")
 local text = require("heddle.util.text")
 
 local lifecycle = {}
@@ -22,28 +15,27 @@ local lifecycle = {}
 local MAX_SERVICES, MAX_OF_A_USER = 10000, 1000
 
 --- Reads NAME, or USER/NAME from an administrator.
+---@param services heddle.Services
 ---@param account heddle.Account
 ---@param given string
 ---@return heddle.ServiceName
-function lifecycle.identify(account, given)
+function lifecycle.identify(services, account, given)
   local user, name = given:match("^(.+)/(.*)$")
   if user and user ~= account.user then
-    accounts.require_admin(account, "deal with the services of " .. text.excerpt(user))
-    accounts.check_name(user)
+    services.manager.accounts:require_admin(
+      account,
+      "deal with the services of " .. text.excerpt(user)
+    )
+    services.manager.accounts.check_name(user)
   end
   return { user = user or account.user, name = specs.check_name(name or given, "a service's name") }
 end
 
----@param service heddle.ServiceName
----@return heddle.Instance?
-local function known(service)
-  return Instance.all[Instance.key(service.user, service.name)]
-end
-
+---@param services heddle.Services
 ---@param user string
-local function require_room(user)
+local function require_room(services, user)
   local all, own = 0, 0
-  for _, instance in pairs(Instance.all) do
+  for _, instance in pairs(services.instances) do
     all, own = all + 1, own + (instance.user == user and 1 or 0)
   end
   if all >= MAX_SERVICES or own >= MAX_OF_A_USER then
@@ -52,20 +44,21 @@ local function require_room(user)
 end
 
 --- One that this manager has not heard of may be on the file system. Call it in the service's turn.
+---@param services heddle.Services
 ---@param service heddle.ServiceName
 ---@param afresh? boolean # A frozen one is read again.
 ---@param is_doomed? boolean # It is to be destroyed, which needs no room in its user's budget.
 ---@return heddle.Instance
-function lifecycle.find(service, afresh, is_doomed)
-  local instance = known(service)
+function lifecycle.find(services, service, afresh, is_doomed)
+  local instance = services:find(service)
   if instance and (instance.app or not afresh) then
     return instance
   elseif instance and instance.unsaved then
-    documents.flush(instance)
+    services.documents:flush(instance)
   elseif not instance then
-    require_room(service.user)
+    require_room(services, service.user)
   end
-  local loaded = documents.load(service)
+  local loaded = services.documents:load(service)
   if not loaded then
     refusal.raise_as("unknown", "%s has no service called %s", service.user, service.name)
   end
@@ -78,81 +71,85 @@ function lifecycle.find(service, afresh, is_doomed)
 end
 
 --- Has the secrets and the places that a definition needs made, and checks that it could start.
+---@param services heddle.Services
 ---@param instance heddle.Instance
 ---@param definition heddle.Definition
 ---@param warnings string[]
-local function prepare(instance, definition, warnings)
+local function prepare(services, instance, definition, warnings)
   for _, name in ipairs(definition.secrets) do
     instance.secrets[name] = instance.secrets[name] or secrets.random()
   end
   refusal.check(
-    storage.quorum() or not definition.zookeeper,
+    services.storage:quorum() or not definition.zookeeper,
     "this service needs ZooKeeper: set hadoop.zk.address"
   )
-  providers.rehearse(instance, definition, warnings)
-  store.require_working()
-  storage.make_data_directory(instance)
+  services.providers:rehearse(instance, definition, warnings)
+  services.manager.store:require_working()
+  services.storage:make_data_directory(instance)
   if definition.secrets[1] then -- An earlier try may have made them, and failed to write them.
-    documents.write_secrets(instance)
+    services.documents:write_secrets(instance)
   end
 end
 
+---@param services heddle.Services
 ---@param account heddle.Account
 ---@param instance heddle.Instance
 ---@param queue string
-local function start(account, instance, queue)
+local function start(services, account, instance, queue)
   local owner = setmetatable(
-    { user = instance.user, groups = accounts.groups(instance.user) },
+    { user = instance.user, groups = services.manager.accounts:groups(instance.user) },
     { __index = account }
   )
   if instance.definition.zookeeper then
-    storage.change_znode({ path = storage.znode(instance) })
+    services.storage:change_znode({ path = services.storage.znode(instance) })
   end
-  store.require_working()
-  local record = apps.submit(owner, {
-    number = records.new_number(),
-    name = instance.name,
-    type = "HEDDLE-SERVICE",
-    tags = { instance.definition.spec.provider },
-    queue = queue,
-    priority = 0,
-    master_kind = C.MASTER_IN_MANAGER,
-    service = Instance.key(instance.user, instance.name),
-    launch = {},
-  })
+  services.manager.store:require_working()
+  local record =
+    services.scheduler.apps:submit(services.manager.accounts:complete(owner), services, {
+      number = services.scheduler.records:new_number(),
+      name = instance.name,
+      type = "HEDDLE-SERVICE",
+      tags = { instance.definition.spec.provider },
+      queue = queue,
+      priority = 0,
+      master_kind = Record.MASTER_IN_MANAGER,
+      service = Instance.key(instance),
+      launch = {},
+    })
   refusal.check(not record.finished, record.diagnostics)
-  record.driver = reconciler
-  instance.app, instance.goal, instance.thawed = record.number, "run", Instance.now()
+  instance.app, instance.goal, instance.thawed = record.number, "run", instance:now()
   instance.note, instance.has_failed, instance.last_failure = nil, nil, nil
   instance:save()
   reconciler.soon(instance)
 end
 
+---@param services heddle.Services
 ---@param instance heddle.Instance
-local function erase(instance)
+local function erase(services, instance)
   if instance.definition.zookeeper then
-    for _, znode in ipairs(providers.other_znodes(instance)) do
-      storage.change_znode({
+    for _, znode in ipairs(services.providers:other_znodes(instance)) do
+      services.storage:change_znode({
         path = znode.path,
         login = znode.login,
         holding = znode.holding,
         removes = true,
       })
     end
-    storage.change_znode({ path = storage.znode(instance), removes = true })
+    services.storage:change_znode({ path = services.storage.znode(instance), removes = true })
   end
-  storage.remove(instance)
+  services.storage:remove(instance)
   instance:forget()
 end
 
+---@param services heddle.Services
 ---@param service heddle.ServiceName
 ---@param request table
 ---@return heddle.Instance
 ---@return string[] warnings
-function lifecycle.build(_, service, request)
-  local definition, warnings = roles.define(specs.amend({}, request))
-  require_room(service.user)
-  if known(service) or storage.read_document(service, "service.json") then
+function lifecycle.build(services, _, service, request)
+  local definition, warnings = roles.define(services.manager, specs.amend({}, request))
+  require_room(services, service.user)
+  if services:find(service) or services.storage:read_document(service, "service.json") then
     refusal.raise(
       "%s has a service called %s already; thaw, upgrade or destroy it",
       service.user,
@@ -160,29 +157,31 @@ function lifecycle.build(_, service, request)
     )
   end
   local instance =
-    Instance.new({ user = service.user, name = service.name, definition = definition })
+    Instance.new(services, { user = service.user, name = service.name, definition = definition })
   definition.revision = 1
   local lineup = instance:lineup(definition)
   instance:adopt(definition, lineup)
   instance:require_room(definition)
-  prepare(instance, definition, warnings)
-  documents.write_spec(instance, definition, lineup)
+  prepare(services, instance, definition, warnings)
+  services.documents:write_spec(instance, definition, lineup)
   instance:enter()
   instance:note_change()
   return instance, warnings
 end
 
 --- If its queue will not have it, nothing is left of it.
+---@param services heddle.Services
 ---@param account heddle.Account
 ---@param service heddle.ServiceName
 ---@param request table
 ---@return heddle.Instance
 ---@return string[] warnings
-function lifecycle.create(account, service, request)
-  local instance, warnings = lifecycle.build(account, service, request)
-  local ok, problem = refusal.catch(start, account, instance, instance.definition.spec.queue)
+function lifecycle.create(services, account, service, request)
+  local instance, warnings = lifecycle.build(services, account, service, request)
+  local ok, problem =
+    refusal.catch(start, services, account, instance, instance.definition.spec.queue)
   if not ok then
-    if refusal.catch(storage.remove, instance) then
+    if refusal.catch(services.storage.remove, services.storage, instance) then
       instance:forget()
     end
     error(problem)
@@ -190,39 +189,42 @@ function lifecycle.create(account, service, request)
   return instance, warnings
 end
 
+---@param services heddle.Services
 ---@param account heddle.Account
 ---@param service heddle.ServiceName
 ---@param request {queue: string?}
 ---@return heddle.Instance
 ---@return string[] warnings
-function lifecycle.thaw(account, service, request)
-  local instance, warnings = lifecycle.find(service, true), {}
+function lifecycle.thaw(services, account, service, request)
+  local instance, warnings = lifecycle.find(services, service, true), {}
   refusal.check(instance.goal == "run" or not instance.app, service.name .. " is still stopping")
   if not instance.app then
-    prepare(instance, instance.definition, warnings)
+    prepare(services, instance, instance.definition, warnings)
     instance:save_definitions()
-    start(account, instance, request.queue or instance.definition.spec.queue)
+    start(services, account, instance, request.queue or instance.definition.spec.queue)
   end
   return instance, warnings
 end
 
 --- It needs nothing of the file system, so that a service can always be stopped.
+---@param services heddle.Services
 ---@param account heddle.Account
 ---@param service heddle.ServiceName
 ---@return heddle.Instance
-function lifecycle.freeze(account, service)
-  local instance = lifecycle.find(service)
+function lifecycle.freeze(services, account, service)
+  local instance = lifecycle.find(services, service)
   reconciler.bring_down(instance, "freeze", "it was frozen by " .. account.user)
   reconciler.soon(instance)
   return instance
 end
 
+---@param services heddle.Services
 ---@param instance heddle.Instance
 ---@param definition heddle.Definition
 ---@param unwanted? table<string, boolean>
-local function replace(instance, definition, unwanted)
+local function replace(services, instance, definition, unwanted)
   local lineup = instance:lineup(definition, unwanted)
-  documents.write_spec(instance, definition, lineup)
+  services.documents:write_spec(instance, definition, lineup)
   instance:adopt(definition, lineup)
   instance:enter()
   instance:note_change()
@@ -265,11 +267,12 @@ local function read_flex(instance, request)
 end
 
 --- Only the counts change, whatever the provider has become since.
+---@param services heddle.Services
 ---@param service heddle.ServiceName
 ---@param request table
 ---@return heddle.Instance
-function lifecycle.flex(_, service, request)
-  local instance = lifecycle.find(service)
+function lifecycle.flex(services, _, service, request)
+  local instance = lifecycle.find(services, service)
   refusal.check(
     not instance.candidate,
     service.name .. " is being upgraded; wait for that, or freeze it"
@@ -290,21 +293,22 @@ function lifecycle.flex(_, service, request)
     total <= roles.MAX_MEMBERS,
     ("a service has at most %d containers"):format(roles.MAX_MEMBERS)
   )
-  store.require_working()
+  services.manager.store:require_working()
   instance:require_room(definition)
-  replace(instance, definition, unwanted)
+  replace(services, instance, definition, unwanted)
   return instance
 end
 
+---@param services heddle.Services
 ---@param service heddle.ServiceName
 ---@param request table
 ---@return heddle.Instance
 ---@return string[] warnings
-function lifecycle.upgrade(_, service, request)
-  local instance = lifecycle.find(service)
+function lifecycle.upgrade(services, _, service, request)
+  local instance = lifecycle.find(services, service)
   local earlier = instance.definition
   refusal.check(not instance.candidate, service.name .. " is being upgraded already")
-  local candidate, warnings = roles.define(specs.amend(earlier.spec, request))
+  local candidate, warnings = roles.define(services.manager, specs.amend(earlier.spec, request))
   refusal.check(
     candidate.spec.provider == earlier.spec.provider,
     "an upgrade cannot change a service's provider"
@@ -314,8 +318,8 @@ function lifecycle.upgrade(_, service, request)
     candidate.revision = math.max(candidate.revision, (member.revision or 0) + 1)
   end
   instance:require_room(candidate, true)
-  prepare(instance, candidate, warnings)
-  storage.write_document(
+  prepare(services, instance, candidate, warnings)
+  services.storage:write_document(
     instance,
     "upgrade.json",
     { spec = candidate.spec, revision = candidate.revision }
@@ -326,37 +330,43 @@ function lifecycle.upgrade(_, service, request)
     instance:enter()
     reconciler.soon(instance)
   else
-    replace(instance, candidate)
+    replace(services, instance, candidate)
   end
   return instance, warnings
 end
 
 --- One whose spec no longer makes sense can still be destroyed.
+---@param services heddle.Services
 ---@param service heddle.ServiceName
 ---@return heddle.Instance
-local function find_remains(service)
-  local ok, result = refusal.catch(lifecycle.find, service, false, true)
+local function find_remains(services, service)
+  local ok, result = refusal.catch(lifecycle.find, services, service, false, true)
   if ok or result.kind == "unknown" or result.kind == "unavailable" then
     return ok and result or error(result)
   end
-  local _, document = refusal.catch(storage.read_document, service, "service.json")
+  local _, document =
+    refusal.catch(services.storage.read_document, services.storage, service, "service.json")
   local definition = { spec = {}, roles = {}, order = {}, zookeeper = document.zookeeper == true }
-  return Instance.new({ user = service.user, name = service.name, definition = definition })
+  return Instance.new(
+    services,
+    { user = service.user, name = service.name, definition = definition }
+  )
 end
 
+---@param services heddle.Services
 ---@param account heddle.Account
 ---@param service heddle.ServiceName
 ---@param request {force: boolean?}
 ---@return heddle.Instance
-function lifecycle.destroy(account, service, request)
-  local instance = find_remains(service)
+function lifecycle.destroy(services, account, service, request)
+  local instance = find_remains(services, service)
   refusal.check(not instance.app, service.name .. " is running; freeze it first")
   refusal.check(
     request.force,
     ("this deletes all the data of %s, for good; add --force"):format(service.name)
   )
-  store.require_working()
-  erase(instance)
+  services.manager.store:require_working()
+  erase(services, instance)
   log.info("service %s of %s is destroyed by %s", service.name, service.user, account.user)
   return instance
 end

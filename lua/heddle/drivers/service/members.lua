@@ -1,15 +1,7 @@
 --- The life of one container of a service: its start, its probes, and its stop.
-local C = require("heddle.native").C
-local fibers = require("heddle.daemon.fibers")
-local Instance = require("heddle.drivers.service.instance")
-local ports = require("heddle.drivers.service.ports")
-local probes = require("heddle.drivers.service.probes")
-local providers = require("heddle.drivers.service.providers")
+local exit_codes = require("heddle.scheduler.exit_codes")
 local refusal = require("heddle.util.refusal")
-local runs = require("heddle.daemon.nodes.node_client")
 local script = require("heddle.drivers.service.script")
-local server = require("heddle.daemon.server")
-local store = require("heddle.daemon.store")
 
 local members = {}
 
@@ -30,11 +22,11 @@ local function send_stop(instance, member, fault)
   local patience = member.started
       and member.terms.stop_seconds + (run.url and 0 or STOP_MARGIN_SECONDS)
     or 0
-  member.stopping, member.ready = { deadline = Instance.now() + patience, fault = fault }, nil
+  member.stopping, member.ready = { deadline = instance:now() + patience, fault = fault }, nil
   instance:save_member(member)
-  fibers.spawn(function()
-    store.wait()
-    runs.ask_to_stop(run)
+  instance.manager.fibers:spawn(function()
+    instance.manager.store:wait()
+    instance.manager.node_client:ask_to_stop(run)
   end)
 end
 
@@ -55,32 +47,39 @@ function members.resume_stop(instance, member)
   send_stop(instance, member, member.stopping.fault)
 end
 
+---@param instance heddle.Instance
 ---@param member heddle.ServiceMember
-function members.enforce_stop(member)
-  if member.stopping and Instance.now() >= member.stopping.deadline then
-    runs.abandon(member.run --[[@as heddle.Run]], C.EXIT_ABORTED, "it did not stop in time")
+function members.enforce_stop(instance, member)
+  if member.stopping and instance:now() >= member.stopping.deadline then
+    instance.manager.launcher:abandon(
+      member.run --[[@as heddle.Run]],
+      exit_codes.ABORTED,
+      "it did not stop in time"
+    )
   end
 end
 
+---@param instance heddle.Instance
 ---@param member heddle.ServiceMember
 ---@param probe {port: string, path: string?}
 ---@return boolean
 ---@return string? problem
-local function passes(member, probe)
-  return probes.answers(
+local function passes(instance, member, probe)
+  return instance.services.probes:answers(
     member.host --[[@as string]],
     member.ports[probe.port] or probe.port,
     probe.path
   )
 end
 
+---@param instance heddle.Instance
 ---@param run heddle.Run
 ---@return boolean
-local function is_in_touch(run)
-  local node = C.engine_find_node(server.engine, run.host, run.port)
+local function is_in_touch(instance, run)
+  local node = instance.scheduler.nodes:at(run.host, run.port)
   return node ~= nil
     and not node.doubted
-    and server.now() - tonumber(node.last_heartbeat) < SILENCE_MS
+    and instance.scheduler:now() - tonumber(node.last_heartbeat) < SILENCE_MS
 end
 
 --- Waits for it to be ready, and then keeps an eye on it until it ends.
@@ -93,15 +92,15 @@ function members.watch(instance, member, on_ready)
     return member.run == run and not member.stopping
   end
   while goes_on() and not member.ready and terms.restart ~= "once" do
-    local is_ready, problem = Instance.now() >= member.started + terms.settle, nil
+    local is_ready, problem = instance:now() >= member.started + terms.settle, nil
     if terms.ready then
-      is_ready, problem = passes(member, terms.ready)
+      is_ready, problem = passes(instance, member, terms.ready)
     end
     if is_ready and goes_on() then
       member.ready, member.obstacle = true, nil
       instance:save_member(member)
       on_ready(instance)
-    elseif goes_on() and Instance.now() > member.started + terms.ready_timeout then
+    elseif goes_on() and instance:now() > member.started + terms.ready_timeout then
       members.stop(
         instance,
         member,
@@ -109,17 +108,17 @@ function members.watch(instance, member, on_ready)
       )
     elseif goes_on() then
       member.obstacle, pause = problem, math.min(pause * 1.3, SLOWEST_POLL_MS)
-      fibers.watch({}, math.floor(pause))
+      instance.manager.fibers:sleep(math.floor(pause))
     end
   end
   while goes_on() and member.ready and terms.live do
-    fibers.watch({}, math.floor(terms.live_interval * 1000))
+    instance.manager.fibers:sleep(math.floor(terms.live_interval * 1000))
     if not goes_on() then
       return
     end
-    local is_alive, problem = passes(member, terms.live)
+    local is_alive, problem = passes(instance, member, terms.live)
     misses = (
-      is_alive or not is_in_touch(run --[[@as heddle.Run]])
+      is_alive or not is_in_touch(instance, run --[[@as heddle.Run]])
     ) and 0 or misses + 1
     if goes_on() and misses >= terms.live_failures then
       members.stop(instance, member, ("it failed %d liveness probes: %s"):format(misses, problem))
@@ -129,7 +128,7 @@ end
 
 --- Returns whether it has started.
 ---@param instance heddle.Instance
----@param record heddle.Record
+---@param record heddle.ServiceRecord
 ---@param member heddle.ServiceMember
 ---@param run heddle.Run
 ---@return boolean
@@ -139,26 +138,26 @@ function members.start(instance, record, member, run)
   member.terms, member.revision = definition.roles[member.role], definition.revision
   instance.by_container[run.number] = member
   local ok, context = refusal.catch(function()
-    ports.allocate(member, earlier_ports)
+    instance.services.ports:allocate(member, earlier_ports)
     return member.run == run
       and not member.stopping
       and script.context(
         instance,
         member,
-        providers.launch(instance, definition, member),
+        instance.services.providers:launch(instance, definition, member),
         definition.spec
       )
   end)
   if not ok then
-    runs.abandon(run, runs.EXIT_REFUSED, context.message)
+    instance.manager.launcher:abandon(run, exit_codes.REFUSED, context.message)
   end
   if not (ok and context) then
     return false
   end
-  member.started = Instance.now()
+  member.started = instance:now()
   instance:save_member(member)
   instance:note_change()
-  runs.start(record, run, context)
+  instance.manager.node_client:start(record, run, context)
   return member.run == run
 end
 
@@ -180,7 +179,7 @@ end
 ---@param member heddle.ServiceMember
 function members.vacate(instance, member)
   if member.run then
-    ports.hold(member, false)
+    instance.services.ports:hold(member, false)
     instance.by_container[member.run.number] = nil
   end
   member.run, member.terms, member.started, member.ready, member.stopping = nil, nil, nil, nil, nil

@@ -1,9 +1,7 @@
 --- Where a member asks to go: back to its host at first, and then anywhere that it may.
 local C = require("heddle.native").C
 local ffi = require("ffi")
-local Instance = require("heddle.drivers.service.instance")
 local refusal = require("heddle.util.refusal")
-local server = require("heddle.daemon.server")
 local text = require("heddle.util.text")
 
 local placement = {}
@@ -11,8 +9,6 @@ local placement = {}
 --- A member that avoids others names hosts that it could use, and names them afresh this often. The
 --- engine looks at each whenever it tries the ask, so of more hosts than this, each has its turn.
 local MOST_HOSTS, REFRESH_SECONDS = 200, 3
-
-local requests_made = 0
 
 --- The hosts or racks that it must keep off.
 ---@param instance heddle.Instance
@@ -28,12 +24,11 @@ local function taken_places(instance, member)
     local judge = avoids(member.role, other.role) and member.role
       or avoids(other.role, member.role) and other.role
     local node = judge
-        and other ~= member
-        and other.run
-        and C.engine_find_node(server.engine, other.run.host, other.run.port)
-      or nil
-    if node ~= nil then
-      taken[server.cluster.facts.node.wrap(node)[roles[judge].avoid_scope]] = true
+      and other ~= member
+      and other.run
+      and instance.scheduler.nodes:at(other.run.host, other.run.port)
+    if node then
+      taken[instance.scheduler.facts.node.wrap(node)[roles[judge].avoid_scope]] = true
     end
   end
   return taken
@@ -55,14 +50,18 @@ function placement.is_choosy(instance, member)
 end
 
 --- Whether a node has this much, beside what is `used`.
+---@param instance heddle.Instance
 ---@param node any
 ---@param size table<string, number>
 ---@param used any # A struct resources.
 ---@return boolean
-local function has_space(node, size, used)
+local function has_space(instance, node, size, used)
   local total = node.total.of
   return total[C.MEMORY] - used.of[C.MEMORY] >= size.memory
-    and (server.engine.settings.memory_only or total[C.VCORES] - used.of[C.VCORES] >= size.vcores)
+    and (
+      instance.scheduler.engine.settings.memory_only
+      or total[C.VCORES] - used.of[C.VCORES] >= size.vcores
+    )
 end
 
 --- Hosts that a member may use: those that have room for it now, and the rest.
@@ -78,18 +77,26 @@ end
 ---@return boolean any_taken
 local function hosts_apart(instance, member, label)
   local size = instance:definition_for(member).roles[member.role].size
-  local taken, nothing = taken_places(instance, member), server.cluster:vector({})
+  local taken, nothing = taken_places(instance, member), instance.scheduler:vector({})
   local own, borrowed = { available = {}, full = {} }, { available = {}, full = {} }
-  local partition, any_taken = C.engine_find_partition(server.engine, label), false
-  for _, node in ipairs(server.cluster.facts.node.all()) do
+  local partition, any_taken = instance.scheduler:partition(label), false
+  for _, node in ipairs(instance.scheduler.facts.node.all()) do
     local choice = node.partition == partition and own
       or label == "" and node.partition.shared and borrowed
-    if choice and node.healthy and not node.draining and has_space(node, size, nothing) then
+    if
+      choice
+      and node.healthy
+      and not node.draining
+      and has_space(instance, node, size, nothing)
+    then
       local host = ffi.string(node.host.name)
       if taken[host] or taken[ffi.string(node.rack.name)] then
         any_taken = true
-      elseif not instance.shunned[host] then
-        table.insert(has_space(node, size, node.used) and choice.available or choice.full, host)
+      elseif not instance.blacklisted[host] then
+        table.insert(
+          has_space(instance, node, size, node.used) and choice.available or choice.full,
+          host
+        )
       end
     end
   end
@@ -134,7 +141,7 @@ local function goes_back(instance, member, since)
   if not member.host or terms.anywhere or terms.strict then
     return member.host ~= nil and terms.strict
   end
-  return Instance.now() < since + terms.escalate and not instance.shunned[member.host]
+  return instance:now() < since + terms.escalate and not instance.blacklisted[member.host]
 end
 
 ---@param instance heddle.Instance
@@ -142,9 +149,9 @@ end
 ---@param member heddle.ServiceMember
 function placement.withdraw(instance, object, member)
   if member.ask then
-    server.cluster:request(
+    instance.scheduler.writer:request(
       object,
-      { id = member.ask.id, size = server.cluster:vector({}), count = 0 }
+      { id = member.ask.id, size = instance.scheduler:vector({}), count = 0 }
     )
     instance.by_request[member.ask.id], member.ask = nil, nil
   end
@@ -196,7 +203,7 @@ end
 ---@param member heddle.ServiceMember
 function placement.ask(instance, object, member)
   local earlier, now, terms =
-    member.ask, Instance.now(), instance:definition_for(member).roles[member.role]
+    member.ask, instance:now(), instance:definition_for(member).roles[member.role]
   local since = earlier and earlier.since or now
   local kind = goes_back(instance, member, since) and "back" or "anywhere"
   if
@@ -206,9 +213,10 @@ function placement.ask(instance, object, member)
   then
     return
   end
-  requests_made = requests_made % (2 ^ 31 - 1) + 1
-  local turn = earlier and earlier.turn + 1 or requests_made
-  local ask = { id = requests_made, since = since, made = now, kind = kind, turn = turn }
+  local id = instance.services.requests_made % (2 ^ 31 - 1) + 1
+  instance.services.requests_made = id
+  local turn = earlier and earlier.turn + 1 or id
+  local ask = { id = id, since = since, made = now, kind = kind, turn = turn }
   local hosts, obstacle = hosts_for(instance, object, member, ask)
   local places = hosts and label_of(object, terms) .. " " .. table.concat(hosts, " ")
   if earlier and places and earlier.places == places then
@@ -220,14 +228,14 @@ function placement.ask(instance, object, member)
   member.ask, instance.by_request[ask.id] = ask, member
 
   local row =
-    { id = ask.id, size = server.cluster:vector(terms.size), count = 1, label = terms.label }
+    { id = ask.id, size = instance.scheduler:vector(terms.size), count = 1, label = terms.label }
   local ok, problem = refusal.catch(function()
     for _, host in ipairs(hosts or {}) do
       row.place = host
-      server.cluster:request(object, row)
+      instance.scheduler.writer:request(object, row)
     end
     row.place, row.relax = "*", not hosts
-    server.cluster:request(object, row)
+    instance.scheduler.writer:request(object, row)
   end)
   ask.places, member.obstacle = ok and places or nil, not ok and problem.message or obstacle
 end

@@ -2,12 +2,14 @@
 --- a provider has run away, so a provider can cost the scheduler nothing but one call's time.
 local bundles = require("heddle.scheduler.policies.bundle")
 local ProviderVm = require("heddle.provider.vm")
-local server = require("heddle.daemon.server")
 local specs = require("heddle.drivers.service.specs")
-local storage = require("heddle.drivers.service.storage")
 local text = require("heddle.util.text")
 
-local providers = {}
+---@class heddle.ServiceProviders
+---@field private vm? heddle.ProviderVm
+---@field private manager heddle.Manager
+local Providers = {}
+Providers.__index = Providers
 
 --- What a client of HDFS needs of the manager's configuration.
 local CLIENT_KEYS = {
@@ -18,31 +20,34 @@ local CLIENT_KEYS = {
   "^dfs%.replication$",
 }
 
----@type heddle.ProviderVm?
-local vm
+---@param manager heddle.Manager
+---@return heddle.ServiceProviders
+function Providers.new(manager)
+  return setmetatable({ manager = manager }, Providers)
+end
 
 ---@return heddle.ProviderVm
-local function current()
-  local generation = server.cluster.policies:current()
-  if vm and (vm.bundle ~= generation.bundle or vm:has_ended()) then
-    vm:destroy()
-    vm = nil
+function Providers:current()
+  local generation = self.manager.scheduler.policies:current()
+  if self.vm and (self.vm.bundle ~= generation.bundle or self.vm:has_ended()) then
+    self.vm:destroy()
+    self.vm = nil
   end
-  vm = vm or ProviderVm.load(generation.bundle)
-  return vm
+  self.vm = self.vm or ProviderVm.load(generation.bundle)
+  return self.vm
 end
 
 ---@param name string
 ---@return boolean
-function providers.exists(name)
-  return current().bundle.modules["providers." .. name] ~= nil
+function Providers:exists(name)
+  return self:current().bundle.modules["providers." .. name] ~= nil
 end
 
 --- A provider's roles, and what else it needs.
 ---@param spec heddle.ServiceSpec
 ---@param overrides heddle.Settings
 ---@return {roles: table<string, heddle.Role>, secrets: string[], zookeeper: boolean}
-function providers.outline(spec, overrides)
+function Providers:outline(spec, overrides)
   local named = {}
   for _, settings in ipairs({ spec.resources, spec.template, overrides }) do
     for name in pairs(settings.components) do
@@ -50,15 +55,16 @@ function providers.outline(spec, overrides)
     end
   end
   local request = { provider = spec.provider, components = text.sorted_keys(named) }
-  return (current():ask("outline", request))
+  return (self:current():ask("outline", request))
 end
 
 ---@return table<string, string>
-local function hadoop_settings()
-  local settings = { ["fs.defaultFS"] = storage.file_system():gsub("^file:.*", "file:///") }
-  for key in pairs(server.config.values) do
+function Providers:hadoop_settings()
+  local settings =
+    { ["fs.defaultFS"] = self.manager.services.storage:file_system():gsub("^file:.*", "file:///") }
+  for key in pairs(self.manager.scheduler.config.values) do
     for _, pattern in ipairs(bundles.may_be_secret(key) and {} or CLIENT_KEYS) do
-      settings[key] = key:find(pattern) and server.config:get(key) or settings[key]
+      settings[key] = key:find(pattern) and self.manager.scheduler.config:get(key) or settings[key]
     end
   end
   return settings
@@ -68,7 +74,7 @@ end
 ---@param instance heddle.Instance
 ---@param definition heddle.Definition
 ---@return table
-local function describe(instance, definition)
+function Providers:describe(instance, definition)
   local spec, members, roles = definition.spec, {}, {}
   for _, member in ipairs(instance:in_order()) do
     members[#members + 1] = member.host
@@ -87,10 +93,12 @@ local function describe(instance, definition)
     base = spec.base,
     is_installed = (spec.home or spec.image) ~= nil,
     secrets = instance.secrets,
-    data = storage.file_system() .. storage.path(instance) .. "/data",
-    hadoop = hadoop_settings(),
-    zookeeper = storage.quorum(),
-    zookeeper_root = storage.znode(instance),
+    data = self.manager.services.storage:file_system() .. self.manager.services.storage.path(
+      instance
+    ) .. "/data",
+    hadoop = self:hadoop_settings(),
+    zookeeper = self.manager.services.storage:quorum(),
+    zookeeper_root = self.manager.services.storage.znode(instance),
     roles = roles,
     members = members,
   }
@@ -101,10 +109,10 @@ end
 ---@param member {name: string, role: string, index: integer, host: string, ports: table}
 ---@return heddle.Start
 ---@return string[] warnings
-function providers.launch(instance, definition, member)
+function Providers:launch(instance, definition, member)
   local size = definition.roles[member.role].size
   local task = {
-    service = describe(instance, definition),
+    service = self:describe(instance, definition),
     options = specs.options(definition.spec, member.role),
     name = member.name,
     role = member.role,
@@ -114,33 +122,35 @@ function providers.launch(instance, definition, member)
     memory = size.memory,
     vcores = size.vcores,
   }
-  return current():ask("launch", task)
+  return self:current():ask("launch", task)
 end
 
 --- Its client configuration, by file name.
 ---@param instance heddle.Instance
 ---@return table<string, string>
-function providers.publish(instance)
-  return (current():ask("publish", describe(instance, instance.definition)))
+function Providers:publish(instance)
+  return (self:current():ask("publish", self:describe(instance, instance.definition)))
 end
 
 --- What it has in ZooKeeper outside its own root.
 ---@param instance heddle.Instance
 ---@return heddle.Znode[]
-function providers.other_znodes(instance)
+function Providers:other_znodes(instance)
   local provider = instance.definition.spec.provider
   local folder = provider
-    and providers.exists(provider)
-    and current():ask("outline", { provider = provider, components = {} }).identity_folder
+    and self:exists(provider)
+    and self:current():ask("outline", { provider = provider, components = {} }).identity_folder
   if not folder then
     return {}
   end
-  local names = storage.list_data(instance, folder)
+  local names = self.manager.services.storage:list_data(instance, folder)
   return (
-    current():ask(
-      "other_znodes",
-      { service = describe(instance, instance.definition), names = names }
-    )
+    self
+      :current()
+      :ask(
+        "other_znodes",
+        { service = self:describe(instance, instance.definition), names = names }
+      )
   )
 end
 
@@ -148,7 +158,7 @@ end
 ---@param instance heddle.Instance
 ---@param definition heddle.Definition
 ---@param warnings string[] # It adds to these.
-function providers.rehearse(instance, definition, warnings)
+function Providers:rehearse(instance, definition, warnings)
   local seen = {}
   for _, role in ipairs(definition.order) do
     local terms, ports = definition.roles[role], {}
@@ -157,10 +167,10 @@ function providers.rehearse(instance, definition, warnings)
     end
     local member =
       { name = role .. "-0", role = role, index = 0, host = "localhost", ports = ports }
-    for _, warning in ipairs(select(2, providers.launch(instance, definition, member))) do
+    for _, warning in ipairs(select(2, self:launch(instance, definition, member))) do
       warnings[#warnings + 1], seen[warning] = not seen[warning] and warning or nil, true
     end
   end
 end
 
-return providers
+return Providers

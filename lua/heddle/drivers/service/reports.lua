@@ -1,11 +1,8 @@
 --- Services as plain data.
+local explain = require("heddle.scheduler.explain")
 local ids = require("heddle.util.ids")
-local Instance = require("heddle.drivers.service.instance")
 local json = require("heddle.util.json")
 local reconciler = require("heddle.drivers.service.reconciler")
-local records = require("heddle.scheduler.apps.records")
-local server = require("heddle.daemon.server")
-local storage = require("heddle.drivers.service.storage")
 local text = require("heddle.util.text")
 
 local reports = {}
@@ -16,7 +13,7 @@ local reports = {}
 ---@return string? why
 local function standing_of(instance, member)
   local awaited, wait =
-    reconciler.awaited(instance, member.role), (member.retry_at or 0) - Instance.now()
+    reconciler.awaited(instance, member.role), (member.retry_at or 0) - instance:now()
   if member.run then
     return member.stopping and "STOPPING" or member.ready and "READY" or "STARTING", member.obstacle
   elseif member.done or instance.goal ~= "run" or member.leaving then
@@ -32,8 +29,7 @@ end
 ---@param instance heddle.Instance
 ---@return table
 function reports.summary(instance)
-  local record, ready, wanted, is_settled =
-    instance.app and records.numbered(instance.app), 0, 0, true
+  local record, ready, wanted, is_settled = instance:record(), 0, 0, true
   for _, member in pairs(instance.members) do
     wanted = wanted + ((member.done or member.leaving) and 0 or 1)
     ready = ready + (member.ready and not member.leaving and 1 or 0)
@@ -44,7 +40,7 @@ function reports.summary(instance)
     user = instance.user,
     provider = instance.definition.spec.provider,
     queue = record and record.queue or instance.definition.spec.queue,
-    app = instance.app and ids.app(server.timestamp, instance.app),
+    app = instance.app and ids.app(instance.scheduler.timestamp, instance.app),
     revision = instance.definition.revision,
     state = not record and (instance.has_failed and "FAILED" or "FROZEN")
       or instance.goal ~= "run" and "FREEZING"
@@ -82,26 +78,20 @@ end
 ---@param instance heddle.Instance
 ---@return table
 function reports.status(instance)
-  local report, record = reports.summary(instance), instance.app and records.numbered(instance.app)
-  report.members, report.shunned = reports.members(instance), text.sorted_keys(instance.shunned)
+  local report, record = reports.summary(instance), instance:record()
+  report.members, report.shunned = reports.members(instance), text.sorted_keys(instance.blacklisted)
   report.note, report.last_failure = instance.note, instance.last_failure
   report.unsaved, report.save_failure = instance.unsaved, instance.save_failure
-  report.directory = storage.file_system() .. storage.path(instance)
-  report.zookeeper_root = instance.definition.zookeeper and storage.znode(instance) or nil
+  report.directory = instance.services.storage:file_system()
+    .. instance.services.storage.path(instance)
+  report.zookeeper_root = instance.definition.zookeeper
+      and instance.services.storage.znode(instance)
+    or nil
   report.waiting = record
       and next(instance.by_request)
-      and server.cluster:explain_app(record.object)
+      and explain.app(instance.scheduler, record.object)
     or nil
   return report
-end
-
----@return table[]
-function reports.all()
-  local listed = {}
-  for index, key in ipairs(text.sorted_keys(Instance.all)) do
-    listed[index] = reports.summary(Instance.all[key])
-  end
-  return listed
 end
 
 return reports

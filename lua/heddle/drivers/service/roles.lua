@@ -1,9 +1,5 @@
 --- A spec, made definite: its provider's roles, with the user's options applied to them.
-local labels = require("heddle.scheduler.labels")
-local native = require("heddle.native")
-local providers = require("heddle.drivers.service.providers")
 local refusal = require("heddle.util.refusal")
-local server = require("heddle.daemon.server")
 local specs = require("heddle.drivers.service.specs")
 local text = require("heddle.util.text")
 local tokens = require("heddle.provider.tokens")
@@ -77,19 +73,19 @@ local function number_reader(options, where)
   end
 end
 
+---@param scheduler heddle.HostScheduler
 ---@param options table<string, string>
 ---@param role heddle.Role
 ---@param name string
 ---@return table<string, number>
-local function size_of(options, role, name)
-  local cluster, size = server.cluster, {}
-  local largest = cluster:amounts(native.C.engine_largest_container(server.engine))
+local function size_of(scheduler, options, role, name)
+  local largest, size = scheduler:largest_container(), {}
   for resource, default in pairs({ memory = role.memory or 256, vcores = role.vcores or 1 }) do
     local key = "yarn." .. resource
     size[resource] = options[key] == "max" and largest[resource]
       or number_reader(options, name)(key, default, 1)
   end
-  return cluster:amounts(cluster:normalize(cluster:vector(size)))
+  return scheduler:amounts(scheduler:normalize(scheduler:vector(size)))
 end
 
 ---@param options table<string, string>
@@ -124,11 +120,12 @@ local function probe_of(options, kind, default, terms)
   return probe
 end
 
+---@param scheduler heddle.HostScheduler
 ---@param name string
 ---@param role heddle.Role
 ---@param options table<string, string>
 ---@return heddle.Terms
-local function terms_of(name, role, options)
+local function terms_of(scheduler, name, role, options)
   local number = number_reader(options, name)
   local policy = number("yarn.component.placement.policy", 0)
   ---@type any
@@ -136,8 +133,8 @@ local function terms_of(name, role, options)
     instances = role.restart == "once" and 1
       or math.floor(number(specs.INSTANCES, role.instances or 1, 0, roles.MAX_MEMBERS)),
     aliases = role.aliases or {},
-    size = size_of(options, role, name),
-    label = labels.check(options["yarn.label.expression"]),
+    size = size_of(scheduler, options, role, name),
+    label = scheduler.labels:check(options["yarn.label.expression"]),
     after = options.after and text.split(options.after, ",") or role.after or {},
     restart = role.restart == "once" and "once"
       or (options.restart or role.restart or "always"):lower(),
@@ -268,12 +265,13 @@ local function window_of(options)
 end
 
 --- Slider's package brings Python scripts. A provider of the same name takes their place.
+---@param providers heddle.ServiceProviders
 ---@param spec heddle.ServiceSpec
 ---@param warnings string[]
-local function choose_provider(spec, warnings)
+local function choose_provider(providers, spec, warnings)
   local package = spec.template.global["application.def"]
   local named = package and (package:match("package/(%w+)/") or ""):lower()
-  if package and not spec.provider and not providers.exists(named) then
+  if package and not spec.provider and not providers:exists(named) then
     local complaint = "application.def names the Slider package %s, whose Python command scripts Heddle does not run. "
       .. "Name a --provider; with 'command', give each role a command option"
     refusal.raise(complaint, package)
@@ -289,17 +287,18 @@ local function choose_provider(spec, warnings)
   end
 end
 
+---@param manager heddle.Manager
 ---@param spec heddle.ServiceSpec # It is changed.
 ---@param overrides heddle.Settings
 ---@return heddle.Definition # Without its revision.
 ---@return string[] warnings
-function roles.define(spec, overrides)
+function roles.define(manager, spec, overrides)
   local warnings, all, members = {}, {}, 0
   for key, value in pairs(overrides.global) do
     specs.set(spec, nil, key, value)
   end
-  choose_provider(spec, warnings)
-  local outline = providers.outline(spec, overrides)
+  choose_provider(manager.services.providers, spec, warnings)
+  local outline = manager.services.providers:outline(spec, overrides)
   merge_components(spec, overrides, outline.roles)
   for name, role in pairs(outline.roles) do
     local options = specs.options(spec, specs.check_name(name, "a role's name"))
@@ -307,7 +306,7 @@ function roles.define(spec, overrides)
     options[specs.INSTANCES] = (spec.resources.components[name] or not role.instances)
         and options[specs.INSTANCES]
       or nil
-    all[name] = terms_of(name, role, options)
+    all[name] = terms_of(manager.scheduler, name, role, options)
     members = members + all[name].instances
     if options["yarn.container.health.threshold.percent"] then
       table.insert(

@@ -1,35 +1,37 @@
 --- A service's places on the shared file system and in ZooKeeper. They follow from its user and its
 --- name alone, so nothing that a user writes can point `destroy` at anybody else's.
-local fibers = require("heddle.daemon.fibers")
 local json = require("heddle.util.json")
-local keys = require("heddle.config.keys")
-local native = require("heddle.native")
 local refusal = require("heddle.util.refusal")
-local server = require("heddle.daemon.server")
 local specs = require("heddle.drivers.service.specs")
 local text = require("heddle.util.text")
 local webhdfs = require("heddle.config.webhdfs")
 
-local C = native.C
-
-local storage = {}
+---@class heddle.ServiceStorage
+---@field private under_way integer
+---@field private manager heddle.Manager
+local Storage = {}
+Storage.__index = Storage
 
 local VERSION = 1
 local MOST_AT_ONCE, MAX_DEPTH = 64, 16
 local ZOOKEEPER_KEYS =
   { "hadoop.zk.address", "hadoop.registry.zk.quorum", "yarn.resourcemanager.zk-address" }
 
-local under_way = 0
+---@param manager heddle.Manager
+---@return heddle.ServiceStorage
+function Storage.new(manager)
+  return setmetatable({ manager = manager, under_way = 0 }, Storage)
+end
 
 ---@alias heddle.ServiceName {user: string, name: string}
 
 ---@return string # The URL of the file system's root, with no slash at its end.
-function storage.file_system()
-  local url = keys.read(server.config, "fs.defaultFS") or "file:"
+function Storage:file_system()
+  local url = self.manager.scheduler:setting("fs.defaultFS") or "file:"
   if not url:find("^hdfs://") and not url:find("^file:") then
     refusal.raise("services need fs.defaultFS to be an hdfs:// URL, or unset; it is %s", url)
   end
-  return url:match("^hdfs://[^/]*") or ("file://%s/services"):format(server.state_directory)
+  return url:match("^hdfs://[^/]*") or ("file://%s/services"):format(self.manager.state_directory)
 end
 
 ---@param user string
@@ -40,83 +42,80 @@ end
 
 ---@param service heddle.ServiceName
 ---@return string
-function storage.path(service)
+function Storage.path(service)
   return folder_of(service.user) .. "/" .. service.name
 end
 
----@param start fun(ticket: integer)
----@return integer code
----@return string text
-local function await(start)
-  if under_way >= MOST_AT_ONCE then
+---@param method string # Of the blocking calls.
+---@return string? answer
+---@return string? why
+---@return heddle.CallOutcome?
+function Storage:await(method, ...)
+  if self.under_way >= MOST_AT_ONCE then
     refusal.raise_as(
       "unavailable",
       "%d calls to HDFS or ZooKeeper are waiting already",
       MOST_AT_ONCE
     )
   end
-  under_way = under_way + 1
-  local code, answer = fibers.await(start)
-  under_way = under_way - 1
-  return code, answer
+  local calls = self.manager.calls
+  self.under_way = self.under_way + 1
+  local answer, why, outcome = calls[method](calls, ...)
+  self.under_way = self.under_way - 1
+  return answer, why, outcome
 end
 
 --- Returns nil if the path is absent.
----@param operation integer
+---@param operation string
 ---@param user string
 ---@param path string
 ---@param content? string
 ---@return string?
-local function perform(operation, user, path, content)
-  local url = storage.file_system()
-  local fields = webhdfs.secured(server.config, {
-    operation = operation,
-    namenodes = url:find("^hdfs") and webhdfs.address(server.config) or nil,
+function Storage:perform(operation, user, path, content)
+  local url = self:file_system()
+  local answer, why, outcome = self:await("use_files", operation, {
+    namenodes = url:find("^hdfs") and webhdfs.address(self.manager.scheduler.config) or nil,
     directory = url:sub(#"file://" + 1),
     user = user,
     path = path,
     content = content,
-    size = #(content or ""),
-    patience_ms = keys.read(server.config, "heddle.service.hdfs-patience-ms"),
+    patience_ms = self.manager.scheduler:setting("heddle.service.hdfs-patience-ms"),
   })
-  local code, answer = await(function(ticket)
-    C.manager_use_files(server.manager, native.new("struct file_request", fields), ticket)
-  end)
-  if code == C.ANSWER_FAILED then
+  if outcome == "failed" then
     refusal.raise_as(
       "unavailable",
       "%s is unavailable, so services cannot be changed now: %s",
       url,
-      answer
+      why
     )
-  elseif code == C.ANSWER_REFUSED or (code == C.ANSWER_NONE and content) then
-    refusal.raise("%s%s: %s", url, path, answer)
+  elseif outcome == "refused" or (outcome == "none" and content) then
+    refusal.raise("%s%s: %s", url, path, why)
   end
-  return code == C.ANSWER_GIVEN and answer or nil
+  return answer
 end
 
 ---@param service heddle.ServiceName
 ---@param file string
 ---@param content string
-function storage.write(service, file, content)
-  perform(C.OPERATION_WRITE, service.user, storage.path(service) .. "/" .. file, content)
+function Storage:write(service, file, content)
+  self:perform("WRITE", service.user, self.path(service) .. "/" .. file, content)
 end
 
 ---@param service heddle.ServiceName
 ---@param file string
 ---@param document table
-function storage.write_document(service, file, document)
+function Storage:write_document(service, file, document)
   document.version = VERSION
-  storage.write(service, file, json.encode_bytes(document, true) .. "\n")
+  self:write(service, file, json.encode_bytes(document, true) .. "\n")
 end
 
 --- Its user can edit it, so it is no more to be trusted than a request.
 ---@param service heddle.ServiceName
 ---@param file string
 ---@return table?
-function storage.read_document(service, file)
-  local path = storage.path(service) .. "/" .. file
-  local content = perform(C.OPERATION_READ, service.user, path)
+function Storage:read_document(service, file)
+  local path = self.path(service) .. "/" .. file
+  local content = self:perform("READ", service.user, path)
   if not content then
     return nil
   end
@@ -141,9 +140,9 @@ end
 --- A user may put anything in the folder. What could not be a service's name is not one.
 ---@param user string
 ---@return string[]
-function storage.names(user)
+function Storage:names(user)
   local names = {}
-  for name in (perform(C.OPERATION_LIST, user, folder_of(user)) or ""):gmatch("[^/]+") do
+  for name in (self:perform("LIST", user, folder_of(user)) or ""):gmatch("[^/]+") do
     names[#names + 1] = specs.is_name(name) and name or nil
   end
   table.sort(names)
@@ -153,28 +152,28 @@ end
 ---@param service heddle.ServiceName
 ---@param folder string # Within its data.
 ---@return string[]
-function storage.list_data(service, folder)
+function Storage:list_data(service, folder)
   return text.split(
-    perform(C.OPERATION_LIST, service.user, storage.path(service) .. "/data/" .. folder) or "",
+    self:perform("LIST", service.user, self.path(service) .. "/data/" .. folder) or "",
     "/"
   )
 end
 
 --- In HDFS, the folder that is made on the way is closed to others too.
 ---@param service heddle.ServiceName
-function storage.make_data_directory(service)
-  perform(C.OPERATION_MAKE_OWN, service.user, storage.path(service) .. "/data")
+function Storage:make_data_directory(service)
+  self:perform("MAKE_OWN", service.user, self.path(service) .. "/data")
 end
 
 ---@param service heddle.ServiceName
-function storage.remove(service)
-  perform(C.OPERATION_REMOVE, service.user, storage.path(service))
+function Storage:remove(service)
+  self:perform("REMOVE", service.user, self.path(service))
 end
 
 ---@return string?
-function storage.quorum()
+function Storage:quorum()
   for _, key in ipairs(ZOOKEEPER_KEYS) do
-    local quorum = keys.read(server.config, key)
+    local quorum = self.manager.scheduler:setting(key)
     if quorum then
       return (quorum:gsub("%s", ""))
     end
@@ -183,20 +182,18 @@ end
 
 ---@param service heddle.ServiceName
 ---@return string
-function storage.znode(service)
+function Storage.znode(service)
   return ("/services/heddle/users/%s/%s"):format(service.user, service.name)
 end
 
 ---@param fields {path: string, removes: boolean?, login: string?, holding: string?, quorum: string?}
-function storage.change_znode(fields)
+function Storage:change_znode(fields)
   fields.quorum =
-    refusal.check(storage.quorum(), "this service needs ZooKeeper: set hadoop.zk.address")
-  local code, answer = await(function(ticket)
-    C.manager_use_zookeeper(server.manager, native.new("struct znode_request", fields), ticket)
-  end)
-  if code ~= C.ANSWER_GIVEN then
-    refusal.raise_as("unavailable", "%s", answer)
+    refusal.check(self:quorum(), "this service needs ZooKeeper: set hadoop.zk.address")
+  local answer, why = self:await("use_zookeeper", fields)
+  if not answer then
+    refusal.raise_as("unavailable", "%s", why)
   end
 end
 
-return storage
+return Storage

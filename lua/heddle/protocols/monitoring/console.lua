@@ -22,7 +22,7 @@ function console.page(path)
       status = 200,
       type = TYPES[text.last_part(name, ".")] or "text/plain",
       body = files[name],
-      kind = native.C.PAGE_OF_CONSOLE,
+      kind = "CONSOLE",
     }
 end
 

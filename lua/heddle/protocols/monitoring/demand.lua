@@ -1,12 +1,12 @@
 --- What waits in each queue. The engine knows a queue only as a name on an application.
-local server = require("heddle.daemon.server")
 
 ---@alias heddle.Demand {containers: integer, since: number} # Since when the oldest ask has waited.
 
 --- By path. A parent has the demand of all beneath it.
+---@param scheduler heddle.HostScheduler
 ---@return table<string, heddle.Demand>
-return function()
-  local facts, by_path = server.cluster.facts, {}
+return function(scheduler)
+  local facts, by_path = scheduler.facts, {}
   for _, ask in ipairs(facts.ask.all()) do
     local path = ask.count > 0 and facts.app.fields.queue(ask.usage.app)
     while path do

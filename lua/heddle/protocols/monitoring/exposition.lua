@@ -1,9 +1,10 @@
 --- Prometheus's text format.
 local C = require("heddle.native").C
+local catalogue = require("heddle.protocols.monitoring.catalogue")
 local text = require("heddle.util.text")
 
 ---@class heddle.Exposition
----@field families string[][] # Each one's lines have to stand together.
+---@field private families table<string, {labels: string[], lines: string[]}> # Each one's lines stand together.
 local Exposition = {}
 Exposition.__index = Exposition
 
@@ -14,7 +15,15 @@ local INFINITIES = { [math.huge] = "+Inf", [-math.huge] = "-Inf" }
 
 ---@return heddle.Exposition
 function Exposition.new()
-  return setmetatable({ families = {} }, Exposition)
+  local families = {}
+  for _, metric in ipairs(catalogue) do
+    local lines = {
+      ("# HELP heddle_%s %s"):format(metric.name, metric.help),
+      ("# TYPE heddle_%s %s"):format(metric.name, metric.type),
+    }
+    families[metric.name] = { labels = metric.labels, lines = lines }
+  end
+  return setmetatable({ families = families }, Exposition)
 end
 
 ---@param value number
@@ -33,46 +42,36 @@ local function quoted(value)
   return '"' .. sound:gsub('[\\"\n]', ESCAPES) .. '"'
 end
 
+--- A sample of nil is left out.
 ---@param name string
----@param kind string
----@param help string
----@return string[] lines
-function Exposition:family(name, kind, help)
-  local lines = {
-    ("# HELP heddle_%s %s"):format(name, help),
-    ("# TYPE heddle_%s %s"):format(name, kind),
-  }
-  table.insert(self.families, lines)
-  return lines
+---@param value? number
+---@param ... string # The values of its labels.
+function Exposition:add(name, value, ...)
+  if not value then
+    return
+  end
+  local family, pairs_of = self.families[name], {}
+  for index, label in ipairs(family.labels) do
+    pairs_of[index] = label .. "=" .. quoted((select(index, ...)))
+  end
+  local braces = pairs_of[1] and "{" .. table.concat(pairs_of, ",") .. "}" or ""
+  table.insert(family.lines, ("heddle_%s%s %s"):format(name, braces, number(value)))
 end
 
---- Declares a metric, which is a counter if its name ends in _total, and otherwise a gauge.
---- The result takes a sample, and then its labels' values. A sample of nil is left out.
 ---@param name string
----@param help string
----@param ... string # The names of its labels.
----@return fun(value: number?, ...: string)
-function Exposition:metric(name, help, ...)
-  local lines, labels =
-    self:family(name, name:find("_total$") and "counter" or "gauge", help), { ... }
-  return function(value, ...)
-    if value then
-      local pairs_of = {}
-      for index, label in ipairs(labels) do
-        pairs_of[index] = label .. "=" .. quoted((select(index, ...)))
-      end
-      local braces = labels[1] and "{" .. table.concat(pairs_of, ",") .. "}" or ""
-      table.insert(lines, ("heddle_%s%s %s"):format(name, braces, number(value)))
-    end
+---@param values table<string, number> # By the value of its last label.
+---@param first_label? string # If it has two.
+function Exposition:add_each(name, values, first_label)
+  for _, key in ipairs(text.sorted_keys(values)) do
+    self:add(name, values[key], first_label or key, key)
   end
 end
 
 ---@param name string
----@param help string
 ---@param histogram any # A struct histogram.
 ---@param units_in_a_second number
-function Exposition:histogram(name, help, histogram, units_in_a_second)
-  local lines, count = self:family(name, "histogram", help), 0
+function Exposition:add_histogram(name, histogram, units_in_a_second)
+  local lines, count = self.families[name].lines, 0
   for bucket = 0, C.HISTOGRAM_BUCKETS - 1 do
     local bound = bucket < C.HISTOGRAM_BUCKETS - 1 and 4 ^ bucket / units_in_a_second or math.huge
     count = count + tonumber(histogram.counts[bucket])
@@ -86,8 +85,8 @@ end
 ---@return string
 function Exposition:text()
   local parts = {}
-  for index, lines in ipairs(self.families) do
-    parts[index] = table.concat(lines, "\n") .. "\n"
+  for index, metric in ipairs(catalogue) do
+    parts[index] = table.concat(self.families[metric.name].lines, "\n") .. "\n"
   end
   return table.concat(parts)
 end

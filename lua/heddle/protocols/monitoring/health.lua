@@ -1,16 +1,15 @@
 --- /healthz says that the loop turns, and /readyz that a submission could be accepted.
-local server = require("heddle.daemon.server")
-local store = require("heddle.daemon.store")
 
 local health = {}
 
 --- Anybody may ask, so the details are left to /heddle/v1/info.
+---@param manager heddle.Manager
 ---@return string?
-function health.obstacle()
-  local policies = server.cluster.policies
+function health.obstacle(manager)
+  local policies = manager.scheduler.policies
   return policies:has_failed() and "the policy is being rebuilt"
     or policies.vm.refuses_all and "the scheduler has been stopped"
-    or store.failure() and "the store cannot be written"
+    or manager.store:failure() and "the store cannot be written"
     or nil
 end
 
@@ -20,11 +19,12 @@ function health.is_check(path)
   return path == "/healthz" or path == "/readyz"
 end
 
+---@param manager heddle.Manager
 ---@param path string
 ---@return heddle.Page?
-function health.page(path)
+function health.page(manager, path)
   if health.is_check(path) then
-    local obstacle = path == "/readyz" and health.obstacle()
+    local obstacle = path == "/readyz" and health.obstacle(manager)
     return {
       status = obstacle and 503 or 200,
       type = "text/plain",

@@ -1,14 +1,9 @@
---- /heddle/v1/service/VERB.
-local audit = require("heddle.daemon.security.audit")
-local documents = require("heddle.drivers.service.documents")
-local Instance = require("heddle.drivers.service.instance")
+--- The routes for services, under service/.
+local changes = require("heddle.protocols.changes")
 local json = require("heddle.util.json")
 local lifecycle = require("heddle.drivers.service.lifecycle")
-local operations = require("heddle.daemon.operations")
-local providers = require("heddle.drivers.service.providers")
 local refusal = require("heddle.util.refusal")
 local reports = require("heddle.drivers.service.reports")
-local storage = require("heddle.drivers.service.storage")
 
 ---@type table<string, heddle.Route>
 local routes = {}
@@ -27,79 +22,95 @@ local SPEC = {
 }
 
 local CHANGES = {
-  create = SPEC,
-  build = SPEC,
-  upgrade = SPEC,
-  thaw = { service = "string", queue = "string?" },
-  freeze = { service = "string" },
-  flex = { service = "string", components = "table?", remove = "strings?" },
-  destroy = { service = "string", force = "boolean?" },
+  create = { SPEC, "Defines a service, and starts it." },
+  build = { SPEC, "Defines a service, and leaves it frozen." },
+  upgrade = { SPEC, "Changes a service's spec, and restarts its members one at a time." },
+  thaw = { { service = "string", queue = "string?" }, "Starts a frozen service." },
+  freeze = { { service = "string" }, "Stops a service, and keeps its data." },
+  flex = {
+    { service = "string", components = "table?", remove = "strings?" },
+    "Changes how many members its roles have, or removes members by name.",
+  },
+  destroy = {
+    { service = "string", force = "boolean?" },
+    "Deletes a frozen service and all its data. It needs `force`.",
+  },
 }
 
-for verb, parameters in pairs(CHANGES) do
-  local function handle(request, account)
-    local service = lifecycle.identify(account, request.service)
-    local function change()
-      local instance, warnings = lifecycle[verb](account, service, request)
+for verb, change in pairs(CHANGES) do
+  local function handle(manager, request, account)
+    local services = manager.services
+    local service = lifecycle.identify(services, account, request.service)
+    local function make()
+      local instance, warnings = lifecycle[verb](services, account, service, request)
       local report = verb == "destroy" and { name = instance.name, state = "DESTROYED" }
         or reports.status(instance)
       report.warnings = warnings
       return report
     end
-    local report = audit.attempt(
-      account,
-      verb .. "-service",
-      service.user .. "/" .. service.name,
-      function()
-        return documents.exclusively(service, change)
-      end
-    )
-    operations.acknowledge()
-    return report
+    local subject = service.user .. "/" .. service.name
+    return changes.make(manager, account, verb .. "-service", subject, function()
+      return services.documents:exclusively(service, make)
+    end)
   end
-  routes["service/" .. verb] = { parameters = parameters, acts = true, handle = handle }
+  routes["service/" .. verb] = {
+    summary = change[2],
+    reply = verb == "destroy" and "`name`, and the `state` `DESTROYED`."
+      or "What `service/status` gives, and any `warnings`.",
+    parameters = change[1],
+    acts = true,
+    handle = handle,
+  }
 end
 
 --- It waits for its turn only if it has to read the file system.
+---@param services heddle.Services
 ---@param account heddle.Account
 ---@param name string
 ---@return heddle.Instance
-local function find(account, name)
-  local service = lifecycle.identify(account, name)
-  return Instance.all[Instance.key(service.user, service.name)]
-    or documents.exclusively(service, function()
-      return lifecycle.find(service)
+local function find(services, account, name)
+  local service = lifecycle.identify(services, account, name)
+  return services:find(service)
+    or services.documents:exclusively(service, function()
+      return lifecycle.find(services, service)
     end)
 end
 
 routes["service/status"] = {
+  summary = "Reports on a service: `NAME`, or for an administrator `USER/NAME`.",
+  reply = "What `service/list` gives for it, with its `members`, the hosts that it has blacklisted as `shunned`, its "
+    .. "`directory`, and any `zookeeper_root`, `note`, `last_failure`, `waiting`, `unsaved` and `save_failure`.",
   parameters = { service = "string" },
-  handle = function(request, account)
-    return reports.status(find(account, request.service))
+  handle = function(manager, request, account)
+    return reports.status(find(manager.services, account, request.service))
   end,
 }
 
 routes["service/config"] = {
+  summary = "Gives the configuration that a service's clients need.",
+  reply = "`files`, each text by its name; and `members`, each with its `name`, `role`, `state`, `host` and `ports`.",
   parameters = { service = "string" },
-  handle = function(request, account)
-    local instance = find(account, request.service)
-    return { files = json.object(providers.publish(instance)), members = reports.members(instance) }
+  handle = function(manager, request, account)
+    local instance = find(manager.services, account, request.service)
+    local files = manager.services.providers:publish(instance)
+    return { files = json.object(files), members = reports.members(instance) }
   end,
 }
 
---- The caller may have services that only the file system knows of.
 routes["service/list"] = {
+  summary = "Lists everybody's services, and any of the caller's that only the file system knows of.",
+  reply = "`warnings`, and `services`: a list of `name`, `user`, `provider`, `queue`, `app`, `revision`, `state`, "
+    .. "`ready` and `wanted`.",
   parameters = {},
-  handle = function(_, account)
-    local has_listed, names = refusal.catch(storage.names, account.user)
-    local services = reports.all()
+  handle = function(manager, _, account)
+    local storage = manager.services.storage
+    local has_listed, names = refusal.catch(storage.names, storage, account.user)
+    local listed = manager.services:summaries()
     for _, name in ipairs(has_listed and names or {}) do
-      local is_known = Instance.all[Instance.key(account.user, name)]
-      services[#services + 1] = not is_known
-          and { name = name, user = account.user, state = "FROZEN" }
-        or nil
+      local frozen = { name = name, user = account.user, state = "FROZEN" }
+      listed[#listed + 1] = not manager.services:find(frozen) and frozen or nil
     end
-    return { services = services, warnings = { not has_listed and names.message or nil } }
+    return { services = listed, warnings = { not has_listed and names.message or nil } }
   end,
 }
 

@@ -1,7 +1,5 @@
 --- The reservations that a caller may see, laid out over a window of time for the console.
 local Bookings = require("heddle.scheduler.reservations.bookings")
-local reservations = require("heddle.scheduler.reservations")
-local server = require("heddle.daemon.server")
 local text = require("heddle.util.text")
 
 --- The window is drawn in so many steps, and begins this share of it ago.
@@ -50,14 +48,15 @@ local function profile_of(changes, window)
   return peaks
 end
 
+---@param scheduler heddle.HostScheduler
 ---@param account heddle.Account
 ---@param queue heddle.Queue
 ---@param window heddle.Window
 ---@param most_rows integer
 ---@return table
-local function describe_plan(account, queue, window, most_rows)
+local function describe_plan(scheduler, account, queue, window, most_rows)
   local found =
-    reservations.list(account, { queue = queue.path, from = window.from, to = window.to })
+    scheduler.reservations:list(account, { queue = queue.path, from = window.from, to = window.to })
   local rows, changes = {}, {}
   for index, report in ipairs(found) do
     local blocks = blocks_of(report, window)
@@ -77,15 +76,20 @@ local function describe_plan(account, queue, window, most_rows)
   }
 end
 
+---@param scheduler heddle.HostScheduler
 ---@param account heddle.Account
 ---@param seconds number
 ---@param most_rows integer # Of one plan.
 ---@return table
-return function(account, seconds, most_rows)
-  local now, plans = server.now() / 1000, {}
+local function time_line(scheduler, account, seconds, most_rows)
+  local now, plans = scheduler:now() / 1000, {}
   local window = { from = now - PAST * seconds, to = now + seconds }
-  for _, queue in ipairs(server.cluster.policies:queues(true)) do
-    plans[#plans + 1] = queue.reservable and describe_plan(account, queue, window, most_rows) or nil
+  for _, queue in ipairs(scheduler.policies:queues(true)) do
+    plans[#plans + 1] = queue.reservable
+        and describe_plan(scheduler, account, queue, window, most_rows)
+      or nil
   end
   return { from = window.from, to = window.to, now = now, plans = plans }
 end
+
+return time_line

@@ -1,14 +1,9 @@
---- /heddle/v1/view/NAME: what the console and `heddle top` show, cut down to what a person can take in.
-local Instance = require("heddle.drivers.service.instance")
-local accounts = require("heddle.daemon.security.accounts")
-local apps = require("heddle.scheduler.apps")
+--- The routes under view/: what the console and `heddle top` show, cut down to what a person can take in.
+local app_reports = require("heddle.protocols.app_reports")
 local demand = require("heddle.protocols.monitoring.demand")
-local records = require("heddle.scheduler.apps.records")
 local refusal = require("heddle.util.refusal")
-local reloads = require("heddle.daemon.reloads")
-local server = require("heddle.daemon.server")
 local service_reports = require("heddle.drivers.service.reports")
-local store = require("heddle.daemon.store")
+local states = require("heddle.scheduler.states")
 local text = require("heddle.util.text")
 local time_line = require("heddle.protocols.routes.time_line")
 
@@ -18,10 +13,15 @@ local views = {}
 local MOST_ROWS = 200
 
 ---@param name string
+---@param summary string
 ---@param parameters table<string, string>
----@param handle fun(request: table, account: heddle.Account): table
-local function survey(name, parameters, handle)
-  views[name] = { parameters = parameters, handle = handle, surveys = true }
+---@param handle fun(manager: heddle.Manager, request: table, account: heddle.Account): table
+---@return heddle.Route
+local function view(name, summary, parameters, handle)
+  local reply = "An object, or a list, for the console to show."
+  views["view/" .. name] =
+    { summary = summary, reply = reply, parameters = parameters, handle = handle, forked = true }
+  return views["view/" .. name]
 end
 
 --- Whether each word of a filter is in one of the texts.
@@ -49,33 +49,31 @@ local function first_rows(items, describe)
   return { rows = rows, count = #items }
 end
 
-views.overview = {
-  parameters = {},
-  handle = function(_, account)
-    local engine, policies = server.engine, server.cluster.policies
-    local total, used = { memory = 0, vcores = 0 }, { memory = 0, vcores = 0 }
-    for _, partition in ipairs(server.cluster:partitions()) do
-      for resource in pairs(total) do
-        total[resource] = total[resource] + partition.total[resource]
-        used[resource] = used[resource] + partition.used[resource]
-      end
+view("overview", "The cluster's totals, and whatever has failed.", {}, function(manager, _, account)
+  local engine, policies = manager.scheduler.engine, manager.scheduler.policies
+  local total, used = { memory = 0, vcores = 0 }, { memory = 0, vcores = 0 }
+  for _, partition in ipairs(manager.scheduler:partitions()) do
+    for resource in pairs(total) do
+      total[resource] = total[resource] + partition.total[resource]
+      used[resource] = used[resource] + partition.used[resource]
     end
-    local failures = policies:failures()
-    failures[#failures + 1] = store.failure()
-    return {
-      user = account.user,
-      now = server.now(),
-      total = total,
-      used = used,
-      nodes = engine.node_pool.count,
-      apps = engine.app_pool.count,
-      containers = engine.container_pool.count,
-      placements = tonumber(engine.placements),
-      generation = policies:current().number,
-      failures = failures,
-    }
-  end,
-}
+  end
+  local failures = policies:failures()
+  failures[#failures + 1] = manager.store:failure()
+  return {
+    user = account.user,
+    now = manager.scheduler:now(),
+    total = total,
+    used = used,
+    nodes = engine.node_pool.count,
+    apps = engine.app_pool.count,
+    containers = engine.container_pool.count,
+    placements = tonumber(engine.placements),
+    generation = policies:current().number,
+    failures = failures,
+  }
+end).forked =
+  false
 
 ---@param queue heddle.Queue
 ---@return table[]?
@@ -87,10 +85,11 @@ local function users_of(queue)
   return users[1] and users
 end
 
-survey("queues", {}, function(_, account)
+view("queues", "Each queue's guarantee, use, maximum and users.", {}, function(manager, _, account)
   local caller = { user = account.user, groups = account.groups }
-  local rows, demands, total = {}, demand(), server.cluster:partitions()[1].total.memory
-  for index, queue in ipairs(server.cluster.policies:ask("describe", caller) or {}) do
+  local rows, demands, total =
+    {}, demand(manager.scheduler), manager.scheduler:partitions()[1].total.memory
+  for index, queue in ipairs(manager.scheduler.policies:ask("describe", caller) or {}) do
     rows[index] = {
       path = queue.path,
       state = queue.state,
@@ -126,39 +125,50 @@ local function describe_node(node, in_detail)
   }
 end
 
-survey("nodes", { filter = "string?" }, function(request)
-  local nodes, by_rack, racks = {}, {}, {}
-  for _, node in ipairs(server.cluster.facts:nodes()) do
-    if matches(request.filter, node.id, node.rack .. "/", node.state, node.label) then
-      table.insert(nodes, node)
+view(
+  "nodes",
+  "The nodes that match every word of `filter`, by rack.",
+  { filter = "string?" },
+  function(manager, request)
+    local nodes, by_rack, racks = {}, {}, {}
+    for _, node in ipairs(manager.scheduler.facts:nodes()) do
+      if matches(request.filter, node.id, node.rack .. "/", node.state, node.label) then
+        table.insert(nodes, node)
+      end
     end
+    for _, node in ipairs(nodes) do
+      by_rack[node.rack] = by_rack[node.rack] or {}
+      table.insert(by_rack[node.rack], describe_node(node, #nodes <= MOST_ROWS))
+    end
+    for name, members in pairs(by_rack) do
+      table.insert(racks, { name = name, nodes = members })
+    end
+    return { racks = racks, count = #nodes, in_detail = #nodes <= MOST_ROWS }
   end
-  for _, node in ipairs(nodes) do
-    by_rack[node.rack] = by_rack[node.rack] or {}
-    table.insert(by_rack[node.rack], describe_node(node, #nodes <= MOST_ROWS))
-  end
-  for name, members in pairs(by_rack) do
-    table.insert(racks, { name = name, nodes = members })
-  end
-  return { racks = racks, count = #nodes, in_detail = #nodes <= MOST_ROWS }
-end)
+)
 
-survey("hottest", { count = "integer" }, function(request)
-  local found = {}
-  for _, node in ipairs(server.cluster.facts:nodes()) do
-    found[#found + 1] = node.temperature and describe_node(node, false)
+view(
+  "hottest",
+  "The `count` hottest nodes, and 200 at most.",
+  { count = "integer" },
+  function(manager, request)
+    local found = {}
+    for _, node in ipairs(manager.scheduler.facts:nodes()) do
+      found[#found + 1] = node.temperature and describe_node(node, false)
+    end
+    table.sort(found, function(a, b)
+      return a.celsius > b.celsius or (a.celsius == b.celsius and a.id < b.id)
+    end)
+    return { unpack(found, 1, math.min(#found, math.max(request.count, 0), MOST_ROWS)) }
   end
-  table.sort(found, function(a, b)
-    return a.celsius > b.celsius or (a.celsius == b.celsius and a.id < b.id)
-  end)
-  return { unpack(found, 1, math.min(#found, math.max(request.count, 0), MOST_ROWS)) }
-end)
+)
 
 --- The short reason why each application waits, by its number.
+---@param manager heddle.Manager
 ---@return table<integer, string>
-local function gists_by_app()
-  local gists, by_app = server.cluster.policies:ask("gists") or {}, {}
-  for _, ask in ipairs(server.cluster.facts.ask.all()) do
+local function gists_by_app(manager)
+  local gists, by_app = manager.scheduler.policies:ask("gists") or {}, {}
+  for _, ask in ipairs(manager.scheduler.facts.ask.all()) do
     if ask.count > 0 then
       by_app[ask.usage.app.number] = gists[ask.pooled.slot]
     end
@@ -167,46 +177,72 @@ local function gists_by_app()
 end
 
 --- Those that have not ended come first, and the newest first among like.
-survey("apps", { filter = "string?" }, function(request)
-  local all, gists, found, ended = records.all(), gists_by_app(), {}, {}
-  for index = #all, 1, -1 do
-    local app = all[index]
-    local standing = gists[app.number] and "waiting " .. gists[app.number] or app.final_status
-    if matches(request.filter, app.id, app.name, app.user, app.queue, app.state, standing) then
-      table.insert(app.finished and ended or found, app)
+view(
+  "apps",
+  "The first 200 applications that match `filter`, with why each waits.",
+  { filter = "string?" },
+  function(manager, request)
+    local all, gists, found, ended = manager.scheduler.records:all(), gists_by_app(manager), {}, {}
+    for index = #all, 1, -1 do
+      local app = all[index]
+      local standing = gists[app.number] and "waiting " .. gists[app.number] or app.final_status
+      if
+        matches(
+          request.filter,
+          app.id,
+          app.name,
+          app.user,
+          app.queue,
+          states.published(app.state),
+          standing
+        )
+      then
+        table.insert(app.finished and ended or found, app)
+      end
     end
+    return first_rows(table.move(ended, 1, #ended, #found + 1, found), function(record)
+      local report = app_reports.stored(manager.scheduler, record, false)
+      report.reason = gists[record.number]
+      return report
+    end)
   end
-  return first_rows(table.move(ended, 1, #ended, #found + 1, found), function(record)
-    local report = apps.stored_report(record, false)
-    report.reason = gists[record.number]
-    return report
-  end)
-end)
+)
 
-survey("plan", { hours = "integer" }, function(request, account)
-  refusal.check(request.hours >= 1 and request.hours <= 24 * 366, "hours must be from 1 to 8784")
-  return time_line(account, request.hours * 3600, MOST_ROWS)
-end)
-
-survey("services", { filter = "string?" }, function(request, account)
-  local found, is_admin = {}, accounts.is_admin(account)
-  for _, key in ipairs(text.sorted_keys(Instance.all)) do
-    found[#found + 1] = matches(request.filter, key) and Instance.all[key] or nil
+view(
+  "plan",
+  "The reservations of the next `hours`, in each reservable queue.",
+  { hours = "integer" },
+  function(manager, request, account)
+    refusal.check(request.hours >= 1 and request.hours <= 24 * 366, "hours must be from 1 to 8784")
+    return time_line(manager.scheduler, account, request.hours * 3600, MOST_ROWS)
   end
-  return first_rows(found, function(instance)
-    local report = service_reports.summary(instance)
-    if is_admin or instance.user == account.user then
-      report.members, report.note = service_reports.members(instance), instance.note
+)
+
+view(
+  "services",
+  "The first 200 services that match `filter`.",
+  { filter = "string?" },
+  function(manager, request, account)
+    local found, is_admin = {}, account.is_admin
+    for _, key in ipairs(text.sorted_keys(manager.services.instances)) do
+      found[#found + 1] = matches(request.filter, key) and manager.services.instances[key] or nil
     end
-    return report
-  end)
-end)
+    return first_rows(found, function(instance)
+      local report = service_reports.summary(instance)
+      if is_admin or instance.user == account.user then
+        report.members, report.note = service_reports.members(instance), instance.note
+      end
+      return report
+    end)
+  end
+)
 
---- Those of the generation that rules are as they stand, and others' as they last stood.
+--- Those of the active generation are as they stand, and others' as they last stood.
+---@param manager heddle.Manager
 ---@param generation heddle.Generation
 ---@return table[]
-local function scripts_of(generation)
-  local policies, bundle, scripts = server.cluster.policies, generation.bundle, {}
+local function scripts_of(manager, generation)
+  local policies, bundle, scripts = manager.scheduler.policies, generation.bundle, {}
   for index, name in ipairs(bundle.scripts) do
     scripts[index] = { name = name, file = bundle.modules[name].file }
   end
@@ -215,10 +251,11 @@ local function scripts_of(generation)
     or scripts
 end
 
+---@param manager heddle.Manager
 ---@param number? integer
 ---@return heddle.Generation?
-local function generation_numbered(number)
-  local policies = server.cluster.policies
+local function generation_numbered(manager, number)
+  local policies = manager.scheduler.policies
   for _, generation in ipairs(policies.generations) do
     if generation.number == number then
       return generation
@@ -228,31 +265,42 @@ local function generation_numbered(number)
   return policies:current()
 end
 
-survey("policies", { generation = "integer?" }, function(request, account)
-  local chosen, generations, modules = generation_numbered(request.generation), {}, {}
-  for _, each in ipairs(server.cluster.policies.generations) do
-    table.insert(generations, 1, { number = each.number, loaded = each.loaded, cause = each.cause })
+view(
+  "policies",
+  "The policy generations that are kept, and the scripts of one.",
+  { generation = "integer?" },
+  function(manager, request, account)
+    local chosen, generations, modules = generation_numbered(manager, request.generation), {}, {}
+    for _, each in ipairs(manager.scheduler.policies.generations) do
+      table.insert(
+        generations,
+        1,
+        { number = each.number, loaded = each.loaded, cause = each.cause }
+      )
+    end
+    for index, name in ipairs(text.sorted_keys(chosen and chosen.bundle.modules or {})) do
+      modules[index] = { name = name, file = assert(chosen).bundle.modules[name].file }
+    end
+    return {
+      generations = generations,
+      chosen = chosen and chosen.number,
+      scripts = chosen and scripts_of(manager, chosen) or {},
+      modules = modules,
+      refusal = account.is_admin and manager.reloads.last_refusal or nil,
+    }
   end
-  for index, name in ipairs(text.sorted_keys(chosen and chosen.bundle.modules or {})) do
-    modules[index] = { name = name, file = assert(chosen).bundle.modules[name].file }
-  end
-  return {
-    generations = generations,
-    chosen = chosen and chosen.number,
-    scripts = chosen and scripts_of(chosen) or {},
-    modules = modules,
-    refusal = accounts.is_admin(account) and reloads.last_refusal or nil,
-  }
-end)
+)
 
---- A script may hold secrets.
-views.source = {
-  parameters = { generation = "integer", module = "string" },
-  handle = function(request, account)
-    accounts.require_admin(account, "read a policy's source")
-    local modules = assert(generation_numbered(request.generation)).bundle.modules
+view(
+  "source",
+  "The text of a script. For administrators, since it may hold secrets.",
+  { generation = "integer", module = "string" },
+  function(manager, request, account)
+    manager.accounts:require_admin(account, "read a policy's source")
+    local modules = assert(generation_numbered(manager, request.generation)).bundle.modules
     return refusal.check(modules[request.module], "that generation has no such script")
-  end,
-}
+  end
+).forked =
+  false
 
 return views

@@ -1,15 +1,15 @@
 --- /ws/v1/cluster/apps, and appstatistics.
-local apps = require("heddle.scheduler.apps")
+local app_reports = require("heddle.protocols.app_reports")
 local changes = require("heddle.protocols.changes")
 local ids = require("heddle.util.ids")
 local json = require("heddle.util.json")
-local lifetimes = require("heddle.scheduler.apps.lifetimes")
-local records = require("heddle.scheduler.apps.records")
 local refusal = require("heddle.util.refusal")
 local rest = require("heddle.protocols.yarn_rest.rest")
-local server = require("heddle.daemon.server")
+local states = require("heddle.scheduler.states")
 local submissions = require("heddle.protocols.yarn_rest.submissions")
 local views = require("heddle.protocols.yarn_views")
+
+local routes, route, forked_get = rest.new_routes()
 
 local NONE = {}
 
@@ -19,21 +19,22 @@ local function timeout_of(app)
   return { type = "LIFETIME", expiryTime = app.expiry, remainingTimeInSeconds = app.seconds_left }
 end
 
----@param record heddle.Record
+---@param manager heddle.Manager
+---@param record heddle.AppRecord
 ---@param app table
 ---@return table
-local function usage_of(record, app)
-  local pending, nothing = { memory = 0, vcores = 0 }, rest.resource(NONE)
-  for _, ask in ipairs(server.cluster.facts.app.wrap(record.object).asks) do
+local function usage_of(manager, record, app)
+  local pending, nothing = { memory = 0, vcores = 0 }, rest.resource(manager.scheduler, NONE)
+  for _, ask in ipairs(manager.scheduler.facts.app.wrap(record.object).asks) do
     pending.memory, pending.vcores =
       pending.memory + ask.memory * ask.count, pending.vcores + ask.vcores * ask.count
   end
   local usage = {
     partitionName = app.label or "",
-    used = rest.resource(app),
+    used = rest.resource(manager.scheduler, app),
     reserved = nothing,
-    pending = rest.resource(pending),
-    amUsed = rest.resource(app.master_run and record.launch.size or NONE),
+    pending = rest.resource(manager.scheduler, pending),
+    amUsed = rest.resource(manager.scheduler, app.master_run and record.launch.size or NONE),
     amLimit = nothing,
     userAmLimit = nothing,
   }
@@ -41,10 +42,11 @@ local function usage_of(record, app)
 end
 
 --- Of one that has ended, YARN gives -1 for all that it holds.
----@param record heddle.Record
+---@param manager heddle.Manager
+---@param record heddle.AppRecord
 ---@param app table
 ---@return table
-local function describe(record, app)
+local function describe(manager, record, app)
   local run, ended = app.master_run, app.finished and -1
   local web, logs
   if run then
@@ -63,14 +65,14 @@ local function describe(record, app)
       or "History",
     trackingUrl = app.state ~= "ACCEPTED" and app.tracking_url or nil,
     diagnostics = app.diagnostics,
-    clusterId = server.timestamp,
+    clusterId = manager.scheduler.timestamp,
     applicationType = app.type,
     applicationTags = table.concat(app.tags, ","),
     priority = app.priority,
     startedTime = app.submitted,
     launchTime = app.launched or 0,
     finishedTime = app.finished or 0,
-    elapsedTime = (app.finished or server.now()) - app.submitted,
+    elapsedTime = (app.finished or manager.scheduler:now()) - app.submitted,
     amContainerLogs = logs,
     amHostHttpAddress = web,
     amRPCAddress = app.rpc_port >= 0 and ("%s:%d"):format(app.host, app.rpc_port) or nil,
@@ -96,17 +98,17 @@ local function describe(record, app)
     unmanagedApplication = app.unmanaged,
     appNodeLabelExpression = record.asks_label or "",
     amNodeLabelExpression = app.label or "",
-    resourceInfo = record.object and usage_of(record, app),
+    resourceInfo = record.object and usage_of(manager, record, app),
     timeouts = { timeout = { timeout_of(app) } },
   }
 end
 
-rest.survey("apps", function(request, account)
-  local limit, report_on = request:number("limit"), views.app_reporter(account)
+forked_get("apps", function(manager, request, account)
+  local limit, report_on = request:number("limit"), views.app_reporter(manager, account)
   refusal.check(not limit or limit > 0, "limit value must be greater then 0")
-  local states = request:list("states", views.APP_STATES)
-  local found = views.find_apps({
-    states = states[1] and states or request:list("state", views.APP_STATES),
+  local wanted = request:list("states", views.APP_STATES)
+  local found = views.find_apps(manager, {
+    states = wanted[1] and wanted or request:list("state", views.APP_STATES),
     final_status = request:list(
       "finalStatus",
       { "UNDEFINED", "SUCCEEDED", "FAILED", "KILLED", "ENDED" }
@@ -125,7 +127,7 @@ rest.survey("apps", function(request, account)
   local left_out = request:list("deSelects")
   for index, record in ipairs(found) do
     found[index] = json.deferred(function()
-      local described = describe(record, report_on(record))
+      local described = describe(manager, record, report_on(record))
       for _, field in ipairs(left_out) do
         described[field] = nil
       end
@@ -135,115 +137,118 @@ rest.survey("apps", function(request, account)
   return { apps = json.object({ app = found[1] and found }) }
 end)
 
-rest.survey("appstatistics", function(request)
-  local states, types, items =
+forked_get("appstatistics", function(manager, request)
+  local wanted, types, items =
     request:list("states", views.APP_STATES), request:list("applicationTypes"), {}
   refusal.check(#types <= 1, "we temporarily support at most one applicationType")
-  for index, state in ipairs(states[1] and states or views.APP_STATES) do
+  for index, state in ipairs(wanted[1] and wanted or views.APP_STATES) do
     items[index] = {
       state = state:upper(),
       type = (types[1] or "*"):lower(),
-      count = #views.find_apps({ states = { state }, types = types }),
+      count = #views.find_apps(manager, { states = { state }, types = types }),
     }
   end
   return { appStatInfo = { statItem = items } }
 end)
 
+---@param manager heddle.Manager
 ---@param id string
 ---@return string
-local function address_of(id)
-  return ("%s/ws/v1/cluster/apps/%s"):format(views.web_address(), id)
+local function address_of(manager, id)
+  return ("%s/ws/v1/cluster/apps/%s"):format(views.web_address(manager), id)
 end
 
-rest.route("POST", "apps/new-application", function()
-  local id = ids.app(server.timestamp, changes.new_app_number())
+route("POST", "apps/new-application", function(manager)
+  local id = ids.app(manager.scheduler.timestamp, changes.new_app_number(manager))
   return {
     ["application-id"] = id,
-    ["maximum-resource-capability"] = rest.resource(changes.largest_container()),
+    ["maximum-resource-capability"] = rest.resource(
+      manager.scheduler,
+      manager.scheduler:largest_container()
+    ),
   }
 end)
 
-rest.route("POST", "apps", function(request, account)
-  changes.submit(account, submissions.from_json(request.body))
-  return nil, 202, address_of(request.body["application-id"])
+route("POST", "apps", function(manager, request, account)
+  changes.submit(manager, account, manager.masters, submissions.from_json(request.body))
+  return nil, 202, address_of(manager, request.body["application-id"])
 end)
 
 --- A route about one application.
 ---@param method string
 ---@param path string
----@param handle fun(record: heddle.Record, request: heddle.RestRequest, account: heddle.Account, ...: string): table, integer?, string?
+---@param handle fun(manager: heddle.Manager, record: heddle.AppRecord, request: heddle.RestRequest, account: heddle.Account, ...: string): table, integer?, string?
 local function app_route(method, path, handle)
-  rest.route(method, "apps/*" .. path, function(request, account, id, ...)
+  route(method, "apps/*" .. path, function(manager, request, account, id, ...)
     refusal.check(
       id:find("^application_%d+_%d+$"),
       "Invalid ApplicationId: it is like application_1767614400000_0007"
     )
-    return handle(records.find(id), request, account, ...)
+    return handle(manager, manager.scheduler.records:find(id), request, account, ...)
   end)
 end
 
-app_route("GET", "", function(record, _, account)
-  return { app = describe(record, views.app_reporter(account)(record)) }
+app_route("GET", "", function(manager, record, _, account)
+  return { app = describe(manager, record, views.app_reporter(manager, account)(record)) }
 end)
 
 for _, field in ipairs({ "state", "queue", "priority" }) do
-  app_route("GET", "/" .. field, function(record)
-    return { [field] = apps.stored_report(record, false)[field] }
+  app_route("GET", "/" .. field, function(manager, record)
+    return { [field] = app_reports.stored(manager.scheduler, record, false)[field] }
   end)
 end
 
-app_route("PUT", "/state", function(record, request, account)
+app_route("PUT", "/state", function(manager, record, request, account)
   refusal.check(
-    request.body.state == "KILLED" or request.body.state == record.state,
+    request.body.state == "KILLED" or request.body.state == states.published(record.state),
     "Only 'KILLED' is allowed as a target state."
   )
-  if request.body.state == record.state or record.finished then
-    return { state = record.state }
+  if request.body.state == states.published(record.state) or record.finished then
+    return { state = states.published(record.state) }
   end
   changes.to_app(
+    manager,
     account,
     record,
     "kill",
-    apps.kill,
-    account.user,
     request.body.diagnostics and tostring(request.body.diagnostics)
   )
-  return { state = record.state }, 202, address_of(record.id) .. "/state"
+  return { state = states.published(record.state) }, 202, address_of(manager, record.id) .. "/state"
 end)
 
-app_route("PUT", "/queue", function(record, request, account)
+app_route("PUT", "/queue", function(manager, record, request, account)
   refusal.check(type(request.body.queue) == "string", "the body must name a queue")
-  changes.to_app(account, record, "move", apps.move, request.body.queue, account)
+  changes.to_app(manager, account, record, "move", request.body.queue)
   return { queue = record.queue }
 end)
 
-app_route("PUT", "/priority", function(record, request, account)
+app_route("PUT", "/priority", function(manager, record, request, account)
   changes.to_app(
+    manager,
     account,
     record,
     "prioritise",
-    apps.prioritise,
     submissions.whole(request.body.priority, "priority")
   )
   return { priority = record.priority }
 end)
 
-app_route("GET", "/timeouts", function(record, _, account)
-  return { timeouts = { timeout = { timeout_of(views.app_reporter(account)(record)) } } }
+app_route("GET", "/timeouts", function(manager, record, _, account)
+  return { timeouts = { timeout = { timeout_of(views.app_reporter(manager, account)(record)) } } }
 end)
 
-app_route("GET", "/timeouts/LIFETIME", function(record, _, account)
-  return { timeout = timeout_of(views.app_reporter(account)(record)) }
+app_route("GET", "/timeouts/LIFETIME", function(manager, record, _, account)
+  return { timeout = timeout_of(views.app_reporter(manager, account)(record)) }
 end)
 
-app_route("PUT", "/timeout", function(record, request, account)
+app_route("PUT", "/timeout", function(manager, record, request, account)
   local given = type(request.body.timeout) == "table" and request.body.timeout or request.body
-  changes.to_app(account, record, "set the lifetime of", lifetimes.update, given.expiryTime)
-  return { timeout = timeout_of(views.app_reporter(account)(record)) }
+  changes.to_app(manager, account, record, "set the lifetime of", given.expiryTime)
+  return { timeout = timeout_of(views.app_reporter(manager, account)(record)) }
 end)
 
-app_route("GET", "/appattempts", function(record, _, account)
-  local attempts = views.attempts(record, account)
+app_route("GET", "/appattempts", function(manager, record, _, account)
+  local attempts = views.attempts(manager, record, account)
   for index, attempt in ipairs(attempts) do
     local run, web, logs = attempt.run, "", ""
     if run then
@@ -276,8 +281,8 @@ local function attempt_number(id)
   )
 end
 
-app_route("GET", "/appattempts/*", function(record, _, account, id)
-  local attempt = views.attempt(record, attempt_number(id), account)
+app_route("GET", "/appattempts/*", function(manager, record, _, account, id)
+  local attempt = views.attempt(manager, record, attempt_number(id), account)
   return {
     appAttemptId = attempt.id,
     appAttemptState = attempt.state,
@@ -292,9 +297,10 @@ app_route("GET", "/appattempts/*", function(record, _, account, id)
   }
 end)
 
+---@param manager heddle.Manager
 ---@param container table
 ---@return table
-local function describe_container(container)
+local function describe_container(manager, container)
   local run, size = container.run, container.size
   local node, web, logs = ("%s:%d"):format(run.host, run.port), views.places_of(run)
   local entries = {
@@ -311,7 +317,7 @@ local function describe_container(container)
     priority = ("%d"):format(container.priority),
     startedTime = ("%d"):format(run.started),
     finishedTime = "0",
-    elapsedTime = ("%d"):format(server.now() - run.started),
+    elapsedTime = ("%d"):format(manager.scheduler:now() - run.started),
     logUrl = logs,
     containerExitStatus = "0",
     containerState = "RUNNING",
@@ -320,15 +326,20 @@ local function describe_container(container)
   }
 end
 
-app_route("GET", "/appattempts/*/containers", function(record, _, _, id)
-  local containers = views.containers(record, attempt_number(id))
+app_route("GET", "/appattempts/*/containers", function(manager, record, _, _, id)
+  local containers = views.containers(manager, record, attempt_number(id))
   for index, container in ipairs(containers) do
-    containers[index] = describe_container(container)
+    containers[index] = describe_container(manager, container)
   end
   return { container = containers[2] and containers or containers[1] }
 end)
 
-app_route("GET", "/appattempts/*/containers/*", function(record, _, _, id, container)
+app_route("GET", "/appattempts/*/containers/*", function(manager, record, _, _, id, container)
   local number = refusal.check(select(3, ids.parse_container(container)), "Invalid ContainerId")
-  return describe_container(views.containers(record, attempt_number(id), number)[1])
+  return describe_container(
+    manager,
+    views.containers(manager, record, attempt_number(id), number)[1]
+  )
 end)
+
+return routes

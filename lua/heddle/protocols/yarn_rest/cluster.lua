@@ -1,21 +1,21 @@
 --- /ws/v1/cluster itself, with its metrics, nodes and labels.
-local C = require("heddle.native").C
 local changes = require("heddle.protocols.changes")
 local json = require("heddle.util.json")
-local labels = require("heddle.scheduler.labels")
 local refusal = require("heddle.util.refusal")
 local rest = require("heddle.protocols.yarn_rest.rest")
-local server = require("heddle.daemon.server")
 local text = require("heddle.util.text")
 local views = require("heddle.protocols.yarn_views")
+
+local routes, route, forked_get = rest.new_routes()
 
 --- That of the protocols which Heddle speaks.
 local VERSION = "3.4.2"
 
-local function info()
+---@param manager heddle.Manager
+local function info(manager)
   local cluster = {
-    id = server.timestamp,
-    startedOn = server.started,
+    id = manager.scheduler.timestamp,
+    startedOn = manager.started,
     state = "STARTED",
     haState = "ACTIVE",
     rmStateStoreName = "SQLite",
@@ -28,17 +28,16 @@ local function info()
   end
   return { clusterInfo = cluster }
 end
-rest.route("GET", "", info)
-rest.route("GET", "info", info)
+route("GET", "", info)
+route("GET", "info", info)
 
+---@param manager heddle.Manager
 ---@param field "total"|"used"
 ---@return heddle.Resources
-local function across_partitions(field)
+local function across_partitions(manager, field)
   local sum = {}
-  for index = 0, server.engine.partition_count - 1 do
-    for name, amount in
-      pairs(server.cluster.facts:resources(server.engine.partitions[index][field]))
-    do
+  for _, partition in ipairs(manager.scheduler:partitions()) do
+    for name, amount in pairs(partition[field]) do
       sum[name] = (sum[name] or 0) + amount
     end
   end
@@ -46,11 +45,12 @@ local function across_partitions(field)
 end
 
 --- What agents measure, as amounts of their nodes.
+---@param manager heddle.Manager
 ---@return number memory
 ---@return number vcores
-local function utilized()
+local function utilized(manager)
   local memory, vcores = 0, 0
-  for _, node in ipairs(server.cluster.facts:nodes()) do
+  for _, node in ipairs(manager.scheduler.facts:nodes()) do
     memory, vcores =
       memory + (node.memory_load or 0) * node.total.memory,
       vcores + (node.cpu_load or 0) * node.total.vcores
@@ -58,10 +58,10 @@ local function utilized()
   return math.floor(memory), math.floor(vcores)
 end
 
-rest.survey("metrics", function()
+forked_get("metrics", function(manager)
   local tally, nodes, total, used =
-    views.tallies().root, views.count_nodes(), views.default_partition()
-  local memory, vcores = utilized()
+    views.tallies(manager).root, views.count_nodes(manager), views.default_partition(manager)
+  local memory, vcores = utilized(manager)
   local metrics = {
     appsSubmitted = tally.submitted,
     appsCompleted = tally.completed,
@@ -85,9 +85,15 @@ rest.survey("metrics", function()
     containersPending = tally.pending_containers,
     totalNodes = 0,
     activeNodes = nodes.RUNNING,
-    totalUsedResourcesAcrossPartition = rest.resource(across_partitions("used")),
-    totalClusterResourcesAcrossPartition = rest.resource(across_partitions("total")),
-    totalReservedResourcesAcrossPartition = rest.resource({}),
+    totalUsedResourcesAcrossPartition = rest.resource(
+      manager.scheduler,
+      across_partitions(manager, "used")
+    ),
+    totalClusterResourcesAcrossPartition = rest.resource(
+      manager.scheduler,
+      across_partitions(manager, "total")
+    ),
+    totalReservedResourcesAcrossPartition = rest.resource(manager.scheduler, {}),
     totalAllocatedContainersAcrossPartition = tally.containers,
     crossPartitionMetricsAvailable = true,
     rmSchedulerBusyPercent = -1,
@@ -108,9 +114,10 @@ rest.survey("metrics", function()
   return { clusterMetrics = metrics }
 end)
 
+---@param manager heddle.Manager
 ---@param node table
 ---@return table
-local function describe_node(node)
+local function describe_node(manager, node)
   local free, attributes = {}, {}
   for name, amount in pairs(node.total) do
     free[name] = amount - node.used[name]
@@ -142,26 +149,26 @@ local function describe_node(node)
     nodeLabels = (node.label or "") ~= "" and { node.label } or nil,
     allocationTags = json.object({}),
     nodeAttributesInfo = json.object({ nodeAttributeInfo = attributes[1] and attributes }),
-    usedResource = rest.resource(node.used),
-    availableResource = rest.resource(free),
-    totalResource = rest.resource(node.total),
+    usedResource = rest.resource(manager.scheduler, node.used),
+    availableResource = rest.resource(manager.scheduler, free),
+    totalResource = rest.resource(manager.scheduler, node.total),
   }
 end
 
-rest.survey("nodes", function(request)
-  local found = views.nodes(request:list("states", views.NODE_STATES))
+forked_get("nodes", function(manager, request)
+  local found = views.nodes(manager, request:list("states", views.NODE_STATES))
   for index, node in ipairs(found) do
     found[index] = json.deferred(function()
-      return describe_node(node)
+      return describe_node(manager, node)
     end)
   end
   return { nodes = json.object({ node = found[1] and found }) }
 end)
 
-rest.survey("nodes/*", function(_, _, id)
-  for _, node in ipairs(views.nodes()) do
+forked_get("nodes/*", function(manager, _, _, id)
+  for _, node in ipairs(views.nodes(manager)) do
     if node.id == id then
-      return { node = describe_node(node) }
+      return { node = describe_node(manager, node) }
     end
   end
   refusal.raise_as("unknown", "nodeId, %s, is not found", text.excerpt(id))
@@ -175,42 +182,51 @@ local function jaxb(items)
   return items[2] and items or items[1]
 end
 
+---@param manager heddle.Manager
 ---@param name string
 ---@return table
-local function label_info(name)
-  return { name = name, exclusivity = tostring(labels.declared[name]) }
+local function label_info(manager, name)
+  return { name = name, exclusivity = tostring(manager.scheduler.labels.declared[name]) }
 end
 
+---@param manager heddle.Manager
 ---@param name string
 ---@return table
-local function partition_info(name)
-  local partition = C.engine_find_partition(server.engine, name)
-  return { resourceAvailable = rest.resource(server.cluster.facts:resources(partition.total)) }
+local function partition_info(manager, name)
+  local partition = manager.scheduler:partition(name)
+  return {
+    resourceAvailable = rest.resource(
+      manager.scheduler,
+      manager.scheduler.facts:resources(partition.total)
+    ),
+  }
 end
 
-local function all_labels()
-  local listed = text.sorted_keys(labels.declared)
+---@param manager heddle.Manager
+local function all_labels(manager)
+  local listed = text.sorted_keys(manager.scheduler.labels.declared)
   for index, name in ipairs(listed) do
-    listed[index] = label_info(name)
-    listed[index].partitionInfo = partition_info(name)
+    listed[index] = label_info(manager, name)
+    listed[index].partitionInfo = partition_info(manager, name)
   end
   return { nodeLabelInfo = jaxb(listed) }
 end
-rest.route("GET", "get-node-labels", all_labels)
-rest.route("GET", "get-rm-node-labels", all_labels)
+route("GET", "get-node-labels", all_labels)
+route("GET", "get-rm-node-labels", all_labels)
 
-rest.survey("get-node-to-labels", function()
-  local of_nodes = labels.of_nodes()
+forked_get("get-node-to-labels", function(manager)
+  local of_nodes = manager.scheduler.labels:of_nodes()
   local listed = text.sorted_keys(of_nodes)
   for index, address in ipairs(listed) do
-    listed[index] = { key = address, value = { nodeLabelInfo = label_info(of_nodes[address]) } }
+    listed[index] =
+      { key = address, value = { nodeLabelInfo = label_info(manager, of_nodes[address]) } }
   end
   return { nodeToLabels = json.object({ entry = jaxb(listed) }) }
 end)
 
-rest.survey("label-mappings", function(request)
+forked_get("label-mappings", function(manager, request)
   local of_nodes, by_label, listed, is_wanted =
-    labels.of_nodes(), {}, {}, views.any_of(request:list("labels"))
+    manager.scheduler.labels:of_nodes(), {}, {}, views.any_of(request:list("labels"))
   for _, address in ipairs(text.sorted_keys(of_nodes)) do
     by_label[of_nodes[address]] = by_label[of_nodes[address]] or {}
     table.insert(by_label[of_nodes[address]], address)
@@ -218,20 +234,20 @@ rest.survey("label-mappings", function(request)
   for _, name in ipairs(text.sorted_keys(by_label)) do
     listed[#listed + 1] = is_wanted(name)
         and {
-          key = label_info(name),
-          value = { nodes = jaxb(by_label[name]), partitionInfo = partition_info(name) },
+          key = label_info(manager, name),
+          value = { nodes = jaxb(by_label[name]), partitionInfo = partition_info(manager, name) },
         }
       or nil
   end
   return { labelsToNodes = json.object({ entry = jaxb(listed) }) }
 end)
 
-rest.route("GET", "nodes/*/get-labels", function(_, _, id)
-  local label = labels.of_nodes()[id]
-  return { nodeLabelInfo = label and label_info(label) }
+route("GET", "nodes/*/get-labels", function(manager, _, _, id)
+  local label = manager.scheduler.labels:of_nodes()[id]
+  return { nodeLabelInfo = label and label_info(manager, label) }
 end)
 
-rest.route("POST", "add-node-labels", function(request, account)
+route("POST", "add-node-labels", function(manager, request, account)
   local added = rest.list_of(request.body.nodeLabelInfo or {})
   for index, label in ipairs(added) do
     refusal.check(
@@ -240,11 +256,18 @@ rest.route("POST", "add-node-labels", function(request, account)
     )
     added[index] = { name = label.name, exclusive = tostring(label.exclusivity) ~= "false" }
   end
-  changes.to_cluster(account, "add labels", labels.add, added)
+  changes.to_cluster(manager, account, "add labels", manager.scheduler.labels, "add", added)
 end)
 
-rest.route("POST", "remove-node-labels", function(request, account)
-  changes.to_cluster(account, "remove labels", labels.remove, request:list("labels"))
+route("POST", "remove-node-labels", function(manager, request, account)
+  changes.to_cluster(
+    manager,
+    account,
+    "remove labels",
+    manager.scheduler.labels,
+    "remove",
+    request:list("labels")
+  )
 end)
 
 ---@param address any
@@ -261,20 +284,24 @@ local function relabelling(address, names)
   }
 end
 
-rest.route("POST", "nodes/*/replace-labels", function(request, account, id)
+route("POST", "nodes/*/replace-labels", function(manager, request, account, id)
   changes.to_cluster(
+    manager,
     account,
     "label nodes",
-    labels.replace,
+    manager.scheduler.labels,
+    "replace",
     { relabelling(id, request:list("labels")) }
   )
 end)
 
-rest.route("POST", "replace-node-to-labels", function(request, account)
+route("POST", "replace-node-to-labels", function(manager, request, account)
   local listed = rest.list_of(request.body.nodeToLabels or {})
   for index, entry in ipairs(listed) do
     refusal.check(type(entry) == "table", "each of nodeToLabels needs a nodeId")
     listed[index] = relabelling(entry.nodeId, rest.list_of(entry.labels or {}))
   end
-  changes.to_cluster(account, "label nodes", labels.replace, listed)
+  changes.to_cluster(manager, account, "label nodes", manager.scheduler.labels, "replace", listed)
 end)
+
+return routes

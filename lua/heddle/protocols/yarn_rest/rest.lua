@@ -1,23 +1,19 @@
---- YARN's REST interface, /ws/v1/cluster: finding the route, and errors as its clients know them.
-local forks = require("heddle.daemon.forks")
+--- What the routes of YARN's REST interface share: their table, their requests, and JAXB's shapes.
 local json = require("heddle.util.json")
 local refusal = require("heddle.util.refusal")
-local reports = require("heddle.protocols.yarn_rpc.reports")
 local text = require("heddle.util.text")
 
 local rest = {}
 
 --- A handler returns a body, any status but 200, and any location.
----@alias heddle.RestHandler fun(request: heddle.RestRequest, account: heddle.Account, ...: string): table?, integer?, string?
+---@alias heddle.RestHandler fun(manager: heddle.Manager, request: heddle.RestRequest, account: heddle.Account, ...: string): table?, integer?, string?
 
----@type {method: string, pattern: string, handle: heddle.RestHandler, surveys: boolean?}[]
-local routes = {}
-
-local EXCEPTIONS = {
-  [400] = "org.apache.hadoop.yarn.webapp.BadRequestException",
-  [403] = "org.apache.hadoop.yarn.webapp.ForbiddenException",
-  [404] = "org.apache.hadoop.yarn.webapp.NotFoundException",
-}
+---@class heddle.RestRoute
+---@field method string
+---@field path string # Each star is one name, which the handler is given.
+---@field pattern string
+---@field handle heddle.RestHandler
+---@field forked? boolean # It walks the cluster, and so is answered by a copy of the manager.
 
 ---@class heddle.RestRequest
 ---@field method string
@@ -63,21 +59,27 @@ function Request:list(name, allowed)
   return values
 end
 
---- Each star in the path is one name, which the handler is given.
----@param method string
----@param path string
----@param handle heddle.RestHandler
-function rest.route(method, path, handle)
-  local pattern = "^" .. path:gsub("%-", "%%-"):gsub("%*", "([^/]+)") .. "$"
-  table.insert(routes, { method = method, pattern = pattern, handle = handle })
+---@param fields table # Of a heddle.RestRequest.
+---@return heddle.RestRequest
+function rest.request(fields)
+  return setmetatable(fields, Request)
 end
 
---- A GET that walks the cluster, and so is answered by a copy of the manager.
----@param path string
----@param handle heddle.RestHandler
-function rest.survey(path, handle)
-  rest.route("GET", path, handle)
-  routes[#routes].surveys = true
+--- An empty table of routes, and how a file fills it in.
+---@return heddle.RestRoute[]
+---@return fun(method: string, path: string, handle: heddle.RestHandler) route
+---@return fun(path: string, handle: heddle.RestHandler) forked_get
+function rest.new_routes()
+  local routes = {}
+  local function route(method, path, handle)
+    local pattern = "^" .. path:gsub("%-", "%%-"):gsub("%*", "([^/]+)") .. "$"
+    table.insert(routes, { method = method, path = path, pattern = pattern, handle = handle })
+  end
+  local function forked_get(path, handle)
+    route("GET", path, handle)
+    routes[#routes].forked = true
+  end
+  return routes, route, forked_get
 end
 
 --- JAXB writes a list of one as that one, and reads it so too.
@@ -93,11 +95,12 @@ local LARGEST_LONG = setmetatable({}, {
   end,
 })
 
+---@param scheduler heddle.HostScheduler
 ---@param amounts table<string, number>
 ---@return table
-function rest.resource(amounts)
+function rest.resource(scheduler, amounts)
   local listed = {}
-  for index, kind in ipairs(reports.resource_types()) do
+  for index, kind in ipairs(scheduler:resource_types()) do
     listed[index] = {
       attributes = json.object({}),
       maximumAllocation = LARGEST_LONG,
@@ -112,53 +115,6 @@ function rest.resource(amounts)
     memory = amounts.memory or 0,
     vCores = amounts.vcores or 0,
     resourceInformations = { resourceInformation = listed },
-  }
-end
-
----@param path string
----@return string? # What follows the prefix, if it is one of these routes.
-function rest.route_name(path)
-  return path:match("^/ws/v1/cluster/?$") and "" or path:match("^/ws/v1/cluster/(.*[^/])/?$")
-end
-
----@param request table # The fields of a heddle.RestRequest.
----@param account heddle.Account
----@return string|heddle.Spool body
----@return integer? status
----@return string? location
-function rest.answer(request, account)
-  local name = rest.route_name(request.path) or ""
-  for _, route in ipairs(routes) do
-    if route.method == request.method and name:find(route.pattern) then
-      local function render()
-        local result, status, location =
-          route.handle(setmetatable(request, Request), account, name:match(route.pattern))
-        return { status, location }, result and json.encode(json.object(result)) or ""
-      end
-      local heading, body = forks.run_for(request.quota, route.surveys, render)
-      return body or "", heading[1], heading[2]
-    end
-  end
-  refusal.raise_as(
-    "unknown",
-    "Heddle does not offer %s %s",
-    request.method,
-    text.cut(request.path, 200)
-  )
-  return ""
-end
-
----@param status integer
----@param message string
----@return table
-function rest.complaint(status, message)
-  local class = EXCEPTIONS[status] or "javax.ws.rs.WebApplicationException"
-  return {
-    RemoteException = {
-      exception = text.last_part(class, "."),
-      javaClassName = class,
-      message = message,
-    },
   }
 end
 

@@ -1,11 +1,10 @@
 --- /ws/v1/cluster/scheduler: the tree of queues, as YARN's CapacityScheduler describes it.
-local changes = require("heddle.protocols.changes")
 local json = require("heddle.util.json")
-local records = require("heddle.scheduler.apps.records")
 local rest = require("heddle.protocols.yarn_rest.rest")
-local server = require("heddle.daemon.server")
 local text = require("heddle.util.text")
 local views = require("heddle.protocols.yarn_views")
+
+local routes, _, forked_get = rest.new_routes()
 
 local UNLIMITED = 2147483647
 local MODES = { weight = "weight", absolute = "absolute" }
@@ -35,18 +34,20 @@ local function details_of(queue)
 end
 
 --- YARN never reports a limit of no vcores, even where it counts only memory.
+---@param scheduler heddle.HostScheduler
 ---@param limit heddle.Resources
 ---@return table
-local function limit_of(limit)
+local function limit_of(scheduler, limit)
   local amounts = setmetatable({ vcores = math.max(limit.vcores or 0, 1) }, { __index = limit })
-  return rest.resource(amounts)
+  return rest.resource(scheduler, amounts)
 end
 
 --- A configured amount comes with the least and the most that a container may have.
+---@param scheduler heddle.HostScheduler
 ---@param amounts table<string, number>
 ---@return table
-local function configured(amounts)
-  local resource, settings = rest.resource(amounts), server.engine.settings
+local function configured(scheduler, amounts)
+  local resource, settings = rest.resource(scheduler, amounts), scheduler.engine.settings
   for index, kind in ipairs(resource.resourceInformations.resourceInformation) do
     kind.minimumAllocation = tonumber(settings.minimum.of[index - 1])
     kind.maximumAllocation = tonumber(settings.maximum.of[index - 1])
@@ -91,9 +92,10 @@ local function add_capacities(queue, into)
 end
 
 --- A label that `partitions` leaves out has no entry: the queue has no capacity there.
+---@param scheduler heddle.HostScheduler
 ---@param queue heddle.Queue
 ---@return table
-local function capacities_of(queue)
+local function capacities_of(scheduler, queue)
   local listed = {}
   for index, label in ipairs({ "", unpack(text.sorted_keys(queue.partitions or {})) }) do
     local part = label == "" and queue or queue.partitions[label]
@@ -102,41 +104,47 @@ local function capacities_of(queue)
       partitionName = label,
       queueCapacityVectorInfo = vector_of(part),
       maxAMLimitPercentage = (details.master_share or 0) * 100,
-      configuredMinResource = configured(details.mode == "absolute" and details.share or {}),
-      configuredMaxResource = configured({}),
-      effectiveMinResource = rest.resource(details.guarantee),
-      effectiveMaxResource = rest.resource(details.maximum),
+      configuredMinResource = configured(
+        scheduler,
+        details.mode == "absolute" and details.share or {}
+      ),
+      configuredMaxResource = configured(scheduler, {}),
+      effectiveMinResource = rest.resource(scheduler, details.guarantee),
+      effectiveMaxResource = rest.resource(scheduler, details.maximum),
     })
   end
   return { queueCapacitiesByPartition = listed }
 end
 
+---@param scheduler heddle.HostScheduler
 ---@param label string
 ---@param used table
 ---@param pending table
 ---@param masters? table
 ---@param details table
 ---@return table
-local function usage_of(label, used, pending, masters, details)
+local function usage_of(scheduler, label, used, pending, masters, details)
   local usage = {
     partitionName = label,
-    used = rest.resource(used),
-    reserved = rest.resource({}),
-    pending = rest.resource(pending),
+    used = rest.resource(scheduler, used),
+    reserved = rest.resource(scheduler, {}),
+    pending = rest.resource(scheduler, pending),
   }
   if masters then
-    usage.amUsed, usage.amLimit = rest.resource(masters), limit_of(details.master_limit)
-    usage.userAmLimit = limit_of(details.user_master_limit)
+    usage.amUsed, usage.amLimit =
+      rest.resource(scheduler, masters), limit_of(scheduler, details.master_limit)
+    usage.userAmLimit = limit_of(scheduler, details.user_master_limit)
   end
   return usage
 end
 
 --- What is asked for and not yet placed, by a queue's path and then by label.
+---@param scheduler heddle.HostScheduler
 ---@return table<string, table<string, heddle.Resources>>
-local function pending_by_queue()
+local function pending_by_queue(scheduler)
   local by_queue = {}
-  for _, record in ipairs(records.all()) do
-    for _, ask in ipairs(record.object and server.cluster.facts.app.wrap(record.object).asks or {}) do
+  for _, record in ipairs(scheduler.records:all()) do
+    for _, ask in ipairs(record.object and scheduler.facts.app.wrap(record.object).asks or {}) do
       local path, label = record.queue, ask.label
       while path do
         local by_label = by_queue[path] or {}
@@ -151,10 +159,11 @@ local function pending_by_queue()
   return by_queue
 end
 
+---@param scheduler heddle.HostScheduler
 ---@param queue heddle.Queue
 ---@param pending table<string, heddle.Resources> # By label.
 ---@return table
-local function usages_of(queue, pending)
+local function usages_of(scheduler, queue, pending)
   local parts, listed = { [""] = queue }, {}
   for label in pairs(pending) do
     parts[label] = parts[label] or {}
@@ -164,15 +173,17 @@ local function usages_of(queue, pending)
   end
   for index, label in ipairs(text.sorted_keys(parts)) do
     local details = details_of(parts[label])
-    listed[index] = usage_of(label, parts[label], pending[label] or {}, details.masters, details)
+    listed[index] =
+      usage_of(scheduler, label, parts[label], pending[label] or {}, details.masters, details)
   end
   return { resourceUsagesByPartition = listed }
 end
 
+---@param scheduler heddle.HostScheduler
 ---@param queue heddle.Queue
 ---@param tally table
 ---@param info table
-local function add_leaf_fields(queue, tally, info)
+local function add_leaf_fields(scheduler, queue, tally, info)
   local details, users = details_of(queue), {}
   info.type, info.numContainers, info.maxApplications =
     "capacitySchedulerLeafQueueInfo", tally.containers, queue.max_apps
@@ -187,13 +198,15 @@ local function add_leaf_fields(queue, tally, info)
     local user = with_defaults(given, PLAIN_USER)
     users[index] = {
       username = user.name,
-      resourcesUsed = rest.resource(user.used),
+      resourcesUsed = rest.resource(scheduler, user.used),
       numActiveApplications = user.apps - user.inactive,
       numPendingApplications = user.inactive,
-      AMResourceUsed = rest.resource(user.masters),
-      userResourceLimit = limit_of(user.limit),
+      AMResourceUsed = rest.resource(scheduler, user.masters),
+      userResourceLimit = limit_of(scheduler, user.limit),
       resources = {
-        resourceUsagesByPartition = { usage_of("", user.used, {}, user.masters, details) },
+        resourceUsagesByPartition = {
+          usage_of(scheduler, "", user.used, {}, user.masters, details),
+        },
       },
       userWeight = user.weight,
       isActive = user.busy,
@@ -204,8 +217,8 @@ local function add_leaf_fields(queue, tally, info)
   info.userLimit, info.userLimitFactor, info.configuredMaxAMResourceLimit =
     details.minimum_percent, details.factor, details.master_share
   info.AMResourceLimit, info.usedAMResource =
-    limit_of(details.master_limit), rest.resource(details.masters or {})
-  info.userAMResourceLimit = limit_of(details.user_master_limit)
+    limit_of(scheduler, details.master_limit), rest.resource(scheduler, details.masters or {})
+  info.userAMResourceLimit = limit_of(scheduler, details.user_master_limit)
   info.defaultPriority, info.isAutoCreatedLeafQueue =
     details.default_priority, queue.created == true
   info.maxApplicationLifetime = details.terms.max_lifetime or -1
@@ -214,10 +227,11 @@ local function add_leaf_fields(queue, tally, info)
 end
 
 --- What root has too.
+---@param scheduler heddle.HostScheduler
 ---@param queue heddle.Queue
 ---@return table
-local function describe_common(queue)
-  local details, largest = details_of(queue), changes.largest_container()
+local function describe_common(scheduler, queue)
+  local details, largest = details_of(queue), scheduler:largest_container()
   for name, amount in pairs(details.terms.largest or {}) do
     largest[name] = amount
   end
@@ -231,8 +245,8 @@ local function describe_common(queue)
     queuePath = queue.path,
     maxParallelApps = UNLIMITED,
     isAbsoluteResource = details.mode == "absolute",
-    capacities = capacities_of(queue),
-    maximumAllocation = rest.resource(largest),
+    capacities = capacities_of(scheduler, queue),
+    maximumAllocation = rest.resource(scheduler, largest),
     queueAcls = { queueAcl = acls },
     queuePriority = 0,
     orderingPolicyInfo = not queue.leaf and "utilization" or details.fair and "fair" or "fifo",
@@ -248,25 +262,26 @@ local function describe_common(queue)
   })
 end
 
+---@param scheduler heddle.HostScheduler
 ---@param queue heddle.Queue
 ---@param tally table
 ---@param pending table<string, heddle.Resources> # By label.
 ---@return table
-local function describe(queue, tally, pending)
-  local info, details = describe_common(queue), details_of(queue)
+local function describe(scheduler, queue, tally, pending)
+  local info, details = describe_common(scheduler, queue), details_of(queue)
   info.state, info.numApplications, info.nodeLabels =
     queue.state, queue.apps, queue.labels or { "*" }
-  info.resourcesUsed = rest.resource(queue)
-  info.resources = usages_of(queue, pending)
+  info.resourcesUsed = rest.resource(scheduler, queue)
+  info.resources = usages_of(scheduler, queue, pending)
   info.allocatedContainers, info.pendingContainers, info.reservedContainers =
     tally.containers, tally.pending_containers, 0
   info.minEffectiveCapacity, info.maxEffectiveCapacity =
-    rest.resource(details.guarantee), rest.resource(details.maximum)
+    rest.resource(scheduler, details.guarantee), rest.resource(scheduler, details.maximum)
   info.hideReservationQueues, info.autoCreateChildQueueEnabled =
     queue.reservable == true, details.creates == "legacy"
   info.leafQueueTemplate = json.object({})
   if queue.leaf then
-    add_leaf_fields(queue, tally, info)
+    add_leaf_fields(scheduler, queue, tally, info)
   end
   return info
 end
@@ -305,24 +320,27 @@ local function arrange(queues)
   return root, children
 end
 
-rest.survey("scheduler", function(_, account)
+forked_get("scheduler", function(manager, _, account)
+  local scheduler = manager.scheduler
   local caller = { user = account.user, groups = account.groups }
-  local root, children = arrange(server.cluster.policies:ask("describe", caller) or {})
+  local root, children = arrange(scheduler.policies:ask("describe", caller) or {})
   if not root then
     return { scheduler = { schedulerInfo = { type = "fifoScheduler" } } }
   end
-  local tallies, pending = views.tallies(), pending_by_queue()
+  local tallies, pending = views.tallies(manager), pending_by_queue(scheduler)
   local function with_children(info, parent)
     local listed = {}
     for index, queue in ipairs(children[parent]) do
-      local own = describe(queue, tallies[queue.path], pending[queue.path] or {})
+      local own = describe(scheduler, queue, tallies[queue.path], pending[queue.path] or {})
       listed[index] = with_children(own, queue)
     end
     info.queues = listed[1] and { queue = listed }
     return info
   end
-  local info = with_children(describe_common(root), root)
+  local info = with_children(describe_common(scheduler, root), root)
   info.absoluteCapacity, info.absoluteMaxCapacity, info.absoluteUsedCapacity = nil, nil, nil
   info.type, info.queueCapacityVectorInfo = "capacityScheduler", vector_of(root)
   return { scheduler = { schedulerInfo = info } }
 end)
+
+return routes

@@ -1,14 +1,24 @@
---- The methods of Hadoop RPC that Lua answers, by protocol and then by name. Each names its request
---- and its reply, as core/rpc/proto has them.
-local methods = { clients = {}, masters = {}, admin = {} }
+--- A table of the methods of Hadoop RPC that Lua answers, and how a file fills one in.
 
----@param protocol table
----@param surveys? boolean # They walk the cluster, and so are answered by a copy of the manager.
----@return fun(name: string, request: string, reply: string, handle: fun(request: table, caller: any): table?)
-function methods.definer(protocol, surveys)
-  return function(name, request, reply, handle)
-    protocol[name] = { request = request, reply = reply, handle = handle, surveys = surveys }
+--- Its request and its reply are named as core/rpc/proto has them.
+---@class heddle.RpcMethod
+---@field request string
+---@field reply string
+---@field handle heddle.RpcHandler
+---@field forked? boolean # It walks the cluster, and so is answered by a copy of the manager.
+
+---@alias heddle.RpcHandler fun(manager: heddle.Manager, request: table, caller: any): table?
+---@alias heddle.RpcDefiner fun(name: string, request: string, reply: string, handle: heddle.RpcHandler)
+
+---@return table<string, heddle.RpcMethod> methods # By name.
+---@return heddle.RpcDefiner define
+---@return heddle.RpcDefiner define_forked
+return function()
+  local methods = {}
+  local function definer(forked)
+    return function(name, request, reply, handle)
+      methods[name] = { request = request, reply = reply, handle = handle, forked = forked }
+    end
   end
+  return methods, definer(false), definer(true)
 end
-
-return methods

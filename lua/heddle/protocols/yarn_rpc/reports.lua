@@ -1,32 +1,17 @@
 --- Applications, nodes and queues, in the shapes of YARN's client protocol.
-local callers = require("heddle.daemon.security.kerberos")
-local ffi = require("ffi")
-local masters = require("heddle.drivers.application_master")
-local records = require("heddle.scheduler.apps.records")
-local server = require("heddle.daemon.server")
-local signing = require("heddle.daemon.security.signing")
 local views = require("heddle.protocols.yarn_views")
 
 local reports = {}
 
 local NOTHING = { memory = 0, vcores = 0 }
 
----@return table[]
-function reports.resource_types()
-  local types, settings = {}, server.engine.settings
-  for kind = 0, settings.kinds - 1 do
-    types[kind + 1] =
-      { name = ffi.string(settings.kind[kind].name), units = ffi.string(settings.kind[kind].units) }
-  end
-  return types
-end
-
+---@param scheduler heddle.HostScheduler
 ---@param amounts heddle.Resources
 ---@return table
-function reports.resource(amounts)
+function reports.resource(scheduler, amounts)
   local resource = { memory = amounts.memory, vcores = amounts.vcores, amounts = {} }
   for _, custom in
-    ipairs(server.engine.settings.kinds > 2 and { unpack(reports.resource_types(), 3) } or {})
+    ipairs(scheduler.facts.resource_names[3] and { unpack(scheduler:resource_types(), 3) } or {})
   do
     custom.value = amounts[custom.name]
     table.insert(resource.amounts, custom)
@@ -34,23 +19,25 @@ function reports.resource(amounts)
   return resource
 end
 
----@param record heddle.Record
+---@param manager heddle.Manager
+---@param record heddle.AppRecord
 ---@param attempt? integer
 ---@param container? number
 ---@return table # Of the application, the attempt or the container.
-function reports.id(record, attempt, container)
-  local app = { number = record.number, cluster_timestamp = server.timestamp }
+function reports.id(manager, record, attempt, container)
+  local app = { number = record.number, cluster_timestamp = manager.scheduler.timestamp }
   local of_attempt = attempt and { app = app, attempt = attempt }
   return container and { attempt = of_attempt, number = container } or of_attempt or app
 end
 
 local LOGS_DISABLED = 1
 
----@param record heddle.Record
+---@param manager heddle.Manager
+---@param record heddle.AppRecord
 ---@param account heddle.Account
----@param report_on fun(record: heddle.Record): table # From views.app_reporter.
+---@param report_on fun(record: heddle.AppRecord): table # From views.app_reporter.
 ---@return table
-function reports.app(record, account, report_on)
+function reports.app(manager, record, account, report_on)
   local app = report_on(record)
   local used = { memory = app.memory, vcores = app.vcores }
   app.usage = {
@@ -67,43 +54,47 @@ function reports.app(record, account, report_on)
       { name = "vcores", value = app.vcore_seconds },
     },
   }
-  app.id, app.priority = reports.id(record), { value = app.priority }
-  app.attempt = reports.id(record, app.attempt --[[@as integer]])
+  app.id, app.priority = reports.id(manager, record), { value = app.priority }
+  app.attempt = reports.id(manager, record, app.attempt --[[@as integer]])
   app.started, app.log_aggregation = app.submitted, not app.aggregates_logs and LOGS_DISABLED or nil
   app.label, app.master_label =
     (record.asks_label or ""):match(".+") or "<Not set>", app.label or "<DEFAULT_PARTITION>"
   app.expiries = { { expiry = { time = app.expiry, seconds_left = app.seconds_left } } }
-  if callers.need_tickets() and app.rpc_port ~= -1 then
+  if manager.kerberos:is_on() and app.rpc_port ~= -1 then
     -- Hadoop's clients call any master whose host they are told, and fail without a token.
-    app.client_token = app.is_controlled and signing.client_token(record, account.user) or nil
+    app.client_token = app.is_controlled and manager.kerberos:client_token(record, account.user)
+      or nil
     app.host = app.client_token and app.host or "N/A"
   end
   app.master_token = app.unmanaged
       and record.object
       and account.user == record.user
-      and masters.token(record)
+      and manager.launcher:master_token(record)
     or nil
   return app
 end
 
----@param record heddle.Record
+---@param manager heddle.Manager
+---@param record heddle.AppRecord
 ---@param attempt table # One of views.attempts.
 ---@return table
-function reports.attempt(record, attempt)
-  attempt.id = reports.id(record, attempt.number)
-  attempt.container = attempt.run and reports.id(record, attempt.number, attempt.run.number)
+function reports.attempt(manager, record, attempt)
+  attempt.id = reports.id(manager, record, attempt.number)
+  attempt.container = attempt.run
+    and reports.id(manager, record, attempt.number, attempt.run.number)
   return attempt
 end
 
----@param record heddle.Record
+---@param manager heddle.Manager
+---@param record heddle.AppRecord
 ---@param container table # One of views.containers.
 ---@return table
-function reports.container(record, container)
+function reports.container(manager, record, container)
   local run = container.run
   local web, log_url = views.places_of(run)
   return {
-    id = reports.id(record, run.attempt, run.number),
-    size = reports.resource(container.size),
+    id = reports.id(manager, record, run.attempt, run.number),
+    size = reports.resource(manager.scheduler, container.size),
     node = run,
     priority = { value = container.priority },
     started = run.started,
@@ -113,15 +104,16 @@ function reports.container(record, container)
   }
 end
 
+---@param manager heddle.Manager
 ---@param node table # One of views.nodes.
 ---@return table
-function reports.node(node)
+function reports.node(manager, node)
   return {
     node = node,
     http_address = ("%s:%d"):format(node.host, node.http_port),
     rack = node.rack,
-    used = reports.resource(node.used),
-    total = reports.resource(node.total),
+    used = reports.resource(manager.scheduler, node.used),
+    total = reports.resource(manager.scheduler, node.total),
     containers = node.containers,
     state = node.state,
     labels = { node.label ~= "" and node.label or nil },
@@ -146,16 +138,17 @@ local function find_queue(queues, name)
 end
 
 --- Returns nil for a queue that does not exist.
+---@param manager heddle.Manager
 ---@param request table
 ---@param account heddle.Account
 ---@return table?
-function reports.queue(request, account)
-  local queues, infos = server.cluster.policies:ask("describe") or {}, {}
+function reports.queue(manager, request, account)
+  local queues, infos = manager.scheduler.policies:ask("describe") or {}, {}
   local wanted = find_queue(queues, request.name)
   if not wanted then
     return nil
   end
-  local tallies, total, used = views.tallies(), views.default_partition()
+  local tallies, total, used = views.tallies(manager), views.default_partition(manager)
   for _, queue in ipairs(queues) do
     local statistics, most = tallies[queue.path], (queue.absolute_maximum or 100) / 100
     statistics.allocated_mb, statistics.allocated_vcores = queue.memory, queue.vcores
@@ -189,13 +182,20 @@ function reports.queue(request, account)
       table.insert(infos[queue.parent].children, infos[queue.path])
     end
   end
-  local report_on = views.app_reporter(account)
-  for _, record in ipairs(request.with_apps and records.all() or {}) do
+  local report_on = views.app_reporter(manager, account)
+  for _, record in ipairs(request.with_apps and manager.scheduler.records:all() or {}) do
     if record.object and (record.queue .. "."):sub(1, #wanted.path + 1) == wanted.path .. "." then
-      table.insert(infos[wanted.path].apps, reports.app(record, account, report_on))
+      table.insert(infos[wanted.path].apps, reports.app(manager, record, account, report_on))
     end
   end
   return infos[wanted.path]
+end
+
+---@param address string
+---@return table
+function reports.node_id(address)
+  local host, port = address:match("^(.*):(%d+)$")
+  return { host = host, port = tonumber(port) }
 end
 
 return reports

@@ -1,94 +1,161 @@
---- The life of an application, from submission to the report that outlasts it.
---- What happens in between is up to its driver: manager/jobs.lua, manager/masters.lua or
---- services/reconciler.lua.
-local C = require("heddle.native").C
-local Record = require("heddle.scheduler.apps.record")
-local accounts = require("heddle.daemon.security.accounts")
-local budgets = require("heddle.scheduler.budget")
+--- The life of an application, from submission to the record that outlasts it. What happens in
+--- between is up to its driver.
 local buffer = require("string.buffer")
-local fibers = require("heddle.daemon.fibers")
-local keys = require("heddle.config.keys")
-local lifetimes = require("heddle.scheduler.apps.lifetimes")
-local log = require("heddle.util.log")
-local records = require("heddle.scheduler.apps.records")
+local Record = require("heddle.scheduler.apps.record")
 local refusal = require("heddle.util.refusal")
-local renewals = require("heddle.daemon.security.token_renewer")
-local reservations = require("heddle.scheduler.reservations")
-local runs = require("heddle.daemon.nodes.node_client")
-local server = require("heddle.daemon.server")
-local store = require("heddle.daemon.store")
+local states = require("heddle.scheduler.states")
 local text = require("heddle.util.text")
 
-local apps = {}
+--- What runs an application. The launcher tells it of the containers that it has asked for.
+---@class heddle.Driver
+---@field marker string # A field that only its applications' rows have.
+---@field submitted_fields? string # Its own fields of a record, between spaces: those that never change,
+---@field stored_fields? string # and those that do.
+---@field lasting? boolean # Its containers are not meant to end.
+---@field placed fun(self: any, record: any, number: number, run: heddle.Run?, request_id: integer)
+---@field ended fun(self: any, record: any, number: number, exit_code: integer, why: string, request_id: integer?)
+---@field restore fun(self: any, record: any, rows: heddle.Rows)
+---@field finished? fun(self: any, record: any)
+---@field progress? fun(self: any, record: any): number
+---@field bytes_kept? fun(self: any, record: any): number # Once it has ended.
+---@field step_clock? fun(self: any, record: any, by_ms: number)
+
+---@class heddle.Apps
+---@field private scheduler heddle.HostScheduler
+---@field private records heddle.AppRecords
+---@field private classes table<heddle.Driver, table>
+local Apps = {}
+Apps.__index = Apps
 
 local MAX_TEXT, MAX_TAGS = 4096, 100
 
 --- Applications that bring no more than this are limited only by their number.
 local FREE_BYTES = 1024
 
---- Stops what the manager started for the current attempt.
----@param record heddle.Record
-function apps.stop_runs(record)
-  local stopping = {}
-  for index, number in ipairs(text.sorted_keys(record.running)) do
-    stopping[index] = record.running[number]
+---@param scheduler heddle.HostScheduler
+---@return heddle.Apps
+function Apps.new(scheduler)
+  return setmetatable({ scheduler = scheduler, records = scheduler.records, classes = {} }, Apps)
+end
+
+---@generic T
+---@param driver T
+---@return T
+function Apps:register(driver)
+  self.classes[driver] = Record.class(driver, self.scheduler.timestamp)
+  return driver
+end
+
+--- Every change of an application's state, and of its attempt's, is made here.
+---@param record heddle.AppRecord
+---@param event heddle.AppEvent
+function Apps:transition(record, event)
+  record.state = states.after("application", record.state, event)
+  record.attempt_state = states.after("attempt", record.attempt_state, event)
+  if event == "start" then
+    record.launched = record.launched or self.scheduler:now()
   end
-  record.running = nil
-  runs.stop(stopping)
+end
+
+--- Its first container has been placed, or its master has registered.
+---@param record heddle.AppRecord
+function Apps:start(record)
+  self:transition(record, "start")
+  self.records:save(record)
+end
+
+--- Ends the containers and asks of its attempt, and begins the next.
+---@param record heddle.AppRecord
+function Apps:retry(record)
+  self.scheduler.launcher:stop_containers(record)
+  self.scheduler.writer:next_attempt(record.object, "its master ended")
+  record.attempt = record.object.attempt
+  self:transition(record, "retry")
+end
+
+--- Says how it has ended, or is about to.
+---@param record heddle.AppRecord
+---@param event heddle.AppEvent
+---@param final_status string
+---@param diagnostics string
+function Apps:conclude(record, event, final_status, diagnostics)
+  local before = record.state
+  self:transition(record, event)
+  record.final_status, record.diagnostics = final_status, diagnostics
+  self.records:save(record)
+  record.ending = record.ending or { batch = self.scheduler.store:batch(), state_before = before }
 end
 
 --- If its containers were stopped before its end was stored, a crash would bring the application
 --- back without them, and its tasks would run again.
----@param record heddle.Record
+---@param scheduler heddle.HostScheduler
+---@param record heddle.AppRecord
 ---@param object any
-local function dismantle(record, object)
-  store.settle()
-  apps.stop_runs(record)
+local function remove_once_stored(scheduler, record, object)
+  scheduler.store:settle()
+  scheduler.launcher:stop_containers(record)
   local why = record.diagnostics ~= "" and record.diagnostics or "its application finished"
-  C.manager_remove_app(server.manager, object, why)
-  renewals.release(record)
+  scheduler.writer:remove_app(object, why)
+  scheduler.launcher:release(record)
 end
 
---- Says how it has ended, or is about to.
----@param record heddle.Record
----@param state "FINISHED"|"FAILED"|"KILLED"
+--- Only the first end counts.
+---@private
+---@param record heddle.AppRecord
+---@param event "finish"|"fail"|"kill"
 ---@param final_status string
 ---@param diagnostics string
-function apps.give_verdict(record, state, final_status, diagnostics)
-  local before = record.state
-  record.state, record.final_status, record.diagnostics = state, final_status, diagnostics
-  records.save(record)
-  record.verdict = record.verdict or { batch = store.batch(), state_before = before }
-end
-
----@param record heddle.Record
----@param state "FINISHED"|"FAILED"|"KILLED"
----@param final_status string
----@param diagnostics string
-function apps.finish(record, state, final_status, diagnostics)
+function Apps:close(record, event, final_status, diagnostics)
   if record.finished then
     return
   end
-  local object = record.object
-  record.finished = server.now()
-  apps.give_verdict(record, state, final_status, diagnostics)
-  lifetimes.watch(record)
-  store.erase(records.path(record) .. "/launch")
+  local scheduler, object = self.scheduler, record.object
+  record.finished = scheduler:now()
+  self:conclude(record, event, final_status, diagnostics)
+  scheduler.lifetimes:watch(record)
+  scheduler.store:erase(self.records.path(record) .. "/launch")
   record.object = nil
   Record.drop_launch(record)
-  budgets.submissions:release(record)
+  scheduler.budget:release(record)
   if object then
-    fibers.spawn(dismantle, record, object)
+    scheduler.clock:spawn(remove_once_stored, scheduler, record, object)
   end
-  log.info("%s %s %s", record.id, final_status, text.printable(diagnostics))
-  if record.driver and record.driver.finished then
-    record.driver.finished(record)
+  scheduler.log.info("%s %s %s", record.id, final_status, text.printable(diagnostics))
+  if record.driver.finished then
+    record.driver:finished(record)
   end
-  fibers.notify(record.watchers)
-  records.retire(record)
+  scheduler.launcher:wake_followers(record)
+  self.records:retire(record)
 end
 
----@param spec heddle.AppSpec
+--- It has run to its end, well or badly.
+---@param record heddle.AppRecord
+---@param final_status string
+---@param diagnostics string
+function Apps:finish(record, final_status, diagnostics)
+  self:close(record, "finish", final_status, diagnostics)
+end
+
+--- It cannot run, or cannot go on.
+---@param record heddle.AppRecord
+---@param why string
+function Apps:fail(record, why)
+  self:close(record, "fail", "FAILED", why)
+end
+
+---@param record heddle.AppRecord
+---@param by string
+---@param why? string
+function Apps:kill(record, by, why)
+  if record.state == "FINISHING" then -- Its master has said how it ended, and is only tidying.
+    return self:close(record, "kill", record.final_status, record.diagnostics)
+  end
+  local reason = (why or "") ~= "" and ": " .. tostring(why):sub(1, MAX_TEXT) or ""
+  local diagnostics = ("Application %s was killed by %s%s"):format(record.id, by, reason)
+  self:close(record, "kill", "KILLED", diagnostics)
+end
+
+---@param spec table
 local function check_texts(spec)
   if #spec.tags > MAX_TAGS then
     refusal.raise("an application may have at most %d tags", MAX_TAGS)
@@ -105,239 +172,236 @@ local function check_texts(spec)
   end
 end
 
---- What it costs its user's budget. The core has a copy of its texts, and of its log aggregation.
----@param record heddle.Record
+--- What it costs its user's budget. The core has a copy of its texts.
+---@private
+---@param record heddle.AppRecord
 ---@return number
-local function weigh(record)
+function Apps:weigh(record)
   local texts, launch = Record.sizes(record)
-  local aggregation = #(record.launch.log_aggregation or "")
-  return 2 * (texts + #record.queue) + launch + aggregation + renewals.weigh(record) - FREE_BYTES
+  return 2 * (texts + #record.queue) + launch + self.scheduler.launcher:weigh(record) - FREE_BYTES
 end
 
----@param record heddle.Record
-local function adopt(record)
-  local aggregation = record.launch.log_aggregation
-  C.manager_adopt_app(record.object, record.submitter_uid)
-  C.manager_describe_app(record.object, record.asks_label or "", aggregation, #(aggregation or ""))
-  renewals.hold(record)
-  budgets.submissions:charge(record, record.user, weigh(record))
+---@private
+---@param record heddle.AppRecord
+---@return any
+function Apps:add_to_engine(record)
+  local launch, has_master = record.launch, record.master_kind ~= Record.MASTER_IN_MANAGER
+  local master_size = has_master and self.scheduler:vector(launch.size) or nil
+  return self.scheduler.writer:add_app(record, master_size, launch.disks)
 end
 
---- Want of permission or of memory is raised. Any other refusal leaves a record that has FAILED, as in YARN.
+---@private
+---@param record heddle.AppRecord
+function Apps:adopt(record)
+  self.scheduler.launcher:adopt(record)
+  self.scheduler.budget:charge(record, record.user, self:weigh(record))
+end
+
+---@private
+---@param priority integer
+---@return integer
+function Apps:cap(priority)
+  return math.min(priority, self.scheduler:setting("yarn.cluster.max-application-priority"))
+end
+
+--- Puts an application into a queue if the policies admit it there. While a policy that was stopped is
+--- being rebuilt, it raises a refusal that asks the caller to try again.
+---@private
+---@param record heddle.AppRecord
+---@param queue string
+---@param priority integer
+---@return heddle.Admission
+function Apps:admit(record, queue, priority)
+  local question = { app = record.number, queue = queue, priority = priority }
+  local decision = self.scheduler.policies:demand("admit", question)
+  if decision.denied then
+    refusal.raise_as("denied", "%s", decision.refused)
+  elseif not decision.refused then
+    self.scheduler.writer:set_terms(record.object, decision.terms)
+    self.scheduler.writer:accept_app(record.object, decision.queue, decision.priority)
+    record.queue, record.priority = decision.queue, decision.priority
+  end
+  return decision
+end
+
+--- Want of permission or of memory is raised. Any other refusal leaves a record that has FAILED, as in
+--- YARN.
 ---@param account heddle.Account
----@param spec table # A heddle.Record without its user and its progress.
----@return heddle.Record
-function apps.submit(account, spec)
-  if not records.is_free(spec.number) then
+---@param driver heddle.Driver
+---@param spec table # A heddle.AppSubmission without its user, and its queue, priority and lifetime.
+---@return any record
+function Apps:submit(account, driver, spec)
+  local scheduler = self.scheduler
+  if not self.records:is_free(spec.number) then
     refusal.raise("the application's id was not issued for it by this manager")
   end
   check_texts(spec)
-  reservations.require_use(account, spec.queue)
-  spec.user, spec.groups = account.user, account.groups
-  spec.priority =
-    math.min(spec.priority, keys.read(server.config, "yarn.cluster.max-application-priority"))
-  spec.submitter_uid = account.privileged and C.PEER_ELSEWHERE or account.uid
-  spec.submitted = server.now()
+  scheduler.reservations:require_use(account, spec.queue)
+  spec.user, spec.groups, spec.submitter_uid = account.user, account.groups, account.submitter_uid
+  spec.state, spec.priority, spec.submitted = "NEW", self:cap(spec.priority), scheduler:now()
   local launch = buffer.encode(spec.launch)
-  local record = Record.new(spec, launch)
-  budgets.submissions:require_room(record, spec.user, weigh(record))
+  local record = Record.new(self.classes[driver], spec, launch)
+  scheduler.budget:require_room(record, spec.user, self:weigh(record))
 
-  local object, decision = server.cluster:submit(spec)
-  if decision.denied then
-    refusal.raise_as("denied", "%s", decision.refused)
+  record.object = self:add_to_engine(record)
+  local ok, decision = refusal.catch(self.admit, self, record, spec.queue, spec.priority)
+  if not ok or decision.refused then
+    scheduler.writer:remove_app(record.object, "")
+    record.object = nil
   end
-  record.object, record.driver = object, spec.driver
-  record.queue, record.priority = decision.queue or spec.queue, decision.priority or spec.priority
-  records.add(record)
-  if object then
-    adopt(record)
-    lifetimes.set(record, spec.lifetime, decision.terms or {})
-    records.save(record)
-    store.put_bytes(records.path(record) .. "/launch", launch)
-    log.info("%s from %s is accepted in %s", record.id, record.user, record.queue)
-  else
-    apps.finish(record, "FAILED", "FAILED", decision.refused)
+  if not ok then
+    error(decision)
   end
+  self.records:add(record)
+  if decision.refused then
+    record.queue, record.priority = decision.queue or spec.queue, decision.priority or spec.priority
+    self:fail(record, decision.refused)
+    return record
+  end
+  self:transition(record, "accept")
+  self:adopt(record)
+  scheduler.lifetimes:set(record, spec.lifetime, decision.terms)
+  self.records:save(record)
+  scheduler.store:put_bytes(self.records.path(record) .. "/launch", launch)
+  scheduler.log.info("%s from %s is accepted in %s", record.id, record.user, record.queue)
   return record
 end
 
---- Puts a stored application back in the engine. It is not admitted a second time.
----@param record heddle.Record
-function apps.restore(record)
-  record.object = server.cluster:add_app(record, record --[[@as table]])
-  adopt(record)
-  lifetimes.watch(record)
-  C.engine_accept_app(server.engine, record.object, record.queue, record.priority)
+---@private
+---@param record heddle.AppRecord
+---@param queue string
+---@param priority integer
+function Apps:readmit(record, queue, priority)
+  local refused = self:admit(record, queue, priority).refused
+  refusal.check(not refused, refused)
+  self.records:save(record)
+end
+
+---@param record heddle.AppRecord
+---@param queue string
+---@param account? heddle.Account # Scripts have none.
+function Apps:move(record, queue, account)
+  if not record.object then
+    refusal.raise("%s has ended, and cannot be moved", record.id)
+  elseif #queue > MAX_TEXT or queue:find("%c") then
+    refusal.raise("that is not the name of a queue")
+  elseif account then
+    self.scheduler.reservations:require_use(account, queue)
+  end
+  self:readmit(record, queue, record.priority)
+  self.scheduler.log.info("%s is moved to %s", record.id, record.queue)
+end
+
+---@param record heddle.AppRecord
+---@param priority integer
+function Apps:prioritise(record, priority)
+  refusal.check(record.object, record.id .. " has ended")
+  self:readmit(record, record.queue, self:cap(priority))
 end
 
 --- An application is in the hands of its owner, its queue's administrators and the cluster's.
 --- The policy is asked about each queue once, so the function must not be kept.
 ---@param account heddle.Account
----@return fun(record: heddle.Record): boolean
-function apps.controlled_by(account)
-  local caller, is_admin =
-    { user = account.user, groups = account.groups }, accounts.is_admin(account)
-  local by_queue = {}
+---@return fun(record: heddle.AppRecord): boolean
+function Apps:controlled_by(account)
+  local caller, by_queue = { user = account.user, groups = account.groups }, {}
   return function(record)
-    if is_admin or account.user == record.user then
+    if account.is_admin or account.user == record.user then
       return true
     elseif not by_queue[record.queue] then
       local question = { caller = caller, queue = record.queue }
-      by_queue[record.queue] = server.cluster.policies:ask("may", question) or {}
+      by_queue[record.queue] = self.scheduler.policies:ask("may", question) or {}
     end
     return by_queue[record.queue].administer == true
   end
 end
 
 ---@param account heddle.Account
----@param record heddle.Record
----@param deed string
-function apps.require_control(account, record, deed)
-  if not apps.controlled_by(account)(record) then
-    refusal.raise_as("denied", "User %s may not %s %s", account.user, deed, record.id)
+---@param record heddle.AppRecord
+---@param verb string
+function Apps:require_control(account, record, verb)
+  if not self:controlled_by(account)(record) then
+    refusal.raise_as("denied", "User %s may not %s %s", account.user, verb, record.id)
   end
 end
 
----@param record heddle.Record
----@param by string
----@param why? string
-function apps.kill(record, by, why)
-  if record.state == "FINISHED" then -- Its master has given its verdict, and is only tidying.
-    return apps.finish(record, "FINISHED", record.final_status, record.diagnostics)
+--- Takes in a row of the store or of a snapshot.
+---@param row table
+---@param launch? string
+---@return heddle.AppRecord
+function Apps:add_stored(row, launch)
+  for driver, class in pairs(self.classes) do
+    if row[driver.marker] ~= nil then
+      local record = Record.new(class, row, launch)
+      record.acknowledged = true
+      self.records:add(record)
+      return record
+    end
   end
-  local diagnostics = ("Application %s was killed by %s"):format(record.id, by)
-  apps.finish(
-    record,
-    "KILLED",
-    "KILLED",
-    why and why ~= "" and diagnostics .. ": " .. why:sub(1, MAX_TEXT) or diagnostics
-  )
+  error("no driver knows application " .. row.number)
 end
 
----@param record heddle.Record
----@param queue string
----@param account? heddle.Account # Scripts have none.
-function apps.move(record, queue, account)
-  if not record.object then
-    refusal.raise("%s has ended, and cannot be moved", record.id)
-  elseif #queue > MAX_TEXT or queue:find("%c") then
-    refusal.raise("that is not the name of a queue")
-  elseif account then
-    reservations.require_use(account, queue)
-  end
-  local decision = server.cluster:admit(record.object, queue, record.priority)
-  if decision.refused then
-    refusal.raise_as(decision.denied and "denied" or "invalid", "%s", decision.refused)
-  end
-  record.queue, record.priority = decision.queue, decision.priority
-  records.save(record)
-  log.info("%s is moved to %s", record.id, record.queue)
+--- Puts a stored application back in the engine. It is not admitted a second time.
+---@param record heddle.AppRecord
+function Apps:put_back(record)
+  record.object = self:add_to_engine(record)
+  self:adopt(record)
+  self.scheduler.lifetimes:watch(record)
+  self.scheduler.writer:accept_app(record.object, record.queue, record.priority)
 end
 
----@param record heddle.Record
----@param priority integer
-function apps.prioritise(record, priority)
-  refusal.check(record.object, record.id .. " has ended")
-  priority = math.min(priority, keys.read(server.config, "yarn.cluster.max-application-priority"))
-  local decision = server.cluster:admit(record.object, record.queue, priority)
-  if decision.refused then
-    refusal.raise_as(decision.denied and "denied" or "invalid", "%s", decision.refused)
-  end
-  record.queue, record.priority = decision.queue, decision.priority
-  records.save(record)
-end
-
----@param record heddle.Record
----@param lost {memory: number, vcores: number, seconds: number, master: boolean}
-function apps.count_preemption(record, lost)
-  local sums = record.preempted or {}
-  record.preempted = sums
-  for name, amount in pairs({
-    [lost.master and "masters" or "tasks"] = 1,
-    memory = lost.memory,
-    vcores = lost.vcores,
-    memory_seconds = lost.memory * lost.seconds,
-    vcore_seconds = lost.vcores * lost.seconds,
-  }) do
-    sums[name] = (sums[name] or 0) + amount
+--- An application may not suit the configuration any more. That is no reason not to start.
+---@private
+---@param record heddle.AppRecord
+---@param rows heddle.Rows
+function Apps:resume(record, rows)
+  local ok, problem = refusal.catch(record.driver.restore, record.driver, record, rows)
+  if not ok and problem.kind == "fault" then
+    error(problem)
+  elseif not ok then
+    self:fail(record, "it cannot go on after a restart: " .. problem.message)
   end
 end
 
---- An EVENT_PLACED. The container may be gone already, and its driver then hears of both.
----@param record heddle.Record
----@param number number
----@param request_id integer
-function apps.placed(record, number, request_id)
-  local container = C.engine_find_container(record.object, number)
-  local run = container ~= nil and runs.of(record, container) or nil
-  if run then
-    record.running[number], record.runs[run.id] = run, run
+---@param rows heddle.Rows
+function Apps:restore(rows)
+  local finished, unfinished = {}, {}
+  self.records.numbers_issued = rows:get("issued") or 0
+  for path in rows:applications() do
+    self:add_stored(rows:take(path), rows:take_bytes(path .. "/launch"))
   end
-  record.driver.placed(record, number, run, request_id)
-end
-
---- An EVENT_ENDED.
----@param record heddle.Record
----@param number number
----@param exit_code integer
----@param why string
-function apps.ended(record, number, exit_code, why)
-  local run = record.running[number]
-  record.running[number] = nil
-  record.driver.ended(record, number, exit_code, why)
-  if run and exit_code == C.EXIT_PREEMPTED then
-    store.wait()
-    runs.stop({ run })
+  for _, record in ipairs(self.records:all()) do
+    table.insert(record.finished and finished or unfinished, record)
+  end
+  table.sort(finished, function(a, b)
+    return a.finished < b.finished or (a.finished == b.finished and a.number < b.number)
+  end)
+  for _, record in ipairs(finished) do
+    self:resume(record, rows)
+    self.records:retire(record)
+  end
+  for _, record in ipairs(unfinished) do
+    self:resume(record, rows)
   end
 end
 
---- The record as plain data. Diagnostics may quote an application's output.
----@param record heddle.Record
----@param with_diagnostics boolean
----@return table
-function apps.report(record, with_diagnostics)
-  local app = record.object and server.cluster.facts.app.wrap(record.object)
-  local progress = record.job and record.job.done / record.task_count
-    or app and C.manager_progress(record.object)
-  return {
-    id = record.id,
-    name = record.name,
-    type = record.type,
-    user = record.user,
-    queue = record.queue,
-    tags = record.tags,
-    priority = record.priority,
-    state = record.state,
-    final_status = record.final_status,
-    diagnostics = with_diagnostics and record.diagnostics or "",
-    attempt = record.attempt,
-    progress = record.finished and 1 or progress,
-    submitted = record.submitted,
-    launched = record.launched,
-    finished = record.finished,
-    containers = app and app.containers or 0,
-    pending = app and app.pending or 0,
-    memory = app and app.memory or 0,
-    vcores = app and app.vcores or 0,
-    memory_seconds = math.floor((app or record).memory_seconds),
-    vcore_seconds = math.floor((app or record).vcore_seconds),
-    exit_code = record.exit_code,
-    label = record.label ~= "" and record.label or nil,
-    expires = record.expires,
-  }
-end
-
---- The same, without a verdict that a crash could still take back.
----@param record heddle.Record
----@param with_diagnostics boolean
----@return table
-function apps.stored_report(record, with_diagnostics)
-  local report, verdict = apps.report(record, with_diagnostics), record.verdict
-  if verdict and not store.has_stored(verdict.batch) then
-    report.state, report.final_status, report.diagnostics = verdict.state_before, "UNDEFINED", ""
-    report.finished, report.exit_code = nil, nil
+--- The system's clock has been set, and applications' times move with it.
+---@param by_ms number
+function Apps:step_clock(by_ms)
+  for _, record in ipairs(self.records:all()) do
+    record.save_due = record.save_due and record.save_due + by_ms
+    if not record.finished then
+      record.submitted = record.submitted + by_ms
+      record.launched = record.launched and record.launched + by_ms
+      record.expires = record.expires and record.expires + by_ms
+      self.scheduler.launcher:step_clock(record, by_ms)
+      if record.driver.step_clock then
+        record.driver:step_clock(record, by_ms)
+      end
+      self.scheduler.lifetimes:watch(record)
+      self.records[record.expires and "save" or "save_later"](self.records, record)
+    end
   end
-  return report
 end
 
-return apps
+return Apps

@@ -1,20 +1,22 @@
---- The generations of policy, and the one that rules now.
+--- The generations of policy, and the one that is active.
 --- Reload, rollback, an operator's override and recovery from a runaway script are all the same
 --- step: build a fresh VM, tell it the facts, and swap. Until the swap nothing has changed.
---- Each takes a `breathe`, which it calls between slices of the work to let the cluster go on.
+--- Each takes a `pause`, which it calls between slices of the work to let the cluster go on.
 local Bookings = require("heddle.scheduler.reservations.bookings")
-local Faults = require("heddle.scheduler.policies.faults")
-local ProviderVm = require("heddle.provider.vm")
 local bundles = require("heddle.scheduler.policies.bundle")
+local Faults = require("heddle.scheduler.policies.faults")
+local impose_terms = require("heddle.scheduler.policies.terms")
 local native = require("heddle.native")
+local ProviderVm = require("heddle.provider.vm")
 local refusal = require("heddle.util.refusal")
 local stage = require("heddle.scheduler.policies.staging")
-local terms = require("heddle.scheduler.policies.terms")
 local text = require("heddle.util.text")
 
 local C = native.C
 
 local GENERATIONS_KEPT = 20
+
+local function no_pause() end
 
 --- State is committed after every turn, unless that would take more than this share of the time.
 local STATE_SHARE_OF_TIME = 0.02
@@ -31,13 +33,14 @@ local STATE_SHARE_OF_TIME = 0.02
 
 ---@class heddle.Policies
 ---@field engine any
+---@field writer heddle.EngineWriter
 ---@field vm? heddle.PolicyVm # nil until the first generation has loaded.
----@field understudy? heddle.PolicyVm # While it is being made ready.
+---@field staged? heddle.PolicyVm # While it is being made ready.
 ---@field is_changing boolean # One change is made at a time.
 ---@field bookings heddle.Bookings
----@field generations heddle.Generation[] # The last one rules.
+---@field generations heddle.Generation[] # The last one is active.
 ---@field loads integer
----@field stops integer # Of scripts and parts that failed as they ruled.
+---@field stops integer # Of scripts and parts that failed while they were active.
 ---@field on_fault fun(note: string)
 ---@field loaded_digest? string # Of the files, when the manager last loaded them.
 ---@field rolled_back? boolean # Since then.
@@ -55,12 +58,13 @@ local STATE_SHARE_OF_TIME = 0.02
 local Policies = {}
 Policies.__index = Policies
 
----@param engine any
+---@param writer heddle.EngineWriter
 ---@param silent boolean # Whether to keep scripts out of the log.
 ---@return heddle.Policies
-function Policies.new(engine, silent)
+function Policies.new(writer, silent)
   local policies = setmetatable({
-    engine = engine,
+    engine = writer.engine,
+    writer = writer,
     generations = {},
     loads = 0,
     stops = 0,
@@ -140,13 +144,13 @@ function Policies:note_failure()
   end
 end
 
---- Gives news to the VM that rules, and to any that is about to.
+--- Gives news to the active VM, and to any that is about to.
 ---@param question string
 ---@param argument any
 function Policies:tell(question, argument)
   self:ask(question, argument)
-  if self.understudy then
-    self.understudy:ask(question, argument)
+  if self.staged then
+    self.staged:ask(question, argument)
   end
 end
 
@@ -178,7 +182,7 @@ end
 
 --- Commits what scripts have put in their state, and returns the actions that they proposed.
 ---@return heddle.Action[]?
-function Policies:take_news()
+function Policies:take_proposals()
   local overdue = self.uncommitted and self.engine.now - self.committed_at >= C.TICK_MS
   if self.vm and (self.vm.shared.has_news or overdue) then
     self:collect_news(overdue or os.clock() >= self.next_commit)
@@ -191,25 +195,23 @@ function Policies:take_news()
 end
 
 --- Gives the scheduler's unfinished work another turn.
-function Policies:go_on()
+function Policies:continue_work()
   if self.has_work then
     self:ask("resume")
   end
 end
 
-local function go_straight_on() end
-
 --- Makes a change once no other is under way.
----@param breathe? fun()
----@param change fun(breathe: fun()): any
+---@param pause? fun()
+---@param change fun(): any
 ---@return any
-function Policies:in_turn(breathe, change)
+function Policies:exclusively(pause, change)
   while self.is_changing do
-    assert(breathe, "one change of policy cannot be made within another")()
+    assert(pause, "one change of policy cannot be made within another")()
   end
   self:note_failure()
   self.is_changing = true
-  local ok, result = refusal.catch(change, breathe or go_straight_on)
+  local ok, result = refusal.catch(change)
   self.is_changing = false
   if not ok then
     error(result)
@@ -219,22 +221,23 @@ end
 
 --- Applications are held to their new terms within the next few turns.
 ---@param vm heddle.PolicyVm
----@param breathe fun()
-function Policies:swap(vm, breathe)
+---@param pause? fun()
+function Policies:swap(vm, pause)
   local old = self.vm
-  C.engine_use_policy(self.engine, vm.shared.policy)
+  pause = pause or no_pause
+  self.writer:use_policy(vm.shared.policy)
   self.vm, self.has_work = vm, false
   if old then
     old:destroy()
-    breathe()
+    pause()
   end
   if vm.has_terms or (old and old.has_terms) then
-    terms.impose_on_all(self.engine, vm, breathe, old == nil)
+    impose_terms(self.writer, vm, pause, old == nil)
   end
 end
 
 function Policies:close()
-  C.engine_use_policy(self.engine, nil)
+  self.writer:use_policy(nil)
   if self.vm then
     self.vm:destroy()
   end
@@ -298,16 +301,16 @@ end
 
 --- Makes a bundle the next generation, or raises a refusal and changes nothing.
 ---@param bundle heddle.Bundle
----@param breathe? fun()
+---@param pause? fun()
 ---@param predecessors? heddle.Queue[] # The queues that it has to respect; by default, all.
 ---@return heddle.LoadReport
-function Policies:load(bundle, breathe, predecessors)
+function Policies:load(bundle, pause, predecessors)
   ProviderVm.check(bundle)
-  return self:in_turn(breathe, function(pause)
+  return self:exclusively(pause, function()
     local before = self:current()
     local changes = before and bundles.changes(before.bundle, bundle) or {}
     local generation = { number = self.loads + 1, bundle = bundle, faults = Faults.new() }
-    local vm = stage(self, generation, pause, function()
+    local vm = stage(self, generation, pause or no_pause, function()
       local is_described = before == nil or (self.vm and not self:has_failed())
       return predecessors or is_described and self:queues_before() or stopped_queues(before)
     end)
@@ -331,11 +334,11 @@ end
 --- Makes a VM ready for an earlier generation, or for this one again, with its queues stopped or
 --- running as they were.
 ---@param generation heddle.Generation
----@param breathe fun()
+---@param pause? fun()
 ---@param adjustments? heddle.Adjustments
 ---@return heddle.PolicyVm
-function Policies:stage_again(generation, breathe, adjustments)
-  local vm = stage(self, generation, breathe, function()
+function Policies:stage_again(generation, pause, adjustments)
+  local vm = stage(self, generation, pause or no_pause, function()
     return stopped_queues(generation)
   end, adjustments)
   for name in pairs(generation.faults.scripts) do
@@ -346,10 +349,10 @@ function Policies:stage_again(generation, breathe, adjustments)
 end
 
 --- Goes back to the generation before this one.
----@param breathe? fun()
+---@param pause? fun()
 ---@return heddle.LoadReport
-function Policies:rollback(breathe)
-  return self:in_turn(breathe, function(pause)
+function Policies:rollback(pause)
+  return self:exclusively(pause, function()
     local abandoned, earlier = self:current(), self.generations[#self.generations - 1]
     if not earlier then
       refusal.raise("there is no earlier generation to roll back to")
@@ -366,10 +369,10 @@ end
 
 --- Builds the current generation, without whatever fails on the way. In the end that may leave only
 --- the minimal scheduler.
----@param breathe fun()
-function Policies:rebuild(breathe)
+---@param pause? fun()
+function Policies:rebuild(pause)
   local generation = self:current()
-  local ok, result = refusal.catch(self.stage_again, self, generation, breathe)
+  local ok, result = refusal.catch(self.stage_again, self, generation, pause)
   while not ok do
     local fault = result.fault
     local is_nobodys = fault and (not fault.script or fault.script == generation.roles.scheduler)
@@ -377,29 +380,29 @@ function Policies:rebuild(breathe)
       error(result)
     end
     self:record(fault)
-    ok, result = refusal.catch(self.stage_again, self, generation, breathe)
+    ok, result = refusal.catch(self.stage_again, self, generation, pause)
   end
-  self:swap(result, breathe)
+  self:swap(result, pause)
 end
 
 --- Puts the generation in charge that was before a restart, if there is one.
 function Policies:resume()
   if self:current() then
     self.last_failure = self:current().faults:notes()[1]
-    self:rebuild(go_straight_on)
+    self:rebuild()
   end
 end
 
 --- If the VM has ended, builds another without what was at fault. Returns whether it did. Without
---- `breathe` it cannot wait for another change, and leaves the work to a later call.
----@param breathe? fun()
+--- `pause` it cannot wait for another change, and leaves the work to a later call.
+---@param pause? fun()
 ---@return boolean
-function Policies:recover(breathe)
-  if not self:has_failed() or (self.is_changing and not breathe) then
+function Policies:recover(pause)
+  if not self:has_failed() or (self.is_changing and not pause) then
     return false
   end
   self:note_failure()
-  return self:in_turn(breathe, function(pause)
+  return self:exclusively(pause, function()
     local has_failed = self:has_failed()
     if has_failed then
       self:rebuild(pause)
@@ -413,9 +416,9 @@ end
 ---@param field "disabled"|"overrides"
 ---@param key string
 ---@param value any
----@param breathe? fun()
-function Policies:adjust(field, key, value, breathe)
-  self:in_turn(breathe, function(pause)
+---@param pause? fun()
+function Policies:adjust(field, key, value, pause)
+  self:exclusively(pause, function()
     local wanted = { disabled = self.disabled, overrides = self.overrides, [field] = {} }
     for each, before in pairs(self[field]) do
       wanted[field][each] = before
@@ -437,14 +440,14 @@ end
 
 --- Drops the overrides whose time is up, and returns their queues.
 ---@param now number
----@param breathe? fun()
+---@param pause? fun()
 ---@return string[]
-function Policies:expire_overrides(now, breathe)
+function Policies:expire_overrides(now, pause)
   local expired = {}
   for _, path in ipairs(self.is_changing and {} or text.sorted_keys(self.overrides)) do
     local override = self.overrides[path]
     if override and override.expires and override.expires <= now then
-      self:adjust("overrides", path, nil, breathe)
+      self:adjust("overrides", path, nil, pause)
       table.insert(expired, path)
     end
   end

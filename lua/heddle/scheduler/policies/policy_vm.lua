@@ -1,4 +1,4 @@
---- The host's hold on one policy VM.
+--- One policy VM, as the host sees it.
 local ffi = require("ffi")
 local message = require("heddle.util.message")
 local native = require("heddle.native")
@@ -7,14 +7,14 @@ local refusal = require("heddle.util.refusal")
 local C = native.C
 
 ---@class heddle.PolicyVm
----@field engine any
+---@field writer heddle.EngineWriter
 ---@field shared any # The struct script_policy.
 ---@field bundle heddle.Bundle
 ---@field roles heddle.Roles
 ---@field has_terms boolean # Its scheduler sets some.
 ---@field refuses_all boolean # Its scheduler cannot admit applications.
 ---@field warnings string[]
----@field stopped table<string, boolean> # The queues that were stopped when it was briefed.
+---@field stopped table<string, boolean> # The queues that were stopped when it was staged.
 local PolicyVm = {}
 PolicyVm.__index = PolicyVm
 
@@ -60,8 +60,8 @@ function PolicyVm:ask(question, argument)
 end
 
 function PolicyVm:destroy()
-  if self.engine.staged_policy == self.shared.policy then
-    C.engine_stage_policy(self.engine, nil)
+  if self.writer.engine.staged_policy == self.shared.policy then
+    self.writer:stage_policy(nil)
   end
   C.script_policy_destroy(self.shared)
   self.shared = nil
@@ -101,24 +101,24 @@ local function allow_for(allowance, bundle)
 end
 
 --- It has no scripts yet.
----@param engine any
+---@param writer heddle.EngineWriter
 ---@param bundle heddle.Bundle
 ---@return heddle.PolicyVm
-function PolicyVm.new(engine, bundle)
+function PolicyVm.new(writer, bundle)
   local limits = native.new("struct sandbox_limits", bundle.limits)
-  local shared = native.check(C.script_policy_create(engine, limits, native.err))
+  local shared = native.check(C.script_policy_create(writer.engine, limits, native.err))
   allow_for(shared.configured, bundle)
-  return setmetatable({ engine = engine, shared = shared, bundle = bundle }, PolicyVm)
+  return setmetatable({ writer = writer, shared = shared, bundle = bundle }, PolicyVm)
 end
 
 --- Runs its scripts. It knows nothing of the cluster yet.
 ---@param request heddle.LoadRequest
----@param breathe fun()
-function PolicyVm:load(request, breathe)
+---@param pause fun()
+function PolicyVm:load(request, pause)
   request.shared = native.address(self.shared)
   local answer = self:insist("load", request)
   while answer.is_unfinished do
-    breathe()
+    pause()
     answer = self:insist("load_more")
   end
   local hooks = answer.hooks

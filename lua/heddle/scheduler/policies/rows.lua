@@ -1,31 +1,40 @@
---- The policies' rows in the store: each generation, each script's state, and which of them rules.
+--- The policies' rows in the store: each generation, each script's state, and which of them is active.
 local Faults = require("heddle.scheduler.policies.faults")
 local bundles = require("heddle.scheduler.policies.bundle")
-local server = require("heddle.daemon.server")
-local store = require("heddle.daemon.store")
 
-local policy_rows = {}
+---@class heddle.PolicyRows
+---@field private policies heddle.Policies
+---@field private store heddle.Store
+---@field private saved_generations table<integer, boolean> # What the store has, so that only changes are written.
+---@field private saved_states table<string, string>
+local PolicyRows = {}
+PolicyRows.__index = PolicyRows
 
---- What the store has, so that only changes are written.
-local saved_generations, saved_states = {}, {}
+---@param policies heddle.Policies
+---@param store heddle.Store
+---@return heddle.PolicyRows
+function PolicyRows.new(policies, store)
+  local rows = { policies = policies, store = store, saved_generations = {}, saved_states = {} }
+  return setmetatable(rows, PolicyRows)
+end
 
-function policy_rows.save_states()
-  for name, state in pairs(server.cluster.policies.states) do
-    if saved_states[name] ~= state then
-      saved_states[name] = state
-      store.put("state/" .. name, state)
+function PolicyRows:save_states()
+  for name, state in pairs(self.policies.states) do
+    if self.saved_states[name] ~= state then
+      self.saved_states[name] = state
+      self.store:put("state/" .. name, state)
     end
   end
 end
 
 --- Call this whenever the generations, the overrides, or the disabled or stopped scripts have changed.
-function policy_rows.save()
-  local policies, numbers, kept, stopped_scripts = server.cluster.policies, {}, {}, {}
+function PolicyRows:save()
+  local policies, numbers, kept, stopped_scripts = self.policies, {}, {}, {}
   for index, generation in ipairs(policies.generations) do
     numbers[index], kept[generation.number] = generation.number, true
     stopped_scripts[generation.number] = generation.faults.scripts
-    if not saved_generations[generation.number] then
-      store.put("generation/" .. generation.number, {
+    if not self.saved_generations[generation.number] then
+      self.store:put("generation/" .. generation.number, {
         bundle = bundles.without_shipped(generation.bundle),
         stopped = generation.stopped,
         roles = generation.roles,
@@ -34,13 +43,13 @@ function policy_rows.save()
       })
     end
   end
-  for number in pairs(saved_generations) do
+  for number in pairs(self.saved_generations) do
     if not kept[number] then
-      store.erase("generation/" .. number)
+      self.store:erase("generation/" .. number)
     end
   end
-  saved_generations = kept
-  store.put("policy", {
+  self.saved_generations = kept
+  self.store:put("policy", {
     generations = numbers,
     loads = policies.loads,
     loaded_digest = policies.loaded_digest,
@@ -49,7 +58,7 @@ function policy_rows.save()
     overrides = policies.overrides,
     stopped_scripts = stopped_scripts,
   })
-  policy_rows.save_states()
+  self:save_states()
 end
 
 --- For a generation that was stored without them. Loading it finds the true ones.
@@ -65,9 +74,9 @@ local function likely_roles(bundle)
 end
 
 --- Builds no VM.
----@param rows table<string, any>
-function policy_rows.restore(rows)
-  local policies, row = server.cluster.policies, rows.policy
+---@param rows heddle.Rows
+function PolicyRows:restore(rows)
+  local policies, row = self.policies, rows:get("policy")
   if not row then
     return
   end
@@ -75,16 +84,16 @@ function policy_rows.restore(rows)
   policies.disabled, policies.overrides = row.disabled, row.overrides
   policies.rolled_back = row.rolled_back
   for index, number in ipairs(row.generations) do
-    local stored = rows["generation/" .. number]
-    saved_generations[number] = true
+    local stored = rows:get("generation/" .. number)
+    self.saved_generations[number] = true
     stored.number, stored.bundle = number, bundles.with_shipped(stored.bundle)
     stored.roles = stored.roles or likely_roles(stored.bundle)
     stored.faults = Faults.new(row.stopped_scripts and row.stopped_scripts[number])
     policies.generations[index] = stored
   end
-  for name, state in pairs(store.within(rows, "state")) do
-    policies.states[name], saved_states[name] = state, state
+  for name, state in pairs(rows:within("state")) do
+    policies.states[name], self.saved_states[name] = state, state
   end
 end
 
-return policy_rows
+return PolicyRows

@@ -1,8 +1,6 @@
---- Makes a policy VM ready to take over, a slice at a time, while the one that rules goes on.
+--- Makes a policy VM ready to take over, a slice at a time, while the active one goes on.
 local PolicyVm = require("heddle.scheduler.policies.policy_vm")
 local refusal = require("heddle.util.refusal")
-
-local C = require("heddle.native").C
 
 --- What operators have changed from the REPL.
 ---@alias heddle.Adjustments {disabled: table<string, boolean>, overrides: table<string, table>}
@@ -34,18 +32,18 @@ end
 ---@param vm heddle.PolicyVm
 ---@param policies heddle.Policies
 ---@param request heddle.LoadRequest
----@param breathe fun()
-local function brief(vm, policies, request, breathe)
-  vm:load(request, breathe)
-  policies.understudy = vm
-  policies.bookings:brief(vm, breathe)
-  C.engine_stage_policy(policies.engine, vm.shared.policy)
+---@param pause fun()
+local function replay(vm, policies, request, pause)
+  vm:load(request, pause)
+  policies.staged = vm
+  policies.bookings:replay(vm, pause)
+  policies.writer:stage_policy(vm.shared.policy)
   repeat
-    breathe()
-  until C.engine_replay_to_staged(policies.engine, APPS_PER_SLICE)
+    pause()
+  until policies.writer:replay_to_staged(APPS_PER_SLICE)
 end
 
---- Tells it what the scripts that rule have done to their state since it last heard.
+--- Tells it what the active scripts have done to their state since it last heard.
 ---@param vm heddle.PolicyVm
 ---@param policies heddle.Policies
 ---@param known table<string, string> # Is brought up to date.
@@ -63,33 +61,33 @@ end
 --- Each step walks all queues, and so has a slice to itself.
 ---@param vm heddle.PolicyVm
 ---@param previous heddle.Queue[]
----@param breathe fun()
-local function inherit(vm, previous, breathe)
-  breathe()
+---@param pause fun()
+local function inherit(vm, previous, pause)
+  pause()
   vm.warnings = vm:insist("inherit", previous).warnings
-  breathe()
+  pause()
   vm.stopped = vm:insist("stopped_queues").stopped
-  breathe()
+  pause()
 end
 
 --- Raises a refusal if it cannot take over. Otherwise it has to, before anything else happens.
 ---@param policies heddle.Policies
 ---@param generation heddle.Generation
----@param breathe fun()
+---@param pause fun()
 ---@param predecessors fun(): heddle.Queue[] # The queues that it has to respect.
 ---@param adjustments? heddle.Adjustments # By default, those in force.
 ---@return heddle.PolicyVm
-return function(policies, generation, breathe, predecessors, adjustments)
+return function(policies, generation, pause, predecessors, adjustments)
   policies:collect_news(true)
   local request = request_for(policies, generation, adjustments or policies --[[@as table]])
-  local vm = PolicyVm.new(policies.engine, generation.bundle)
+  local vm = PolicyVm.new(policies.writer, generation.bundle)
   local ok, problem = refusal.catch(function()
-    brief(vm, policies, request, breathe)
+    replay(vm, policies, request, pause)
     amend_states(vm, policies, request.states)
-    inherit(vm, predecessors(), breathe)
+    inherit(vm, predecessors(), pause)
     amend_states(vm, policies, request.states)
   end)
-  policies.understudy = nil
+  policies.staged = nil
   if not ok then
     vm:destroy()
     error(problem)

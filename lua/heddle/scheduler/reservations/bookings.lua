@@ -1,6 +1,5 @@
 --- The reservations that have been accepted. They are facts: the host keeps them, and tells each
 --- policy VM of them. Whether one fits, and when, is for the scheduler's script to say.
-local C = require("heddle.native").C
 local buffer = require("string.buffer")
 local refusal = require("heddle.util.refusal")
 local text = require("heddle.util.text")
@@ -9,7 +8,7 @@ local text = require("heddle.util.text")
 ---@field policies heddle.Policies
 ---@field by_id table<string, heddle.Reservation>
 ---@field count integer
----@field on_change fun(id: string, reservation: heddle.Reservation?)
+---@field on_change fun(id: string, reservation: heddle.Reservation?, is_restored: boolean?)
 local Bookings = {}
 Bookings.__index = Bookings
 
@@ -24,8 +23,8 @@ end
 
 --- Tells a fresh VM of them all. It has to hear of the changes that come meanwhile too.
 ---@param vm heddle.PolicyVm
----@param breathe fun()
-function Bookings:brief(vm, breathe)
+---@param pause fun()
+function Bookings:replay(vm, pause)
   local ids = text.sorted_keys(self.by_id)
   for first = 1, #ids, TOLD_AT_A_TIME do
     local changes = {}
@@ -35,22 +34,23 @@ function Bookings:brief(vm, breathe)
         and { id = ids[index], encoded = buffer.encode(reservation) }
     end
     vm:insist("bookings", changes)
-    breathe()
+    pause()
   end
 end
 
 --- Enters, replaces or removes one, with no questions asked.
 ---@param id string
 ---@param reservation? heddle.Reservation
-function Bookings:set(id, reservation)
+---@param is_restored? boolean
+function Bookings:set(id, reservation, is_restored)
   self.count = self.count + (reservation and 1 or 0) - (self.by_id[id] and 1 or 0)
   self.by_id[id] = reservation
-  self.on_change(id, reservation)
+  self.on_change(id, reservation, is_restored)
   self.policies:tell(
     "bookings",
     { { id = id, encoded = reservation and buffer.encode(reservation) } }
   )
-  C.engine_stir_partitions(self.policies.engine)
+  self.policies.writer:ask_policy_again()
 end
 
 ---@param id string

@@ -153,12 +153,12 @@ function definitions.to_json(reservation)
   }
 end
 
----@param cluster heddle.Cluster
+---@param scheduler heddle.HostScheduler
 ---@param given table
 ---@return heddle.Stage
-local function check_stage(cluster, given)
+local function check_stage(scheduler, given)
   local stage = {
-    size = cluster:amounts(cluster:normalize(cluster:vector(given.size))),
+    size = scheduler:amounts(scheduler:normalize(scheduler:vector(given.size))),
     count = whole(given.count, "the number of containers"),
     concurrency = whole(given.concurrency or 1, "the concurrency", 0),
     seconds = within(given.seconds, "the duration in seconds", 0.001, MAX_SECONDS),
@@ -175,10 +175,10 @@ local function check_stage(cluster, given)
 end
 
 --- Returns the fields of a reservation that its user chooses.
----@param cluster heddle.Cluster
+---@param scheduler heddle.HostScheduler
 ---@param given table
 ---@return table
-function definitions.check(cluster, given)
+function definitions.check(scheduler, given)
   local name, stages = given.name or "", {}
   if type(name) ~= "string" or #name > MAX_NAME or name:find("%c") then
     refusal.raise("a reservation's name is a line of at most %d bytes", MAX_NAME)
@@ -188,7 +188,7 @@ function definitions.check(cluster, given)
     refusal.raise("the interpreter must be any, all, order or order_no_gap, or from 0 to 3")
   end
   for index, stage in ipairs(given.stages) do
-    stages[index] = check_stage(cluster, stage)
+    stages[index] = check_stage(scheduler, stage)
   end
   local period = whole(given.period or 0, "the period in seconds", 0)
   return {

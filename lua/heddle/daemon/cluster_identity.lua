@@ -1,0 +1,49 @@
+--- What every manager of a store shares: the cluster's timestamp, its keys, and the count of starts.
+local ffi = require("ffi")
+local native = require("heddle.native")
+local refusal = require("heddle.util.refusal")
+
+local C = native.C
+
+--- Of the rows' keys and fields. core/store/sqlite.c has one for the file.
+local VERSION = 1
+
+--- A container's number has its epoch from bit 40 up, and has to fit a double.
+local EPOCHS = 2 ^ 13
+
+local KEYS = { "master_key", "node_key", "container_key" }
+
+---@return table
+local function new_identity()
+  ---@type table<string, any>
+  local identity = { version = VERSION, timestamp = tonumber(C.clock_now()), starts = 0 }
+  for _, name in ipairs(KEYS) do
+    local secret = native.new("struct secret")
+    C.secret_generate(secret)
+    identity[name] = { id = secret.id, bytes = ffi.string(secret.bytes, secret.size) }
+  end
+  return identity
+end
+
+--- Counts this start, and completes the manager's settings.
+---@param manager heddle.Manager
+---@param rows heddle.Rows
+return function(manager, rows)
+  local settings = manager.settings
+  local identity = rows:get("cluster") or new_identity()
+  if identity.version > VERSION then
+    local complaint = "the store in %s has rows of version %d, from a later Heddle"
+    refusal.raise(complaint, manager.state_directory, identity.version)
+  end
+  settings.engine.cluster_timestamp = identity.timestamp
+  settings.engine.epoch = identity.starts % EPOCHS
+  for _, name in ipairs(KEYS) do
+    local key = identity[name]
+    settings[name].id, settings[name].size = key.id, #key.bytes
+    ffi.copy(settings[name].bytes, key.bytes, #key.bytes)
+  end
+  settings.delegation_key = C.secret_for(settings.master_key, "delegation tokens")
+  identity.starts = identity.starts + 1
+  settings.starts = identity.starts
+  manager.store:put("cluster", identity)
+end

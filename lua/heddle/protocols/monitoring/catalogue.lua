@@ -1,0 +1,86 @@
+--- Every metric: its name after `heddle_`, what it means, and its labels. docs/metrics.md is written
+--- from this table. A name that ends in _total is a counter's, and others but histograms are gauges'.
+
+---@class heddle.Metric
+---@field name string
+---@field type "counter"|"gauge"|"histogram"
+---@field help string
+---@field labels string[]
+
+---@type heddle.Metric[]
+local catalogue = {}
+
+---@param name string
+---@param help string
+---@param ... string # The names of its labels.
+---@return heddle.Metric
+local function metric(name, help, ...)
+  local kind = name:find("_total$") and "counter" or "gauge"
+  table.insert(catalogue, { name = name, type = kind, help = help, labels = { ... } })
+  return catalogue[#catalogue]
+end
+
+metric("build_info", "Always 1. Its labels say which build this is.", "version", "commit", "luajit")
+metric("ready", "1 while a submission could be accepted, as /readyz says.")
+metric("start_time_seconds", "When this manager started, in seconds since 1970.")
+metric("applications", "Applications that run or wait.")
+metric("containers", "Containers that are granted.")
+metric("placements_total", "Containers placed. Its rate is the placement rate.")
+metric(
+  "placement_wait_seconds",
+  "From when an ask was made, or last grew, until a container of it was placed."
+).type =
+  "histogram"
+metric("placement_pass_seconds", "The passes of the placement loop that placed something.").type =
+  "histogram"
+
+metric("memory_bytes", "The memory of the nodes that take containers.", "label")
+metric("used_memory_bytes", "The memory that containers hold.", "label")
+metric("vcores", "The vcores of the nodes that take containers.", "label")
+metric("used_vcores", "The vcores that containers hold.", "label")
+
+metric("queue_guaranteed_memory_bytes", "The memory that a queue is guaranteed.", "queue")
+metric("queue_maximum_memory_bytes", "The most memory that a queue may hold.", "queue")
+metric("queue_used_memory_bytes", "The memory that is held in a queue.", "queue")
+metric("queue_used_vcores", "The vcores that are held in a queue.", "queue")
+metric("queue_applications", "The applications that run or wait in a queue.", "queue")
+metric("queue_waiting_containers", "Containers that are asked for, and not yet placed.", "queue")
+metric("queue_longest_wait_seconds", "How long a queue's oldest ask has waited.", "queue")
+
+metric("node_temperature_celsius", "The reading of a node's hottest sensor.", "node", "rack")
+metric("node_usable_ratio", "The share of a node that scripts allow to be used.", "node", "rack")
+metric("node_disk_free_bytes", "The free space on a node's good disks.", "node", "rack")
+metric("node_bad_disks", "A node's disks that take no containers.", "node", "rack")
+metric("nodes", "The registered nodes: running, draining or unhealthy.", "state")
+metric("disks", "The disks that agents report.", "state")
+
+metric("policy_generation", "The number of the active policy generation.")
+metric(
+  "policy_stops_total",
+  "Times that a script, the scheduler or a part of it was stopped while active."
+)
+metric("policy_minimal", "1 while the minimal scheduler has taken over.")
+metric(
+  "policy_stopped",
+  "1 for each script or part that is set aside, or back at an earlier version.",
+  "kind",
+  "name"
+)
+metric(
+  "reloads_total",
+  "Reloads that were done or refused, and rollbacks (rolled_back).",
+  "outcome"
+)
+
+metric("script_errors_total", "Errors that a script's hooks raised.", "script")
+metric("script_objections_total", "A script's objections and actions.", "script", "hook")
+metric("hook_calls_total", "Calls of a script's hook.", "script", "hook")
+metric(
+  "hook_seconds_total",
+  "Time in a script's hook. For a quick hook it is estimated from one call in 61.",
+  "script",
+  "hook"
+)
+metric("script_metric", "What scripts set with heddle.gauge and heddle.count.", "script", "name")
+
+return catalogue

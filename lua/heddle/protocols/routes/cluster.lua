@@ -1,0 +1,145 @@
+--- The routes for the manager itself, and its nodes, queues and policies.
+local buffer = require("string.buffer")
+local bundles = require("heddle.scheduler.policies.bundle")
+local changes = require("heddle.protocols.changes")
+local Exposition = require("heddle.protocols.monitoring.exposition")
+local metrics = require("heddle.protocols.monitoring.metrics")
+local snapshot = require("heddle.scheduler.snapshot")
+local why = require("heddle.protocols.routes.why")
+
+---@type table<string, heddle.Route>
+local routes = {}
+
+routes.info = {
+  summary = "Says how the manager stands. It is also at `/cluster`.",
+  reply = "`started`, which is the timestamp in every id; `state_directory`; the active policy's `generation`; "
+    .. "and any `policy_failure` or `store_failure`.",
+  parameters = {},
+  handle = function(manager)
+    local policies = manager.scheduler.policies
+    return {
+      started = manager.scheduler.timestamp,
+      state_directory = manager.state_directory,
+      generation = policies.vm and policies:current().number,
+      policy_failure = policies.last_failure,
+      store_failure = manager.store:failure(),
+    }
+  end,
+}
+
+routes.metrics = {
+  summary = "Gives the metrics. It is also at `/metrics`.",
+  reply = "Prometheus's text format.",
+  type = Exposition.TYPE,
+  parameters = {},
+  forked = true,
+  handle = metrics.collect,
+}
+
+routes.nodes = {
+  summary = "Lists the nodes, and then the last 1000 that have gone.",
+  reply = "A list of nodes, each as `node` gives it. Among more than 100, they have no `sensors` or `disks`.",
+  parameters = {},
+  forked = true,
+  handle = function(manager)
+    return manager.node_tracker:reports()
+  end,
+}
+
+routes.node = {
+  summary = "Reports on the node with an id, or on those of a host.",
+  reply = "A list of `id`, `host`, `port`, `http_port`, `rack`, `label`, `attributes`, `state`, `total`, `used`, "
+    .. "`containers`, `health`, `last_heard`, `temperature`, `sensor`, `max_temperature`, `critical_temperature`, "
+    .. "`cpu_load`, `memory_load`, `penalty`, `share`, `sensors` and `disks`.",
+  parameters = { node = "string" },
+  handle = function(manager, request)
+    return manager.node_tracker:details(request.node)
+  end,
+}
+
+for verb, summary in pairs({
+  drain = "Places nothing more on a node, or on those of a host. For administrators.",
+  resume = "Undoes a drain. For administrators.",
+}) do
+  routes[verb] = {
+    summary = summary,
+    reply = "`done`, which says what was done.",
+    parameters = { node = "string" },
+    acts = true,
+    handle = function(manager, request, account)
+      manager.accounts:require_admin(account, verb .. " a node")
+      local action = { verb = verb, target = request.node, by = account.user }
+      local done = manager.scheduler:act(action, account)
+      changes.acknowledge(manager)
+      return { done = done }
+    end,
+  }
+end
+
+routes.queues = {
+  summary = "Lists the queues.",
+  reply = "A list of queues as scripts see them, each `overridden` if an override is in force on it.",
+  parameters = {},
+  forked = true,
+  handle = function(manager)
+    return manager.scheduler.policies:queues()
+  end,
+}
+
+routes.acls = {
+  summary = "Says what the queues' ACLs grant the caller.",
+  reply = "`user`, and `queues`: a list of `path` and `rights`, which are `ADMINISTER_QUEUE` and `SUBMIT_APPLICATIONS`.",
+  parameters = {},
+  forked = true,
+  handle = function(manager, _, account)
+    return { user = account.user, queues = manager.scheduler:queue_rights(account) }
+  end,
+}
+
+routes.why = {
+  summary = "Explains an application, a container, a reservation or a node, as `heddle why` does.",
+  reply = "A list of sentences: a headline, and then reasons.",
+  parameters = { subject = "string" },
+  handle = function(manager, request, account)
+    return why(manager.scheduler, request.subject, account)
+  end,
+}
+
+for verb, words in pairs({
+  reload = { "reload", "Loads the configuration and its scripts as the next policy generation." },
+  rollback = { "roll back", "Makes the policy generation before this one active again." },
+}) do
+  routes[verb] = {
+    summary = words[2] .. " For administrators.",
+    reply = "The `generation` that is now active, and lists of `changes` and `warnings`.",
+    parameters = {},
+    acts = true,
+    handle = function(manager, _, account)
+      return changes.make(manager, account, verb, nil, function()
+        manager.accounts:require_admin(account, words[1])
+        return manager.reloads[verb](manager.reloads, account.user)
+      end)
+    end,
+  }
+end
+
+routes.snapshot = {
+  summary = "Takes a snapshot for `heddle sim --live` or, `with_candidate`, for `heddle reload --dry-run`. "
+    .. "For administrators, since settings and scripts may hold secrets.",
+  reply = "Bytes that only a command of the same version can read.",
+  type = "application/octet-stream",
+  parameters = { with_candidate = "boolean?" },
+  forked = true,
+  handle = function(manager, request, account)
+    manager.accounts:require_admin(account, "take a snapshot")
+    local taken = { snapshot = snapshot.take(manager.scheduler) }
+    if request.with_candidate then
+      local config = manager.scheduler.config:reread()
+      taken.candidate = bundles.without_secrets(bundles.read(config))
+      taken.warnings = config.warnings
+    end
+    return buffer.encode(taken)
+  end,
+}
+
+return routes

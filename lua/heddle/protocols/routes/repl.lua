@@ -1,0 +1,31 @@
+--- The routes of the REPL's Unix socket.
+local changes = require("heddle.protocols.changes")
+
+---@type table<string, heddle.Route>
+local routes = {}
+
+routes.evaluate = {
+  summary = "Runs a line of Lua. Its variables last as long as the connection. Only with `write` may it act.",
+  reply = "What it gave, or its `problem`; and the actions that were `done`.",
+  parameters = { source = "string", write = "boolean", json = "boolean", rows = "integer?" },
+  acts = true,
+  handle = function(manager, request, account)
+    local answer, as_json = manager.repl_sessions:evaluate(request, account)
+    if answer and answer.done[1] then
+      changes.acknowledge(manager)
+    end
+    return answer, as_json
+  end,
+}
+
+routes.complete = {
+  summary = "Completes a name.",
+  reply = "A list of what it could be.",
+  parameters = { word = "string" },
+  acts = true,
+  handle = function(manager, request, account)
+    return manager.repl_sessions:complete(request, account)
+  end,
+}
+
+return routes
