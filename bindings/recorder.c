@@ -12,7 +12,7 @@ static void record(struct engine_listener *self, struct container *container)
             memory_resize(recorder->entries, recorder->capacity * sizeof *recorder->entries);
     }
     recorder->entries[recorder->count++] = (struct recorded){
-        .app = container->usage->app->number,
+        .app = container->app_number,
         .container = container->number,
         .request_id = container->key.request_id,
         .ended = container->ended,

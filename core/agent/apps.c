@@ -126,8 +126,8 @@ void apps_finish(struct agent *agent, const Wire__AppId *id)
     app->is_over = true;
     /* It is still listed, so the manager will say it again. */
     DL_FOREACH (agent->current, task) {
-        if (!task->ended && task->key.app == id->number &&
-            task->key.cluster_timestamp == id->cluster_timestamp)
+        if (!task->ended && task->id.app == id->number &&
+            task->id.cluster_timestamp == id->cluster_timestamp)
             return;
     }
     remove_files(app);

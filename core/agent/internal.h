@@ -25,7 +25,7 @@ enum {
  * be used twice. */
 struct task {
     struct agent *agent;
-    struct container_key key;
+    struct container_id id;
     Wire__ContainerTokenIdentifier *granted; /* NULL once the manager needs to hear no more */
     int64_t token_expires;                   /* at the latest, by clock_now */
     struct lifeline *lifeline;
@@ -81,7 +81,7 @@ struct agent {
     struct shuffle shuffle;
     struct hosted_app *apps;
 
-    struct task *tasks;           /* by key */
+    struct task *tasks;           /* by id */
     struct task *current, *spent; /* those that the manager hears of, and the others */
     int running;
     bool stopping, stopped;

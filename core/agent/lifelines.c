@@ -164,7 +164,7 @@ void lifeline_erase_record(const struct task *task)
     struct erasure *erasure = NEW(struct erasure);
 
     erasure->home = task->agent->home.directory;
-    erasure->name = key_name(task->key);
+    erasure->name = container_name(task->id);
     uv_queue_work(uv_default_loop(), &erasure->work, erase_on_worker, on_erased);
 }
 

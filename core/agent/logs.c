@@ -134,7 +134,7 @@ void logs_read(struct agent *agent, struct rpc_call *call, const Wire__ReadLogRe
     }
 
     struct reading *reading = NEW(struct reading);
-    char *container = key_name(key_from_wire(request->id));
+    char *container = container_name(id_from_wire(request->id));
 
     reading->root = root_at(agent->logs, place.log_root);
     reading->call = call;

@@ -42,7 +42,7 @@ static void begin(struct draft *draft, const struct task *task)
     wire__orders__init(orders);
     wire__fetching__init(&draft->fetching);
     draft->app = NULL;
-    orders->container = key_name(task->key);
+    orders->container = container_name(task->id);
     orders->user = task->granted->user;
     orders->lease_ms = fencing_lease_ms(task->agent);
     orders->fencing_grace_ms = fencing_grace_ms(task->agent);
@@ -121,7 +121,7 @@ static int add_places(struct draft *draft, const struct task *task, size_t wante
         add_place(draft, place);
     }
     for (uint32_t i = 0; i < count && draft->orders.n_directories < wanted; i++) {
-        place = places[((uint64_t)task->key.number + i) % count];
+        place = places[((uint64_t)task->id.number + i) % count];
         if (place.state == DISK_GOOD)
             add_place(draft, place);
     }
@@ -158,7 +158,7 @@ ProtobufCBinaryData orders_compose(const struct task *task, const Wire__StartCon
     begin(&draft, task);
     orders->hadoop = hadoop;
     if (hadoop)
-        draft.app = app_name(task->key.cluster_timestamp, task->key.app);
+        draft.app = app_name(task->id.cluster_timestamp, task->id.app);
     /* The shuffle looks for a map's output on one disk. */
     if (add_places(&draft, task, hadoop && hadoop->map ? 1 : disks_wanted(context), err) < 0)
         return finish(&draft, false);

@@ -85,7 +85,7 @@ int spawn_supervisor(const struct task *task, uv_pipe_t *lifeline)
         return status;
 
     struct handover *handover = NEW(struct handover);
-    char *name = key_name(task->key);
+    char *name = container_name(task->id);
     uv_buf_t buffer = uv_buf_init(handover->name, sizeof handover->name);
 
     snprintf(handover->name, sizeof handover->name, "%s", name);

@@ -5,10 +5,10 @@
 
 struct task *task_find(const struct agent *agent, const Wire__ContainerId *id)
 {
-    struct container_key key = key_from_wire(id);
+    struct container_id wanted = id_from_wire(id);
     struct task *task;
 
-    HASH_FIND(hh, agent->tasks, &key, sizeof key, task);
+    HASH_FIND(hh, agent->tasks, &wanted, sizeof wanted, task);
     return task;
 }
 
@@ -23,10 +23,10 @@ struct task *task_create(struct agent *agent, ProtobufCBinaryData grant)
     struct task *task = NEW(struct task);
 
     task->agent = agent;
-    task->key = key_from_wire(granted->id);
+    task->id = id_from_wire(granted->id);
     task->granted = granted;
     task->token_expires = clock_now() + (granted->expires - granted->created);
-    HASH_ADD(hh, agent->tasks, key, sizeof task->key, task);
+    HASH_ADD(hh, agent->tasks, id, sizeof task->id, task);
     DL_APPEND(agent->current, task);
     agent->running++;
     return task;
@@ -80,7 +80,7 @@ void task_forget(struct task *task)
 Wire__ContainerStatus *task_status(struct task_status *status, struct task *task)
 {
     wire__container_status__init(&status->message);
-    status->message.id = key_to_wire(&status->id, task->key);
+    status->message.id = id_to_wire(&status->id, task->id);
     if (task->ended) {
         status->message.state = WIRE__CONTAINER_STATUS__STATE__COMPLETE;
         status->message.exit_code = task->exit_code;

@@ -41,6 +41,9 @@ static struct container *create(struct engine *engine, struct app *app, struct n
 {
     struct container *container = pool_take(&engine->container_pool);
 
+    container->cluster_timestamp = engine->settings.cluster_timestamp;
+    container->app_number = app->number;
+    container->attempt = app->attempt;
     container->number = number;
     container->usage = app_usage(app, shape->partition);
     container->node = node;
@@ -154,6 +157,12 @@ struct container *engine_restore_container(struct engine *engine, struct app *ap
         hold_drop(engine, node->held_for);
     claims_review(engine, node);
     return container;
+}
+
+struct container_id container_id_of(const struct container *container)
+{
+    return (struct container_id){container->cluster_timestamp, container->app_number,
+                                 container->attempt, container->number};
 }
 
 struct container *engine_find_container(const struct app *app, int64_t number)

@@ -318,6 +318,7 @@ bool engine_would_go(const struct engine *engine, const struct ask *ask, const s
 
 /* containers.c */
 
+struct container_id container_id_of(const struct container *container);
 struct container *engine_find_container(const struct app *app, int64_t number);
 
 struct container_spec {

@@ -274,14 +274,24 @@ struct ask {
 
 /* The rows of its application's request table that a container used up, beside its ask's own. */
 struct origin {
-    bool host, rack;        /* the ask named its node's */
-    bool relax, relax_rack; /* of the ask, and of that rack's row */
-    bool borrowed;          /* the ask had no label, though the node has */
+    bool host : 1, rack : 1;        /* the ask named its node's */
+    bool relax : 1, relax_rack : 1; /* of the ask, and of that rack's row */
+    bool borrowed : 1;              /* the ask had no label, though the node has */
 };
 
+/* YARN's ContainerId. It has no padding, so it may be hashed and compared as bytes. */
+struct container_id {
+    int64_t cluster_timestamp;
+    int32_t app, attempt;
+    int64_t number; /* with the epoch from bit 40 up */
+};
+
+/* There may be millions, so it is packed to span no more than three cache lines. */
 struct container {
     struct pooled pooled;
-    int64_t number; /* with the epoch from bit 40 up */
+    int64_t cluster_timestamp; /* this and the next three are its id: see container_id_of */
+    int32_t app_number, attempt;
+    int64_t number;
     struct partition_usage *usage;
     struct node *node;
     struct shape *shape;

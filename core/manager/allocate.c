@@ -19,8 +19,8 @@ static struct app *holder_of(const struct manager *manager, ProtobufCBinaryData 
 
     const Wire__AttemptId *id = identifier->attempt;
     struct app *app =
-        manager_find_attempt(manager, (struct container_key){id->app->cluster_timestamp,
-                                                             id->app->number, id->attempt, 0});
+        manager_find_attempt(manager, (struct container_id){id->app->cluster_timestamp,
+                                                            id->app->number, id->attempt, 0});
 
     *key_id = identifier->key_id;
     message_free(identifier);
@@ -95,10 +95,10 @@ static void take_releases(struct manager *manager, struct master *master,
                           const Wire__AllocateRequest *wire)
 {
     for (size_t i = 0; i < wire->n_releases; i++) {
-        struct container_key key = key_from_wire(wire->releases[i]);
+        struct container_id id = id_from_wire(wire->releases[i]);
 
-        if (key.app == master->app->number && key.attempt == master->app->attempt)
-            master_release(manager, master, key.number);
+        if (id.app == master->app->number && id.attempt == master->app->attempt)
+            master_release(manager, master, id.number);
     }
 }
 
@@ -152,8 +152,8 @@ static struct delivery *add_grants(struct manager *manager, struct master *maste
             continue;
         visit->token_key = contact_of(node)->keys.node.id;
         visit->token_attempt = app->attempt;
-        delivery->token = grant_node_token(manager, key_of(manager, app, 0), app->user,
-                                           &delivery->grant.node, node->address);
+        delivery->token = grant_node_token(manager, attempt_container_id(manager, app, 0),
+                                           app->user, &delivery->grant.node, node->address);
         wire__node_token__init(&delivery->node_token);
         delivery->node_token.node = &delivery->grant.node;
         delivery->node_token.token = &delivery->token;
@@ -182,7 +182,8 @@ static struct notice *add_endings(const struct manager *manager, const struct ma
         struct notice *notice = &notices[reply->n_ended];
 
         wire__container_status__init(&notice->status);
-        notice->status.id = key_to_wire(&notice->id, key_of(manager, master->app, ending->number));
+        notice->status.id =
+            id_to_wire(&notice->id, attempt_container_id(manager, master->app, ending->number));
         notice->status.state = WIRE__CONTAINER_STATUS__STATE__COMPLETE;
         notice->status.exit_code = ending->exit_code;
         notice->status.diagnostics = ending->why;

@@ -87,31 +87,31 @@ void contact_take_apps(struct manager *manager, struct node *node, Wire__AppId *
     }
 }
 
-struct receipt *contact_find_receipt(const struct contact *contact, struct container_key key)
+struct receipt *contact_find_receipt(const struct contact *contact, struct container_id id)
 {
     struct receipt *receipt;
 
-    HASH_FIND(hh, contact->receipts, &key, sizeof key, receipt);
+    HASH_FIND(hh, contact->receipts, &id, sizeof id, receipt);
     return receipt;
 }
 
 void contact_owe_receipt(struct manager *manager, struct contact *contact, const struct app *app,
-                         int64_t number)
+                         struct container_id id)
 {
     const struct master *master = app->owner_data;
     struct receipt *receipt = NEW(struct receipt);
 
-    receipt->key = key_of(manager, app, number);
+    receipt->id = id;
     receipt->batch = journal_open_batch(manager->journal);
     receipt->ending = master->endings_noted;
-    HASH_ADD(hh, contact->receipts, key, sizeof receipt->key, receipt);
+    HASH_ADD(hh, contact->receipts, id, sizeof receipt->id, receipt);
 }
 
 bool receipt_is_due(const struct manager *manager, const struct receipt *receipt)
 {
-    const struct app *app = engine_find_app(manager->engine, receipt->key.app);
+    const struct app *app = engine_find_app(manager->engine, receipt->id.app);
     const struct master *master =
-        app && app->attempt == receipt->key.attempt ? app->owner_data : NULL;
+        app && app->attempt == receipt->id.attempt ? app->owner_data : NULL;
 
     return journal_has_stored(manager->journal, receipt->batch) &&
            (!master || master->endings_heard >= receipt->ending);

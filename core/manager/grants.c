@@ -1,10 +1,11 @@
 /* The tokens that the manager issues: to start a container, to call a node, and to be a master. */
 #include "manager/internal.h"
 
-struct container_key key_of(const struct manager *manager, const struct app *app, int64_t number)
+struct container_id attempt_container_id(const struct manager *manager, const struct app *app,
+                                         int64_t number)
 {
-    return (struct container_key){manager->engine->settings.cluster_timestamp, app->number,
-                                  app->attempt, number};
+    return (struct container_id){manager->engine->settings.cluster_timestamp, app->number,
+                                 app->attempt, number};
 }
 
 static Wire__Token sign_container(struct manager *manager, const struct container *container,
@@ -53,8 +54,7 @@ void grant_fill(struct grant *grant, struct manager *manager, const struct conta
     grant->node.host = node->host->name;
     grant->node.port = node->port;
     grant->priority.value = (int32_t)container->key.priority;
-    message->id =
-        key_to_wire(&grant->id, key_of(manager, container->usage->app, container->number));
+    message->id = id_to_wire(&grant->id, container_id_of(container));
     message->node = &grant->node;
     message->node_http_address = contact_of(node)->http_address;
     message->resource =
@@ -70,7 +70,7 @@ void grant_free(struct grant *grant)
     token_free(&grant->token);
 }
 
-Wire__Token grant_node_token(struct manager *manager, struct container_key key, const char *user,
+Wire__Token grant_node_token(struct manager *manager, struct container_id attempt, const char *user,
                              Wire__NodeId *node, const char *service)
 {
     const struct node *known = engine_find_node(manager->engine, node->host, node->port);
@@ -79,7 +79,7 @@ Wire__Token grant_node_token(struct manager *manager, struct container_key key, 
     Wire__NodeTokenIdentifier identifier = WIRE__NODE_TOKEN_IDENTIFIER__INIT;
     struct wire_id id;
 
-    identifier.attempt = key_to_wire(&id, key)->attempt;
+    identifier.attempt = id_to_wire(&id, attempt)->attempt;
     identifier.node = node;
     identifier.user = (char *)user;
     identifier.key_id = secret->id;
@@ -105,7 +105,7 @@ Wire__Token grant_master_token(struct manager *manager, const struct app *app)
     Wire__MasterTokenIdentifier identifier = WIRE__MASTER_TOKEN_IDENTIFIER__INIT;
     struct wire_id id;
 
-    identifier.attempt = key_to_wire(&id, key_of(manager, app, 0))->attempt;
+    identifier.attempt = id_to_wire(&id, attempt_container_id(manager, app, 0))->attempt;
     identifier.key_id = keys_master_id(manager);
     return token_sign(keys_for_master(manager, identifier.key_id), &identifier, "YARN_AM_RM_TOKEN",
                       "");

@@ -29,8 +29,8 @@ void history_add(struct history *history, const struct container *container, int
     char *end = memory_resize(past->user, user + queue + host + why_length + disk_length + TEXTS);
 
     *past = (struct past_container){
-        .app = app->number,
-        .attempt = app->attempt,
+        .app = container->app_number,
+        .attempt = container->attempt,
         .port = node->port,
         .exit_code = container->exit_code,
         .number = container->number,

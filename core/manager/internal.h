@@ -60,7 +60,7 @@ struct finished_app {
 
 /* A node has reported a container's end, and must remember it until nothing can lose it. */
 struct receipt {
-    struct container_key key;
+    struct container_id id;
     int64_t batch;  /* the journal's, which has to be stored */
     int64_t ending; /* the number of endings that the master has to have heard */
     UT_hash_handle hh;
@@ -192,9 +192,9 @@ void contact_note_finished_app(struct contact *contact, int64_t cluster_timestam
 /* A node keeps an application's files until it hears that the application is over. A NodeManager
  * lists those that it keeps when it registers, and an agent in each heartbeat too. */
 void contact_take_apps(struct manager *manager, struct node *node, Wire__AppId **ids, size_t count);
-struct receipt *contact_find_receipt(const struct contact *contact, struct container_key key);
+struct receipt *contact_find_receipt(const struct contact *contact, struct container_id id);
 void contact_owe_receipt(struct manager *manager, struct contact *contact, const struct app *app,
-                         int64_t number);
+                         struct container_id id);
 bool receipt_is_due(const struct manager *manager, const struct receipt *receipt);
 void contact_drop_receipt(struct contact *contact, struct receipt *receipt);
 void contacts_node_removed(struct engine_listener *listener, struct node *node, const char *why);
@@ -228,8 +228,8 @@ void master_note_unseen_end(struct master *master, int64_t number, int32_t exit_
                             const char *why);
 void master_release(struct manager *manager, struct master *master, int64_t number);
 
-/* Returns NULL unless the key is of an application's current attempt. */
-struct app *manager_find_attempt(const struct manager *manager, struct container_key key);
+/* Returns NULL unless the id is of an application's current attempt. */
+struct app *manager_find_attempt(const struct manager *manager, struct container_id id);
 
 /* lost_requests.c */
 
@@ -276,9 +276,10 @@ struct grant {
     Wire__Token token;
 };
 
-struct container_key key_of(const struct manager *manager, const struct app *app, int64_t number);
+struct container_id attempt_container_id(const struct manager *manager, const struct app *app,
+                                         int64_t number);
 void grant_fill(struct grant *grant, struct manager *manager, const struct container *container);
 void grant_free(struct grant *grant);
 Wire__Token grant_master_token(struct manager *manager, const struct app *app);
-Wire__Token grant_node_token(struct manager *manager, struct container_key key, const char *user,
+Wire__Token grant_node_token(struct manager *manager, struct container_id attempt, const char *user,
                              Wire__NodeId *node, const char *service);

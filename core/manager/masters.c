@@ -20,11 +20,11 @@ void manager_adopt_app(struct app *app, int64_t submitter_uid)
     app->owner_data = master;
 }
 
-struct app *manager_find_attempt(const struct manager *manager, struct container_key key)
+struct app *manager_find_attempt(const struct manager *manager, struct container_id id)
 {
-    struct app *app = engine_find_app(manager->engine, key.app);
-    bool current = app && app->owner_data && app->attempt == key.attempt &&
-                   key.cluster_timestamp == manager->engine->settings.cluster_timestamp;
+    struct app *app = engine_find_app(manager->engine, id.app);
+    bool current = app && app->owner_data && app->attempt == id.attempt &&
+                   id.cluster_timestamp == manager->engine->settings.cluster_timestamp;
 
     return current ? app : NULL;
 }
@@ -167,10 +167,9 @@ static bool is_ours_to_start(const struct container *container)
 static void post(struct manager *manager, enum event_kind kind, const struct container *container,
                  const char *why)
 {
-    const struct app *app = container->usage->app;
     struct event event = {.kind = kind,
-                          .app = app->number,
-                          .attempt = app->attempt,
+                          .app = container->app_number,
+                          .attempt = container->attempt,
                           .code = kind == EVENT_PLACED ? (int32_t)container->key.request_id
                                                        : container->exit_code,
                           .number = container->number};

@@ -73,14 +73,14 @@ static struct node_line *dial(struct manager *manager, const struct node_call_sp
                               const char *name)
 {
     struct node_line *line = NEW(struct node_line);
-    struct container_key key = {manager->engine->settings.cluster_timestamp, call->app,
-                                call->attempt, 0};
+    struct container_id id = {manager->engine->settings.cluster_timestamp, call->app, call->attempt,
+                              0};
     Wire__NodeId node = WIRE__NODE_ID__INIT;
 
     node.host = (char *)call->host;
     node.port = call->port;
 
-    Wire__Token token = grant_node_token(manager, key, call->user, &node, "");
+    Wire__Token token = grant_node_token(manager, id, call->user, &node, "");
 
     line->manager = manager;
     line->name = text_copy(name);

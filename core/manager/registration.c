@@ -34,10 +34,10 @@ static struct node *admit(struct manager *manager, const Wire__RegisterNodeReque
 static void recover(struct manager *manager, struct node *node, const Wire__NodeContainer *reported)
 {
     struct engine *engine = manager->engine;
-    struct container_key key = key_from_wire(reported->id);
-    struct app *app = manager_find_attempt(manager, key);
+    struct container_id id = id_from_wire(reported->id);
+    struct app *app = manager_find_attempt(manager, id);
     struct container_spec spec = {
-        .number = key.number,
+        .number = id.number,
         .key = {reported->priority ? reported->priority->value : 0, reported->request_id},
         .started = reported->created,
         .disks = (const char *const *)reported->disks,
@@ -45,18 +45,18 @@ static void recover(struct manager *manager, struct node *node, const Wire__Node
     };
     struct error why = {"Container of unknown size"};
 
-    if (!app || app->master_kind == MASTER_IN_MANAGER || key.number <= 0 ||
-        key.number >> EPOCH_SHIFT == engine->settings.epoch ||
-        engine_find_container(app, key.number) || contact_find_receipt(contact_of(node), key))
+    if (!app || app->master_kind == MASTER_IN_MANAGER || id.number <= 0 ||
+        id.number >> EPOCH_SHIFT == engine->settings.epoch ||
+        engine_find_container(app, id.number) || contact_find_receipt(contact_of(node), id))
         return;
     if (reported->state == WIRE__CONTAINER_STATUS__STATE__COMPLETE) {
-        master_note_unseen_end(app->owner_data, key.number, reported->exit_code,
+        master_note_unseen_end(app->owner_data, id.number, reported->exit_code,
                                reported->diagnostics);
-        contact_owe_receipt(manager, contact_of(node), app, key.number);
+        contact_owe_receipt(manager, contact_of(node), app, id);
     } else if (!reported->size ||
                resource_from_wire(&spec.size, reported->size, &engine->settings, &why) < 0 ||
                manager_restore_container(manager, app, node, &spec, &why) < 0) {
-        master_note_unseen_end(app->owner_data, key.number, EXIT_ABORTED, why.text);
+        master_note_unseen_end(app->owner_data, id.number, EXIT_ABORTED, why.text);
     }
 }
 

@@ -29,7 +29,7 @@ void tracker_take_attributes(struct engine *engine, struct node *node,
 struct container *tracker_find_container(const struct manager *manager, const struct node *node,
                                          const Wire__ContainerId *id)
 {
-    const struct app *app = manager_find_attempt(manager, key_from_wire(id));
+    const struct app *app = manager_find_attempt(manager, id_from_wire(id));
     struct container *container = app ? engine_find_container(app, id->number) : NULL;
 
     return container && container->node == node ? container : NULL;
@@ -40,10 +40,10 @@ void tracker_end_container(struct manager *manager, struct container *container,
 {
     struct contact *contact = contact_of(container->node);
     const struct app *app = container->usage->app;
-    int64_t number = container->number;
+    struct container_id id = container_id_of(container);
 
     engine_end_container(manager->engine, container, exit_code, why);
-    contact_owe_receipt(manager, contact, app, number);
+    contact_owe_receipt(manager, contact, app, id);
 }
 
 static void note_running(struct manager *manager, struct lease *lease, int64_t heartbeat)
@@ -96,7 +96,7 @@ static bool reconcile(struct manager *manager, struct node *node, const Wire__No
             continue;
         else if (!ended)
             reply->to_stop[reply->n_to_stop++] = reported->id;
-        else if (!contact_find_receipt(contact, key_from_wire(reported->id)))
+        else if (!contact_find_receipt(contact, id_from_wire(reported->id)))
             reply->to_forget[reply->n_to_forget++] = reported->id;
     }
     end_unlisted(manager->engine, node);
@@ -110,8 +110,8 @@ static uint64_t fingerprint(const Wire__NodeStatus *status)
     uint64_t sum = 0;
 
     for (size_t i = 0; i < status->n_containers; i++) {
-        struct container_key key = key_from_wire(status->containers[i]->id);
-        const int64_t parts[] = {key.cluster_timestamp, key.app, key.attempt, key.number,
+        struct container_id id = id_from_wire(status->containers[i]->id);
+        const int64_t parts[] = {id.cluster_timestamp, id.app, id.attempt, id.number,
                                  status->containers[i]->state};
         uint64_t hash = 0;
 
@@ -173,7 +173,7 @@ static struct wire_id *add_receipts(struct manager *manager, struct contact *con
 
     HASH_ITER (hh, contact->receipts, receipt, next) {
         if (receipt_is_due(manager, receipt)) {
-            reply->to_forget[reply->n_to_forget++] = key_to_wire(&ids[count++], receipt->key);
+            reply->to_forget[reply->n_to_forget++] = id_to_wire(&ids[count++], receipt->id);
             contact_drop_receipt(contact, receipt);
         }
     }

@@ -27,8 +27,7 @@ static void fill(struct notice_of_victim *notice, const struct manager *manager,
     wire__preemption__demand__init(&notice->demand);
     wire__resource_request__init(&notice->request);
     wire__priority__init(&notice->priority);
-    notice->victim.id =
-        key_to_wire(&notice->id, key_of(manager, container->usage->app, container->number));
+    notice->victim.id = id_to_wire(&notice->id, container_id_of(container));
     notice->priority.value = (int32_t)container->key.priority;
     notice->request.priority = &notice->priority;
     notice->request.place = container->node->host->name;

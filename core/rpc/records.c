@@ -5,33 +5,33 @@
 
 #include "base/memory.h"
 
-struct container_key key_from_wire(const Wire__ContainerId *id)
+struct container_id id_from_wire(const Wire__ContainerId *id)
 {
     const Wire__AttemptId *attempt = id->attempt;
 
-    return (struct container_key){attempt->app->cluster_timestamp, attempt->app->number,
-                                  attempt->attempt, id->number};
+    return (struct container_id){attempt->app->cluster_timestamp, attempt->app->number,
+                                 attempt->attempt, id->number};
 }
 
-Wire__ContainerId *key_to_wire(struct wire_id *wire, struct container_key key)
+Wire__ContainerId *id_to_wire(struct wire_id *wire, struct container_id id)
 {
     *wire = (struct wire_id){WIRE__CONTAINER_ID__INIT, WIRE__ATTEMPT_ID__INIT, WIRE__APP_ID__INIT};
-    wire->app.number = key.app;
-    wire->app.cluster_timestamp = key.cluster_timestamp;
+    wire->app.number = id.app;
+    wire->app.cluster_timestamp = id.cluster_timestamp;
     wire->attempt.app = &wire->app;
-    wire->attempt.attempt = key.attempt;
+    wire->attempt.attempt = id.attempt;
     wire->container.attempt = &wire->attempt;
-    wire->container.number = key.number;
+    wire->container.number = id.number;
     return &wire->container;
 }
 
-char *key_name(struct container_key key)
+char *container_name(struct container_id id)
 {
-    int64_t epoch = key.number >> EPOCH_SHIFT;
+    int64_t epoch = id.number >> EPOCH_SHIFT;
     char *prefix = epoch ? text_format("e%02" PRId64 "_", epoch) : text_copy("");
     char *name =
-        text_format("container_%s%" PRId64 "_%04d_%02d_%06" PRId64, prefix, key.cluster_timestamp,
-                    key.app, key.attempt, key.number & (((int64_t)1 << EPOCH_SHIFT) - 1));
+        text_format("container_%s%" PRId64 "_%04d_%02d_%06" PRId64, prefix, id.cluster_timestamp,
+                    id.app, id.attempt, id.number & (((int64_t)1 << EPOCH_SHIFT) - 1));
 
     free(prefix);
     return name;

@@ -4,12 +4,6 @@
 #include "engine/engine.h"
 #include "records.pb-c.h"
 
-struct container_key {
-    int64_t cluster_timestamp;
-    int32_t app, attempt;
-    int64_t number;
-};
-
 struct wire_id {
     Wire__ContainerId container;
     Wire__AttemptId attempt;
@@ -22,11 +16,11 @@ struct wire_resource {
     Wire__Amount *pointers[RESOURCE_KINDS];
 };
 
-struct container_key key_from_wire(const Wire__ContainerId *id);
-Wire__ContainerId *key_to_wire(struct wire_id *wire, struct container_key key);
+struct container_id id_from_wire(const Wire__ContainerId *id);
+Wire__ContainerId *id_to_wire(struct wire_id *wire, struct container_id id);
 
 /* "container_1767614400000_0007_01_000002". The caller frees it. */
-char *key_name(struct container_key key);
+char *container_name(struct container_id id);
 
 /* "application_1767614400000_0007", likewise. */
 char *app_name(int64_t cluster_timestamp, int32_t number);

@@ -303,8 +303,8 @@ local function define_container(facts)
   local fields = facts.container.fields
   define_sized(facts, fields)
   function fields.id(container)
-    local app, timestamp = container.usage.app, number(facts.engine.settings.cluster_timestamp)
-    return ids.container(timestamp, app.number, app.attempt, number(container.number))
+    local timestamp, app = number(container.cluster_timestamp), container.app_number
+    return ids.container(timestamp, app, container.attempt, number(container.number))
   end
   function fields.node(container)
     return facts.node.wrap(container.node)

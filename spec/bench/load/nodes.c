@@ -48,7 +48,7 @@ void nodes_run_container(const Lean__Grant *container)
     running->size.memory = container->resource->memory;
     running->size.vcores = container->resource->vcores;
     wire__container_status__init(&running->status);
-    running->status.id = key_to_wire(&running->id, key_from_wire(container->id));
+    running->status.id = id_to_wire(&running->id, id_from_wire(container->id));
     node->statuses[node->running_count++] = &running->status;
 }
 

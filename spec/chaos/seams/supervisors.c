@@ -22,7 +22,7 @@ int home_note_port(const struct home *home, int32_t port, struct error *err)
 
 static void post(struct effect effect, const struct task *task)
 {
-    char *name = key_name(task->key);
+    char *name = container_name(task->id);
 
     effect.subject = (void *)task;
     effect.name = name;
