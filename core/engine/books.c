@@ -11,13 +11,38 @@ static int check_disks(const struct node *node, struct error *err)
 {
     for (uint32_t i = 0; i < node->disk_count; i++) {
         const struct container *container;
-        uint32_t count = 0;
+        const struct stopping *stopping;
+        uint32_t count = 0, stopping_count = 0;
 
         DL_FOREACH (node->containers, container)
             count += (container->disks >> i) & 1;
-        if (count != node->disks[i].containers)
+        DL_FOREACH (node->stopping, stopping)
+            stopping_count += (stopping->container.disks >> i) & 1;
+        if (count != node->disks[i].containers || stopping_count != node->disks[i].stopping)
             return error_set(err, "%s miscounts the containers on a disk", node->address);
     }
+    return 0;
+}
+
+static int check_stopping(const struct engine *engine, const struct node *node, struct error *err)
+{
+    const struct stopping *stopping;
+    uint32_t count = 0;
+
+    DL_FOREACH (node->stopping, stopping) {
+        const struct container *container = &stopping->container;
+        const struct app *app = engine_find_app(engine, container->app_number);
+        const struct container *namesake =
+            app ? engine_find_container(app, container->number) : NULL;
+        bool is_live =
+            namesake && namesake->attempt == container->attempt && namesake->node == node;
+
+        if (container->state != CONTAINER_STOPPING || container->node != node || is_live)
+            return error_set(err, "%s lists a container as stopping that is not", node->address);
+        count++;
+    }
+    if (count != node->stopping_count)
+        return error_set(err, "%s miscounts its stopping containers", node->address);
     return 0;
 }
 
@@ -43,6 +68,8 @@ static int check_node(const struct engine *engine, const struct node *node, stru
     uint32_t count = 0;
 
     DL_FOREACH (node->containers, container) {
+        if (container->state < CONTAINER_ALLOCATED || container->state > CONTAINER_RUNNING)
+            return error_set(err, "%s is charged for a container that is not live", node->address);
         resources_add(&used, &container->shape->size, 1);
         count++;
     }
@@ -66,7 +93,7 @@ static int check_node(const struct engine *engine, const struct node *node, stru
         if (shape->asleep && node->link.linked && node_has_room(node, shape))
             return error_set(err, "%s has room for a shape that sleeps", node->address);
     }
-    return check_disks(node, err);
+    return check_stopping(engine, node, err) < 0 ? -1 : check_disks(node, err);
 }
 
 static int check_usage(const struct partition_usage *usage, struct error *err)
@@ -136,9 +163,15 @@ static int check_partition(const struct engine *engine, const struct partition *
 
 int engine_check_books(const struct engine *engine, struct error *err)
 {
+    int64_t stopping = 0;
+
     for (uint32_t i = 0; i < engine->partition_count; i++) {
         if (check_partition(engine, engine->partitions[i], err) < 0)
             return -1;
     }
+    for (const struct node *node = engine->nodes; node; node = node->hh.next)
+        stopping += node->stopping_count;
+    if (stopping != engine->stopping_count)
+        return error_set(err, "a container is stopping on a node that is gone");
     return 0;
 }

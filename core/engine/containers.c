@@ -49,6 +49,7 @@ static struct container *create(struct engine *engine, struct app *app, struct n
     container->node = node;
     container->shape = shape;
     container->started = engine->now;
+    container_transition(container, ON_ALLOCATE);
     numbered_add(&app->by_number, container->number, container);
     DL_APPEND2(app->containers, container, older, newer);
     DL_APPEND(node->containers, container);
@@ -170,15 +171,18 @@ struct container *engine_find_container(const struct app *app, int64_t number)
     return numbered_find(&app->by_number, number);
 }
 
-void engine_end_container(struct engine *engine, struct container *container, int32_t exit_code,
-                          const char *why)
+static void end(struct engine *engine, struct container *container, enum container_event event,
+                int32_t exit_code, const char *why)
 {
     prefetch(container->node, offsetof(struct node, held_for));
     prefetch(container->usage, sizeof *container->usage);
 
     struct app *app = container->usage->app;
+    bool was_reported = container->state == CONTAINER_RUNNING;
 
-    container->ended = true;
+    container_transition(container, event);
+    if (container->state == CONTAINER_STOPPING)
+        stopping_add(engine, container, was_reported);
     container->exit_code = exit_code;
     numbered_remove(&app->by_number, container->number);
     DL_DELETE2(app->containers, container, older, newer);
@@ -196,4 +200,21 @@ void engine_end_container(struct engine *engine, struct container *container, in
         engine->listener->ended(engine->listener, container, why);
     shape_release(engine, container->shape);
     pool_give_back(&engine->container_pool, &container->pooled);
+}
+
+void engine_end_container(struct engine *engine, struct container *container, int32_t exit_code,
+                          const char *why)
+{
+    /* A master could otherwise fill the memory, by taking and releasing on a node that is silent.
+     */
+    bool is_one_too_many = container->state == CONTAINER_ACQUIRED &&
+                           container->node->stopping_count >= MAX_STOPPING_PER_NODE;
+
+    end(engine, container, is_one_too_many ? ON_FINISH : ON_STOP, exit_code, why);
+}
+
+void engine_finish_container(struct engine *engine, struct container *container, int32_t exit_code,
+                             const char *why)
+{
+    end(engine, container, ON_FINISH, exit_code, why);
 }

@@ -7,6 +7,11 @@ static uint64_t bit_of(uint32_t index)
     return (uint64_t)1 << index;
 }
 
+static bool is_vacant(const struct disk *disk)
+{
+    return disk->state == DISK_UNREPORTED && disk->containers == 0 && disk->stopping == 0;
+}
+
 /* Adds it if need be. Returns NULL if there is no room for it. */
 static struct disk *disk_at(struct node *node, const char *path)
 {
@@ -15,7 +20,7 @@ static struct disk *disk_at(struct node *node, const char *path)
     for (uint32_t i = 0; i < node->disk_count; i++) {
         if (strcmp(node->disks[i].path, path) == 0)
             return &node->disks[i];
-        if (node->disks[i].state == DISK_UNREPORTED && node->disks[i].containers == 0)
+        if (is_vacant(&node->disks[i]))
             vacant = &node->disks[i];
     }
     if (node->disk_count < MAX_DISKS) {
@@ -107,6 +112,12 @@ void disks_release(const struct container *container)
 {
     for (uint64_t rest = container->disks; rest; rest &= rest - 1)
         container->node->disks[__builtin_ctzll(rest)].containers--;
+}
+
+void disks_count_stopping(const struct container *container, int sign)
+{
+    for (uint64_t rest = container->disks; rest; rest &= rest - 1)
+        container->node->disks[__builtin_ctzll(rest)].stopping += sign;
 }
 
 size_t engine_disks_of(const struct container *container, char **paths)

@@ -11,6 +11,7 @@ enum {
     MAX_APPS = 1000000,
     MAX_ASKS = 4000000,
     MAX_CONTAINERS = 16000000,
+    MAX_STOPPING_PER_NODE = 10000, /* beyond it, only those that the node has reported are kept */
     MAX_ASKS_PER_APP = 100000,
     MAX_PLACES_PER_ASK = 100000, /* and per blacklist */
     MAX_PLACE_NAME = 255,
@@ -75,7 +76,8 @@ struct engine {
     struct node *nodes;            /* by address */
     struct node *by_silence;
     uint32_t doubted_nodes;
-    struct app *apps; /* by number */
+    int64_t stopping_count; /* containers, on all nodes */
+    struct app *apps;       /* by number */
     struct place *places;
     struct user *users;
     struct shared_terms *terms;
@@ -148,7 +150,7 @@ struct node *engine_find_node(const struct engine *engine, const char *host, int
 int engine_update_node(struct engine *engine, struct node *node, const struct node_spec *spec,
                        struct error *err);
 
-/* Ends its containers. */
+/* Ends its containers, and forgets those that are stopping. */
 void engine_remove_node(struct engine *engine, struct node *node, const char *why);
 
 /* Its containers go with it, and count in the other partition from now on. Returns 0, or -1 with
@@ -331,14 +333,42 @@ struct container_spec {
 };
 
 /* Enters a container that runs already, even beyond its node's size; the listener does not hear of
- * it. Returns NULL with err set. */
+ * it. It starts as ALLOCATED, like any other. Returns NULL with err set. */
 struct container *engine_restore_container(struct engine *engine, struct app *app,
                                            struct node *node, const struct container_spec *spec,
                                            struct error *err);
 
-/* Its room is free at once. */
+/* The scheduler ends it. Its resources are free at once, the policy and the listener hear of the
+ * end, and the pointer dies. If it may be running, its node keeps it as STOPPING. */
 void engine_end_container(struct engine *engine, struct container *container, int32_t exit_code,
                           const char *why);
+
+/* The same, when its node has shown that it is not running: nothing is kept. */
+void engine_finish_container(struct engine *engine, struct container *container, int32_t exit_code,
+                             const char *why);
+
+/* container_states.c: either may be repeated, and they may come in any order. */
+
+/* Its token has been issued. */
+void engine_mark_acquired(struct container *container);
+
+/* Its node has reported it. */
+void engine_mark_running(struct container *container);
+
+/* stopping.c */
+
+/* It walks all of the node's stopping containers. */
+bool engine_is_stopping(const struct node *node, struct container_id id);
+
+struct listed_container {
+    struct container_id id;
+    bool finished;
+};
+
+/* Takes all that a node lists, and sorts it. A stopping container is gone if it has finished or is
+ * not listed; one that the node has never reported has to be missing from two listings. */
+void engine_review_stopping(struct engine *engine, struct node *node,
+                            struct listed_container *listed, size_t count);
 
 /* books.c */
 

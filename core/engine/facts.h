@@ -86,6 +86,8 @@ struct node {
     struct ask *held_for;
     int64_t hold_ends;
     uint32_t claims_wanted; /* 0, except within engine_claim */
+    uint32_t stopping_count;
+    struct stopping *stopping; /* oldest first; they count in neither `containers` nor `used` */
     struct place *host, *rack;
     char *address; /* host:port, which is unique */
     int32_t port;
@@ -279,6 +281,18 @@ struct origin {
     bool borrowed : 1;              /* the ask had no label, though the node has */
 };
 
+/* container_states.c has the transitions. The simulator has neither tokens nor heartbeats that list
+ * containers, so its containers go straight from ALLOCATED to COMPLETED. */
+enum container_state {
+    CONTAINER_NEW,
+    CONTAINER_ALLOCATED, /* it has a node, but no token for it has been issued */
+    CONTAINER_ACQUIRED,  /* whoever is to start it has its token */
+    CONTAINER_RUNNING,   /* its node has reported it, or it was running before a restart */
+    CONTAINER_STOPPING,  /* the scheduler has ended it, but it may still be on its node */
+    CONTAINER_COMPLETED,
+    CONTAINER_STATES,
+};
+
 /* YARN's ContainerId. It has no padding, so it may be hashed and compared as bytes. */
 struct container_id {
     int64_t cluster_timestamp;
@@ -298,7 +312,8 @@ struct container {
     struct ask_key key;
     int64_t started;
     int32_t exit_code;
-    bool ended, master;
+    uint8_t state; /* an enum container_state */
+    bool master;
     uint8_t first_disk;
     struct origin origin;
     struct warning *warning;
@@ -306,4 +321,12 @@ struct container {
     void *owner_data;
     struct container *prev, *next;   /* on its node */
     struct container *older, *newer; /* in its application */
+};
+
+/* A container in CONTAINER_STOPPING. It may outlive its application, so it leaves the pool and
+ * keeps only its id, its node and its disks. */
+struct stopping {
+    struct container container;
+    bool may_be_starting; /* its node's next listing may have been made just before it started */
+    struct stopping *prev, *next;
 };

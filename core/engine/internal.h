@@ -126,6 +126,7 @@ void readings_free(struct node *node);
 void disks_choose(struct engine *engine, struct container *container);
 void disk_restore(struct container *container, const char *path);
 void disks_release(const struct container *container);
+void disks_count_stopping(const struct container *container, int sign);
 void disks_free(struct node *node);
 
 /* apps.c */
@@ -249,6 +250,23 @@ void gangs_break_deadlocks(struct engine *engine, struct partition *partition);
 
 /* Keeps a node that has too little room yet from a smaller ask. Returns whether it did. */
 bool gang_reserve(struct engine *engine, struct ask *ask, struct node *node);
+
+/* container_states.c */
+enum container_event {
+    ON_ALLOCATE,
+    ON_ACQUIRE,
+    ON_REPORT, /* its node lists it */
+    ON_STOP,   /* the scheduler ends it */
+    ON_FINISH, /* nothing of it is on its node */
+    CONTAINER_EVENTS,
+};
+
+/* Aborts if the container's state does not allow the event. */
+void container_transition(struct container *container, enum container_event event);
+
+/* stopping.c */
+void stopping_add(struct engine *engine, const struct container *container, bool was_reported);
+void stopping_clear(struct engine *engine, struct node *node);
 
 /* containers.c */
 void container_start(struct engine *engine, struct ask *ask, struct node *node);

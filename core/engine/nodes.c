@@ -297,6 +297,7 @@ static void forget_attributes(struct node *node)
 void engine_remove_node(struct engine *engine, struct node *node, const char *why)
 {
     evacuate(engine, node, "Container released on a *lost* node");
+    stopping_clear(engine, node);
     if (engine->listener)
         engine->listener->node_removed(engine->listener, node, why);
     HASH_DEL(engine->nodes, node);

@@ -56,4 +56,5 @@ struct disk {
     int64_t total_mb, free_mb;
     double load; /* the share of the time that it is busy */
     uint32_t containers;
+    uint32_t stopping; /* containers, beside those */
 };

@@ -142,7 +142,7 @@ static struct delivery *add_grants(struct manager *manager, struct master *maste
         struct visit *visit = master_visit(master, node);
 
         DL_DELETE2(master->undelivered, lease, undelivered_prev, undelivered_next);
-        lease->delivered = true;
+        engine_mark_acquired(lease->container);
         lost_request_free(lease->request);
         lease->request = NULL;
         grant_fill(&delivery->grant, manager, lease->container);

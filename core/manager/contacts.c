@@ -55,7 +55,7 @@ void manager_doubt_launch(struct manager *manager, const struct container *conta
     const struct lease *lease = container->owner_data;
     struct contact *contact = contact_of(container->node);
 
-    if (lease->started || lease->registration != contact->registration)
+    if (container->state == CONTAINER_RUNNING || lease->registration != contact->registration)
         return;
     contact->in_doubt = true;
     engine_doubt_node(manager->engine, container->node);

@@ -89,9 +89,11 @@ Wire__Token grant_node_token(struct manager *manager, struct container_id attemp
 ProtobufCBinaryData manager_container_token(struct manager *manager,
                                             const struct container *container)
 {
+    struct lease *lease = container->owner_data;
     struct grant grant;
 
-    lease_stop_expiring(manager, container->owner_data);
+    lease_stop_expiring(manager, lease);
+    engine_mark_acquired(lease->container);
     grant_fill(&grant, manager, container);
 
     ProtobufCBinaryData packed = message_pack(&grant.token);

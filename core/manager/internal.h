@@ -109,13 +109,11 @@ static inline bool contact_is_under(const struct contact *contact, int64_t regis
 /* A container's owner_data. */
 struct lease {
     struct container *container;
-    bool delivered;               /* its master has been told of it */
-    bool started;                 /* its node has reported it */
     bool expiring;                /* it is in manager->unstarted */
     int64_t expires;              /* in listening time */
-    int64_t reported_in;          /* that node's last heartbeat to do so */
+    int64_t reported_in;          /* the last of its node's heartbeats to list it */
     int64_t registration;         /* of its node, when it was granted; 0 if before a restart */
-    struct lost_request *request; /* that it used up, until it is delivered */
+    struct lost_request *request; /* that it used up; set only while in master->undelivered */
     struct lease *prev, *next;    /* in manager->unstarted */
     struct lease *undelivered_prev, *undelivered_next;
 };
@@ -156,6 +154,13 @@ struct master {
     struct numbered visits;         /* by the nodes' serial numbers */
     struct master *prev, *next;
 };
+
+static inline struct listed_container listed_from_wire(const Wire__ContainerId *id,
+                                                       Wire__ContainerStatus__State state)
+{
+    return (struct listed_container){id_from_wire(id),
+                                     state == WIRE__CONTAINER_STATUS__STATE__COMPLETE};
+}
 
 /* Response ids count up, and wrap at 2^31. */
 static inline int32_t following(int32_t response_id)

@@ -202,11 +202,10 @@ void masters_placed(struct engine_listener *listener, struct container *containe
     struct lease *lease = lease_out(container);
 
     lease->registration = contact_of(container->node)->registration;
-    lease->delivered = is_ours_to_start(container);
     lease->expiring = true;
     lease->expires = manager_listening_time(manager) + manager->settings.launch_expiry_ms;
     DL_APPEND(manager->unstarted, lease);
-    if (lease->delivered) {
+    if (is_ours_to_start(container)) {
         post(manager, EVENT_PLACED, container, "");
     } else {
         lease->request = lost_request_of(container);
@@ -222,10 +221,8 @@ int manager_restore_container(struct manager *manager, struct app *app, struct n
 
     if (!container)
         return -1;
-
-    struct lease *lease = lease_out(container);
-
-    lease->delivered = lease->started = true;
+    lease_out(container);
+    engine_mark_running(container);
     if (numbered_find(&master->released_early, spec->number))
         master_release(manager, master, spec->number);
     return 0;
@@ -296,7 +293,7 @@ void masters_ended(struct engine_listener *listener, struct container *container
     else
         note_ending(master, lease, why);
     lease_stop_expiring(manager, lease);
-    if (!lease->delivered)
+    if (lease->request)
         DL_DELETE2(master->undelivered, lease, undelivered_prev, undelivered_next);
     free(lease);
 }

@@ -47,7 +47,8 @@ static void recover(struct manager *manager, struct node *node, const Wire__Node
 
     if (!app || app->master_kind == MASTER_IN_MANAGER || id.number <= 0 ||
         id.number >> EPOCH_SHIFT == engine->settings.epoch ||
-        engine_find_container(app, id.number) || contact_find_receipt(contact_of(node), id))
+        engine_find_container(app, id.number) || contact_find_receipt(contact_of(node), id) ||
+        engine_is_stopping(node, id))
         return;
     if (reported->state == WIRE__CONTAINER_STATUS__STATE__COMPLETE) {
         master_note_unseen_end(app->owner_data, id.number, reported->exit_code,
@@ -58,6 +59,17 @@ static void recover(struct manager *manager, struct node *node, const Wire__Node
                manager_restore_container(manager, app, node, &spec, &why) < 0) {
         master_note_unseen_end(app->owner_data, id.number, EXIT_ABORTED, why.text);
     }
+}
+
+static void review_stopping(struct engine *engine, struct node *node,
+                            const Wire__RegisterNodeRequest *request)
+{
+    struct listed_container *listed = NEW_ARRAY(struct listed_container, request->n_containers);
+
+    for (size_t i = 0; i < request->n_containers; i++)
+        listed[i] = listed_from_wire(request->containers[i]->id, request->containers[i]->state);
+    engine_review_stopping(engine, node, listed, request->n_containers);
+    free(listed);
 }
 
 /* The ends come first: the room of a container whose end was not stored may be another's by now. */
@@ -73,6 +85,8 @@ static void take_containers(struct manager *manager, struct node *node,
     }
     for (size_t i = 0; i < request->n_containers && contact_of(node)->awaited; i++)
         recover(manager, node, request->containers[i]);
+    if (node->stopping)
+        review_stopping(manager->engine, node, request);
 }
 
 static void start_conversation(struct manager *manager, struct contact *contact)

@@ -42,14 +42,14 @@ void tracker_end_container(struct manager *manager, struct container *container,
     const struct app *app = container->usage->app;
     struct container_id id = container_id_of(container);
 
-    engine_end_container(manager->engine, container, exit_code, why);
+    engine_finish_container(manager->engine, container, exit_code, why);
     contact_owe_receipt(manager, contact, app, id);
 }
 
 static void note_running(struct manager *manager, struct lease *lease, int64_t heartbeat)
 {
     lease_stop_expiring(manager, lease);
-    lease->started = true;
+    engine_mark_running(lease->container);
     lease->reported_in = heartbeat;
 }
 
@@ -60,11 +60,12 @@ static void end_unlisted(struct engine *engine, struct node *node)
 
     DL_FOREACH_SAFE (node->containers, container, next) {
         const struct lease *lease = container->owner_data;
-        bool may_yet_start = !lease->started && lease->registration == contact->registration;
+        bool may_yet_start =
+            container->state != CONTAINER_RUNNING && lease->registration == contact->registration;
 
         if (lease->reported_in != contact->heartbeats && !may_yet_start)
-            engine_end_container(engine, container, EXIT_ABORTED,
-                                 "Container not reported by its node");
+            engine_finish_container(engine, container, EXIT_ABORTED,
+                                    "Container not reported by its node");
     }
 }
 
@@ -75,7 +76,19 @@ static bool could_come_back(const struct manager *manager, const Wire__Container
            !engine_find_app(manager->engine, id->attempt->app->number);
 }
 
-/* Returns whether all that the node lists is running, and known. */
+static void review_stopping(struct engine *engine, struct node *node,
+                            const Wire__NodeStatus *status)
+{
+    struct listed_container *listed = NEW_ARRAY(struct listed_container, status->n_containers);
+
+    for (size_t i = 0; i < status->n_containers; i++)
+        listed[i] = listed_from_wire(status->containers[i]->id, status->containers[i]->state);
+    engine_review_stopping(engine, node, listed, status->n_containers);
+    free(listed);
+}
+
+/* Returns whether the same listing would change nothing next time: all of it is running and known,
+ * and no container is stopping. */
 static bool reconcile(struct manager *manager, struct node *node, const Wire__NodeStatus *status,
                       Wire__HeartbeatReply *reply)
 {
@@ -100,7 +113,9 @@ static bool reconcile(struct manager *manager, struct node *node, const Wire__No
             reply->to_forget[reply->n_to_forget++] = reported->id;
     }
     end_unlisted(manager->engine, node);
-    return agrees;
+    if (node->stopping)
+        review_stopping(manager->engine, node, status);
+    return agrees && !node->stopping;
 }
 
 /* Stands for the containers that are listed, in any order, and for which have ended. Never 0. */

@@ -215,8 +215,11 @@ void disks_survey(const struct disks *disks, struct survey *survey)
 
         if (state == DISK_UNREPORTED || repeats_a_disk(disks, i))
             continue;
-        survey->disks[survey->disk_count++] =
-            (struct disk){(char *)seen->path, state, seen->total_mb, seen->free_mb, seen->load, 0};
+        survey->disks[survey->disk_count++] = (struct disk){.path = (char *)seen->path,
+                                                            .state = state,
+                                                            .total_mb = seen->total_mb,
+                                                            .free_mb = seen->free_mb,
+                                                            .load = seen->load};
     }
 }
 

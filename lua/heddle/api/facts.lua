@@ -72,6 +72,7 @@
 ---@field free heddle.Resources # The rest.
 ---@field containers integer # How many it runs.
 ---@field running heddle.Container[] # Those, oldest first.
+---@field stopping string[] # The ids of containers that were killed, preempted or released, and that it has not yet reported gone. They count in neither `containers` nor `used`. In the simulator there are none.
 ---@field penalty number # The sum of what `weigh` last said.
 ---@field share number # The least that `weigh` last said.
 ---@field held_for heddle.App? # Whose large ask it is being emptied for.

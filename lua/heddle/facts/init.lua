@@ -149,6 +149,14 @@ local function define_node(facts)
     end
     return handles
   end
+  function fields.stopping(node)
+    local listed, stopping = {}, node.stopping
+    while stopping ~= nil do
+      listed[#listed + 1] = facts.container.fields.id(stopping.container)
+      stopping = stopping.next
+    end
+    return listed
+  end
   function fields.held_for(node)
     return node.held_for ~= nil and facts.app.wrap(node.held_for.usage.app) or nil
   end
@@ -316,7 +324,7 @@ local function define_container(facts)
     return number(container.started) / 1000
   end
   function fields.exit_code(container)
-    return container.ended and container.exit_code or nil
+    return container.state >= C.CONTAINER_STOPPING and container.exit_code or nil
   end
 end
 
