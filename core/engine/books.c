@@ -81,6 +81,8 @@ static int check_node(const struct engine *engine, const struct node *node, stru
     }
     if (node_is_over_size(engine, node) && !node->over_size)
         return error_set(err, "%s is overcommitted", node->address);
+    if (node->open != (engine_node_state(node) == NODE_RUNNING))
+        return error_set(err, "%s is open or closed against its state", node->address);
     if (node->link.linked != node_belongs_in_index(node))
         return error_set(err, "%s is wrongly in or out of the index", node->address);
     if (node->held_for && node->held_for->held_node != node)

@@ -144,6 +144,7 @@ struct node_spec {
 struct node *engine_add_node(struct engine *engine, const struct node_spec *spec,
                              struct error *err);
 struct node *engine_find_node(const struct engine *engine, const char *host, int32_t port);
+enum node_state engine_node_state(const struct node *node);
 
 /* A node is back, perhaps of another size or in another rack. It is doubted until its next
  * heartbeat. It keeps its containers, even beyond its new size. Returns 0, or -1 with err set. */

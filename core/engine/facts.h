@@ -66,6 +66,14 @@ struct user {
     UT_hash_handle hh;
 };
 
+/* The first that applies: see engine_node_state. */
+enum node_state {
+    NODE_UNHEALTHY,
+    NODE_DRAINING,
+    NODE_UNCONFIRMED, /* it has sent no heartbeat since it registered, or failed to answer a call */
+    NODE_RUNNING,     /* the only state in which it gets containers */
+};
+
 struct node {
     struct pooled pooled;
     struct tree_link link; /* in its partition's index, unless closed, held or refused */
@@ -76,8 +84,14 @@ struct node {
     struct partition *partition;
     struct container *containers;
     uint32_t container_count;
-    bool healthy, draining, doubted;
-    bool open;      /* none of those stands in the way of placing containers on it */
+
+    /* These three are independent, so its state is derived from them and not stored: a drain
+     * outlasts an illness, and either outlasts a registration. */
+    bool healthy;  /* as its last heartbeat said */
+    bool draining; /* as an operator or a script said */
+    bool doubted;  /* the manager awaits a heartbeat before it relies on the node again */
+
+    bool open;      /* it is NODE_RUNNING, and counts in its partition's total */
     bool refused;   /* by a script, whatever the ask */
     bool suspect;   /* work keeps failing on it, so it is tried last */
     bool over_size; /* it came back smaller than what it runs */

@@ -141,9 +141,19 @@ static void set_doubted(struct engine *engine, struct node *node, bool doubted)
     node->doubted = doubted;
 }
 
+enum node_state engine_node_state(const struct node *node)
+{
+    if (!node->healthy)
+        return NODE_UNHEALTHY;
+    if (node->draining)
+        return NODE_DRAINING;
+    return node->doubted ? NODE_UNCONFIRMED : NODE_RUNNING;
+}
+
+/* Every change of a node's state ends here. */
 static void open_or_close(struct engine *engine, struct node *node)
 {
-    bool open = node->healthy && !node->draining && !node->doubted;
+    bool open = engine_node_state(node) == NODE_RUNNING;
 
     if (open == node->open && open)
         return;

@@ -2,6 +2,26 @@
  * yet to be told. */
 #include "manager/internal.h"
 
+static const enum session_state TRANSITIONS[SESSION_STATES][SESSION_EVENTS] = {
+    [SESSION_UNREGISTERED] = {[ON_REGISTER] = SESSION_ACTIVE,
+                              [ON_HEARTBEAT] = SESSION_UNREGISTERED,
+                              [ON_RESYNC] = SESSION_UNREGISTERED},
+    [SESSION_RESTORED] = {[ON_REGISTER] = SESSION_RECOVERING,
+                          [ON_HEARTBEAT] = SESSION_RESTORED,
+                          [ON_RESYNC] = SESSION_RESTORED},
+    [SESSION_RECOVERING] = {[ON_REGISTER] = SESSION_RECOVERING,
+                            [ON_HEARTBEAT] = SESSION_ACTIVE,
+                            [ON_RESYNC] = SESSION_RESTORED},
+    [SESSION_ACTIVE] = {[ON_REGISTER] = SESSION_ACTIVE,
+                        [ON_HEARTBEAT] = SESSION_ACTIVE,
+                        [ON_RESYNC] = SESSION_UNREGISTERED},
+};
+
+void contact_transition(struct contact *contact, enum session_event event)
+{
+    contact->state = TRANSITIONS[contact->state][event];
+}
+
 void contact_set_http_port(const struct node *node, int32_t http_port)
 {
     struct contact *contact = contact_of(node);
@@ -20,7 +40,7 @@ struct node *manager_add_node(struct manager *manager, const struct node_spec *s
         struct contact *contact = NEW(struct contact);
 
         contact->keys = keys_for_node(manager, http_port);
-        contact->in_doubt = true;
+        contact->state = SESSION_UNREGISTERED;
         node->owner_data = contact;
         contact_set_http_port(node, http_port);
         engine_doubt_node(manager->engine, node);
@@ -34,7 +54,7 @@ struct node *manager_await_node(struct manager *manager, const struct node_spec 
     struct node *node = manager_add_node(manager, spec, http_port, err);
 
     if (node)
-        contact_of(node)->awaited = true;
+        contact_of(node)->state = SESSION_RESTORED;
     return node;
 }
 
@@ -57,7 +77,7 @@ void manager_doubt_launch(struct manager *manager, const struct container *conta
 
     if (container->state == CONTAINER_RUNNING || lease->registration != contact->registration)
         return;
-    contact->in_doubt = true;
+    contact_transition(contact, ON_RESYNC);
     engine_doubt_node(manager->engine, container->node);
 }
 

@@ -72,12 +72,27 @@ struct failures {
     int64_t last_at; /* in steady time */
 };
 
+/* Where the manager's exchange with a node stands. contacts.c has the transitions. */
+enum session_state {
+    SESSION_UNREGISTERED, /* its heartbeats are answered with RESYNC */
+    SESSION_RESTORED,     /* the same, and it is known only from the store */
+    SESSION_RECOVERING,   /* restored and registered: the containers that it lists are taken in */
+    SESSION_ACTIVE,
+    SESSION_STATES,
+};
+
+enum session_event {
+    ON_REGISTER,
+    ON_HEARTBEAT,
+    ON_RESYNC, /* the manager has lost track of what the node has started */
+    SESSION_EVENTS,
+};
+
 /* A node's owner_data. */
 struct contact {
     int64_t registration, heartbeats;
     uint64_t agreed_listing; /* see tracker.c; 0 once its containers or its registration change */
-    bool in_doubt;           /* it has to register again */
-    bool awaited;            /* it is from the store, and has sent no heartbeat since */
+    enum session_state state;
     int32_t response_id;
     ProtobufCBinaryData last_reply;
     int32_t http_port;
@@ -98,6 +113,11 @@ static inline struct contact *contact_of(const struct node *node)
 static inline bool is_agent(const struct contact *contact)
 {
     return contact->http_port == 0;
+}
+
+static inline bool contact_is_registered(const struct contact *contact)
+{
+    return contact->state == SESSION_RECOVERING || contact->state == SESSION_ACTIVE;
 }
 
 /* A stock NodeManager does not say which registration it is speaking under. */
@@ -188,6 +208,7 @@ void manager_advance(struct manager *manager);
 int64_t manager_follow_clock(struct manager *manager);
 
 /* contacts.c */
+void contact_transition(struct contact *contact, enum session_event event);
 struct node *manager_add_node(struct manager *manager, const struct node_spec *spec,
                               int32_t http_port, struct error *err);
 void contact_set_http_port(const struct node *node, int32_t http_port);

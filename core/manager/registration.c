@@ -83,7 +83,8 @@ static void take_containers(struct manager *manager, struct node *node,
         if (container && reported->state == WIRE__CONTAINER_STATUS__STATE__COMPLETE)
             tracker_end_container(manager, container, reported->exit_code, reported->diagnostics);
     }
-    for (size_t i = 0; i < request->n_containers && contact_of(node)->awaited; i++)
+    for (size_t i = 0; i < request->n_containers && contact_of(node)->state == SESSION_RECOVERING;
+         i++)
         recover(manager, node, request->containers[i]);
     if (node->stopping)
         review_stopping(manager->engine, node, request);
@@ -93,7 +94,7 @@ static void start_conversation(struct manager *manager, struct contact *contact)
 {
     contact->registration = (manager->settings.starts << 32) + ++manager->registrations;
     contact->keys = keys_for_node(manager, contact->http_port);
-    contact->in_doubt = false;
+    contact_transition(contact, ON_REGISTER);
     contact->agreed_listing = 0;
     contact->response_id = 0;
     free(contact->last_reply.data);
@@ -118,10 +119,10 @@ ProtobufCBinaryData manager_register_node(struct manager *manager, const struct 
         wire_keys[i] = secret_to_wire(&keys[i]);
     }
     if (node) {
+        start_conversation(manager, contact_of(node));
         take_containers(manager, node, request);
         contact_take_apps(manager, node, request->apps, request->n_apps);
         tracker_take_attributes(manager->engine, node, request->attributes);
-        start_conversation(manager, contact_of(node));
         log_info("node %s joined in %s with %ld MB and %ld vcores", node->address, rack,
                  (long)node->total.of[MEMORY], (long)node->total.of[VCORES]);
         reply.container_key = &wire_keys[0];

@@ -226,7 +226,7 @@ static void process(struct manager *manager, struct node *node,
     Wire__MasterKey container_key, node_key;
 
     contact->heartbeats++;
-    contact->awaited = false;
+    contact_transition(contact, ON_HEARTBEAT);
     contact->response_id = following(contact->response_id);
     reply.response_id = contact->response_id;
     reply.has_steady_time = is_agent(contact);
@@ -269,8 +269,8 @@ static void heartbeat(struct manager *manager, struct rpc_call *call)
     const Wire__NodeStatus *status = request->status;
     struct node *node = engine_find_node(manager->engine, status->node->host, status->node->port);
     struct contact *contact = node ? contact_of(node) : NULL;
-    bool in_step =
-        contact && !contact->in_doubt && contact_is_under(contact, request->registration);
+    bool in_step = contact && contact_is_registered(contact) &&
+                   contact_is_under(contact, request->registration);
 
     if (in_step && status->response_id == contact->response_id)
         process(manager, node, request);

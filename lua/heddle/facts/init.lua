@@ -13,6 +13,14 @@ local C, string_of = native.C, ffi.string
 ---@type fun(value: any): number
 local number = tonumber
 
+--- YARN has no state for a node that is merely awaited, so that one is shown as running.
+local NODE_STATES = {
+  [C.NODE_UNHEALTHY] = "UNHEALTHY",
+  [C.NODE_DRAINING] = "DRAINING",
+  [C.NODE_UNCONFIRMED] = "RUNNING",
+  [C.NODE_RUNNING] = "RUNNING",
+}
+
 --- LuaJIT specializes a function to the values that it closes over only while it has one instance.
 --- So each kind gets its own copy of the code, from the searcher of embedded modules.
 ---@param name string
@@ -116,10 +124,7 @@ local function define_node(facts)
     return node.partition.shared
   end
   function fields.state(node)
-    if not node.healthy then
-      return "UNHEALTHY"
-    end
-    return node.draining and "DRAINING" or "RUNNING"
+    return NODE_STATES[number(C.engine_node_state(node))]
   end
   function fields.total(node)
     return facts:resources(node.total)
