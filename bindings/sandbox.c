@@ -14,7 +14,7 @@ enum {
     MODULE_AT,
     SERVE_AT,
     FIRST_ENTRY_AT,
-    STACK_ROOM = 64
+    STACK_SLOTS = 64
 };
 
 enum {
@@ -181,7 +181,7 @@ static void boot(struct sandbox *sandbox, void *context)
 
     sandbox->L = L;
     embedded_open_libraries(L);
-    lua_checkstack(L, STACK_ROOM);
+    lua_checkstack(L, STACK_SLOTS);
     lua_pushcfunction(L, add_traceback);
     lua_getglobal(L, "require");
     lua_pushstring(L, boot->module);

@@ -76,11 +76,11 @@ static void charged(struct policy *self, const struct partition_usage *usage,
     call(self, CHARGED, (double[]){address(usage), address(change), (double)containers}, 3, 0);
 }
 
-static struct app *next(struct policy *self, const struct partition *partition, int32_t room,
+static struct app *next(struct policy *self, const struct partition *partition, int32_t fit_mask,
                         bool *refused)
 {
     const struct engine *engine = ((struct script_policy *)self)->engine;
-    double numbers[] = {partition->number, room};
+    double numbers[] = {partition->number, fit_mask};
 
     if (!call(self, NEXT, numbers, 2, 2) || numbers[0] < 0)
         return NULL;
@@ -91,13 +91,13 @@ static struct app *next(struct policy *self, const struct partition *partition, 
 static struct resources headroom(struct policy *self, const struct app *app)
 {
     double numbers[] = {address(app), 0};
-    struct resources room = {0};
+    struct resources amounts = {0};
 
     if (call(self, HEADROOM, numbers, 1, 2)) {
         for (int kind = MEMORY; kind <= VCORES; kind++)
-            room.of[kind] = (int64_t)fmin(fmax(numbers[kind], 0), MAX_AMOUNT);
+            amounts.of[kind] = (int64_t)fmin(fmax(numbers[kind], 0), MAX_AMOUNT);
     }
-    return room;
+    return amounts;
 }
 
 static void tick(struct policy *self)

@@ -27,14 +27,14 @@ void line_put(struct line *line, struct waiter *waiter, int32_t needs, double ke
     line->needs = needs_below(line->tree.root);
 }
 
-struct waiter *line_first(const struct line *line, int32_t room)
+struct waiter *line_first(const struct line *line, int32_t fit_mask)
 {
-    struct tree_link *link = line->needs & room ? line->tree.root : NULL;
+    struct tree_link *link = line->needs & fit_mask ? line->tree.root : NULL;
 
     while (link) {
-        if (needs_below(link->left) & room)
+        if (needs_below(link->left) & fit_mask)
             link = link->left;
-        else if (((struct waiter *)link)->needs & room)
+        else if (((struct waiter *)link)->needs & fit_mask)
             break;
         else
             link = link->right;

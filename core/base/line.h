@@ -1,5 +1,5 @@
-/* line.h - things that wait in order, each for its own kind of room.
- * "Needs" and "room" are sets of bits. Finding the first waiter that the room suits takes
+/* line.h - things that wait in order. Each has a set of bits, its `needs`, and suits any
+ * `fit_mask` that shares one of them. Finding the first waiter that suits a mask takes
  * logarithmic time however many stand before it. The engine lines up asks with this, and policies
  * line up applications, users and queues. */
 #pragma once
@@ -20,5 +20,5 @@ struct waiter {
 /* Adds or moves a waiter; one that needs nothing leaves the line. */
 void line_put(struct line *line, struct waiter *waiter, int32_t needs, double key, double tie);
 
-/* Returns the first waiter whose needs meet `room`, or NULL. */
-struct waiter *line_first(const struct line *line, int32_t room);
+/* Returns the first waiter whose needs meet `fit_mask`, or NULL. */
+struct waiter *line_first(const struct line *line, int32_t fit_mask);

@@ -33,7 +33,7 @@ static int32_t needs_of(const struct ask *ask)
         return needs | HELD_NODE_READY;
     if (!ask->held_node)
         return could_hold_node(ask) ? needs | COULD_HOLD_NODE : needs;
-    return node_has_room(ask->held_node, ask->shape) ? needs | HELD_NODE_READY : needs;
+    return node_fits(ask->held_node, ask->shape) ? needs | HELD_NODE_READY : needs;
 }
 
 /* Call it after any change to the ask. */
@@ -46,7 +46,7 @@ void ask_line_up(struct engine *engine, struct ask *ask)
 
 static bool parks_on_shape(enum ask_state state)
 {
-    return state == ASK_NO_ROOM || state == ASK_BLACKLISTED;
+    return state == ASK_NO_FIT || state == ASK_BLACKLISTED;
 }
 
 static bool is_polled(enum ask_state state)
@@ -228,14 +228,14 @@ int engine_request(struct engine *engine, struct app *app, const struct request 
     return result;
 }
 
-struct ask *engine_next_ask(const struct app *app, uint32_t partition, int32_t room)
+struct ask *engine_next_ask(const struct app *app, uint32_t partition, int32_t fit_mask)
 {
     const struct partition_usage *usage = &app->usage;
 
     while (usage && usage->partition->number != partition)
         usage = usage->next;
 
-    struct waiter *waiter = usage ? line_first(&usage->ready, room) : NULL;
+    struct waiter *waiter = usage ? line_first(&usage->ready, fit_mask) : NULL;
 
     return waiter ? OWNER_OF(waiter, struct ask, waiter) : NULL;
 }

@@ -76,7 +76,7 @@ static int check_node(const struct engine *engine, const struct node *node, stru
     if (!same(&used, &node->used) || count != node->container_count)
         return error_set(err, "%s: its usage is not the sum of its containers", node->address);
     for (int kind = 0; kind < RESOURCE_KINDS; kind++) {
-        if (used.of[kind] < 0 || node->room.of[kind] < 0)
+        if (used.of[kind] < 0 || node->available.of[kind] < 0)
             return error_set(err, "%s has a negative amount", node->address);
     }
     if (node_is_over_size(engine, node) && !node->over_size)
@@ -88,11 +88,11 @@ static int check_node(const struct engine *engine, const struct node *node, stru
     if (node->held_for && node->held_for->held_node != node)
         return error_set(err, "%s is held for an ask that does not hold it", node->address);
     for (const struct tree_link *up = &node->link; node->link.linked && up; up = up->parent) {
-        if (!room_fits(&node->room, &OWNER_OF(up, struct node, link)->most_room))
+        if (!measures_fit(&node->available, &OWNER_OF(up, struct node, link)->most_available))
             return error_set(err, "%s has room that the index hides", node->address);
     }
     for (const struct shape *shape = node->partition->watched; shape; shape = shape->next) {
-        if (shape->asleep && node->link.linked && node_has_room(node, shape))
+        if (shape->asleep && node->link.linked && node_fits(node, shape))
             return error_set(err, "%s has room for a shape that sleeps", node->address);
     }
     return check_stopping(engine, node, err) < 0 ? -1 : check_disks(node, err);

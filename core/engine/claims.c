@@ -25,8 +25,8 @@ void claims_review(struct engine *engine, struct node *node)
     resources_add(&free, &node->used, -1);
     for (struct claim *claim = node->claims; claim; claim = claim->node_next) {
         struct ask *ask = claim->ask;
-        struct room room = room_of(&free);
-        bool ready = room_fits(&ask->shape->need, &room);
+        struct measures available = measures_of(&free);
+        bool ready = measures_fit(&ask->shape->need, &available);
 
         if (ready)
             resources_add(&free, &ask->shape->size, -1);
@@ -76,7 +76,7 @@ void claims_trim(struct engine *engine, struct ask *ask, int64_t most)
     if (ask->claim_count <= most)
         return;
     while (ask->claim_count > most)
-        node_offer_room(engine, claim_remove(engine, ask->claims->prev));
+        node_offer_available(engine, claim_remove(engine, ask->claims->prev));
     ask_line_up(engine, ask);
 }
 
@@ -96,9 +96,9 @@ bool claim_blocks(const struct claim *claim, const struct ask *other)
     for (const struct claim *each = node->claims; each; each = each->node_next)
         resources_add(&free, &each->ask->shape->size, each->ask == claim->ask ? 0 : -1);
 
-    struct room room = room_of(&free);
+    struct measures available = measures_of(&free);
 
-    return room_fits(&other->shape->need, &room);
+    return measures_fit(&other->shape->need, &available);
 }
 
 struct claim *claims_drop_on(struct engine *engine, struct claim *claim)
@@ -113,7 +113,7 @@ struct claim *claims_drop_on(struct engine *engine, struct claim *claim)
         if (each->ask == ask)
             claim_remove(engine, each);
     }
-    node_offer_room(engine, node);
+    node_offer_available(engine, node);
     ask_wake(engine, ask);
     return rest;
 }
@@ -135,7 +135,7 @@ bool claims_confirm(struct engine *engine, struct ask *ask)
     /* All are ready, so offering their room does not reorder the rest. */
     DL_FOREACH_SAFE (ask->claims, claim, next) {
         if (!is_still_permitted(engine, claim))
-            node_offer_room(engine, claim_remove(engine, claim));
+            node_offer_available(engine, claim_remove(engine, claim));
     }
     if (ask->claim_count < ask->count && ask->claimed_until > 0)
         claims_trim(engine, ask, 0);
@@ -162,7 +162,7 @@ void claim_redeem(struct engine *engine, struct ask *ask)
     if (is_permitted)
         container_start(engine, ask, node);
     else
-        node_offer_room(engine, node);
+        node_offer_available(engine, node);
 }
 
 /* A script repeats most of its claims in each round, so those are left as they are. */
@@ -182,7 +182,7 @@ static void replace_claims(struct engine *engine, struct ask *ask, struct node *
             dropped[drops++] = claim_remove(engine, claim);
     }
     for (size_t i = 0; i < drops; i++)
-        node_offer_room(engine, dropped[i]);
+        node_offer_available(engine, dropped[i]);
     for (size_t i = 0; i < count; i++) {
         struct node *node = nodes[i];
 

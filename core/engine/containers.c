@@ -193,7 +193,7 @@ static void end(struct engine *engine, struct container *container, enum contain
     charge(engine, container, -1);
     if (container->node->over_size)
         container->node->over_size = node_is_over_size(engine, container->node);
-    node_offer_room(engine, container->node);
+    node_offer_available(engine, container->node);
     if (engine->policy && engine->policy->finished)
         engine->policy->finished(engine->policy, container);
     if (engine->listener)

@@ -256,8 +256,8 @@ int engine_request(struct engine *engine, struct app *app, const struct request 
 
 struct ask *engine_find_ask(const struct app *app, int64_t priority, int64_t request_id);
 
-/* Returns the application's most urgent ask that `room` suits, or NULL. */
-struct ask *engine_next_ask(const struct app *app, uint32_t partition, int32_t room);
+/* Returns the application's most urgent ask that `fit_mask` suits, or NULL. */
+struct ask *engine_next_ask(const struct app *app, uint32_t partition, int32_t fit_mask);
 
 /* terms.c */
 
@@ -277,7 +277,7 @@ struct partition *engine_find_partition(const struct engine *engine, const char 
 int engine_declare_label(struct engine *engine, const char *label, bool shared, struct error *err);
 
 /* How many of its containers the open nodes could hold, if they were empty. */
-int64_t engine_room_when_empty(const struct ask *ask);
+int64_t engine_fit_count_when_empty(const struct ask *ask);
 
 /* claims.c */
 

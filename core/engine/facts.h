@@ -9,7 +9,7 @@
 #include "engine/readings.h"
 #include "engine/resources.h"
 
-/* The bits of `needs` and `room`. Policies pass them on without looking inside. */
+/* The bits of `needs` and `fit_mask`. Policies pass them on without looking inside. */
 enum {
     SHAPE_BITS = 29,           /* each shape has one of these, and shares it if it must */
     COULD_HOLD_NODE = 1 << 29, /* the ask holds no node yet */
@@ -76,9 +76,9 @@ enum node_state {
 
 struct node {
     struct pooled pooled;
-    struct tree_link link; /* in its partition's index, unless closed, held or refused */
-    struct room most_room; /* the largest `room` in its subtree of the index */
-    struct room room;      /* what is free and unclaimed, within the usable share */
+    struct tree_link link;          /* in its partition's index, unless closed, held or refused */
+    struct measures most_available; /* the largest `available` in its subtree of the index */
+    struct measures available;      /* what is free and unclaimed, within the usable share */
     struct resources total, used;
     double penalty, share; /* the policies' verdict */
     struct partition *partition;
@@ -120,7 +120,7 @@ struct node {
 
 /* How many open nodes have one size. Clusters have few sizes. */
 struct node_size {
-    struct room total;
+    struct measures total;
     uint32_t count;
     UT_hash_handle hh;
 };
@@ -140,7 +140,7 @@ struct partition {
     struct shape *shapes;
     struct shape *watched; /* shapes that freed room has to be checked against */
     uint32_t shapes_on_bit[SHAPE_BITS], awake_on_bit[SHAPE_BITS];
-    int32_t room; /* the bits of the shapes that may fit somewhere */
+    int32_t fit_mask; /* the bits of the shapes that may fit somewhere */
     struct node *held;
     uint32_t held_count;
     struct ask *gatherers;        /* the gangs that may collect claims, the earliest first */
@@ -154,7 +154,7 @@ struct partition {
 /* A container size, shared by every ask and container of that size in a partition. */
 struct shape {
     struct resources size;
-    struct room need; /* the part of the size that a node must have free */
+    struct measures need; /* the part of the size that a node must have free */
     struct partition *partition;
     uint32_t references, ask_count;
     int bit;
@@ -241,7 +241,7 @@ struct locality_preference {
 
 enum ask_state {
     ASK_READY,
-    ASK_NO_ROOM,     /* parked on its shape */
+    ASK_NO_FIT,      /* parked on its shape */
     ASK_BLACKLISTED, /* it fits only where it will not go: parked on its shape, and polled */
     ASK_LOCALITY,    /* parked on the places it wishes for */
     ASK_DISALLOWED,  /* polled */

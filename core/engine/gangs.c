@@ -50,7 +50,7 @@ bool gang_has_chance(const struct engine *engine, const struct ask *ask)
     if (ask->claims)
         return true;
     return (gang_may_gather(engine, ask) || might_fit_at_once(ask)) &&
-           engine_room_when_empty(ask) >= ask->count;
+           engine_fit_count_when_empty(ask) >= ask->count;
 }
 
 void gang_stop_gathering(struct ask *ask)
@@ -134,7 +134,7 @@ void gang_review_claims(struct engine *engine, struct ask *ask)
     bool is_waiting = ask->gatherer_prev && (ask->state != ASK_READY || ask->shape->asleep);
     bool is_passed_over = !ask->usage->partition->stirred && !is_waiting;
 
-    if (is_passed_over || engine_room_when_empty(ask) < ask->count) {
+    if (is_passed_over || engine_fit_count_when_empty(ask) < ask->count) {
         claims_trim(engine, ask, 0);
     } else if (engine->now >= ask->review_at) {
         if (!fits_beside_lasting(engine, ask)) {
@@ -158,7 +158,7 @@ static void take_from(struct engine *engine, struct ask *earlier, struct ask *la
             continue;
         }
         claim = claims_drop_on(engine, claim);
-        while (earlier->ready_claims < earlier->count && node_has_room(node, earlier->shape) &&
+        while (earlier->ready_claims < earlier->count && node_fits(node, earlier->shape) &&
                search_permits(engine, earlier, node))
             add_claim(engine, earlier, node);
         ask_wake(engine, earlier);

@@ -44,16 +44,16 @@ bool hold_try(struct engine *engine, struct ask *ask, struct node *node)
     node->held_for = ask;
     partition->held_count++;
     DL_APPEND2(partition->held, node, held_prev, held_next);
-    node_offer_room(engine, node);
+    node_offer_available(engine, node);
     ask_line_up(engine, ask);
     return true;
 }
 
 /* Room was freed on a held node, which is progress. */
-void hold_note_room(struct engine *engine, struct node *node)
+void hold_note_available(struct engine *engine, struct node *node)
 {
     node->hold_ends = engine->now + patience_after(engine, node->held_for->hold_give_ups);
-    if (node_has_room(node, node->held_for->shape)) {
+    if (node_fits(node, node->held_for->shape)) {
         node->partition->holds_ready = true;
         ask_wake(engine, node->held_for);
     }
@@ -68,7 +68,7 @@ void hold_drop(struct engine *engine, struct ask *ask)
     node->partition->held_count--;
     DL_DELETE2(node->partition->held, node, held_prev, held_next);
     ask_wake(engine, ask);
-    node_offer_room(engine, node);
+    node_offer_available(engine, node);
 }
 
 /* The policy no longer wants these asks placed, so their nodes must not stand idle. */
@@ -78,7 +78,7 @@ void holds_drop_ready(struct engine *engine, struct partition *partition)
 
     partition->holds_ready = false;
     DL_FOREACH_SAFE2 (partition->held, node, next, held_next) {
-        if (node_has_room(node, node->held_for->shape))
+        if (node_fits(node, node->held_for->shape))
             hold_drop(engine, node->held_for);
     }
 }

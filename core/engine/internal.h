@@ -23,24 +23,24 @@ static inline void resources_add(struct resources *sum, const struct resources *
         sum->of[kind] += part->of[kind] * times;
 }
 
-static inline bool room_fits(const struct room *need, const struct room *room)
+static inline bool measures_fit(const struct measures *need, const struct measures *available)
 {
     int lacking = 0;
 
     /* With no branch, the compiler compares them all at once. */
-    for (int measure = 0; measure < ROOM_MEASURES; measure++)
-        lacking |= need->of[measure] > room->of[measure];
+    for (int measure = 0; measure < MEASURE_COUNT; measure++)
+        lacking |= need->of[measure] > available->of[measure];
     return !lacking;
 }
 
 /* How many containers fit in so much. */
-static inline int64_t room_count(const struct room *need, const struct room *room)
+static inline int64_t measures_count(const struct measures *need, const struct measures *available)
 {
     int64_t count = MAX_CONTAINERS;
 
     for (int kind = 0; kind < RESOURCE_KINDS; kind++) {
-        if (need->of[kind] > 0 && room->of[kind] / need->of[kind] < count)
-            count = room->of[kind] / need->of[kind];
+        if (need->of[kind] > 0 && available->of[kind] / need->of[kind] < count)
+            count = available->of[kind] / need->of[kind];
     }
     return count;
 }
@@ -80,14 +80,14 @@ static inline bool place_is_rack(const struct place *place)
 
 /* node_index.c */
 typedef bool node_filter(struct node *node, void *context);
-struct room room_of(const struct resources *resources);
+struct measures measures_of(const struct resources *resources);
 void node_index_init(struct tree *index);
-struct node *node_index_find(const struct tree *index, const struct room *need, node_filter *filter,
-                             void *context);
+struct node *node_index_find(const struct tree *index, const struct measures *need,
+                             node_filter *filter, void *context);
 
 /* nodes.c */
 void node_reindex(struct engine *engine, struct node *node);
-void node_offer_room(struct engine *engine, struct node *node);
+void node_offer_available(struct engine *engine, struct node *node);
 void node_weigh(struct engine *engine, struct node *node);
 bool node_is_over_size(const struct engine *engine, const struct node *node);
 
@@ -111,9 +111,9 @@ static inline bool node_belongs_in_index(const struct node *node)
     return node->open && !node->held_for && !node->refused;
 }
 
-static inline bool node_has_room(const struct node *node, const struct shape *shape)
+static inline bool node_fits(const struct node *node, const struct shape *shape)
 {
-    return room_fits(&shape->need, &node->room);
+    return measures_fit(&shape->need, &node->available);
 }
 
 /* readings.c */
@@ -190,7 +190,7 @@ void refusals_reconsider(struct engine *engine, int64_t ticks);
 int64_t patience_after(const struct engine *engine, uint8_t give_ups);
 bool holds_available(const struct engine *engine, const struct partition *partition);
 bool hold_try(struct engine *engine, struct ask *ask, struct node *node);
-void hold_note_room(struct engine *engine, struct node *node);
+void hold_note_available(struct engine *engine, struct node *node);
 void hold_drop(struct engine *engine, struct ask *ask);
 void holds_drop_ready(struct engine *engine, struct partition *partition);
 void holds_expire(struct engine *engine, struct partition *partition);

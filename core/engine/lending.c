@@ -65,7 +65,7 @@ static bool is_allowed(const struct engine *engine, const struct ask *ask,
 
 bool engine_borrow(struct engine *engine, struct ask *ask, struct node *node)
 {
-    return node->link.linked && node_has_room(node, ask->shape) &&
+    return node->link.linked && node_fits(node, ask->shape) &&
            is_allowed(engine, ask, node->partition) && search_permits(engine, ask, node) &&
            container_start_borrowed(engine, ask, node);
 }

@@ -165,7 +165,7 @@ static void wake_sleepers(struct engine *engine, const struct place *place, stru
 
         if (ask->shape->partition != node->partition)
             continue;
-        if (node_has_room(node, ask->shape))
+        if (node_fits(node, ask->shape))
             ask_wake(engine, ask);
         else if (!ask->relax) /* It has nowhere else to go, so small asks could starve it here. */
             hold_try(engine, ask, node);

@@ -8,19 +8,19 @@ enum {
 };
 
 /* A negative amount counts as none. */
-struct room room_of(const struct resources *resources)
+struct measures measures_of(const struct resources *resources)
 {
-    struct room room;
+    struct measures measures;
 
     for (int kind = 0; kind < RESOURCE_KINDS; kind++)
-        room.of[kind] = resources->of[kind] > 0 ? (int32_t)resources->of[kind] : 0;
+        measures.of[kind] = resources->of[kind] > 0 ? (int32_t)resources->of[kind] : 0;
     for (int blend = 0; blend < BLENDS; blend++) {
-        int64_t matched = (int64_t)room.of[VCORES] * MB_PER_VCORE_IN_FIRST_BLEND << blend;
+        int64_t matched = (int64_t)measures.of[VCORES] * MB_PER_VCORE_IN_FIRST_BLEND << blend;
 
-        room.of[RESOURCE_KINDS + blend] =
-            matched < room.of[MEMORY] ? (int32_t)matched : room.of[MEMORY];
+        measures.of[RESOURCE_KINDS + blend] =
+            matched < measures.of[MEMORY] ? (int32_t)matched : measures.of[MEMORY];
     }
-    return room;
+    return measures;
 }
 
 static struct node *node_of(const struct tree_link *link)
@@ -28,57 +28,58 @@ static struct node *node_of(const struct tree_link *link)
     return OWNER_OF(link, struct node, link);
 }
 
-static void include(struct room *restrict most, const struct room *restrict other)
+static void include(struct measures *restrict most, const struct measures *restrict other)
 {
-    for (int measure = 0; measure < ROOM_MEASURES; measure++)
+    for (int measure = 0; measure < MEASURE_COUNT; measure++)
         most->of[measure] =
             other->of[measure] > most->of[measure] ? other->of[measure] : most->of[measure];
 }
 
-static bool gather_room(struct tree_link *link)
+static bool summarize_available(struct tree_link *link)
 {
     struct node *node = node_of(link);
-    struct room most = node->room;
+    struct measures most = node->available;
 
     if (link->left)
-        include(&most, &node_of(link->left)->most_room);
+        include(&most, &node_of(link->left)->most_available);
     if (link->right)
-        include(&most, &node_of(link->right)->most_room);
+        include(&most, &node_of(link->right)->most_available);
 
-    bool changed = !room_fits(&most, &node->most_room) || !room_fits(&node->most_room, &most);
+    bool changed =
+        !measures_fit(&most, &node->most_available) || !measures_fit(&node->most_available, &most);
 
-    node->most_room = most;
+    node->most_available = most;
     return changed;
 }
 
 void node_index_init(struct tree *index)
 {
-    *index = (struct tree){.summarize = gather_room};
+    *index = (struct tree){.summarize = summarize_available};
 }
 
 struct query {
-    const struct room *need;
+    const struct measures *need;
     node_filter *filter;
     void *context;
 };
 
 static struct node *find_below(const struct tree_link *link, const struct query *query)
 {
-    for (; link && room_fits(query->need, &node_of(link)->most_room); link = link->right) {
+    for (; link && measures_fit(query->need, &node_of(link)->most_available); link = link->right) {
         struct node *node = node_of(link);
         struct node *better = find_below(link->left, query);
 
         if (better)
             return better;
-        if (room_fits(query->need, &node->room) && query->filter(node, query->context))
+        if (measures_fit(query->need, &node->available) && query->filter(node, query->context))
             return node;
     }
     return NULL;
 }
 
 /* Returns the best node that has room and passes the filter, or NULL. */
-struct node *node_index_find(const struct tree *index, const struct room *need, node_filter *filter,
-                             void *context)
+struct node *node_index_find(const struct tree *index, const struct measures *need,
+                             node_filter *filter, void *context)
 {
     return find_below(index->root, &(struct query){need, filter, context});
 }

@@ -16,22 +16,22 @@ static const double NEARLY_FULL = 0.8;
 void node_reindex(struct engine *engine, struct node *node)
 {
     struct tree *index = &node->partition->index;
-    struct resources room = {0};
+    struct resources available = {0};
     double fullness = 0;
 
     for (int kind = 0; kind < engine->settings.kinds; kind++) {
         double total = (double)node->total.of[kind];
         bool counted = kind != VCORES || !engine->settings.memory_only;
 
-        room.of[kind] = (int64_t)(total * node->share) - node->used.of[kind];
+        available.of[kind] = (int64_t)(total * node->share) - node->used.of[kind];
         if (counted && total > 0 && (double)node->used.of[kind] > fullness * total)
             fullness = (double)node->used.of[kind] / total;
     }
     if (engine->packing > 0 && fullness > NEARLY_FULL)
         fullness = NEARLY_FULL;
     for (const struct claim *claim = node->claims; claim; claim = claim->node_next)
-        resources_add(&room, &claim->ask->shape->size, -1);
-    node->room = room_of(&room);
+        resources_add(&available, &claim->ask->shape->size, -1);
+    node->available = measures_of(&available);
 
     double penalty = node->penalty + (node->suspect ? fabs(engine->packing) + 1 : 0);
 
@@ -42,7 +42,7 @@ void node_reindex(struct engine *engine, struct node *node)
 }
 
 /* The node may have more room than before: wakes whatever could use it. */
-void node_offer_room(struct engine *engine, struct node *node)
+void node_offer_available(struct engine *engine, struct node *node)
 {
     refusal_forget(engine, node);
     node_reindex(engine, node);
@@ -52,7 +52,7 @@ void node_offer_room(struct engine *engine, struct node *node)
     if (node->claims)
         claims_review(engine, node);
     if (node->held_for) {
-        hold_note_room(engine, node);
+        hold_note_available(engine, node);
     } else {
         shapes_wake(engine, node);
         locality_wake(engine, node);
@@ -88,7 +88,7 @@ void node_weigh(struct engine *engine, struct node *node)
     node->penalty = penalty;
     node->share = share;
     count_usable(node);
-    node_offer_room(engine, node);
+    node_offer_available(engine, node);
 }
 
 /* Whatever share of its size the policies allow. */
@@ -122,17 +122,17 @@ bool node_could_clear(const struct node *node, const struct shape *shape, bool b
     for (const struct claim *claim = node->claims; claim; claim = claim->node_next)
         resources_add(&size, &claim->ask->shape->size, -1);
 
-    struct room room = room_of(&size);
+    struct measures cleared = measures_of(&size);
 
-    return room_fits(&shape->need, &room);
+    return measures_fit(&shape->need, &cleared);
 }
 
 int64_t node_count_beside_lasting(const struct node *node, const struct shape *shape)
 {
     struct resources size = size_beside_lasting(node);
-    struct room room = room_of(&size);
+    struct measures cleared = measures_of(&size);
 
-    return room_count(&shape->need, &room);
+    return measures_count(&shape->need, &cleared);
 }
 
 static void set_doubted(struct engine *engine, struct node *node, bool doubted)
@@ -166,7 +166,7 @@ static void open_or_close(struct engine *engine, struct node *node)
     if (node->held_for)
         hold_drop(engine, node->held_for);
     partition_count_node(engine, node, open ? 1 : -1);
-    node_offer_room(engine, node);
+    node_offer_available(engine, node);
 }
 
 static void evacuate(struct engine *engine, struct node *node, const char *why)

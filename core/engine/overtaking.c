@@ -47,7 +47,7 @@ static bool step_aside(struct engine *engine, struct ask *ask, const struct node
     for (uint32_t i = 0; i < partition->aside_count; i++) {
         if (partition->aside[i]->shape == ask->shape && !ask->claims &&
             !node_could_clear(node, ask->shape, false)) {
-            ask_park(engine, ask, ASK_NO_ROOM);
+            ask_park(engine, ask, ASK_NO_FIT);
             return true;
         }
     }
@@ -68,7 +68,7 @@ bool overtaken_object(struct engine *engine, struct ask *first, const struct ask
         struct ask *earlier = partition->aside[i];
         bool is_waiting = earlier->state == ASK_READY && earlier->shape->asleep;
 
-        if (is_waiting && !node_has_room(node, earlier->shape) &&
+        if (is_waiting && !node_fits(node, earlier->shape) &&
             keep_node_for(engine, earlier, node)) {
             overtaken_served(engine, earlier);
             return true;

@@ -61,8 +61,8 @@ static void find_largest_node(struct engine *engine)
     }
 }
 
-static void count_size(struct engine *engine, struct partition *partition, const struct room *total,
-                       int sign)
+static void count_size(struct engine *engine, struct partition *partition,
+                       const struct measures *total, int sign)
 {
     struct node_size *size;
 
@@ -94,7 +94,7 @@ static void count_size(struct engine *engine, struct partition *partition, const
 void partition_count_node(struct engine *engine, const struct node *node, int sign)
 {
     struct partition *partition = node->partition;
-    struct room total = room_of(&node->total);
+    struct measures total = measures_of(&node->total);
 
     resources_add(&partition->total, &node->total, sign);
     partition->open_nodes += sign;
@@ -107,17 +107,17 @@ void partition_count_node(struct engine *engine, const struct node *node, int si
 bool partition_could_fit(const struct partition *partition, const struct shape *shape)
 {
     for (const struct node_size *size = partition->sizes; size; size = size->hh.next) {
-        if (room_fits(&shape->need, &size->total))
+        if (measures_fit(&shape->need, &size->total))
             return true;
     }
     return false;
 }
 
-int64_t engine_room_when_empty(const struct ask *ask)
+int64_t engine_fit_count_when_empty(const struct ask *ask)
 {
     int64_t sum = 0;
 
     for (const struct node_size *size = ask->usage->partition->sizes; size; size = size->hh.next)
-        sum += room_count(&ask->shape->need, &size->total) * size->count;
+        sum += measures_count(&ask->shape->need, &size->total) * size->count;
     return sum;
 }

@@ -10,12 +10,12 @@ struct round {
     bool refused;          /* the policy named its last choice only to have it parked */
 };
 
-static struct ask *next_ask(struct round *round, int32_t room)
+static struct ask *next_ask(struct round *round, int32_t fit_mask)
 {
     struct policy *policy = round->engine->policy;
-    const struct app *app = policy->next(policy, round->partition, room, &round->refused);
+    const struct app *app = policy->next(policy, round->partition, fit_mask, &round->refused);
 
-    return app && app->accepted ? engine_next_ask(app, round->partition->number, room) : NULL;
+    return app && app->accepted ? engine_next_ask(app, round->partition->number, fit_mask) : NULL;
 }
 
 /* It lets go of what it was keeping from others, except what a script has claimed for it. */
@@ -61,14 +61,14 @@ static void serve_hold(struct round *round)
         gang_start(engine, ask);
     else if (claims_are_ready(ask))
         claim_redeem(engine, ask);
-    else if (node_has_room(ask->held_node, ask->shape) && /* a claim may have come since */
+    else if (node_fits(ask->held_node, ask->shape) && /* a claim may have come since */
              search_permits(engine, ask, ask->held_node))
         place(engine, ask, ask->held_node);
     else
         hold_drop(engine, ask);
 }
 
-static void note_no_room(struct round *round, struct ask *ask, int32_t room)
+static void note_no_fit(struct round *round, struct ask *ask, int32_t fit_mask)
 {
     struct shape *shape = ask->shape;
     bool was_asleep = shape->asleep;
@@ -77,10 +77,10 @@ static void note_no_room(struct round *round, struct ask *ask, int32_t room)
 
     bool possible = partition_could_fit(round->partition, shape);
 
-    if (possible && !round->overtaken && (ask->waiter.needs & room & COULD_HOLD_NODE))
+    if (possible && !round->overtaken && (ask->waiter.needs & fit_mask & COULD_HOLD_NODE))
         round->overtaken = ask;
     else if (was_asleep || !possible) /* The shape's bit alone will not keep it from coming up. */
-        ask_park(round->engine, ask, ASK_NO_ROOM);
+        ask_park(round->engine, ask, ASK_NO_FIT);
 }
 
 /* Returns false when nobody is next. */
@@ -88,7 +88,7 @@ static bool step(struct round *round)
 {
     struct engine *engine = round->engine;
     struct partition *partition = round->partition;
-    int32_t room = partition->room;
+    int32_t fit_mask = partition->fit_mask;
     enum ask_state obstacle;
 
     if (partition->holds_ready) {
@@ -96,13 +96,13 @@ static bool step(struct round *round)
         serve_hold(round);
         return true;
     }
-    if (!room)
+    if (!fit_mask)
         return false;
     /* Hear the policy's true first choice, whether it fits or not. */
     if (!round->overtaken && holds_available(engine, partition))
-        room |= COULD_HOLD_NODE;
+        fit_mask |= COULD_HOLD_NODE;
 
-    struct ask *ask = next_ask(round, room);
+    struct ask *ask = next_ask(round, fit_mask);
 
     if (!ask)
         return false;
@@ -123,8 +123,8 @@ static bool step(struct round *round)
         hold_renew_claim(engine, ask);
     if (ask->gang && ask->claimed_until == 0 && !gang_may_gather(engine, ask))
         set_aside(engine, ask, ASK_GANG);
-    else if (obstacle == ASK_NO_ROOM)
-        note_no_room(round, ask, room);
+    else if (obstacle == ASK_NO_FIT)
+        note_no_fit(round, ask, fit_mask);
     else
         ask_park(engine, ask, obstacle);
     return true;

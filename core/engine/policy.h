@@ -20,9 +20,9 @@ struct policy {
     void (*charged)(struct policy *self, const struct partition_usage *usage,
                     const struct resources *change, int64_t containers);
 
-    /* Returns an application with an ask that `room` suits, or NULL. With *refused, that ask is
+    /* Returns an application with an ask that `fit_mask` suits, or NULL. With *refused, that ask is
      * not to be placed but parked, so that the application's others come up. */
-    struct app *(*next)(struct policy *self, const struct partition *partition, int32_t room,
+    struct app *(*next)(struct policy *self, const struct partition *partition, int32_t fit_mask,
                         bool *refused);
 
     /* How much more the application could be given; memory and vcores only. */

@@ -35,7 +35,7 @@ void refusals_reconsider(struct engine *engine, int64_t ticks)
     int64_t repeated = 0;
 
     while (engine->refused_nodes)
-        node_offer_room(engine, engine->refused_nodes);
+        node_offer_available(engine, engine->refused_nodes);
     while (engine->unaccepted && repeated / REFUSALS_TO_REPEAT_A_TICK < ticks) {
         repeated += engine->unaccepted->refusals;
         ask_wake(engine, engine->unaccepted);

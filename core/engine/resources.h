@@ -14,12 +14,12 @@ struct resources {
 
 enum {
     BLENDS = 4,
-    ROOM_MEASURES = RESOURCE_KINDS + BLENDS
+    MEASURE_COUNT = RESOURCE_KINDS + BLENDS
 };
 
 /* Resources as they are compared when looking for room: each kind, and then a few blends of memory
  * and vcores. Knowing only the most memory and the most vcores in a set of nodes, a search would
  * enter every set in which one node has the memory and another the vcores. */
-struct room {
-    int32_t of[ROOM_MEASURES];
+struct measures {
+    int32_t of[MEASURE_COUNT];
 };

@@ -12,7 +12,7 @@ struct search {
     const struct ask *ask;
     const struct partition *partition;
     enum reach reach;
-    bool saw_room;
+    bool saw_fit;
     uint32_t refusals;
 };
 
@@ -38,7 +38,7 @@ static bool passes(struct node *node, void *context)
 {
     struct search *search = context;
 
-    search->saw_room = true;
+    search->saw_fit = true;
     if (!would_go(search, node))
         return false;
 
@@ -66,7 +66,7 @@ static struct node *best_in_place(struct search *search, const struct place *pla
     for (; node; node = place_is_rack(place) ? node->rack_next : node->host_next) {
         bool candidate = node->link.linked && node->partition == search->partition;
 
-        if (candidate && (!best || node->link.key < best->link.key) && node_has_room(node, shape) &&
+        if (candidate && (!best || node->link.key < best->link.key) && node_fits(node, shape) &&
             passes(node, search))
             best = node;
     }
@@ -124,7 +124,7 @@ struct node *search_node(struct engine *engine, struct ask *ask, enum ask_state 
     struct search search = {.engine = engine, .ask = ask, .partition = ask->shape->partition};
     enum reach furthest = locality_reach(engine, ask);
 
-    *obstacle = ASK_NO_ROOM;
+    *obstacle = ASK_NO_FIT;
     if (ask->shape->asleep)
         return NULL;
 
@@ -137,7 +137,7 @@ struct node *search_node(struct engine *engine, struct ask *ask, enum ask_state 
         *obstacle = ASK_UNACCEPTED;
     else if (furthest != REACH_ANYWHERE)
         *obstacle = ASK_LOCALITY;
-    else if (search.saw_room)
+    else if (search.saw_fit)
         *obstacle = ASK_BLACKLISTED;
     return NULL;
 }

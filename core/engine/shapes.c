@@ -1,6 +1,6 @@
 /* Shapes. When a search finds no room for a shape, the shape falls asleep and its bit leaves the
- * partition's `room`, so the policy passes over every ask of that shape at once. Freed room wakes
- * the shape by setting the bit again; no application is touched either way. */
+ * partition's `fit_mask`, so the policy passes over every ask of that shape at once. Freed room
+ * wakes the shape by setting the bit again; no application is touched either way. */
 #include "engine/internal.h"
 
 struct shape *shape_acquire(const struct engine *engine, struct partition *partition,
@@ -27,7 +27,7 @@ struct shape *shape_acquire(const struct engine *engine, struct partition *parti
         shape->size = *size;
         if (engine->settings.memory_only)
             need.of[VCORES] = 0;
-        shape->need = room_of(&need);
+        shape->need = measures_of(&need);
         HASH_ADD(hh, partition->shapes, size, sizeof *size, shape);
     }
     shape->references++;
@@ -52,9 +52,9 @@ static void count_awake(const struct shape *shape, int sign)
 
     partition->awake_on_bit[shape->bit] += sign;
     if (partition->awake_on_bit[shape->bit] > 0)
-        partition->room |= 1 << shape->bit;
+        partition->fit_mask |= 1 << shape->bit;
     else
-        partition->room &= ~(1 << shape->bit);
+        partition->fit_mask &= ~(1 << shape->bit);
 }
 
 static int least_shared_bit(const struct partition *partition)
@@ -114,7 +114,7 @@ void shapes_wake(struct engine *engine, const struct node *node)
     struct shape *shape, *next;
 
     DL_FOREACH_SAFE (node->partition->watched, shape, next) {
-        if (!node_has_room(node, shape))
+        if (!node_fits(node, shape))
             continue;
         shape_set_asleep(shape, false);
         while (shape->parked)

@@ -22,7 +22,8 @@ static size_t keep(const char *bytes, size_t one, size_t size, void *curl)
     if (exchange->into && status == STATUS_OK)
         return fwrite(bytes, one, size, exchange->into);
 
-    size_t room = exchange->most_bytes - exchange->reply_size, taken = size < room ? size : room;
+    size_t space_left = exchange->most_bytes - exchange->reply_size,
+           taken = size < space_left ? size : space_left;
 
     exchange->reply = memory_resize(exchange->reply, exchange->reply_size + taken + 1);
     memcpy(exchange->reply + exchange->reply_size, bytes, taken);

@@ -76,10 +76,10 @@ function policy.waiting(app, needs, label, pending)
 end
 
 --- There are few teams, so it can afford to look at each.
-function policy.next(room, label)
+function policy.next(fit_mask, label)
   local chosen, least = nil, math.huge
   for _, share in ipairs(model:partition(label).leaves) do
-    local first = lines[share] and lines[share]:first(room)
+    local first = lines[share] and lines[share]:first(fit_mask)
     if first and Model.served(share) < least then
       chosen, least = first, Model.served(share)
     end

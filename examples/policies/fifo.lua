@@ -12,8 +12,8 @@ function policy.waiting(app, needs, label)
   lines[label]:put(app, needs, app.number)
 end
 
-function policy.next(room, label)
-  return lines[label] and lines[label]:first(room)
+function policy.next(fit_mask, label)
+  return lines[label] and lines[label]:first(fit_mask)
 end
 
 return policy

@@ -163,16 +163,16 @@ local function mark_full(share)
   line_up_path(share.parent)
 end
 
---- The first application beneath a share that `room` suits, whatever its limits.
+--- The first application beneath a share that `fit_mask` suits, whatever its limits.
 ---@param share capacity.Share
----@param room integer
+---@param fit_mask integer
 ---@return capacity.Entry?
-local function first_in_line(share, room)
-  local first = share.line:first(room)
+local function first_in_line(share, fit_mask)
+  local first = share.line:first(fit_mask)
   if first and share.children then
-    return first_in_line(first, room)
+    return first_in_line(first, fit_mask)
   end
-  return first and first.line:first(room)
+  return first and first.line:first(fit_mask)
 end
 
 --- A gang cannot start a part at a time, so it may take its user past their share of the queue, but
@@ -189,18 +189,18 @@ end
 
 --- Whatever turns out to be at its limit steps out of line, until something changes beneath it.
 ---@param partition capacity.Partition
----@param room integer
+---@param fit_mask integer
 ---@return heddle.App?
 ---@return boolean? placeable # false for an ask that has to wait, and must hold up no other.
-function order.next(partition, room)
-  local entry = first_in_line(partition.root, room)
+function order.next(partition, fit_mask)
+  local entry = first_in_line(partition.root, fit_mask)
   if not entry then
     return nil
   end
   local leaf, must_wait, is_hopeless = entry.share, false, false
   if entry.gang then
     -- A gang that has started asks singly for the tasks that it loses.
-    local size, is_gang = heddle.next_size(entry.app, room, leaf.label)
+    local size, is_gang = heddle.next_size(entry.app, fit_mask, leaf.label)
     if size and is_gang then
       must_wait, is_hopeless = order.gang_excess(entry.user, size)
     end
@@ -210,12 +210,12 @@ function order.next(partition, room)
   elseif must_wait or users.is_at_limit(entry.user) then
     users.park(entry.user)
     line_up_path(leaf)
-    return order.next(partition, room)
+    return order.next(partition, fit_mask)
   elseif not leaf.capped then
     return entry.app, true
   end
 
-  local size = heddle.next_size(entry.app, room, leaf.label) --[[@as heddle.Resources]]
+  local size = heddle.next_size(entry.app, fit_mask, leaf.label) --[[@as heddle.Resources]]
   local full, resource = order.full_share(leaf, size)
   if not (full and resource) then
     return entry.app, not order.keeping_share(leaf, size)
@@ -226,7 +226,7 @@ function order.next(partition, room)
     return entry.app, false
   end
   mark_full(full)
-  return order.next(partition, room)
+  return order.next(partition, fit_mask)
 end
 
 return order

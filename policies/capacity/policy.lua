@@ -66,10 +66,10 @@ local function add_placement(policy, tree, follower)
     order.note_usage(entry)
   end
 
-  function policy.next(room, label)
+  function policy.next(fit_mask, label)
     local partition = model.by_label[label] or model:partition(label)
     catch_up(follower, partition)
-    return order.next(partition, room)
+    return order.next(partition, fit_mask)
   end
 
   local preemption = Preemption.new(model)

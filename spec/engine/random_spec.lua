@@ -31,7 +31,7 @@ describe("the checks of a random run #unsanitized", function()
     {
       "a policy that dies of a maximum on a label",
       "was stopped",
-      planted("capacity/order.lua", "room, leaf.label) --", "room) --"),
+      planted("capacity/order.lua", "fit_mask, leaf.label) --", "fit_mask) --"),
     },
     {
       "a user who stays parked",

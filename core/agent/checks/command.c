@@ -71,11 +71,11 @@ static void lend_buffer(uv_handle_t *pipe, size_t suggested, uv_buf_t *buffer)
 {
     static char overflow[BUFSIZ];
     struct command *command = pipe->data;
-    size_t room = MAX_COMMAND_OUTPUT - command->size;
+    size_t space_left = MAX_COMMAND_OUTPUT - command->size;
 
     (void)suggested;
-    *buffer = room > 0 ? uv_buf_init(command->output + command->size, (unsigned)room)
-                       : uv_buf_init(overflow, sizeof overflow);
+    *buffer = space_left > 0 ? uv_buf_init(command->output + command->size, (unsigned)space_left)
+                             : uv_buf_init(overflow, sizeof overflow);
 }
 
 static void on_read(uv_stream_t *pipe, ssize_t count, const uv_buf_t *buffer)

@@ -117,7 +117,7 @@ static bool lacks_inodes(const struct statvfs *space)
     return space->f_favail < AMPLE_INODES && space->f_favail < space->f_files / 10;
 }
 
-static bool is_short_of_room(struct disk_probe *probe, const struct statvfs *space)
+static bool is_short_of_space(struct disk_probe *probe, const struct statvfs *space)
 {
     const struct disk_settings *settings = probe->settings;
     double used = space->f_blocks ? 1 - (double)space->f_bavail / (double)space->f_blocks : 0;
@@ -140,7 +140,7 @@ static enum disk_state examine(struct disk_probe *probe)
     bool is_full = probe->cause == ENOSPC || probe->cause == EDQUOT;
 
     if (probe->cause == 0 || is_full)
-        return is_short_of_room(probe, &space) || is_full ? DISK_FULL : DISK_GOOD;
+        return is_short_of_space(probe, &space) || is_full ? DISK_FULL : DISK_GOOD;
     return probe->cause == EROFS ? DISK_READ_ONLY : DISK_FAILING;
 }
 

@@ -22,7 +22,7 @@
 --- After a reload it hears of everything that exists, as if that had just arrived. An error in one
 --- of the first six [stops it](policies.md#when-a-script-goes-wrong), because its books could no longer be trusted.
 ---@class heddle.Scheduler: heddle.Policy
----@field next? fun(room: integer, label: string): heddle.App?, boolean? # Which application gets a container now; nothing if none should. A second result of `false` parks that ask for a second instead.
+---@field next? fun(fit_mask: integer, label: string): heddle.App?, boolean? # Which application gets a container now; nothing if none should. A second result of `false` parks that ask for a second instead.
 ---@field waiting? fun(app: heddle.App, needs: integer, label: string, pending: boolean) # What an application waits for has changed. `needs` is 0 if nothing can be placed for it now; `pending` says whether it wants anything at all.
 ---@field joined? fun(app: heddle.App) # An application entered a queue.
 ---@field left? fun(app: heddle.App) # It ended or is moving. By now it holds and wants nothing.

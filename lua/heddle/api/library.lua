@@ -27,7 +27,7 @@
 ---@field part fun(name: string, work: function, ...: any): boolean # For a scheduler: calls `work` as [an optional part](schedulers.md#optional-parts), and says whether it ran to its end.
 ---@field yield fun(steps: number) # Counts work, at about a step to a microsecond. In a part, or while loading, it lets the cluster go on after every 2500 steps. Elsewhere it does nothing.
 ---@field line fun(): heddle.Line # For a scheduler: a new, empty line.
----@field next_size fun(app: heddle.App, room: integer, label: string?): heddle.Resources?, boolean? # For a scheduler: the size that would be placed if `next` chose this application, and whether that is a whole gang's. The table is reused.
+---@field next_size fun(app: heddle.App, fit_mask: integer, label: string?): heddle.Resources?, boolean? # For a scheduler: the size that would be placed if `next` chose this application, and whether that is a whole gang's. The table is reused.
 ---@field rank fun(app: heddle.App): number # For a scheduler: the sum of the scripts' `rank`.
 ---@field user_limit fun(standing: heddle.Standing): number, string? # For a scheduler: the least of the scripts' `user_limit`, and whose it is.
 ---@field overrides fun(): table<string, table> # For a scheduler: what operators have overridden, by queue path.
@@ -41,11 +41,11 @@
 ---@field archive fun(id: string) # An action, which forgets a reservation.
 heddle = {}
 
---- Things that wait in order. `needs` and `room` are sets of bits, which the core hands to `waiting`
+--- Things that wait in order. `needs` and `fit_mask` are sets of bits, which the core hands to `waiting`
 --- and `next`; pass them on as they are. Each method takes logarithmic time.
 ---@class heddle.Line
 ---@field put fun(self: heddle.Line, item: any, needs: integer, key: number, tie: number?) # Adds or moves an item; the lowest key comes first. With `needs` of 0, removes it.
----@field first fun(self: heddle.Line, room: integer?): any # The first item that the room suits; without one, the first of all.
+---@field first fun(self: heddle.Line, fit_mask: integer?): any # The first item whose `needs` share a bit with `fit_mask`; without one, the first of all.
 ---@field needs fun(self: heddle.Line): integer # Those of all its items together, for standing in another line.
 
 --- The global `cluster`. Each list is made when it is read, which walks all that is in it: that is

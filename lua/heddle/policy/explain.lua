@@ -62,7 +62,7 @@ local function obstacle(ask, node)
     return node.total.of[kind] - node.used.of[kind]
   end)
   local beyond_share = lacking(ask, function(kind)
-    return node.room.of[kind]
+    return node.available.of[kind]
   end)
   if node.partition ~= ask.usage.partition then
     return "have another label than it asks for"
@@ -197,9 +197,9 @@ end
 ---@return string?
 local function gang_standing(ask)
   local count, gatherer = tonumber(ask.count), C.engine_gang_ahead(ask)
-  local room = tonumber(C.engine_room_when_empty(ask))
-  if room < count then
-    return ("it is a gang of %d, and the empty cluster would hold only %d"):format(count, room)
+  local most = tonumber(C.engine_fit_count_when_empty(ask))
+  if most < count then
+    return ("it is a gang of %d, and the empty cluster would hold only %d"):format(count, most)
   elseif gatherer ~= nil then
     local rival = runtime.facts.app.wrap(gatherer.usage.app).id
     return ("it is a gang, and until that of %s starts it needs all its room free at once"):format(

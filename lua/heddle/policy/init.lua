@@ -122,9 +122,9 @@ function entries.charged(address, amounts, containers)
   end
 end
 
-function entries.next(partition, room)
+function entries.next(partition, fit_mask)
   C.stopwatch_start(watches.next)
-  local app, verdict = scheduler.next(room, label_of(facts.engine.partitions[partition]))
+  local app, verdict = scheduler.next(fit_mask, label_of(facts.engine.partitions[partition]))
   C.stopwatch_stop(watches.next)
   if app == nil then
     return NOBODY, 0

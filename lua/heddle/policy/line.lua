@@ -4,7 +4,7 @@ local ffi = require("ffi")
 local native = require("heddle.native")
 
 local C, cast = native.C, native.cast
-local ANY_ROOM = -1
+local ANY_FIT = -1
 local LINE_SIZE = assert(ffi.sizeof("struct line"))
 
 local Waiter, LinePointer = ffi.typeof("struct waiter"), ffi.typeof("struct line *")
@@ -62,8 +62,8 @@ function methods.put(line, item, needs, key, tie)
   end
 end
 
-function methods.first(line, room)
-  local waiter = C.line_first(inside(line), room or ANY_ROOM)
+function methods.first(line, fit_mask)
+  local waiter = C.line_first(inside(line), fit_mask or ANY_FIT)
   if waiter ~= nil then
     return items[waiter.link.id]
   end

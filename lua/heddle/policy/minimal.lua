@@ -157,11 +157,11 @@ function Minimal:add_placement(policy)
     self.lines[label] = self.lines[label] or line()
     self.lines[label]:put(app, needs, app.number)
   end
-  function policy.next(room, label)
-    local app = self.lines[label] and self.lines[label]:first(room)
+  function policy.next(fit_mask, label)
+    local app = self.lines[label] and self.lines[label]:first(fit_mask)
     local object, partition =
       app and runtime.facts.app.resolve(app), runtime.partition_numbers[label]
-    local ask = app and native.C.engine_next_ask(object, partition, room)
+    local ask = app and native.C.engine_next_ask(object, partition, fit_mask)
     return app, app and not self:full_queue(app, label, size_of(ask))
   end
   function policy.tick(now)

@@ -65,7 +65,7 @@ local function is_permitted(ask, node, planned)
       and host.partition == object.usage.partition
       and C.engine_would_go(facts.engine, object, host)
   else
-    is_possible = C.engine_room_when_empty(object) >= (object.gang and object.count or 1)
+    is_possible = C.engine_fit_count_when_empty(object) >= (object.gang and object.count or 1)
   end
   if not (is_possible and runtime.by_hook[node and "accepts" or "allow"][1]) then
     return is_possible

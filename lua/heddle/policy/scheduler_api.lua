@@ -23,9 +23,9 @@ local function add_choosing(api)
     return runtime.ranks[app] or 0
   end
 
-  function api.next_size(app, room, label)
+  function api.next_size(app, fit_mask, label)
     local object, partition = facts.app.resolve(app), runtime.partition_numbers[label or ""]
-    local ask = partition and C.engine_next_ask(object, partition, room)
+    local ask = partition and C.engine_next_ask(object, partition, fit_mask)
     if ask == nil then
       return nil
     end

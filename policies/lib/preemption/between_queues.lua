@@ -108,7 +108,7 @@ function Comparison:may_take(entry, size, more, victim)
     return false
   end
   local taker, top = branches(entry.share, victim.entry.share)
-  local free, is_owed = self.draft:room(victim.node), false
+  local free, is_owed = self.draft:available(victim.node), false
   for _, name in ipairs(amounts.on_nodes) do
     if is_owed and name == "memory" then
       return true

@@ -66,7 +66,7 @@ end
 --- What the engine or another script has claimed stays claimed.
 ---@param node heddle.Node
 ---@return heddle.Resources
-function Draft:room(node)
+function Draft:available(node)
   if not self.free[node] then
     local free, share = node.total, node.share
     for _, name in ipairs(heddle.resources) do
@@ -95,7 +95,7 @@ end
 ---@param size heddle.Resources
 ---@param sign integer
 function Draft:charge(entry, node, size, sign)
-  amounts.add(self:room(node), size, -sign)
+  amounts.add(self:available(node), size, -sign)
   self:add(entry.user, size, sign)
   local share = entry.share
   repeat
@@ -120,8 +120,8 @@ end
 ---@param node heddle.Node
 ---@param size heddle.Resources
 ---@return boolean
-function Draft:has_room(entry, node, size)
-  local free = self:room(node)
+function Draft:fits(entry, node, size)
+  local free = self:available(node)
   for _, name in ipairs(amounts.on_nodes) do
     if size[name] > 0 and free[name] < size[name] then
       return false

@@ -73,8 +73,7 @@ function Search:sufficient(node, victims, spared)
       table.insert(allowed, victim)
     end
   end
-  local suffices = self.draft:has_room(self.entry, node, self.size)
-    and self.rule.may_hold(self.entry)
+  local suffices = self.draft:fits(self.entry, node, self.size) and self.rule.may_hold(self.entry)
   self:charge(allowed, 1)
   return suffices and allowed or nil
 end
@@ -248,7 +247,7 @@ end
 ---@param sign integer
 function Search:release(nodes, sign)
   for _, node in ipairs(nodes) do
-    amounts.add(self.draft:room(node), self.size, sign)
+    amounts.add(self.draft:available(node), self.size, sign)
   end
 end
 

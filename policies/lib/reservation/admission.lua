@@ -101,14 +101,14 @@ end
 ---@param to number
 ---@param for_anybody? boolean
 ---@return reservation.Timeline
-function admission.room(plan, reservation, from, to, for_anybody)
+function admission.available(plan, reservation, from, to, for_anybody)
   local capacity = plan:capacity()
-  local room = booked(plan.calendar, reservation, from, to):remainder(capacity)
+  local available = booked(plan.calendar, reservation, from, to):remainder(capacity)
   if plan.instantaneous == 1 or for_anybody then
-    return room
+    return available
   end
   local own = booked(plan:calendar_of(reservation.user), reservation, from, to)
-  return room:combine(own:remainder(scaled(capacity, plan.instantaneous)), math.min)
+  return available:combine(own:remainder(scaled(capacity, plan.instantaneous)), math.min)
 end
 
 ---@param plan reservation.Plan
@@ -145,7 +145,7 @@ end
 local function search(plan, reservation, from, to, late)
   for try = 1, AVERAGE_TRIES do
     local allocation = from < to
-      and placement.fit(admission.room(plan, reservation, from, to), reservation, late)
+      and placement.fit(admission.available(plan, reservation, from, to), reservation, late)
     if not allocation or is_within_average(plan, reservation, allocation) then
       return allocation or nil, try > 1
     end
@@ -207,7 +207,7 @@ local function obstacle(plan, reservation, from, to, for_average)
     return cause:format(user, plan.average * 100, path, plan.window)
   elseif
     from < to
-    and placement.fit(admission.room(plan, reservation, from, to, true), reservation, false)
+    and placement.fit(admission.available(plan, reservation, from, to, true), reservation, false)
   then
     local cause = "%s would have more than %g%% of %s at once (instantaneous-max-capacity)"
     return cause:format(user, plan.instantaneous * 100, path)
@@ -250,8 +250,8 @@ function admission.place(plan, reservation, now, begun)
   end
   return allocation,
     function()
-      local room = from < to and admission.room(plan, reservation, from, to)
-      if room and select(2, placement.fit(room, reservation, late)) then
+      local available = from < to and admission.available(plan, reservation, from, to)
+      if available and select(2, placement.fit(available, reservation, late)) then
         local complaint = "it would have to be placed in more than %d blocks, one after another"
         return complaint:format(placement.MAX_BLOCKS)
       end

@@ -13,12 +13,12 @@ local placement = {}
 local MAX_BLOCKS, MAX_SHIFTS = 1000, 1000
 placement.MAX_BLOCKS = MAX_BLOCKS
 
----@param room reservation.Timeline
+---@param available reservation.Timeline
 ---@param blocks reservation.Block[]
-local function give_back(room, blocks)
+local function give_back(available, blocks)
   while blocks[1] do
     local block = table.remove(blocks)
-    room:take(
+    available:take(
       block.from,
       block.to,
       Timeline.vector(block.stage.size, block.stage.concurrency),
@@ -28,22 +28,22 @@ local function give_back(room, blocks)
 end
 
 --- Adds the stage's blocks, and returns when the first begins and the last ends; or nothing.
----@param room reservation.Timeline
+---@param available reservation.Timeline
 ---@param stage heddle.Stage
 ---@param from number
 ---@param blocks reservation.Block[]
 ---@return number?
 ---@return number?
-local function place_stage(room, stage, from, blocks)
+local function place_stage(available, stage, from, blocks)
   local need, seconds = Timeline.vector(stage.size, stage.concurrency), math.ceil(stage.seconds)
   local left, first = stage.count / stage.concurrency, nil
   while left > 0 do
-    local start, times = room:first_fit(need, seconds, from)
+    local start, times = available:first_fit(need, seconds, from)
     if not (start and times) or #blocks == MAX_BLOCKS then
       return nil
     end
     local gangs = math.min(times, left)
-    room:take(start, start + seconds, need, gangs)
+    available:take(start, start + seconds, need, gangs)
     table.insert(blocks, { from = start, to = start + seconds, stage = stage, gangs = gangs })
     left, from, first = left - gangs, start, first or start
   end
@@ -51,21 +51,21 @@ local function place_stage(room, stage, from, blocks)
 end
 
 --- Each returns whether the stages fit, and leaves their blocks in the list.
----@type table<string, fun(room: reservation.Timeline, stages: heddle.Stage[], blocks: table): boolean>
+---@type table<string, fun(available: reservation.Timeline, stages: heddle.Stage[], blocks: table): boolean>
 local interpreters = {}
 
-function interpreters.any(room, stages, blocks)
+function interpreters.any(available, stages, blocks)
   for _, stage in ipairs(stages) do
-    if place_stage(room, stage, room.at[1], blocks) then
+    if place_stage(available, stage, available.at[1], blocks) then
       return true
     end
-    give_back(room, blocks)
+    give_back(available, blocks)
   end
   return false
 end
 
 --- The largest go first, since they are the hardest to fit.
-function interpreters.all(room, stages, blocks)
+function interpreters.all(available, stages, blocks)
   local function bulk(stage)
     return stage.size.memory * stage.concurrency * stage.seconds
   end
@@ -74,7 +74,7 @@ function interpreters.all(room, stages, blocks)
     return bulk(a) > bulk(b)
   end)
   for _, stage in ipairs(sorted) do
-    if not place_stage(room, stage, room.at[1], blocks) then
+    if not place_stage(available, stage, available.at[1], blocks) then
       return false
     end
   end
@@ -82,15 +82,15 @@ function interpreters.all(room, stages, blocks)
 end
 
 --- Returns the first gap between stages, or 0; or nothing if they do not fit.
----@param room reservation.Timeline
+---@param available reservation.Timeline
 ---@param stages heddle.Stage[]
 ---@param from number
 ---@param blocks reservation.Block[]
 ---@return number?
-local function place_in_order(room, stages, from, blocks)
+local function place_in_order(available, stages, from, blocks)
   local gap = 0
   for index, stage in ipairs(stages) do
-    local start, finish = place_stage(room, stage, from, blocks)
+    local start, finish = place_stage(available, stage, from, blocks)
     if not finish then
       return nil
     end
@@ -99,20 +99,20 @@ local function place_in_order(room, stages, from, blocks)
   return gap
 end
 
-function interpreters.order(room, stages, blocks)
-  return place_in_order(room, stages, room.at[1], blocks) ~= nil
+function interpreters.order(available, stages, blocks)
+  return place_in_order(available, stages, available.at[1], blocks) ~= nil
 end
 
 --- Where a gap opens, everything starts again that much later.
-function interpreters.order_no_gap(room, stages, blocks)
-  local from = room.at[1]
+function interpreters.order_no_gap(available, stages, blocks)
+  local from = available.at[1]
   for _ = 1, MAX_SHIFTS do
-    local gap = place_in_order(room, stages, from, blocks)
+    local gap = place_in_order(available, stages, from, blocks)
     if (gap or 0) == 0 then
       return gap == 0
     end
     from = blocks[1].from + gap
-    give_back(room, blocks)
+    give_back(available, blocks)
   end
   return false
 end
@@ -142,19 +142,23 @@ local function spans_of(blocks)
 end
 
 --- If it does not fit, says whether that is for having too many blocks. The room is used up either way.
----@param room reservation.Timeline
+---@param available reservation.Timeline
 ---@param reservation heddle.Reservation
 ---@param late boolean
 ---@return heddle.Span[]?
 ---@return boolean? has_too_many_blocks
-function placement.fit(room, reservation, late)
+function placement.fit(available, reservation, late)
   local stages, blocks = {}, {}
   local backwards = late and reservation.interpreter ~= "any"
   for index, stage in ipairs(reservation.stages) do
     stages[backwards and #reservation.stages + 1 - index or index] = stage
   end
   if
-    not interpreters[reservation.interpreter](late and room:mirrored() or room, stages, blocks)
+    not interpreters[reservation.interpreter](
+      late and available:mirrored() or available,
+      stages,
+      blocks
+    )
   then
     return nil, #blocks == MAX_BLOCKS
   end

@@ -93,10 +93,10 @@ end
 local function fits_as_before(plan, reservation, now)
   local shift, from, to = occurrences.shift(reservation, now), occurrences.next(reservation, now)
   from = reservation.period and from or math.max(from, now)
-  local room = admission.room(plan, reservation, from, to, true)
+  local available = admission.available(plan, reservation, from, to, true)
   for _, span in ipairs(reservation.allocation) do
     if span.to + shift > from then
-      room:take(
+      available:take(
         math.max(span.from + shift, from),
         span.to + shift,
         Timeline.vector(span.amounts),
@@ -104,7 +104,7 @@ local function fits_as_before(plan, reservation, now)
       )
     end
   end
-  return not room:first_shortage()
+  return not available:first_shortage()
 end
 
 --- If there are many, each tick looks at some of them.
