@@ -58,7 +58,7 @@ struct app *engine_add_app(struct engine *engine, const struct app_spec *spec, s
     app->memory_ms = spec->memory_ms;
     app->vcore_ms = spec->vcore_ms;
     app->metered_at = engine->now;
-    app->briefing = engine->next_to_brief ? 0 : engine->briefing;
+    app->replay = engine->next_to_replay ? 0 : engine->replay;
     HASH_ADD_INT(engine->apps, number, app);
     return app;
 }
@@ -76,12 +76,13 @@ void engine_accept_app(struct engine *engine, struct app *app, const char *queue
     engine_stir_partitions(engine);
 }
 
-static void unshun(struct engine *engine, struct app *app, struct shunned *shunned)
+static void remove_from_blacklist(struct engine *engine, struct app *app,
+                                  struct blacklist_entry *entry)
 {
     app->owner->requests--;
-    HASH_DEL(app->blacklist, shunned);
-    place_release(engine, shunned->place);
-    free(shunned);
+    HASH_DEL(app->blacklist, entry);
+    place_release(engine, entry->place);
+    free(entry);
 }
 
 static void end_attempt(struct engine *engine, struct app *app, const char *why)
@@ -91,7 +92,7 @@ static void end_attempt(struct engine *engine, struct app *app, const char *why)
     while (app->containers)
         engine_end_container(engine, app->containers, EXIT_ABORTED, why);
     while (app->blacklist)
-        unshun(engine, app, app->blacklist);
+        remove_from_blacklist(engine, app, app->blacklist);
 }
 
 void engine_next_attempt(struct engine *engine, struct app *app, const char *why)
@@ -108,8 +109,8 @@ void engine_remove_app(struct engine *engine, struct app *app, const char *why)
     end_attempt(engine, app, why);
     tell_left(engine, app);
     engine_stir_partitions(engine);
-    if (engine->next_to_brief == app)
-        engine->next_to_brief = app->hh.next;
+    if (engine->next_to_replay == app)
+        engine->next_to_replay = app->hh.next;
     HASH_DEL(engine->apps, app);
     LL_FOREACH_SAFE (app->usage.next, usage, next)
         free(usage);
@@ -147,29 +148,30 @@ void app_meter(struct app *app, int64_t now)
     app->metered_at = now;
 }
 
-static struct shunned *find_shunned(const struct app *app, const struct place *place)
+static struct blacklist_entry *find_blacklisted(const struct app *app, const struct place *place)
 {
-    struct shunned *shunned;
+    struct blacklist_entry *entry;
 
-    HASH_FIND_PTR(app->blacklist, &place, shunned);
-    return shunned;
+    HASH_FIND_PTR(app->blacklist, &place, entry);
+    return entry;
 }
 
-bool app_shuns(const struct app *app, const struct node *node)
+bool app_blacklists(const struct app *app, const struct node *node)
 {
-    return app->blacklist && (find_shunned(app, node->host) || find_shunned(app, node->rack));
+    return app->blacklist &&
+           (find_blacklisted(app, node->host) || find_blacklisted(app, node->rack));
 }
 
-int engine_blacklist(struct engine *engine, struct app *app, const char *place, bool shun,
+int engine_blacklist(struct engine *engine, struct app *app, const char *place, bool add,
                      struct error *err)
 {
-    struct shunned *shunned = find_shunned(app, place_find(engine, place));
+    struct blacklist_entry *entry = find_blacklisted(app, place_find(engine, place));
 
-    if (shunned && !shun) {
-        unshun(engine, app, shunned);
+    if (entry && !add) {
+        remove_from_blacklist(engine, app, entry);
         for (struct ask *ask = app->asks; ask; ask = ask->newer)
             ask_wake(engine, ask);
-    } else if (!shunned && shun) {
+    } else if (!entry && add) {
         if (HASH_COUNT(app->blacklist) >= MAX_PLACES_PER_ASK)
             return error_set(err, "a blacklist may name at most %d places", MAX_PLACES_PER_ASK);
         if (user_check_requests(engine, app->owner, err) < 0)
@@ -179,10 +181,10 @@ int engine_blacklist(struct engine *engine, struct app *app, const char *place, 
 
         if (!found)
             return -1;
-        shunned = NEW(struct shunned);
-        shunned->place = found;
+        entry = NEW(struct blacklist_entry);
+        entry->place = found;
         app->owner->requests++;
-        HASH_ADD_PTR(app->blacklist, place, shunned);
+        HASH_ADD_PTR(app->blacklist, place, entry);
     }
     return 0;
 }

@@ -6,7 +6,7 @@ static void tell_policy(struct engine *engine, struct partition_usage *usage)
 {
     bool pending = usage->pending > 0;
 
-    partition_stir(engine, usage->partition);
+    partition_mark_dirty(engine, usage->partition);
     if (usage->told_needs == usage->ready.needs && usage->told_pending == pending)
         return;
     usage->told_needs = usage->ready.needs;
@@ -18,7 +18,7 @@ static void tell_policy(struct engine *engine, struct partition_usage *usage)
  */
 static bool could_hold_node(const struct ask *ask)
 {
-    return ask->claimed_until == 0 && !ask->is_aside &&
+    return ask->claimed_until == 0 && !ask->is_deferred &&
            (!ask->gang || ask->claim_count < ask->count || ask->was_stuck);
 }
 
@@ -97,7 +97,7 @@ static void set_count(struct ask *ask, int64_t count)
     ask->count = count;
 }
 
-/* Takes the ask out of its usage and off its shape. */
+/* Takes the ask out of its partition's pending count, and off its shape. */
 static void detach(struct engine *engine, struct ask *ask)
 {
     set_count(ask, 0);
@@ -120,7 +120,7 @@ static void attach(struct ask *ask, struct app *app, struct shape *shape)
 void ask_remove(struct engine *engine, struct ask *ask)
 {
     detach(engine, ask);
-    wishes_clear(engine, ask);
+    preferences_clear(engine, ask);
     ask->usage->app->owner->requests--;
     ask_table_remove(ask->usage->app, ask);
     pool_give_back(&engine->ask_pool, &ask->pooled);
@@ -135,11 +135,11 @@ void ask_count_down(struct engine *engine, struct ask *ask, const struct node *n
     }
     set_count(ask, ask->count - 1);
     ask->hold_give_ups = 0;
-    ask->spurned_serial = 0;
+    ask->failed_hold_serial = 0;
     if (ask->claims)
         claims_trim(engine, ask, ask->count);
     if (ask->preferences)
-        wishes_count_down(engine, ask, node);
+        preferences_count_down(engine, ask, node);
     if (ask->held_node)
         hold_drop(engine, ask);
 }
@@ -219,7 +219,8 @@ int engine_request(struct engine *engine, struct app *app, const struct request 
         return -1;
     unpark(engine, ask);
 
-    int result = whole ? set_whole(engine, ask, request, err) : wish_set(engine, ask, request, err);
+    int result =
+        whole ? set_whole(engine, ask, request, err) : preference_set(engine, ask, request, err);
 
     if (ask->count == 0 && !ask->preferences)
         ask_remove(engine, ask);

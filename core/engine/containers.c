@@ -60,9 +60,10 @@ static struct container *create(struct engine *engine, struct app *app, struct n
 
 static struct origin origin_of(const struct ask *ask, const struct node *node)
 {
-    const struct locality_preference *rack = ask->preferences ? wish_for(ask, node->rack) : NULL;
+    const struct locality_preference *rack =
+        ask->preferences ? preference_for(ask, node->rack) : NULL;
 
-    return (struct origin){.host = ask->preferences && wish_for(ask, node->host),
+    return (struct origin){.host = ask->preferences && preference_for(ask, node->host),
                            .rack = rack != NULL,
                            .relax = ask->relax,
                            .relax_rack = rack && rack->relax,

@@ -102,7 +102,7 @@ static void tick(struct engine *engine)
     review_claims(engine);
     for (uint32_t i = 0; i < engine->partition_count; i++) {
         gangs_break_deadlocks(engine, engine->partitions[i]);
-        overtaken_come_back(engine, engine->partitions[i]);
+        overtaken_stop_deferring(engine, engine->partitions[i]);
         holds_expire(engine, engine->partitions[i]);
     }
     if (policy)

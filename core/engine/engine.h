@@ -64,14 +64,14 @@ struct engine {
     int64_t now;
     struct policy *policy;
     struct policy *staged_policy;
-    struct app *next_to_brief;
-    uint32_t briefing;                /* counts understudies */
+    struct app *next_to_replay;
+    uint32_t replay;                  /* counts staged policies */
     double packing;                   /* the last policy's */
     struct engine_listener *listener; /* may be NULL */
     struct pool node_pool, app_pool, ask_pool, container_pool;
     struct partition *partitions[MAX_PARTITIONS];
     uint32_t partition_count;
-    struct partition *stirred;
+    struct partition *stirred;     /* those that are dirty */
     struct resources largest_node; /* the most of each resource that an open node has */
     struct node *nodes;            /* by address */
     struct node *by_silence;
@@ -98,7 +98,7 @@ struct engine {
 struct engine *engine_create(const struct engine_settings *settings, int64_t now);
 void engine_destroy(struct engine *engine);
 
-/* Takes the understudy, once it is fully briefed, or NULL. The caller still owns it. */
+/* Takes the staged policy, once the replay to it is complete, or NULL. The caller still owns it. */
 void engine_use_policy(struct engine *engine, struct policy *policy);
 
 /* Moves the clock forward: expires nodes, ends waits, and ticks if a tick is due. */
@@ -115,10 +115,10 @@ void engine_step_clock(struct engine *engine, int64_t by_ms);
 /* Nobody was listening for this long, so it does not count towards the nodes' expiry. */
 void engine_excuse_silence(struct engine *engine, int64_t ms);
 
-/* briefing.c */
+/* policy_events.c */
 
-/* Starts to brief a fresh policy, in place of any other; NULL only stops. This changes nothing
- * else, so the policy may still be thrown away. */
+/* Stages a fresh policy for a replay of the facts, in place of any other; NULL only stops. This
+ * changes nothing else, so the policy may still be thrown away. */
 void engine_stage_policy(struct engine *engine, struct policy *policy);
 
 /* Tells it of this many more applications. Returns true once it knows of them all. */
@@ -146,7 +146,7 @@ struct node *engine_add_node(struct engine *engine, const struct node_spec *spec
 struct node *engine_find_node(const struct engine *engine, const char *host, int32_t port);
 enum node_state engine_node_state(const struct node *node);
 
-/* A node is back, perhaps of another size or in another rack. It is doubted until its next
+/* A node is back, perhaps of another size or in another rack. It is unconfirmed until its next
  * heartbeat. It keeps its containers, even beyond its new size. Returns 0, or -1 with err set. */
 int engine_update_node(struct engine *engine, struct node *node, const struct node_spec *spec,
                        struct error *err);
@@ -227,12 +227,12 @@ void engine_next_attempt(struct engine *engine, struct app *app, const char *why
 void engine_remove_app(struct engine *engine, struct app *app, const char *why);
 
 /* Returns 0, or -1 with err set. */
-int engine_blacklist(struct engine *engine, struct app *app, const char *place, bool shun,
+int engine_blacklist(struct engine *engine, struct app *app, const char *place, bool add,
                      struct error *err);
 
 /* sizes.c */
 
-/* The configured maximum, or the largest node if that is smaller and none is doubted. */
+/* The configured maximum, or the largest node if that is smaller and none is awaited. */
 struct resources engine_largest_container(const struct engine *engine);
 
 /* Rounds a size up to what would be granted. Returns 0, or -1 with err set in YARN's words. */

@@ -17,7 +17,7 @@ enum {
 };
 
 enum {
-    MAX_ASIDE = 16
+    MAX_DEFERRED = 16
 };
 
 /* A host or a rack, as nodes, asks and blacklists name it. */
@@ -25,7 +25,7 @@ struct place {
     char *name; /* a rack's starts with a slash */
     struct node *nodes;
     uint32_t node_count;
-    struct locality_preference *sleepers; /* wishes of the asks that wait for room here */
+    struct locality_preference *sleepers; /* of the asks that wait for room here */
     uint32_t references;
     uint32_t thermometers; /* how many of a rack's nodes have a temperature */
     double degrees;        /* the sum of those */
@@ -80,7 +80,7 @@ struct node {
     struct measures most_available; /* the largest `available` in its subtree of the index */
     struct measures available;      /* what is free and unclaimed, within the usable share */
     struct resources total, used;
-    double penalty, share; /* the policies' verdict */
+    double penalty, share; /* what the policies' `weigh` last gave */
     struct partition *partition;
     struct container *containers;
     uint32_t container_count;
@@ -143,12 +143,12 @@ struct partition {
     int32_t fit_mask; /* the bits of the shapes that may fit somewhere */
     struct node *held;
     uint32_t held_count;
-    struct ask *gatherers;        /* the gangs that may collect claims, the earliest first */
-    struct ask *aside[MAX_ASIDE]; /* see overtaking.c */
-    uint32_t aside_count;
+    struct ask *gathering_gangs;        /* the gangs that may collect claims, the earliest first */
+    struct ask *deferred[MAX_DEFERRED]; /* see overtaking.c */
+    uint32_t deferred_count;
     bool holds_ready;
-    bool stirred; /* something changed since the policy last said that nobody is next */
-    struct partition *stirred_prev, *stirred_next;
+    bool dirty; /* something changed since the policy last said that nobody is next */
+    struct partition *dirty_prev, *dirty_next;
 };
 
 /* A container size, shared by every ask and container of that size in a partition. */
@@ -180,7 +180,7 @@ struct partition_usage {
     struct resources used;
 };
 
-struct shunned {
+struct blacklist_entry {
     struct place *place;
     UT_hash_handle hh;
 };
@@ -204,7 +204,7 @@ struct app {
     struct ask *asks;              /* oldest first */
     struct indexed_ask *ask_index; /* only while it has many */
     struct container *containers;  /* oldest first */
-    struct shunned *blacklist;
+    struct blacklist_entry *blacklist;
     int64_t containers_ever; /* in this attempt */
     double memory_ms, vcore_ms;
     int64_t metered_at;
@@ -215,7 +215,7 @@ struct app {
     bool lasting;                 /* its containers are not meant to end, as a service's */
     struct partition_usage usage; /* in the default partition; those in others follow it */
     void *owner_data;
-    uint32_t briefing; /* the last in which it was told of */
+    uint32_t replay; /* the last replay that told a staged policy of it */
     enum master_kind master_kind;
     struct resources master_size;
     struct user *owner;
@@ -243,7 +243,7 @@ enum ask_state {
     ASK_READY,
     ASK_NO_FIT,      /* parked on its shape */
     ASK_BLACKLISTED, /* it fits only where it will not go: parked on its shape, and polled */
-    ASK_LOCALITY,    /* parked on the places it wishes for */
+    ASK_LOCALITY,    /* parked on the places it prefers */
     ASK_DISALLOWED,  /* polled */
     ASK_UNACCEPTED,  /* polled, in turns */
     ASK_GANG,        /* it may not gather now: polled */
@@ -257,7 +257,7 @@ struct ask_key {
 /* A number of like containers that an application wants. */
 struct ask {
     struct pooled pooled;
-    struct waiter waiter; /* in its usage's line */
+    struct waiter waiter; /* in usage->ready */
     struct partition_usage *usage;
     struct shape *shape;
     struct ask_key key;
@@ -265,27 +265,27 @@ struct ask {
     int64_t raised; /* when its count last grew */
     enum ask_state state;
     bool master;
-    bool relax;                           /* it may go beyond the places it wishes for */
+    bool relax;                           /* it may go beyond the places it prefers */
     bool gang;                            /* all of its containers start at once */
-    bool is_aside;                        /* in its partition's list */
+    bool is_deferred;                     /* in its partition's list */
     bool was_stuck;                       /* as it gathered */
     uint8_t hold_give_ups, gang_give_ups; /* each doubles its patience */
     struct claim *claims;
     struct locality_preference *preferences;
-    uint32_t host_wishes;
-    int64_t missing_since;  /* when it first found no room where it wishes; 0 if it has not */
+    uint32_t host_preferences;
+    int64_t missing_since;  /* when it first found no room where it prefers; 0 if it has not */
     struct tree_link timer; /* when it will settle for less */
     struct node *held_node;
-    struct pooled former_claim; /* the node on which it is to claim room again */
-    uint32_t spurned_serial;    /* of a node that it held in vain */
-    uint32_t refusals;          /* by scripts, in its last search */
+    struct pooled former_claim;  /* the node on which it is to claim room again */
+    uint32_t failed_hold_serial; /* of a node that it held in vain */
+    uint32_t refusals;           /* by scripts, in its last search */
     int32_t claim_count, ready_claims;
     char *claimed_by;      /* a script; NULL if the engine made its claims */
     int64_t claimed_until; /* by that script, or 0 */
     int64_t review_at;     /* of the claims that the engine made */
     int64_t rests_until;   /* a gang gathers nothing before */
     struct ask *prev, *next, *polled_prev, *polled_next, *claimant_prev, *claimant_next;
-    struct ask *shape_prev, *shape_next, *gatherer_prev, *gatherer_next, *older, *newer;
+    struct ask *shape_prev, *shape_next, *gathering_prev, *gathering_next, *older, *newer;
 };
 
 /* The rows of its application's request table that a container used up, beside its ask's own. */

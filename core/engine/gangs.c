@@ -2,24 +2,24 @@
  * with the last claim all of its containers start. Smaller asks cannot take what it has gathered.
  *
  * One gang of each container size gathers at a time. The others start only if all of their room is
- * free at once. An earlier gatherer takes what it can use from later ones, so no two can wait for
+ * free at once. An earlier gang takes what it can use from later ones, so no two can wait for
  * each other. */
 #include "engine/internal.h"
 
 enum {
-    MAX_GATHERERS = 32 /* in a partition */
+    MAX_GATHERING_GANGS = 32 /* in a partition */
 };
 
 const struct ask *engine_gang_ahead(const struct ask *ask)
 {
-    const struct ask *gatherer;
+    const struct ask *gang;
     int count = 0;
 
-    if (ask->gatherer_prev)
+    if (ask->gathering_prev)
         return NULL;
-    DL_FOREACH2 (ask->usage->partition->gatherers, gatherer, gatherer_next) {
-        if (gatherer->shape == ask->shape || ++count == MAX_GATHERERS)
-            return gatherer;
+    DL_FOREACH2 (ask->usage->partition->gathering_gangs, gang, gathering_next) {
+        if (gang->shape == ask->shape || ++count == MAX_GATHERING_GANGS)
+            return gang;
     }
     return NULL;
 }
@@ -55,15 +55,15 @@ bool gang_has_chance(const struct engine *engine, const struct ask *ask)
 
 void gang_stop_gathering(struct ask *ask)
 {
-    if (ask->gatherer_prev)
-        DL_DELETE2(ask->usage->partition->gatherers, ask, gatherer_prev, gatherer_next);
-    ask->gatherer_prev = NULL;
+    if (ask->gathering_prev)
+        DL_DELETE2(ask->usage->partition->gathering_gangs, ask, gathering_prev, gathering_next);
+    ask->gathering_prev = NULL;
 }
 
 void gang_start(struct engine *engine, struct ask *ask)
 {
     struct ask *waiting, *next;
-    bool was_gathering = ask->gatherer_prev != NULL;
+    bool was_gathering = ask->gathering_prev != NULL;
 
     if (!claims_confirm(engine, ask))
         return;
@@ -85,8 +85,8 @@ static void add_claim(struct engine *engine, struct ask *ask, struct node *node)
 
 static void note_gathering(const struct engine *engine, struct ask *ask)
 {
-    if (!ask->gatherer_prev && gang_may_gather(engine, ask))
-        DL_APPEND2(ask->usage->partition->gatherers, ask, gatherer_prev, gatherer_next);
+    if (!ask->gathering_prev && gang_may_gather(engine, ask))
+        DL_APPEND2(ask->usage->partition->gathering_gangs, ask, gathering_prev, gathering_next);
 }
 
 void gang_gather(struct engine *engine, struct ask *ask, struct node *node)
@@ -131,8 +131,8 @@ static bool fits_beside_lasting(const struct engine *engine, const struct ask *a
  * first rests for a while. */
 void gang_review_claims(struct engine *engine, struct ask *ask)
 {
-    bool is_waiting = ask->gatherer_prev && (ask->state != ASK_READY || ask->shape->asleep);
-    bool is_passed_over = !ask->usage->partition->stirred && !is_waiting;
+    bool is_waiting = ask->gathering_prev && (ask->state != ASK_READY || ask->shape->asleep);
+    bool is_passed_over = !ask->usage->partition->dirty && !is_waiting;
 
     if (is_passed_over || engine_fit_count_when_empty(ask) < ask->count) {
         claims_trim(engine, ask, 0);
@@ -169,8 +169,8 @@ void gangs_break_deadlocks(struct engine *engine, struct partition *partition)
 {
     struct ask *earlier, *later, *next;
 
-    DL_FOREACH2 (partition->gatherers, earlier, gatherer_next) {
-        DL_FOREACH_SAFE2 (earlier->gatherer_next, later, next, gatherer_next)
+    DL_FOREACH2 (partition->gathering_gangs, earlier, gathering_next) {
+        DL_FOREACH_SAFE2 (earlier->gathering_next, later, next, gathering_next)
             take_from(engine, earlier, later);
     }
 }

@@ -37,7 +37,7 @@ bool hold_try(struct engine *engine, struct ask *ask, struct node *node)
         return false;
     if (!node_could_clear(node, ask->shape, false) || !search_permits(engine, ask, node))
         return false;
-    if (ask->spurned_serial == node->pooled.serial && node->container_count > 0 &&
+    if (ask->failed_hold_serial == node->pooled.serial && node->container_count > 0 &&
         engine->now < node->hold_ends + patience_after(engine, ask->hold_give_ups - 1))
         return false;
     ask->held_node = node;
@@ -119,7 +119,7 @@ void holds_expire(struct engine *engine, struct partition *partition)
         if ((double)claims < most_holds(engine, partition) && claim_instead(engine, ask, node)) {
             claims++;
         } else {
-            ask->spurned_serial = node->pooled.serial;
+            ask->failed_hold_serial = node->pooled.serial;
             ask->hold_give_ups += ask->hold_give_ups < MOST_DOUBLINGS;
         }
     }
@@ -128,7 +128,7 @@ void holds_expire(struct engine *engine, struct partition *partition)
 /* From time to time, whoever the policy puts before the ask is offered its room. */
 void hold_review_claim(struct engine *engine, struct ask *ask)
 {
-    bool is_passed_over = claims_are_ready(ask) && !ask->usage->partition->stirred;
+    bool is_passed_over = claims_are_ready(ask) && !ask->usage->partition->dirty;
 
     if (!is_passed_over && engine->now < ask->review_at)
         return;

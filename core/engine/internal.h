@@ -51,11 +51,11 @@ void partition_count_node(struct engine *engine, const struct node *node, int si
 bool partition_could_fit(const struct partition *partition, const struct shape *shape);
 
 /* The policy is to be asked again who is next there. */
-static inline void partition_stir(struct engine *engine, struct partition *partition)
+static inline void partition_mark_dirty(struct engine *engine, struct partition *partition)
 {
-    if (!partition->stirred)
-        DL_APPEND2(engine->stirred, partition, stirred_prev, stirred_next);
-    partition->stirred = true;
+    if (!partition->dirty)
+        DL_APPEND2(engine->stirred, partition, dirty_prev, dirty_next);
+    partition->dirty = true;
 }
 
 /* ask_table.c */
@@ -132,9 +132,9 @@ void disks_free(struct node *node);
 /* apps.c */
 struct partition_usage *app_usage(struct app *app, struct partition *partition);
 void app_meter(struct app *app, int64_t now);
-bool app_shuns(const struct app *app, const struct node *node);
+bool app_blacklists(const struct app *app, const struct node *node);
 
-/* briefing.c */
+/* policy_events.c */
 void tell_joined(const struct engine *engine, const struct app *app);
 void tell_left(const struct engine *engine, const struct app *app);
 void tell_waiting(const struct engine *engine, const struct partition_usage *usage);
@@ -164,11 +164,11 @@ enum reach {
     REACH_RACKS,
     REACH_ANYWHERE
 };
-int wish_set(struct engine *engine, struct ask *ask, const struct request *request,
-             struct error *err);
-struct locality_preference *wish_for(const struct ask *ask, const struct place *place);
-void wishes_count_down(struct engine *engine, struct ask *ask, const struct node *node);
-void wishes_clear(struct engine *engine, struct ask *ask);
+int preference_set(struct engine *engine, struct ask *ask, const struct request *request,
+                   struct error *err);
+struct locality_preference *preference_for(const struct ask *ask, const struct place *place);
+void preferences_count_down(struct engine *engine, struct ask *ask, const struct node *node);
+void preferences_clear(struct engine *engine, struct ask *ask);
 enum reach locality_reach(const struct engine *engine, const struct ask *ask);
 bool locality_permits(const struct ask *ask, const struct node *node, enum reach reach);
 void locality_sleep(struct engine *engine, struct ask *ask);
@@ -206,7 +206,7 @@ bool overtaken_object(struct engine *engine, struct ask *first, const struct ask
 
 /* It has been given a node to keep, or is going. */
 void overtaken_served(struct engine *engine, struct ask *ask);
-void overtaken_come_back(struct engine *engine, struct partition *partition);
+void overtaken_stop_deferring(struct engine *engine, struct partition *partition);
 
 /* claims.c */
 void claim_add(struct engine *engine, struct ask *ask, struct node *node);

@@ -1,4 +1,4 @@
-/* Wishes for hosts and racks, and delay scheduling: an ask waits a little for a host that it
+/* Locality preferences, and delay scheduling: an ask waits a little for a host that it
  * names, then settles for that host's rack, then for any node.
  * YARN counts the offers that an ask lets pass. Placement here follows events and not heartbeats,
  * so the count becomes the time in which that many nodes would have reported. */
@@ -6,34 +6,36 @@
 
 #include "engine/internal.h"
 
-struct locality_preference *wish_for(const struct ask *ask, const struct place *place)
+struct locality_preference *preference_for(const struct ask *ask, const struct place *place)
 {
-    struct locality_preference *wish;
+    struct locality_preference *preference;
 
-    HASH_FIND_PTR(ask->preferences, &place, wish);
-    return wish;
+    HASH_FIND_PTR(ask->preferences, &place, preference);
+    return preference;
 }
 
-static void wish_remove(struct engine *engine, struct ask *ask, struct locality_preference *wish)
+static void preference_remove(struct engine *engine, struct ask *ask,
+                              struct locality_preference *preference)
 {
-    ask->host_wishes -= !place_is_rack(wish->place);
+    ask->host_preferences -= !place_is_rack(preference->place);
     ask->usage->app->owner->requests--;
-    HASH_DEL(ask->preferences, wish);
-    place_release(engine, wish->place);
-    free(wish);
+    HASH_DEL(ask->preferences, preference);
+    place_release(engine, preference->place);
+    free(preference);
 }
 
-int wish_set(struct engine *engine, struct ask *ask, const struct request *request,
-             struct error *err)
+int preference_set(struct engine *engine, struct ask *ask, const struct request *request,
+                   struct error *err)
 {
-    struct locality_preference *wish = wish_for(ask, place_find(engine, request->place));
+    struct locality_preference *preference =
+        preference_for(ask, place_find(engine, request->place));
 
     if (request->count <= 0) {
-        if (wish)
-            wish_remove(engine, ask, wish);
+        if (preference)
+            preference_remove(engine, ask, preference);
         return 0;
     }
-    if (!wish) {
+    if (!preference) {
         if (HASH_COUNT(ask->preferences) >= MAX_PLACES_PER_ASK)
             return error_set(err, "an ask may name at most %d places", MAX_PLACES_PER_ASK);
         if (user_check_requests(engine, ask->usage->app->owner, err) < 0)
@@ -43,37 +45,37 @@ int wish_set(struct engine *engine, struct ask *ask, const struct request *reque
 
         if (!place)
             return -1;
-        wish = NEW(struct locality_preference);
-        wish->place = place;
-        wish->ask = ask;
-        ask->host_wishes += !place_is_rack(place);
+        preference = NEW(struct locality_preference);
+        preference->place = place;
+        preference->ask = ask;
+        ask->host_preferences += !place_is_rack(place);
         ask->usage->app->owner->requests++;
-        HASH_ADD_PTR(ask->preferences, place, wish);
+        HASH_ADD_PTR(ask->preferences, place, preference);
     }
-    wish->count = request->count;
-    wish->relax = request->relax;
+    preference->count = request->count;
+    preference->relax = request->relax;
     return 0;
 }
 
-void wishes_count_down(struct engine *engine, struct ask *ask, const struct node *node)
+void preferences_count_down(struct engine *engine, struct ask *ask, const struct node *node)
 {
     const struct place *places[] = {node->host, node->rack};
 
     for (size_t i = 0; i < COUNT_OF(places); i++) {
-        struct locality_preference *wish = wish_for(ask, places[i]);
+        struct locality_preference *preference = preference_for(ask, places[i]);
 
-        if (!wish)
+        if (!preference)
             continue;
         ask->missing_since = 0;
-        if (--wish->count == 0)
-            wish_remove(engine, ask, wish);
+        if (--preference->count == 0)
+            preference_remove(engine, ask, preference);
     }
 }
 
-void wishes_clear(struct engine *engine, struct ask *ask)
+void preferences_clear(struct engine *engine, struct ask *ask)
 {
     while (ask->preferences)
-        wish_remove(engine, ask, ask->preferences);
+        preference_remove(engine, ask, ask->preferences);
 }
 
 static double offers_to_miss(const struct engine *engine, const struct ask *ask, enum reach reach,
@@ -83,7 +85,7 @@ static double offers_to_miss(const struct engine *engine, const struct ask *ask,
     double additional = (double)engine->settings.rack_locality_additional_delay;
 
     if (reach == REACH_RACKS)
-        return ask->host_wishes > 0 ? for_rack : 0;
+        return ask->host_preferences > 0 ? for_rack : 0;
     if (additional >= 0)
         return for_rack + additional;
     return (double)ask->count * fmin(1, HASH_COUNT(ask->preferences) / nodes);
@@ -114,10 +116,10 @@ enum reach locality_reach(const struct engine *engine, const struct ask *ask)
 
 bool locality_permits(const struct ask *ask, const struct node *node, enum reach reach)
 {
-    if (wish_for(ask, node->host))
+    if (preference_for(ask, node->host))
         return true;
 
-    const struct locality_preference *rack = wish_for(ask, node->rack);
+    const struct locality_preference *rack = preference_for(ask, node->rack);
 
     if (rack)
         return rack->relax && reach >= REACH_RACKS;
@@ -133,10 +135,12 @@ void locality_sleep(struct engine *engine, struct ask *ask)
 
     enum reach reach = locality_reach(engine, ask);
 
-    for (struct locality_preference *wish = ask->preferences; wish; wish = wish->hh.next) {
-        wish->sleeping = !place_is_rack(wish->place) || (wish->relax && reach >= REACH_RACKS);
-        if (wish->sleeping)
-            DL_APPEND(wish->place->sleepers, wish);
+    for (struct locality_preference *preference = ask->preferences; preference;
+         preference = preference->hh.next) {
+        preference->sleeping =
+            !place_is_rack(preference->place) || (preference->relax && reach >= REACH_RACKS);
+        if (preference->sleeping)
+            DL_APPEND(preference->place->sleepers, preference);
     }
     if (ask->preferences && (reach == REACH_HOSTS || (reach == REACH_RACKS && ask->relax))) {
         int64_t deadline = ask->missing_since + patience(engine, ask, reach + 1);
@@ -147,10 +151,11 @@ void locality_sleep(struct engine *engine, struct ask *ask)
 
 void locality_stop_sleeping(struct engine *engine, struct ask *ask)
 {
-    for (struct locality_preference *wish = ask->preferences; wish; wish = wish->hh.next) {
-        if (wish->sleeping)
-            DL_DELETE(wish->place->sleepers, wish);
-        wish->sleeping = false;
+    for (struct locality_preference *preference = ask->preferences; preference;
+         preference = preference->hh.next) {
+        if (preference->sleeping)
+            DL_DELETE(preference->place->sleepers, preference);
+        preference->sleeping = false;
     }
     tree_remove(&engine->locality_timers, &ask->timer);
     engine->locality_sleepers--;
@@ -158,10 +163,10 @@ void locality_stop_sleeping(struct engine *engine, struct ask *ask)
 
 static void wake_sleepers(struct engine *engine, const struct place *place, struct node *node)
 {
-    struct locality_preference *wish, *next;
+    struct locality_preference *preference, *next;
 
-    DL_FOREACH_SAFE (place->sleepers, wish, next) {
-        struct ask *ask = wish->ask;
+    DL_FOREACH_SAFE (place->sleepers, preference, next) {
+        struct ask *ask = preference->ask;
 
         if (ask->shape->partition != node->partition)
             continue;

@@ -46,7 +46,7 @@ void node_offer_available(struct engine *engine, struct node *node)
 {
     refusal_forget(engine, node);
     node_reindex(engine, node);
-    partition_stir(engine, node->partition);
+    partition_mark_dirty(engine, node->partition);
     if (!node->open)
         return;
     if (node->claims)

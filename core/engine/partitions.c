@@ -43,7 +43,7 @@ int engine_declare_label(struct engine *engine, const char *label, bool shared, 
 void engine_stir_partitions(struct engine *engine)
 {
     for (uint32_t i = 0; i < engine->partition_count; i++)
-        partition_stir(engine, engine->partitions[i]);
+        partition_mark_dirty(engine, engine->partitions[i]);
 }
 
 static void find_largest_node(struct engine *engine)
@@ -98,7 +98,7 @@ void partition_count_node(struct engine *engine, const struct node *node, int si
 
     resources_add(&partition->total, &node->total, sign);
     partition->open_nodes += sign;
-    partition_stir(engine, partition);
+    partition_mark_dirty(engine, partition);
     count_size(engine, partition, &total, sign);
     tell_resized(engine, partition);
 }

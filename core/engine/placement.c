@@ -1,5 +1,5 @@
 /* The placement loop: ask the policy who is next, find a node, commit; until nobody is next.
- * Every step places a container, adds to a gang, parks an ask, sets one aside or puts a shape to
+ * Every step places a container, adds to a gang, parks an ask, defers one or puts a shape to
  * sleep, so the loop ends whatever the policy answers. */
 #include "engine/internal.h"
 
@@ -19,7 +19,7 @@ static struct ask *next_ask(struct round *round, int32_t fit_mask)
 }
 
 /* It lets go of what it was keeping from others, except what a script has claimed for it. */
-static void set_aside(struct engine *engine, struct ask *ask, enum ask_state state)
+static void release_and_park(struct engine *engine, struct ask *ask, enum ask_state state)
 {
     if (ask->held_node)
         hold_drop(engine, ask);
@@ -34,9 +34,9 @@ static bool is_allowed(const struct round *round, struct ask *ask)
     struct engine *engine = round->engine;
 
     if (round->refused || (engine->policy->allow && !engine->policy->allow(engine->policy, ask)))
-        set_aside(engine, ask, ASK_DISALLOWED);
+        release_and_park(engine, ask, ASK_DISALLOWED);
     else if (ask->gang && !gang_has_chance(engine, ask))
-        set_aside(engine, ask, ASK_GANG);
+        release_and_park(engine, ask, ASK_GANG);
     return ask->state == ASK_READY;
 }
 
@@ -122,7 +122,7 @@ static bool step(struct round *round)
     if (ask->former_claim.serial)
         hold_renew_claim(engine, ask);
     if (ask->gang && ask->claimed_until == 0 && !gang_may_gather(engine, ask))
-        set_aside(engine, ask, ASK_GANG);
+        release_and_park(engine, ask, ASK_GANG);
     else if (obstacle == ASK_NO_FIT)
         note_no_fit(round, ask, fit_mask);
     else
@@ -141,10 +141,10 @@ bool engine_schedule(struct engine *engine, int budget)
             has_more = engine->container_pool.count < MAX_CONTAINERS && step(&round);
             budget--;
         }
-        DL_DELETE2(engine->stirred, round.partition, stirred_prev, stirred_next);
-        round.partition->stirred = false;
+        DL_DELETE2(engine->stirred, round.partition, dirty_prev, dirty_next);
+        round.partition->dirty = false;
         if (has_more) {
-            partition_stir(engine, round.partition);
+            partition_mark_dirty(engine, round.partition);
             return true;
         }
     }

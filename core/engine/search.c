@@ -26,7 +26,7 @@ static enum acceptance acceptance_of(const struct search *search, const struct n
 static bool would_go(const struct search *search, const struct node *node)
 {
     return locality_permits(search->ask, node, search->reach) &&
-           !app_shuns(search->ask->usage->app, node);
+           !app_blacklists(search->ask->usage->app, node);
 }
 
 bool engine_would_go(const struct engine *engine, const struct ask *ask, const struct node *node)
@@ -78,18 +78,18 @@ static struct node *search_index(struct search *search)
     return node_index_find(&search->partition->index, &search->ask->shape->need, passes, search);
 }
 
-static struct node *search_wishes(struct search *search)
+static struct node *search_preferences(struct search *search)
 {
     bool racks = search->reach == REACH_RACKS;
     struct node *best = NULL;
 
-    for (const struct locality_preference *wish = search->ask->preferences; wish;
-         wish = wish->hh.next) {
-        if (place_is_rack(wish->place) != racks || (racks && !wish->relax))
+    for (const struct locality_preference *preference = search->ask->preferences; preference;
+         preference = preference->hh.next) {
+        if (place_is_rack(preference->place) != racks || (racks && !preference->relax))
             continue;
-        if (racks && wish->place->node_count > LARGEST_RACK_TO_WALK)
+        if (racks && preference->place->node_count > LARGEST_RACK_TO_WALK)
             return search_index(search);
-        best = best_in_place(search, wish->place, best);
+        best = best_in_place(search, preference->place, best);
     }
     return best;
 }
@@ -98,7 +98,7 @@ static struct node *search_outwards(struct search *search, enum reach furthest)
 {
     for (search->reach = REACH_HOSTS; search->reach <= furthest; search->reach++) {
         bool anywhere = search->reach == REACH_ANYWHERE;
-        struct node *node = anywhere ? search_index(search) : search_wishes(search);
+        struct node *node = anywhere ? search_index(search) : search_preferences(search);
 
         if (search->refusals > 0)
             refusals_unindex(search->engine);

@@ -38,8 +38,9 @@ struct lost_request *lost_request_of(const struct container *container)
         .relax = origin->relax,
     };
     if (ask->count == 1) { /* The last container takes every row with it. */
-        for (const struct locality_preference *wish = ask->preferences; wish; wish = wish->hh.next)
-            add_row(lost, wish->place, wish->count, wish->relax);
+        for (const struct locality_preference *preference = ask->preferences; preference;
+             preference = preference->hh.next)
+            add_row(lost, preference->place, preference->count, preference->relax);
         return lost;
     }
     if (origin->host)
@@ -64,12 +65,12 @@ static const struct locality_preference *find_row(const struct engine *engine,
                                                   const struct ask *ask, const char *name)
 {
     const struct place *place;
-    const struct locality_preference *wish = NULL;
+    const struct locality_preference *preference = NULL;
 
     HASH_FIND_STR(engine->places, name, place);
     if (ask && place)
-        HASH_FIND_PTR(ask->preferences, &place, wish);
-    return wish;
+        HASH_FIND_PTR(ask->preferences, &place, preference);
+    return preference;
 }
 
 int lost_request_restore(struct engine *engine, struct app *app, const struct lost_request *lost,
@@ -88,12 +89,12 @@ int lost_request_restore(struct engine *engine, struct app *app, const struct lo
         return -1;
     ask = engine_find_ask(app, whole.key.priority, whole.key.request_id);
     for (const struct lost_row *row = lost->rows; row; row = row->next) {
-        const struct locality_preference *wish = find_row(engine, ask, row->place);
+        const struct locality_preference *preference = find_row(engine, ask, row->place);
         struct request request = whole;
 
         request.place = row->place;
-        request.count = row->count + (wish ? wish->count : 0);
-        request.relax = wish ? wish->relax : row->relax;
+        request.count = row->count + (preference ? preference->count : 0);
+        request.relax = preference ? preference->relax : row->relax;
         if (engine_request(engine, app, &request, err) < 0)
             return -1;
     }

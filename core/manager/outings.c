@@ -52,7 +52,7 @@ static const char *keep(struct outing *outing, const char *text)
     return text ? keep_bytes(outing, text, strlen(text)) : NULL;
 }
 
-static void come_back(void *context)
+static void stop_deferring(void *context)
 {
     struct outing *outing = context;
     struct event event = {.kind = EVENT_ANSWER, .code = outing->answer, .number = outing->ticket};
@@ -70,8 +70,8 @@ static void come_back(void *context)
 
 static void set_out(struct outing *outing, worker_step *job)
 {
-    if (!worker_run_once(job, come_back, outing))
-        come_back(outing);
+    if (!worker_run_once(job, stop_deferring, outing))
+        stop_deferring(outing);
 }
 
 static void use_files(void *context)

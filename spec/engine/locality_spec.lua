@@ -68,7 +68,7 @@ describe("locality", function()
   it("outranks penalties", function()
     cluster:reload({
       policies = {
-        ["shun.lua"] = [[return { weigh = function(node) return node.host == "node9" and 100 or 0 end }]],
+        ["penalize.lua"] = [[return { weigh = function(node) return node.host == "node9" and 100 or 0 end }]],
       },
     })
     assert.equal("node9", host_of(cluster:submit():ask({ hosts = { "node9" } })))

@@ -196,12 +196,12 @@ end
 ---@param ask any
 ---@return string?
 local function gang_standing(ask)
-  local count, gatherer = tonumber(ask.count), C.engine_gang_ahead(ask)
+  local count, gang_ahead = tonumber(ask.count), C.engine_gang_ahead(ask)
   local most = tonumber(C.engine_fit_count_when_empty(ask))
   if most < count then
     return ("it is a gang of %d, and the empty cluster would hold only %d"):format(count, most)
-  elseif gatherer ~= nil then
-    local rival = runtime.facts.app.wrap(gatherer.usage.app).id
+  elseif gang_ahead ~= nil then
+    local rival = runtime.facts.app.wrap(gang_ahead.usage.app).id
     return ("it is a gang, and until that of %s starts it needs all its room free at once"):format(
       rival
     )

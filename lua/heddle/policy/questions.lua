@@ -210,7 +210,7 @@ end
 
 questions.explain_app = quietly(function(number)
   local app, explained = app_numbered(number), {}
-  -- MapReduce leaves its wishes for hosts behind, on asks for nothing.
+  -- MapReduce leaves its preferred hosts behind, on asks for nothing.
   local asks = list.of(app.asks):where(function(ask)
     return ask.count > 0
   end)

@@ -1,6 +1,6 @@
-/* Telling policies what happens. While a reload is under way there are two: the one that rules,
- * and an understudy, which is briefed a few applications at a time and from then on hears all that
- * happens to those. So scheduling goes on while it learns its part. */
+/* Telling policies what happens. While a reload is under way there are two: the active one, and a
+ * staged one. Applications are replayed to that a few at a time, and from then on it hears all that
+ * happens to them. So scheduling goes on while it catches up. */
 #include "engine/internal.h"
 
 enum {
@@ -15,7 +15,7 @@ static int listeners_of(const struct engine *engine, const struct app *app,
 
     if (engine->policy && app->accepted)
         listeners[count++] = engine->policy;
-    if (engine->staged_policy && app->accepted && app->briefing == engine->briefing)
+    if (engine->staged_policy && app->accepted && app->replay == engine->replay)
         listeners[count++] = engine->staged_policy;
     return count;
 }
@@ -95,21 +95,21 @@ void tell_resized(const struct engine *engine, const struct partition *partition
 void engine_stage_policy(struct engine *engine, struct policy *policy)
 {
     engine->staged_policy = policy;
-    engine->briefing++;
-    engine->next_to_brief = policy ? engine->apps : NULL;
+    engine->replay++;
+    engine->next_to_replay = policy ? engine->apps : NULL;
     for (uint32_t i = 0; policy && i < engine->partition_count; i++)
         policy->resized(policy, engine->partitions[i]);
 }
 
 bool engine_replay_to_staged(struct engine *engine, int count)
 {
-    for (; engine->next_to_brief && count > 0; count--) {
-        struct app *app = engine->next_to_brief;
+    for (; engine->next_to_replay && count > 0; count--) {
+        struct app *app = engine->next_to_replay;
 
-        engine->next_to_brief = app->hh.next;
-        app->briefing = engine->briefing;
+        engine->next_to_replay = app->hh.next;
+        app->replay = engine->replay;
         if (app->accepted)
             introduce(app, engine->staged_policy);
     }
-    return !engine->next_to_brief;
+    return !engine->next_to_replay;
 }
