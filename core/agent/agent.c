@@ -45,7 +45,7 @@ static int start_serving(struct agent *agent, struct error *err)
     struct rpc_service service = {
         .protocol = YARN_PROTOCOL("api.ContainerManagementProtocol"),
         .handle = service_handle,
-        .judge = service_judge,
+        .find_token_key = service_find_token_key,
         .context = agent,
         .trust = &agent->settings.trust,
     };

@@ -140,7 +140,7 @@ int lifelines_adopt(struct agent *agent, struct error *err);
 
 /* service.c */
 void service_handle(void *context, struct rpc_call *call);
-const struct secret *service_judge(void *context, ProtobufCBinaryData identifier);
+const struct secret *service_find_token_key(void *context, ProtobufCBinaryData identifier);
 
 /* apps.c: the first two return 0, or -1 with err set. */
 #define APP_CACHE_ENDING ".cache"

@@ -24,7 +24,7 @@ static Wire__NodeTokenIdentifier *read_node_token(const struct agent *agent,
     return NULL;
 }
 
-const struct secret *service_judge(void *context, ProtobufCBinaryData identifier)
+const struct secret *service_find_token_key(void *context, ProtobufCBinaryData identifier)
 {
     struct agent *agent = context;
     Wire__NodeTokenIdentifier *token = read_node_token(agent, identifier);

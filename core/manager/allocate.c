@@ -27,7 +27,7 @@ static struct app *holder_of(const struct manager *manager, ProtobufCBinaryData 
     return app;
 }
 
-const struct secret *allocate_judge(void *context, ProtobufCBinaryData identifier)
+const struct secret *allocate_find_token_key(void *context, ProtobufCBinaryData identifier)
 {
     struct manager *manager = context;
     int32_t key_id;
@@ -104,15 +104,15 @@ static void take_releases(struct manager *manager, struct master *master,
 
 static void restore_lost_requests(struct engine *engine, struct master *master)
 {
-    struct ending *ending, *next;
+    struct completion *completion, *next;
     struct error why;
 
-    DL_FOREACH_SAFE (master->endings, ending, next) {
-        if (!ending->request)
+    DL_FOREACH_SAFE (master->completions, completion, next) {
+        if (!completion->request)
             continue;
-        if (lost_request_restore(engine, master->app, ending->request, &why) < 0)
+        if (lost_request_restore(engine, master->app, completion->request, &why) < 0)
             log_warn("application %d has lost a request: %s", master->app->number, why.text);
-        master_drop_ending(master, ending);
+        master_drop_completion(master, completion);
     }
 }
 
@@ -126,32 +126,32 @@ static struct delivery *add_grants(struct manager *manager, struct master *maste
                                    Wire__AllocateReply *reply)
 {
     const struct app *app = master->app;
-    struct lease *lease = master->undelivered;
+    struct allocation *allocation = master->undelivered;
     size_t count = 0;
 
-    for (; lease && count < MAX_GRANTS_PER_REPLY; lease = lease->undelivered_next)
+    for (; allocation && count < MAX_GRANTS_PER_REPLY; allocation = allocation->undelivered_next)
         count++;
 
     struct delivery *deliveries = NEW_ARRAY(struct delivery, count);
 
     reply->granted = NEW_ARRAY(Wire__Container *, count);
     reply->node_tokens = NEW_ARRAY(Wire__NodeToken *, count);
-    while ((lease = master->undelivered) && reply->n_granted < count) {
+    while ((allocation = master->undelivered) && reply->n_granted < count) {
         struct delivery *delivery = &deliveries[reply->n_granted];
-        const struct node *node = lease->container->node;
-        struct visit *visit = master_visit(master, node);
+        const struct node *node = allocation->container->node;
+        struct used_node *used = master_use_node(master, node);
 
-        DL_DELETE2(master->undelivered, lease, undelivered_prev, undelivered_next);
-        engine_mark_acquired(lease->container);
-        lost_request_free(lease->request);
-        lease->request = NULL;
-        grant_fill(&delivery->grant, manager, lease->container);
+        DL_DELETE2(master->undelivered, allocation, undelivered_prev, undelivered_next);
+        engine_mark_acquired(allocation->container);
+        lost_request_free(allocation->request);
+        allocation->request = NULL;
+        grant_fill(&delivery->grant, manager, allocation->container);
         reply->granted[reply->n_granted++] = &delivery->grant.message;
-        if (visit->token_attempt == app->attempt &&
-            visit->token_key == contact_of(node)->keys.node.id)
+        if (used->token_attempt == app->attempt &&
+            used->token_key == session_of(node)->keys.node.id)
             continue;
-        visit->token_key = contact_of(node)->keys.node.id;
-        visit->token_attempt = app->attempt;
+        used->token_key = session_of(node)->keys.node.id;
+        used->token_attempt = app->attempt;
         delivery->token = grant_node_token(manager, attempt_container_id(manager, app, 0),
                                            app->user, &delivery->grant.node, node->address);
         wire__node_token__init(&delivery->node_token);
@@ -167,26 +167,26 @@ struct notice {
     struct wire_id id;
 };
 
-static struct notice *add_endings(const struct manager *manager, const struct master *master,
-                                  Wire__AllocateReply *reply)
+static struct notice *add_completions(const struct manager *manager, const struct master *master,
+                                      Wire__AllocateReply *reply)
 {
-    const struct ending *ending;
+    const struct completion *completion;
     size_t count;
 
-    DL_COUNT(master->endings, ending, count);
+    DL_COUNT(master->completions, completion, count);
 
     struct notice *notices = NEW_ARRAY(struct notice, count);
 
     reply->ended = NEW_ARRAY(Wire__ContainerStatus *, count);
-    DL_FOREACH (master->endings, ending) {
+    DL_FOREACH (master->completions, completion) {
         struct notice *notice = &notices[reply->n_ended];
 
         wire__container_status__init(&notice->status);
         notice->status.id =
-            id_to_wire(&notice->id, attempt_container_id(manager, master->app, ending->number));
+            id_to_wire(&notice->id, attempt_container_id(manager, master->app, completion->number));
         notice->status.state = WIRE__CONTAINER_STATUS__STATE__COMPLETE;
-        notice->status.exit_code = ending->exit_code;
-        notice->status.diagnostics = ending->why;
+        notice->status.exit_code = completion->exit_code;
+        notice->status.diagnostics = completion->why;
         reply->ended[reply->n_ended++] = &notice->status;
     }
     return notices;
@@ -201,7 +201,7 @@ static void compose_reply(struct manager *manager, struct master *master)
     struct resources headroom = {0};
     struct wire_resource wire_headroom;
     struct delivery *deliveries = add_grants(manager, master, &reply);
-    struct notice *notices = add_endings(manager, master, &reply);
+    struct notice *notices = add_completions(manager, master, &reply);
 
     if (engine->policy)
         headroom = engine->policy->headroom(engine->policy, master->app);
@@ -212,7 +212,7 @@ static void compose_reply(struct manager *manager, struct master *master)
     reply.node_count = (int32_t)engine->node_pool.count;
     reply.priority = &priority;
     reply.preemption = warnings_to_wire(manager, master->app);
-    node_news_add(manager, master, &reply);
+    node_updates_add(manager, master, &reply);
     if (master->token_key != keys_master_id(manager)) {
         token = grant_master_token(manager, master->app);
         reply.master_token = &token;
@@ -225,8 +225,8 @@ static void compose_reply(struct manager *manager, struct master *master)
         grant_free(&deliveries[i].grant);
         token_free(&deliveries[i].token);
     }
-    master_forget_endings(master);
-    master->endings_sent = master->endings_noted;
+    master_forget_completions(master);
+    master->completions_sent = master->completions_noted;
     warnings_free(reply.preemption);
     token_free(&token);
     free(reply.changed_nodes);
@@ -243,7 +243,7 @@ static int process(struct manager *manager, struct master *master,
     struct engine *engine = manager->engine;
 
     /* Its response id shows that it got the last reply. */
-    master->endings_heard = master->endings_sent;
+    master->completions_heard = master->completions_sent;
     restore_lost_requests(engine, master);
     if (take_asks(engine, master->app, request, err) < 0 ||
         take_blacklist(engine, master->app, request->blacklist, err) < 0)
@@ -271,8 +271,8 @@ static void allocate(struct manager *manager, struct master *master, struct rpc_
         rpc_fail(call, YARN_EXCEPTION("InvalidApplicationMasterRequestException"),
                  "Invalid responseId in AllocateRequest: expected %d, but got %d",
                  master->response_id, request->response_id);
-    /* One whose calls only repeat or fail would otherwise gather endings for ever. */
-    if (!master->endings)
+    /* One whose calls only repeat or fail would otherwise gather completions for ever. */
+    if (!master->completions)
         manager_expect_master(manager, master->app, true);
     message_free(request);
 }

@@ -61,7 +61,7 @@ static void on_read(uv_stream_t *pipe, ssize_t count, const uv_buf_t *buffer)
 }
 
 /* It must keep no connection, port or lock alive, and must not outlast the manager. */
-static void step_aside(int answer, int spool)
+static void detach(int answer, int spool)
 {
     int moved_spool = fcntl(spool, F_DUPFD, SPOOL_FD + 1);
 
@@ -87,7 +87,7 @@ int manager_fork(struct manager *manager, int spool, int64_t ticket)
 
     if (pid == 0) {
         close(ends[0]);
-        step_aside(ends[1], spool);
+        detach(ends[1], spool);
         return 1;
     }
     close(ends[1]);

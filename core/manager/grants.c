@@ -13,10 +13,10 @@ static Wire__Token sign_container(struct manager *manager, const struct containe
 {
     const struct app *app = container->usage->app;
     const struct master *master = app->owner_data;
-    const struct lease *lease = container->owner_data;
-    const struct secret *key = &contact_of(container->node)->keys.container;
+    const struct allocation *allocation = container->owner_data;
+    const struct secret *key = &session_of(container->node)->keys.container;
     Wire__ContainerTokenIdentifier identifier = WIRE__CONTAINER_TOKEN_IDENTIFIER__INIT;
-    int64_t time_left = lease->expires - manager_listening_time(manager);
+    int64_t time_left = allocation->expires - manager_listening_time(manager);
     char *disks[MAX_DISKS];
 
     identifier.id = message->id;
@@ -24,12 +24,12 @@ static Wire__Token sign_container(struct manager *manager, const struct containe
     identifier.user = app->user;
     identifier.resource = message->resource;
     identifier.expires = manager->engine->now + time_left;
-    identifier.has_steady_expires = is_agent(contact_of(container->node));
+    identifier.has_steady_expires = is_agent(session_of(container->node));
     identifier.steady_expires = manager_steady_time(manager) + time_left;
     identifier.key_id = key->id;
     identifier.has_log_aggregation = master->log_aggregation.data != NULL;
     identifier.log_aggregation = master->log_aggregation;
-    identifier.registration = lease->registration;
+    identifier.registration = allocation->registration;
     identifier.priority = message->priority;
     identifier.created = container->started;
     identifier.label = container->usage->partition->name;
@@ -56,7 +56,7 @@ void grant_fill(struct grant *grant, struct manager *manager, const struct conta
     grant->priority.value = (int32_t)container->key.priority;
     message->id = id_to_wire(&grant->id, container_id_of(container));
     message->node = &grant->node;
-    message->node_http_address = contact_of(node)->http_address;
+    message->node_http_address = session_of(node)->http_address;
     message->resource =
         resource_to_wire(&grant->size, &container->shape->size, &manager->engine->settings);
     message->priority = &grant->priority;
@@ -75,7 +75,7 @@ Wire__Token grant_node_token(struct manager *manager, struct container_id attemp
 {
     const struct node *known = engine_find_node(manager->engine, node->host, node->port);
     const struct secret *secret =
-        known ? &contact_of(known)->keys.node : &manager->settings.node_key;
+        known ? &session_of(known)->keys.node : &manager->settings.node_key;
     Wire__NodeTokenIdentifier identifier = WIRE__NODE_TOKEN_IDENTIFIER__INIT;
     struct wire_id id;
 
@@ -89,11 +89,11 @@ Wire__Token grant_node_token(struct manager *manager, struct container_id attemp
 ProtobufCBinaryData manager_container_token(struct manager *manager,
                                             const struct container *container)
 {
-    struct lease *lease = container->owner_data;
+    struct allocation *allocation = container->owner_data;
     struct grant grant;
 
-    lease_stop_expiring(manager, lease);
-    engine_mark_acquired(lease->container);
+    allocation_stop_expiring(manager, allocation);
+    engine_mark_acquired(allocation->container);
     grant_fill(&grant, manager, container);
 
     ProtobufCBinaryData packed = message_pack(&grant.token);

@@ -13,10 +13,10 @@
 #include "tracker.pb-c.h"
 
 enum {
-    NODE_NEWS_KEPT = 1024
+    NODE_UPDATES_KEPT = 1024
 };
 
-struct node_news {
+struct node_update {
     Wire__NodeReport report;
     Wire__NodeId id;
     struct wire_resource used, total;
@@ -41,12 +41,12 @@ struct manager {
     uv_timer_t alarm;
     int64_t next_tick;
     int64_t clock_correction, paused_ms; /* see clock.c */
-    struct node_line *idle_lines;
-    struct master *expected;  /* masters that must be heard from, the longest silent first */
-    struct lease *unstarted;  /* containers that no node has reported yet, oldest first */
-    struct secret master_key; /* the last that keys_for_master gave */
-    int64_t news_count;
-    struct node_news news[NODE_NEWS_KEPT];
+    struct node_connection *idle_connections;
+    struct master *expected;      /* masters that must be heard from, the longest silent first */
+    struct allocation *unstarted; /* containers that no node has reported yet, oldest first */
+    struct secret master_key;     /* the last that keys_for_master gave */
+    int64_t node_update_count;
+    struct node_update node_updates[NODE_UPDATES_KEPT];
     struct history history;
     struct histogram passes;
 };
@@ -58,11 +58,12 @@ struct finished_app {
     struct finished_app *prev, *next;
 };
 
-/* A node has reported a container's end, and must remember it until nothing can lose it. */
-struct receipt {
+/* A node has reported a container's end, and must remember it until the manager acknowledges it,
+ * which is once nothing can lose it. */
+struct pending_ack {
     struct container_id id;
-    int64_t batch;  /* the journal's, which has to be stored */
-    int64_t ending; /* the number of endings that the master has to have heard */
+    int64_t batch;      /* the journal's, which has to be stored */
+    int64_t completion; /* the number of completions that the master has to have heard */
     UT_hash_handle hh;
 };
 
@@ -72,7 +73,7 @@ struct failures {
     int64_t last_at; /* in steady time */
 };
 
-/* Where the manager's exchange with a node stands. contacts.c has the transitions. */
+/* Where the manager's exchange with a node stands. node_sessions.c has the transitions. */
 enum session_state {
     SESSION_UNREGISTERED, /* its heartbeats are answered with RESYNC */
     SESSION_RESTORED,     /* the same, and it is known only from the store */
@@ -89,7 +90,7 @@ enum session_event {
 };
 
 /* A node's owner_data. */
-struct contact {
+struct node_session {
     int64_t registration, heartbeats;
     uint64_t agreed_listing; /* see tracker.c; 0 once its containers or its registration change */
     enum session_state state;
@@ -101,54 +102,54 @@ struct contact {
     char *health_report;
     struct failures failures;
     struct finished_app *finished_apps;
-    struct receipt *receipts;
+    struct pending_ack *acks;
 };
 
-static inline struct contact *contact_of(const struct node *node)
+static inline struct node_session *session_of(const struct node *node)
 {
     return node->owner_data;
 }
 
 /* Heddle's agent has no web server. */
-static inline bool is_agent(const struct contact *contact)
+static inline bool is_agent(const struct node_session *session)
 {
-    return contact->http_port == 0;
+    return session->http_port == 0;
 }
 
-static inline bool contact_is_registered(const struct contact *contact)
+static inline bool session_is_registered(const struct node_session *session)
 {
-    return contact->state == SESSION_RECOVERING || contact->state == SESSION_ACTIVE;
+    return session->state == SESSION_RECOVERING || session->state == SESSION_ACTIVE;
 }
 
 /* A stock NodeManager does not say which registration it is speaking under. */
-static inline bool contact_is_under(const struct contact *contact, int64_t registration)
+static inline bool session_is_under(const struct node_session *session, int64_t registration)
 {
-    return registration == 0 || registration == contact->registration;
+    return registration == 0 || registration == session->registration;
 }
 
 /* A container's owner_data. */
-struct lease {
+struct allocation {
     struct container *container;
-    bool expiring;                /* it is in manager->unstarted */
-    int64_t expires;              /* in listening time */
-    int64_t reported_in;          /* the last of its node's heartbeats to list it */
-    int64_t registration;         /* of its node, when it was granted; 0 if before a restart */
-    struct lost_request *request; /* that it used up; set only while in master->undelivered */
-    struct lease *prev, *next;    /* in manager->unstarted */
-    struct lease *undelivered_prev, *undelivered_next;
+    bool expiring;                  /* it is in manager->unstarted */
+    int64_t expires;                /* in listening time */
+    int64_t reported_in;            /* the last of its node's heartbeats to list it */
+    int64_t registration;           /* of its node, when it was granted; 0 if before a restart */
+    struct lost_request *request;   /* that it used up; set only while in master->undelivered */
+    struct allocation *prev, *next; /* in manager->unstarted */
+    struct allocation *undelivered_prev, *undelivered_next;
 };
 
 /* A container whose end its master has yet to hear of. */
-struct ending {
+struct completion {
     int64_t number;
     int32_t exit_code;
     char *why;
     struct lost_request *request; /* NULL unless the master never heard of the container */
-    struct ending *prev, *next;
+    struct completion *prev, *next;
 };
 
 /* A node on which an application has had a container. */
-struct visit {
+struct used_node {
     uint32_t slot; /* of the node */
     int32_t token_key;
     int32_t token_attempt; /* the last attempt that was given a token for it */
@@ -164,14 +165,14 @@ struct master {
     ProtobufCBinaryData last_reply;
     float progress;
     int32_t token_key; /* of the last token that it was seen with, or sent */
-    int64_t news_heard;
+    int64_t node_updates_heard;
     char *label;                         /* of its asks that name none, or NULL */
     ProtobufCBinaryData log_aggregation; /* passed on to nodes */
-    struct lease *undelivered;
-    struct ending *endings;
-    int64_t endings_noted, endings_sent, endings_heard; /* counts */
+    struct allocation *undelivered;
+    struct completion *completions;
+    int64_t completions_noted, completions_sent, completions_heard; /* counts */
     struct numbered released_early; /* containers of before a restart that no node has reported */
-    struct numbered visits;         /* by the nodes' serial numbers */
+    struct numbered used_nodes;     /* by the nodes' serial numbers */
     struct master *prev, *next;
 };
 
@@ -207,23 +208,23 @@ void manager_advance(struct manager *manager);
 /* Follows the system's clock if it has been set, and returns by how much. */
 int64_t manager_follow_clock(struct manager *manager);
 
-/* contacts.c */
-void contact_transition(struct contact *contact, enum session_event event);
+/* node_sessions.c */
+void session_transition(struct node_session *session, enum session_event event);
 struct node *manager_add_node(struct manager *manager, const struct node_spec *spec,
                               int32_t http_port, struct error *err);
-void contact_set_http_port(const struct node *node, int32_t http_port);
-void contact_note_finished_app(struct contact *contact, int64_t cluster_timestamp, int32_t app,
+void session_set_http_port(const struct node *node, int32_t http_port);
+void session_note_finished_app(struct node_session *session, int64_t cluster_timestamp, int32_t app,
                                int64_t not_before);
 
 /* A node keeps an application's files until it hears that the application is over. A NodeManager
  * lists those that it keeps when it registers, and an agent in each heartbeat too. */
-void contact_take_apps(struct manager *manager, struct node *node, Wire__AppId **ids, size_t count);
-struct receipt *contact_find_receipt(const struct contact *contact, struct container_id id);
-void contact_owe_receipt(struct manager *manager, struct contact *contact, const struct app *app,
-                         struct container_id id);
-bool receipt_is_due(const struct manager *manager, const struct receipt *receipt);
-void contact_drop_receipt(struct contact *contact, struct receipt *receipt);
-void contacts_node_removed(struct engine_listener *listener, struct node *node, const char *why);
+void session_take_apps(struct manager *manager, struct node *node, Wire__AppId **ids, size_t count);
+struct pending_ack *session_find_ack(const struct node_session *session, struct container_id id);
+void session_defer_ack(struct manager *manager, struct node_session *session, const struct app *app,
+                       struct container_id id);
+bool ack_is_due(const struct manager *manager, const struct pending_ack *ack);
+void session_drop_ack(struct node_session *session, struct pending_ack *ack);
+void sessions_node_removed(struct engine_listener *listener, struct node *node, const char *why);
 
 /* registration.c */
 void registration_end(struct manager *manager, struct rpc_call *call);
@@ -234,7 +235,7 @@ void suspects_review(struct manager *manager, struct node *node);
 
 /* tracker.c */
 void tracker_handle(void *context, struct rpc_call *call);
-const struct secret *tracker_judge(void *context, ProtobufCBinaryData identifier);
+const struct secret *tracker_find_token_key(void *context, ProtobufCBinaryData identifier);
 void tracker_take_attributes(struct engine *engine, struct node *node,
                              const Wire__NodeAttributes *wire);
 struct container *tracker_find_container(const struct manager *manager, const struct node *node,
@@ -245,11 +246,11 @@ void tracker_end_container(struct manager *manager, struct container *container,
 /* masters.c */
 void masters_placed(struct engine_listener *listener, struct container *container);
 void masters_ended(struct engine_listener *listener, struct container *container, const char *why);
-void lease_stop_expiring(struct manager *manager, struct lease *lease);
+void allocation_stop_expiring(struct manager *manager, struct allocation *allocation);
 void masters_expire(struct manager *manager);
-struct visit *master_visit(struct master *master, const struct node *node);
-void master_drop_ending(struct master *master, struct ending *ending);
-void master_forget_endings(struct master *master);
+struct used_node *master_use_node(struct master *master, const struct node *node);
+void master_drop_completion(struct master *master, struct completion *completion);
+void master_forget_completions(struct master *master);
 void master_note_unseen_end(struct master *master, int64_t number, int32_t exit_code,
                             const char *why);
 void master_release(struct manager *manager, struct master *master, int64_t number);
@@ -269,7 +270,7 @@ int lost_request_restore(struct engine *engine, struct app *app, const struct lo
 
 /* allocate.c */
 void allocate_handle(struct manager *manager, struct rpc_call *call);
-const struct secret *allocate_judge(void *context, ProtobufCBinaryData identifier);
+const struct secret *allocate_find_token_key(void *context, ProtobufCBinaryData identifier);
 
 /* node_calls.c */
 void node_calls_expire(struct manager *manager);
@@ -277,16 +278,16 @@ void node_calls_expire(struct manager *manager);
 /* keys.c */
 struct node_keys keys_for_node(const struct manager *manager, int32_t http_port);
 
-/* Notes which keys the node has. Returns whether there are newer ones for it, and sets `news`. */
-bool keys_update_node(const struct manager *manager, struct contact *contact,
-                      const Wire__MasterKey *latest, struct node_keys *news);
+/* Notes which keys the node has. Returns whether there are newer ones for it, and sets `newer`. */
+bool keys_update_node(const struct manager *manager, struct node_session *session,
+                      const Wire__MasterKey *latest, struct node_keys *newer);
 int32_t keys_master_id(const struct manager *manager);
 
 /* Returns NULL if it is too old. The key lasts until the next call. */
 const struct secret *keys_for_master(struct manager *manager, int32_t id);
 
-/* node_news.c: the caller frees the reply's list, but not what is in it. */
-void node_news_add(struct manager *manager, struct master *master, Wire__AllocateReply *reply);
+/* node_updates.c: the caller frees the reply's list, but not what is in it. */
+void node_updates_add(struct manager *manager, struct master *master, Wire__AllocateReply *reply);
 
 /* warnings.c: NULL if the application has none. */
 Wire__Preemption *warnings_to_wire(const struct manager *manager, const struct app *app);

@@ -27,18 +27,18 @@ struct node_keys keys_for_node(const struct manager *manager, int32_t http_port)
                         http_port ? period_now(manager, manager->settings.node_keys_ms) : 0);
 }
 
-bool keys_update_node(const struct manager *manager, struct contact *contact,
-                      const Wire__MasterKey *latest, struct node_keys *news)
+bool keys_update_node(const struct manager *manager, struct node_session *session,
+                      const Wire__MasterKey *latest, struct node_keys *newer)
 {
     int32_t current = period_now(manager, manager->settings.node_keys_ms);
     int32_t confirmed = latest ? period_of(&manager->settings.container_key, latest->id) : -1;
 
     if (confirmed < 0 || confirmed > current)
         return false;
-    if (latest->id != contact->keys.container.id)
-        contact->keys = node_keys_of(manager, confirmed);
+    if (latest->id != session->keys.container.id)
+        session->keys = node_keys_of(manager, confirmed);
     if (confirmed < current)
-        *news = node_keys_of(manager, current);
+        *newer = node_keys_of(manager, current);
     return confirmed < current;
 }
 

@@ -80,7 +80,7 @@ struct manager *manager_create(const struct manager_settings *settings, struct j
     manager->settings = *settings;
     manager->journal = journal;
     manager->listener =
-        (struct engine_listener){masters_placed, masters_ended, contacts_node_removed};
+        (struct engine_listener){masters_placed, masters_ended, sessions_node_removed};
     manager->engine = engine_create(&settings->engine, clock_now());
     manager->engine->listener = &manager->listener;
     journal_listen(journal, post_stored, manager);
@@ -99,7 +99,7 @@ const struct history *manager_history(const struct manager *manager)
 }
 
 /* Whether it has expired or been cancelled is for the Lua half to say, at each call. */
-static const struct secret *judge_delegation(void *manager, ProtobufCBinaryData identifier)
+static const struct secret *find_delegation_key(void *manager, ProtobufCBinaryData identifier)
 {
     (void)identifier;
     return &((struct manager *)manager)->settings.delegation_key;
@@ -117,18 +117,18 @@ static int listen_for_rpc(struct manager *manager, struct error *err)
         {&settings->masters,
          {.protocol = YARN_PROTOCOL("api.ApplicationMasterProtocol"),
           .handle = post_master_call,
-          .judge = allocate_judge}},
+          .find_token_key = allocate_find_token_key}},
         {&settings->nodes,
          {.protocol = YARN_PROTOCOL("server.api.ResourceTracker"),
           .handle = tracker_handle,
-          .judge = settings->cluster_key.size > 0 ? tracker_judge : NULL,
+          .find_token_key = settings->cluster_key.size > 0 ? tracker_find_token_key : NULL,
           .kerberos = kerberos,
           .is_for_nodes = true,
           .node_principal = settings->node_principal}},
         {&settings->clients,
          {.protocol = YARN_PROTOCOL("api.ApplicationClientProtocol"),
           .handle = manager_post_call,
-          .judge = kerberos ? judge_delegation : NULL,
+          .find_token_key = kerberos ? find_delegation_key : NULL,
           .kerberos = kerberos}},
         {&settings->admin,
          {.protocol = YARN_PROTOCOL("server.api.ResourceManagerAdministrationProtocol"),

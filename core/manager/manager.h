@@ -42,7 +42,7 @@ enum event_kind {
     EVENT_ENDED,  /* the same; code: its exit code; text: why */
     EVENT_MASTER_SILENT, /* app, attempt */
     EVENT_NODE_REMOVED,  /* text: its address, why, and its rack, one to a line */
-    EVENT_POLICY,        /* the policy has news, or has ended */
+    EVENT_POLICY,        /* the policy has actions or state to hand over, or has ended */
     EVENT_STORED,        /* a batch has been stored, or the journal's failure has changed */
     EVENT_CLOCK_STEP,    /* number: by how many milliseconds the engine's time has jumped */
     EVENT_TICK,
@@ -98,7 +98,7 @@ int64_t manager_steady_time(const struct manager *manager);
 ProtobufCBinaryData manager_register_node(struct manager *manager, const struct rpc_call *call,
                                           const char *rack);
 
-/* contacts.c */
+/* node_sessions.c */
 
 /* Adds a node from the store. It is closed until it registers again, and expires like any other.
  * Returns NULL with err set. */
@@ -112,7 +112,7 @@ void manager_doubt_launch(struct manager *manager, const struct container *conta
 int32_t manager_node_http_port(const struct node *node);
 const char *manager_node_health(const struct node *node);
 
-/* node_news.c: tells masters. The state is one of YARN's. */
+/* node_updates.c: tells masters. The state is one of YARN's. */
 void manager_announce_node(struct manager *manager, const struct node *node, const char *state);
 
 /* usable_nodes.c: the open nodes that could hold such a container of the application's if they were
@@ -156,7 +156,7 @@ ProtobufCBinaryData manager_master_token(struct manager *manager, const struct a
 void manager_sign(const struct secret *key, const char *identifier, size_t size,
                   uint8_t password[PASSWORD_SIZE]);
 
-/* errands.c and node_calls.c: each is answered by an EVENT_ANSWER with its ticket. */
+/* blocking_calls.c and node_calls.c: each is answered by an EVENT_ANSWER with its ticket. */
 
 struct node_call_spec {
     const char *host;
@@ -174,8 +174,7 @@ enum lookup {
     LOOKUP_OUTPUT,  /* a shell command's */
 };
 
-void manager_call_node(struct manager *manager, const struct node_call_spec *errand,
-                       int64_t ticket);
+void manager_call_node(struct manager *manager, const struct node_call_spec *call, int64_t ticket);
 void manager_look_up(struct manager *manager, enum lookup what, const char *key, int64_t ticket);
 
 /* Checks a token of SPNEGO. The answer is the principal, a NUL, and the manager's own proof. */
@@ -191,7 +190,8 @@ int manager_fork(struct manager *manager, int spool, int64_t ticket);
 /* Ends the copy. The text is the answer to its ticket, and the bulk goes into its spool. */
 void manager_leave_fork(const char *text, size_t size, const char *bulk, size_t bulk_size);
 
-/* outings.c: these are answered in the same way. Unless the answer is given, its text says why. */
+/* remote_calls.c: these are answered in the same way. Unless the answer is given, its text says
+ * why. */
 
 /* ANSWER_NONE is for a file that is absent, and ANSWER_FAILED for a file system that is away. */
 void manager_use_files(struct manager *manager, const struct file_request *request, int64_t ticket);

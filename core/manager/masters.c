@@ -47,31 +47,32 @@ void manager_expect_master(struct manager *manager, struct app *app, bool regist
 
     stop_expecting(manager, master);
     master->expected = true;
-    master->news_heard = master->registered ? master->news_heard : manager->news_count;
+    master->node_updates_heard =
+        master->registered ? master->node_updates_heard : manager->node_update_count;
     master->registered = registered;
     master->last_heard = manager_listening_time(manager);
     DL_APPEND(manager->expected, master);
 }
 
-void master_drop_ending(struct master *master, struct ending *ending)
+void master_drop_completion(struct master *master, struct completion *completion)
 {
-    DL_DELETE(master->endings, ending);
-    lost_request_free(ending->request);
-    free(ending->why);
-    free(ending);
+    DL_DELETE(master->completions, completion);
+    lost_request_free(completion->request);
+    free(completion->why);
+    free(completion);
 }
 
-void master_forget_endings(struct master *master)
+void master_forget_completions(struct master *master)
 {
-    while (master->endings)
-        master_drop_ending(master, master->endings);
+    while (master->completions)
+        master_drop_completion(master, master->completions);
 }
 
 static void end_attempt(struct manager *manager, struct master *master)
 {
     stop_expecting(manager, master);
-    master_forget_endings(master);
-    master->endings_noted = master->endings_sent = master->endings_heard = 0;
+    master_forget_completions(master);
+    master->completions_noted = master->completions_sent = master->completions_heard = 0;
     manager->early_releases -= master->released_early.count;
     numbered_clear(&master->released_early);
     free(master->last_reply.data);
@@ -88,24 +89,24 @@ void manager_next_attempt(struct manager *manager, struct app *app, const char *
 }
 
 /* A node that was lost and has come back says for itself which applications it has files of. */
-static void end_visits(struct manager *manager, struct master *master)
+static void notify_used_nodes(struct manager *manager, struct master *master)
 {
     struct engine *engine = manager->engine;
     const struct app *app = master->app;
     int64_t not_before =
         app->master_kind == MASTER_IN_MANAGER ? manager_steady_time(manager) + JOB_LINGER_MS : 0;
 
-    for (uint32_t i = 0; i < master->visits.capacity; i++) {
-        struct numbered_slot entry = master->visits.slots[i];
-        struct visit *visit = entry.item;
-        const struct node *node = visit ? pool_at(&engine->node_pool, visit->slot) : NULL;
+    for (uint32_t i = 0; i < master->used_nodes.capacity; i++) {
+        struct numbered_slot entry = master->used_nodes.slots[i];
+        struct used_node *used = entry.item;
+        const struct node *node = used ? pool_at(&engine->node_pool, used->slot) : NULL;
 
         if (node && node->pooled.serial == entry.number && manager_node_http_port(node) != 0)
-            contact_note_finished_app(contact_of(node), engine->settings.cluster_timestamp,
+            session_note_finished_app(session_of(node), engine->settings.cluster_timestamp,
                                       app->number, not_before);
-        free(visit);
+        free(used);
     }
-    numbered_clear(&master->visits);
+    numbered_clear(&master->used_nodes);
 }
 
 void manager_remove_app(struct manager *manager, struct app *app, const char *why)
@@ -114,7 +115,7 @@ void manager_remove_app(struct manager *manager, struct app *app, const char *wh
 
     if (app->master_kind == MASTER_IN_MANAGER && journal_failure(manager->journal))
         manager->unstored_end = journal_last_batch(manager->journal);
-    end_visits(manager, master);
+    notify_used_nodes(manager, master);
     engine_remove_app(manager->engine, app, why);
     end_attempt(manager, master);
     free(master->log_aggregation.data);
@@ -122,16 +123,16 @@ void manager_remove_app(struct manager *manager, struct app *app, const char *wh
     free(master);
 }
 
-struct visit *master_visit(struct master *master, const struct node *node)
+struct used_node *master_use_node(struct master *master, const struct node *node)
 {
-    struct visit *visit = numbered_find(&master->visits, node->pooled.serial);
+    struct used_node *used = numbered_find(&master->used_nodes, node->pooled.serial);
 
-    if (!visit) {
-        visit = NEW(struct visit);
-        visit->slot = node->pooled.slot;
-        numbered_add(&master->visits, node->pooled.serial, visit);
+    if (!used) {
+        used = NEW(struct used_node);
+        used->slot = node->pooled.slot;
+        numbered_add(&master->used_nodes, node->pooled.serial, used);
     }
-    return visit;
+    return used;
 }
 
 bool manager_node_has_apps(const struct manager *manager, const struct node *node)
@@ -140,7 +141,7 @@ bool manager_node_has_apps(const struct manager *manager, const struct node *nod
         const struct master *master = app->owner_data;
 
         if (master && app->master_kind != MASTER_IN_MANAGER &&
-            numbered_find(&master->visits, node->pooled.serial))
+            numbered_find(&master->used_nodes, node->pooled.serial))
             return true;
     }
     return false;
@@ -177,39 +178,39 @@ static void post(struct manager *manager, enum event_kind kind, const struct con
     manager_post(manager, event, why, strnlen(why, MAX_DIAGNOSTICS));
 }
 
-static struct lease *lease_out(struct container *container)
+static struct allocation *allocation_create(struct container *container)
 {
-    struct lease *lease = NEW(struct lease);
+    struct allocation *allocation = NEW(struct allocation);
 
-    lease->container = container;
-    container->owner_data = lease;
-    contact_of(container->node)->agreed_listing = 0;
-    master_visit(container->usage->app->owner_data, container->node);
-    return lease;
+    allocation->container = container;
+    container->owner_data = allocation;
+    session_of(container->node)->agreed_listing = 0;
+    master_use_node(container->usage->app->owner_data, container->node);
+    return allocation;
 }
 
-void lease_stop_expiring(struct manager *manager, struct lease *lease)
+void allocation_stop_expiring(struct manager *manager, struct allocation *allocation)
 {
-    if (lease->expiring)
-        DL_DELETE(manager->unstarted, lease);
-    lease->expiring = false;
+    if (allocation->expiring)
+        DL_DELETE(manager->unstarted, allocation);
+    allocation->expiring = false;
 }
 
 void masters_placed(struct engine_listener *listener, struct container *container)
 {
     struct manager *manager = (struct manager *)listener;
     struct master *master = container->usage->app->owner_data;
-    struct lease *lease = lease_out(container);
+    struct allocation *allocation = allocation_create(container);
 
-    lease->registration = contact_of(container->node)->registration;
-    lease->expiring = true;
-    lease->expires = manager_listening_time(manager) + manager->settings.launch_expiry_ms;
-    DL_APPEND(manager->unstarted, lease);
+    allocation->registration = session_of(container->node)->registration;
+    allocation->expiring = true;
+    allocation->expires = manager_listening_time(manager) + manager->settings.launch_expiry_ms;
+    DL_APPEND(manager->unstarted, allocation);
     if (is_ours_to_start(container)) {
         post(manager, EVENT_PLACED, container, "");
     } else {
-        lease->request = lost_request_of(container);
-        DL_APPEND2(master->undelivered, lease, undelivered_prev, undelivered_next);
+        allocation->request = lost_request_of(container);
+        DL_APPEND2(master->undelivered, allocation, undelivered_prev, undelivered_next);
     }
 }
 
@@ -221,7 +222,7 @@ int manager_restore_container(struct manager *manager, struct app *app, struct n
 
     if (!container)
         return -1;
-    lease_out(container);
+    allocation_create(container);
     engine_mark_running(container);
     if (numbered_find(&master->released_early, spec->number))
         master_release(manager, master, spec->number);
@@ -252,50 +253,52 @@ void master_release(struct manager *manager, struct master *master, int64_t numb
         note_early_release(manager, master, number);
 }
 
-static struct ending *add_ending(struct master *master, int64_t number, int32_t exit_code,
-                                 const char *why)
+static struct completion *add_completion(struct master *master, int64_t number, int32_t exit_code,
+                                         const char *why)
 {
-    struct ending *ending = NEW(struct ending);
+    struct completion *completion = NEW(struct completion);
 
-    ending->number = number;
-    ending->exit_code = exit_code;
-    ending->why = utf8_repair(memory_copy(why, strnlen(why, MAX_DIAGNOSTICS)));
-    master->endings_noted++;
-    DL_APPEND(master->endings, ending);
-    return ending;
+    completion->number = number;
+    completion->exit_code = exit_code;
+    completion->why = utf8_repair(memory_copy(why, strnlen(why, MAX_DIAGNOSTICS)));
+    master->completions_noted++;
+    DL_APPEND(master->completions, completion);
+    return completion;
 }
 
 void master_note_unseen_end(struct master *master, int64_t number, int32_t exit_code,
                             const char *why)
 {
-    add_ending(master, number, exit_code, why);
+    add_completion(master, number, exit_code, why);
 }
 
-static void note_ending(struct master *master, const struct lease *lease, const char *why)
+static void note_completion(struct master *master, const struct allocation *allocation,
+                            const char *why)
 {
-    const struct container *container = lease->container;
-    struct ending *ending = add_ending(master, container->number, container->exit_code, why);
+    const struct container *container = allocation->container;
+    struct completion *completion =
+        add_completion(master, container->number, container->exit_code, why);
 
-    ending->request = lease->request;
+    completion->request = allocation->request;
 }
 
 void masters_ended(struct engine_listener *listener, struct container *container, const char *why)
 {
     struct manager *manager = (struct manager *)listener;
     struct master *master = container->usage->app->owner_data;
-    struct lease *lease = container->owner_data;
+    struct allocation *allocation = container->owner_data;
 
-    contact_of(container->node)->agreed_listing = 0;
+    session_of(container->node)->agreed_listing = 0;
     suspects_note_end(manager, container);
     history_add(&manager->history, container, manager->engine->now, why);
     if (is_ours_to_start(container))
         post(manager, EVENT_ENDED, container, why);
     else
-        note_ending(master, lease, why);
-    lease_stop_expiring(manager, lease);
-    if (lease->request)
-        DL_DELETE2(master->undelivered, lease, undelivered_prev, undelivered_next);
-    free(lease);
+        note_completion(master, allocation, why);
+    allocation_stop_expiring(manager, allocation);
+    if (allocation->request)
+        DL_DELETE2(master->undelivered, allocation, undelivered_prev, undelivered_next);
+    free(allocation);
 }
 
 void masters_expire(struct manager *manager)
@@ -303,7 +306,7 @@ void masters_expire(struct manager *manager)
     const struct manager_settings *settings = &manager->settings;
     int64_t now = manager_listening_time(manager);
     struct master *master;
-    struct lease *lease;
+    struct allocation *allocation;
 
     while ((master = manager->expected) && now - master->last_heard > settings->master_expiry_ms) {
         struct event event = {.kind = EVENT_MASTER_SILENT,
@@ -313,7 +316,7 @@ void masters_expire(struct manager *manager)
         stop_expecting(manager, master);
         manager_post(manager, event, NULL, 0);
     }
-    while ((lease = manager->unstarted) && now > lease->expires)
-        engine_end_container(manager->engine, lease->container, EXIT_ABORTED,
+    while ((allocation = manager->unstarted) && now > allocation->expires)
+        engine_end_container(manager->engine, allocation->container, EXIT_ABORTED,
                              "Container expired since it was unused");
 }

@@ -8,7 +8,7 @@ enum {
     LIFETIME_MS = 2000 /* far shorter than a key's */
 };
 
-struct node_line {
+struct node_connection {
     struct manager *manager;
     struct rpc_client *client;
     char *name; /* of its node and its attempt */
@@ -17,45 +17,45 @@ struct node_line {
     UT_hash_handle hh; /* several may have one name */
 };
 
-static void hang_up(struct node_line *line)
+static void disconnect(struct node_connection *connection)
 {
-    rpc_client_destroy(line->client);
-    free(line->name);
-    free(line);
+    rpc_client_destroy(connection->client);
+    free(connection->name);
+    free(connection);
 }
 
-static struct node_line *take_idle(struct manager *manager, const char *name)
+static struct node_connection *take_idle(struct manager *manager, const char *name)
 {
-    struct node_line *line;
+    struct node_connection *connection;
 
-    HASH_FIND_STR(manager->idle_lines, name, line);
-    if (line)
-        HASH_DEL(manager->idle_lines, line);
-    return line;
+    HASH_FIND_STR(manager->idle_connections, name, connection);
+    if (connection)
+        HASH_DEL(manager->idle_connections, connection);
+    return connection;
 }
 
-static bool is_usable(const struct node_line *line)
+static bool is_usable(const struct node_connection *connection)
 {
-    return clock_now() < line->expires && rpc_client_is_open(line->client);
+    return clock_now() < connection->expires && rpc_client_is_open(connection->client);
 }
 
 void node_calls_expire(struct manager *manager)
 {
-    struct node_line *line, *next;
+    struct node_connection *connection, *next;
 
-    HASH_ITER (hh, manager->idle_lines, line, next) {
-        if (!is_usable(line)) {
-            HASH_DEL(manager->idle_lines, line);
-            hang_up(line);
+    HASH_ITER (hh, manager->idle_connections, connection, next) {
+        if (!is_usable(connection)) {
+            HASH_DEL(manager->idle_connections, connection);
+            disconnect(connection);
         }
     }
 }
 
 static void on_reply(void *context, const struct rpc_result *result)
 {
-    struct node_line *line = context;
-    struct manager *manager = line->manager;
-    struct event event = {.kind = EVENT_ANSWER, .code = ANSWER_GIVEN, .number = line->ticket};
+    struct node_connection *connection = context;
+    struct manager *manager = connection->manager;
+    struct event event = {.kind = EVENT_ANSWER, .code = ANSWER_GIVEN, .number = connection->ticket};
 
     if (!result->failure) {
         manager_post(manager, event, result->reply.data, result->reply.len);
@@ -63,16 +63,17 @@ static void on_reply(void *context, const struct rpc_result *result)
         event.code = result->refused ? ANSWER_REFUSED : result->sent ? ANSWER_FAILED : ANSWER_NONE;
         manager_post(manager, event, result->failure, strlen(result->failure));
     }
-    if (!result->failure && is_usable(line))
-        HASH_ADD_KEYPTR(hh, manager->idle_lines, line->name, strlen(line->name), line);
+    if (!result->failure && is_usable(connection))
+        HASH_ADD_KEYPTR(hh, manager->idle_connections, connection->name, strlen(connection->name),
+                        connection);
     else
-        hang_up(line);
+        disconnect(connection);
 }
 
-static struct node_line *dial(struct manager *manager, const struct node_call_spec *call,
-                              const char *name)
+static struct node_connection *connect_to(struct manager *manager,
+                                          const struct node_call_spec *call, const char *name)
 {
-    struct node_line *line = NEW(struct node_line);
+    struct node_connection *connection = NEW(struct node_connection);
     struct container_id id = {manager->engine->settings.cluster_timestamp, call->app, call->attempt,
                               0};
     Wire__NodeId node = WIRE__NODE_ID__INIT;
@@ -82,28 +83,29 @@ static struct node_line *dial(struct manager *manager, const struct node_call_sp
 
     Wire__Token token = grant_node_token(manager, id, call->user, &node, "");
 
-    line->manager = manager;
-    line->name = text_copy(name);
-    line->expires = clock_now() + LIFETIME_MS;
-    line->client = rpc_client_create(&(struct rpc_target){
+    connection->manager = manager;
+    connection->name = text_copy(name);
+    connection->expires = clock_now() + LIFETIME_MS;
+    connection->client = rpc_client_create(&(struct rpc_target){
         .host = call->host,
         .port = call->port,
         .protocol = YARN_PROTOCOL("api.ContainerManagementProtocol"),
         .token = &token,
     });
     token_free(&token);
-    return line;
+    return connection;
 }
 
 void manager_call_node(struct manager *manager, const struct node_call_spec *call, int64_t ticket)
 {
     char *name = text_format("%s:%d %d %d", call->host, call->port, call->app, call->attempt);
-    struct node_line *line;
+    struct node_connection *connection;
 
-    while ((line = take_idle(manager, name)) && !is_usable(line))
-        hang_up(line);
-    line = line ? line : dial(manager, call, name);
-    line->ticket = ticket;
-    rpc_client_call(line->client, call->method, call->request, call->size, on_reply, line);
+    while ((connection = take_idle(manager, name)) && !is_usable(connection))
+        disconnect(connection);
+    connection = connection ? connection : connect_to(manager, call, name);
+    connection->ticket = ticket;
+    rpc_client_call(connection->client, call->method, call->request, call->size, on_reply,
+                    connection);
     free(name);
 }

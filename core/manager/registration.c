@@ -24,7 +24,7 @@ static struct node *admit(struct manager *manager, const Wire__RegisterNodeReque
     }
     if (!node)
         return manager_add_node(manager, &spec, request->http_port, err);
-    contact_set_http_port(node, request->http_port);
+    session_set_http_port(node, request->http_port);
     engine_set_disks(node, NULL, 0); /* it may be a NodeManager now, which must be given none */
     return engine_update_node(engine, node, &spec, err) == 0 ? node : NULL;
 }
@@ -47,13 +47,13 @@ static void recover(struct manager *manager, struct node *node, const Wire__Node
 
     if (!app || app->master_kind == MASTER_IN_MANAGER || id.number <= 0 ||
         id.number >> EPOCH_SHIFT == engine->settings.epoch ||
-        engine_find_container(app, id.number) || contact_find_receipt(contact_of(node), id) ||
+        engine_find_container(app, id.number) || session_find_ack(session_of(node), id) ||
         engine_is_stopping(node, id))
         return;
     if (reported->state == WIRE__CONTAINER_STATUS__STATE__COMPLETE) {
         master_note_unseen_end(app->owner_data, id.number, reported->exit_code,
                                reported->diagnostics);
-        contact_owe_receipt(manager, contact_of(node), app, id);
+        session_defer_ack(manager, session_of(node), app, id);
     } else if (!reported->size ||
                resource_from_wire(&spec.size, reported->size, &engine->settings, &why) < 0 ||
                manager_restore_container(manager, app, node, &spec, &why) < 0) {
@@ -83,22 +83,22 @@ static void take_containers(struct manager *manager, struct node *node,
         if (container && reported->state == WIRE__CONTAINER_STATUS__STATE__COMPLETE)
             tracker_end_container(manager, container, reported->exit_code, reported->diagnostics);
     }
-    for (size_t i = 0; i < request->n_containers && contact_of(node)->state == SESSION_RECOVERING;
+    for (size_t i = 0; i < request->n_containers && session_of(node)->state == SESSION_RECOVERING;
          i++)
         recover(manager, node, request->containers[i]);
     if (node->stopping)
         review_stopping(manager->engine, node, request);
 }
 
-static void start_conversation(struct manager *manager, struct contact *contact)
+static void start_session(struct manager *manager, struct node_session *session)
 {
-    contact->registration = (manager->settings.starts << 32) + ++manager->registrations;
-    contact->keys = keys_for_node(manager, contact->http_port);
-    contact_transition(contact, ON_REGISTER);
-    contact->agreed_listing = 0;
-    contact->response_id = 0;
-    free(contact->last_reply.data);
-    contact->last_reply = (ProtobufCBinaryData){0};
+    session->registration = (manager->settings.starts << 32) + ++manager->registrations;
+    session->keys = keys_for_node(manager, session->http_port);
+    session_transition(session, ON_REGISTER);
+    session->agreed_listing = 0;
+    session->response_id = 0;
+    free(session->last_reply.data);
+    session->last_reply = (ProtobufCBinaryData){0};
 }
 
 ProtobufCBinaryData manager_register_node(struct manager *manager, const struct rpc_call *call,
@@ -119,16 +119,16 @@ ProtobufCBinaryData manager_register_node(struct manager *manager, const struct 
         wire_keys[i] = secret_to_wire(&keys[i]);
     }
     if (node) {
-        start_conversation(manager, contact_of(node));
+        start_session(manager, session_of(node));
         take_containers(manager, node, request);
-        contact_take_apps(manager, node, request->apps, request->n_apps);
+        session_take_apps(manager, node, request->apps, request->n_apps);
         tracker_take_attributes(manager->engine, node, request->attributes);
         log_info("node %s joined in %s with %ld MB and %ld vcores", node->address, rack,
                  (long)node->total.of[MEMORY], (long)node->total.of[VCORES]);
         reply.container_key = &wire_keys[0];
         reply.node_key = &wire_keys[1];
-        reply.registration = contact_of(node)->registration;
-        reply.has_steady_time = reply.has_expiry_ms = is_agent(contact_of(node));
+        reply.registration = session_of(node)->registration;
+        reply.has_steady_time = reply.has_expiry_ms = is_agent(session_of(node));
         reply.steady_time = manager_steady_time(manager);
         reply.expiry_ms = manager->engine->settings.node_expiry_ms;
     } else {
@@ -149,7 +149,7 @@ void registration_end(struct manager *manager, struct rpc_call *call)
 
     struct node *node = engine_find_node(manager->engine, request->node->host, request->node->port);
 
-    if (node && contact_is_under(contact_of(node), request->registration)) {
+    if (node && session_is_under(session_of(node), request->registration)) {
         for (size_t i = 0; i < request->n_ended; i++) {
             const Wire__ContainerStatus *ended = request->ended[i];
             struct container *container = tracker_find_container(manager, node, ended->id);

@@ -13,7 +13,7 @@ enum {
 
 void suspects_note_end(const struct manager *manager, const struct container *container)
 {
-    struct failures *failures = &contact_of(container->node)->failures;
+    struct failures *failures = &session_of(container->node)->failures;
     int32_t exit_code = container->exit_code, app = container->app_number;
     bool has_failed = exit_code > 0 || exit_code == EXIT_NOT_FETCHED;
 
@@ -28,7 +28,7 @@ void suspects_note_end(const struct manager *manager, const struct container *co
 
 void suspects_review(struct manager *manager, struct node *node)
 {
-    const struct failures *failures = &contact_of(node)->failures;
+    const struct failures *failures = &session_of(node)->failures;
     bool is_suspect = failures->apps == FAILED_APPS &&
                       manager_steady_time(manager) - failures->last_at < SUSPICION_MS;
 

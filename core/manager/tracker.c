@@ -38,32 +38,32 @@ struct container *tracker_find_container(const struct manager *manager, const st
 void tracker_end_container(struct manager *manager, struct container *container, int32_t exit_code,
                            const char *why)
 {
-    struct contact *contact = contact_of(container->node);
+    struct node_session *session = session_of(container->node);
     const struct app *app = container->usage->app;
     struct container_id id = container_id_of(container);
 
     engine_finish_container(manager->engine, container, exit_code, why);
-    contact_owe_receipt(manager, contact, app, id);
+    session_defer_ack(manager, session, app, id);
 }
 
-static void note_running(struct manager *manager, struct lease *lease, int64_t heartbeat)
+static void note_running(struct manager *manager, struct allocation *allocation, int64_t heartbeat)
 {
-    lease_stop_expiring(manager, lease);
-    engine_mark_running(lease->container);
-    lease->reported_in = heartbeat;
+    allocation_stop_expiring(manager, allocation);
+    engine_mark_running(allocation->container);
+    allocation->reported_in = heartbeat;
 }
 
 static void end_unlisted(struct engine *engine, struct node *node)
 {
-    const struct contact *contact = contact_of(node);
+    const struct node_session *session = session_of(node);
     struct container *container, *next;
 
     DL_FOREACH_SAFE (node->containers, container, next) {
-        const struct lease *lease = container->owner_data;
-        bool may_yet_start =
-            container->state != CONTAINER_RUNNING && lease->registration == contact->registration;
+        const struct allocation *allocation = container->owner_data;
+        bool may_yet_start = container->state != CONTAINER_RUNNING &&
+                             allocation->registration == session->registration;
 
-        if (lease->reported_in != contact->heartbeats && !may_yet_start)
+        if (allocation->reported_in != session->heartbeats && !may_yet_start)
             engine_finish_container(engine, container, EXIT_ABORTED,
                                     "Container not reported by its node");
     }
@@ -92,7 +92,7 @@ static void review_stopping(struct engine *engine, struct node *node,
 static bool reconcile(struct manager *manager, struct node *node, const Wire__NodeStatus *status,
                       Wire__HeartbeatReply *reply)
 {
-    const struct contact *contact = contact_of(node);
+    const struct node_session *session = session_of(node);
     bool agrees = true;
 
     for (size_t i = 0; i < status->n_containers; i++) {
@@ -104,12 +104,12 @@ static bool reconcile(struct manager *manager, struct node *node, const Wire__No
         if (container && ended)
             tracker_end_container(manager, container, reported->exit_code, reported->diagnostics);
         else if (container)
-            note_running(manager, container->owner_data, contact->heartbeats);
+            note_running(manager, container->owner_data, session->heartbeats);
         else if (could_come_back(manager, reported->id))
             continue;
         else if (!ended)
             reply->to_stop[reply->n_to_stop++] = reported->id;
-        else if (!contact_find_receipt(contact, id_from_wire(reported->id)))
+        else if (!session_find_ack(session, id_from_wire(reported->id)))
             reply->to_forget[reply->n_to_forget++] = reported->id;
     }
     end_unlisted(manager->engine, node);
@@ -144,11 +144,11 @@ static uint64_t fingerprint(const Wire__NodeStatus *status)
 static void take_containers(struct manager *manager, struct node *node,
                             const Wire__NodeStatus *status, Wire__HeartbeatReply *reply)
 {
-    struct contact *contact = contact_of(node);
+    struct node_session *session = session_of(node);
     uint64_t listing = fingerprint(status);
 
-    if (listing != contact->agreed_listing)
-        contact->agreed_listing = reconcile(manager, node, status, reply) ? listing : 0;
+    if (listing != session->agreed_listing)
+        session->agreed_listing = reconcile(manager, node, status, reply) ? listing : 0;
 }
 
 static void take_readings(struct engine *engine, struct node *node, const Wire__Readings *wire)
@@ -165,42 +165,42 @@ static void take_readings(struct engine *engine, struct node *node, const Wire__
 
 static void take_health(struct manager *manager, struct node *node, const Wire__NodeHealth *health)
 {
-    struct contact *contact = contact_of(node);
+    struct node_session *session = session_of(node);
     bool healthy = !health || health->healthy;
 
     if (healthy != node->healthy) {
         log_warn("node %s is %s", node->address, healthy ? "healthy again" : "unhealthy");
         manager_announce_node(manager, node, healthy ? "RUNNING" : "UNHEALTHY");
     }
-    free(contact->health_report);
-    contact->health_report =
+    free(session->health_report);
+    session->health_report =
         healthy ? NULL : memory_copy(health->report, strnlen(health->report, MAX_HEALTH_REPORT));
     engine_heartbeat(manager->engine, node, healthy);
 }
 
 /* Returns what the reply now points to. */
-static struct wire_id *add_receipts(struct manager *manager, struct contact *contact,
-                                    Wire__HeartbeatReply *reply)
+static struct wire_id *add_acks(struct manager *manager, struct node_session *session,
+                                Wire__HeartbeatReply *reply)
 {
-    struct wire_id *ids = NEW_ARRAY(struct wire_id, HASH_COUNT(contact->receipts));
-    struct receipt *receipt, *next;
+    struct wire_id *ids = NEW_ARRAY(struct wire_id, HASH_COUNT(session->acks));
+    struct pending_ack *ack, *next;
     size_t count = 0;
 
-    HASH_ITER (hh, contact->receipts, receipt, next) {
-        if (receipt_is_due(manager, receipt)) {
-            reply->to_forget[reply->n_to_forget++] = id_to_wire(&ids[count++], receipt->id);
-            contact_drop_receipt(contact, receipt);
+    HASH_ITER (hh, session->acks, ack, next) {
+        if (ack_is_due(manager, ack)) {
+            reply->to_forget[reply->n_to_forget++] = id_to_wire(&ids[count++], ack->id);
+            session_drop_ack(session, ack);
         }
     }
     return ids;
 }
 
-static void add_finished_apps(const struct manager *manager, struct contact *contact,
+static void add_finished_apps(const struct manager *manager, struct node_session *session,
                               Wire__HeartbeatReply *reply, Wire__AppId *ids)
 {
     struct finished_app *finished;
 
-    while ((finished = contact->finished_apps) &&
+    while ((finished = session->finished_apps) &&
            finished->not_before <= manager_steady_time(manager) &&
            reply->n_finished_apps < MAX_FINISHED_APPS_PER_REPLY) {
         Wire__AppId *id = &ids[reply->n_finished_apps];
@@ -209,7 +209,7 @@ static void add_finished_apps(const struct manager *manager, struct contact *con
         id->number = finished->number;
         id->cluster_timestamp = finished->cluster_timestamp;
         reply->finished_apps[reply->n_finished_apps++] = id;
-        DL_DELETE(contact->finished_apps, finished);
+        DL_DELETE(session->finished_apps, finished);
         free(finished);
     }
 }
@@ -218,24 +218,24 @@ static void process(struct manager *manager, struct node *node,
                     const Wire__HeartbeatRequest *request)
 {
     struct engine *engine = manager->engine;
-    struct contact *contact = contact_of(node);
+    struct node_session *session = session_of(node);
     Wire__HeartbeatReply reply = WIRE__HEARTBEAT_REPLY__INIT;
     Wire__AppId apps[MAX_FINISHED_APPS_PER_REPLY], *app_pointers[MAX_FINISHED_APPS_PER_REPLY];
     size_t listed = request->status->n_containers;
     struct node_keys keys;
     Wire__MasterKey container_key, node_key;
 
-    contact->heartbeats++;
-    contact_transition(contact, ON_HEARTBEAT);
-    contact->response_id = following(contact->response_id);
-    reply.response_id = contact->response_id;
-    reply.has_steady_time = is_agent(contact);
+    session->heartbeats++;
+    session_transition(session, ON_HEARTBEAT);
+    session->response_id = following(session->response_id);
+    reply.response_id = session->response_id;
+    reply.has_steady_time = is_agent(session);
     reply.steady_time = manager_steady_time(manager);
     reply.interval_ms = engine->settings.heartbeat_ms;
     reply.to_stop = NEW_ARRAY(Wire__ContainerId *, listed);
-    reply.to_forget = NEW_ARRAY(Wire__ContainerId *, listed + HASH_COUNT(contact->receipts));
+    reply.to_forget = NEW_ARRAY(Wire__ContainerId *, listed + HASH_COUNT(session->acks));
     reply.finished_apps = app_pointers;
-    if (keys_update_node(manager, contact, request->container_key, &keys)) {
+    if (keys_update_node(manager, session, request->container_key, &keys)) {
         container_key = secret_to_wire(&keys.container);
         node_key = secret_to_wire(&keys.node);
         reply.container_key = &container_key;
@@ -246,15 +246,15 @@ static void process(struct manager *manager, struct node *node,
     take_readings(engine, node, request->readings);
     take_health(manager, node, request->status->health);
     tracker_take_attributes(engine, node, request->attributes);
-    if (!contact->finished_apps)
-        contact_take_apps(manager, node, request->apps, request->n_apps);
-    add_finished_apps(manager, contact, &reply, apps);
+    if (!session->finished_apps)
+        session_take_apps(manager, node, request->apps, request->n_apps);
+    add_finished_apps(manager, session, &reply, apps);
 
-    struct wire_id *receipts = add_receipts(manager, contact, &reply);
+    struct wire_id *acks = add_acks(manager, session, &reply);
 
-    free(contact->last_reply.data);
-    contact->last_reply = message_pack(&reply);
-    free(receipts);
+    free(session->last_reply.data);
+    session->last_reply = message_pack(&reply);
+    free(acks);
     free(reply.to_stop);
     free(reply.to_forget);
 }
@@ -268,18 +268,18 @@ static void heartbeat(struct manager *manager, struct rpc_call *call)
 
     const Wire__NodeStatus *status = request->status;
     struct node *node = engine_find_node(manager->engine, status->node->host, status->node->port);
-    struct contact *contact = node ? contact_of(node) : NULL;
-    bool in_step = contact && contact_is_registered(contact) &&
-                   contact_is_under(contact, request->registration);
+    struct node_session *session = node ? session_of(node) : NULL;
+    bool in_step = session && session_is_registered(session) &&
+                   session_is_under(session, request->registration);
 
-    if (in_step && status->response_id == contact->response_id)
+    if (in_step && status->response_id == session->response_id)
         process(manager, node, request);
-    else if (in_step && contact->last_reply.data)
+    else if (in_step && session->last_reply.data)
         engine_heartbeat(manager->engine, node, node->healthy); /* it will count on any reply */
     /* A node that missed the reply asks again with the same id, and gets the same reply. */
-    if (in_step && contact->last_reply.data &&
-        following(status->response_id) == contact->response_id) {
-        rpc_reply_packed(call, contact->last_reply.data, contact->last_reply.len);
+    if (in_step && session->last_reply.data &&
+        following(status->response_id) == session->response_id) {
+        rpc_reply_packed(call, session->last_reply.data, session->last_reply.len);
     } else {
         Wire__HeartbeatReply reply = WIRE__HEARTBEAT_REPLY__INIT;
 
@@ -290,7 +290,7 @@ static void heartbeat(struct manager *manager, struct rpc_call *call)
     message_free(request);
 }
 
-const struct secret *tracker_judge(void *context, ProtobufCBinaryData identifier)
+const struct secret *tracker_find_token_key(void *context, ProtobufCBinaryData identifier)
 {
     struct manager *manager = context;
 

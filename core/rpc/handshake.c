@@ -67,8 +67,8 @@ static void make_offers(struct handshake *handshake)
 
     handshake->has_offered = true;
     reply.offers = offers;
-    if (service->judge) {
-        handshake->digest = sasl_server(service->judge, service->context);
+    if (service->find_token_key) {
+        handshake->digest = sasl_server(service->find_token_key, service->context);
         token.method = "TOKEN";
         token.mechanism = "DIGEST-MD5";
         token.protocol = "";
@@ -147,18 +147,18 @@ void handshake_take(struct handshake *handshake, const Wire__Sasl *request)
 
 char *handshake_refusal(const struct rpc_service *service, const struct peer *peer, bool has_sasl)
 {
-    bool takes_proof = service->judge || service->kerberos,
+    bool takes_proof = service->find_token_key || service->kerberos,
          is_stranger = peer->uid == PEER_STRANGER;
 
     if (has_sasl && takes_proof && (!is_stranger || service->trust->admits_strangers))
         return NULL;
     if (service->kerberos && (is_stranger || !service->is_for_nodes))
         return text_copy("SIMPLE authentication is not enabled.  Available:[TOKEN, KERBEROS]");
-    if (is_stranger && !has_sasl && service->judge && service->is_for_nodes)
+    if (is_stranger && !has_sasl && service->find_token_key && service->is_for_nodes)
         return text_format(STRANGER_COMPLAINT ", and has no heddle.cluster-key-file", peer->ip);
     if (is_stranger)
         return text_format(STRANGER_COMPLAINT, peer->ip);
-    if (service->judge && !service->is_for_nodes)
+    if (service->find_token_key && !service->is_for_nodes)
         return text_copy("SIMPLE authentication is not enabled.  Available:[TOKEN]");
     return NULL;
 }

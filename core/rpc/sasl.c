@@ -8,7 +8,7 @@
 
 struct sasl {
     Gsasl_session *session;
-    token_judge *judge;
+    token_key_finder *find_token_key;
     void *context;
     ProtobufCBinaryData identifier;
     char *output;
@@ -32,13 +32,13 @@ static int supply_password(Gsasl *library, Gsasl_session *session, Gsasl_propert
     uint8_t password[PASSWORD_SIZE];
 
     (void)library;
-    if (property != GSASL_PASSWORD || !name || !sasl->judge || sasl->identifier.data)
+    if (property != GSASL_PASSWORD || !name || !sasl->find_token_key || sasl->identifier.data)
         return GSASL_NO_CALLBACK;
     if (gsasl_base64_from(name, strlen(name), (char **)&sasl->identifier.data,
                           &sasl->identifier.len) != GSASL_OK)
         return GSASL_NO_CALLBACK;
 
-    const struct secret *secret = sasl->judge(sasl->context, sasl->identifier);
+    const struct secret *secret = sasl->find_token_key(sasl->context, sasl->identifier);
 
     if (!secret || secret->size == 0)
         return GSASL_NO_CALLBACK;
@@ -64,11 +64,11 @@ static struct sasl *start(int (*begin)(Gsasl *, const char *, Gsasl_session **))
     return sasl;
 }
 
-struct sasl *sasl_server(token_judge *judge, void *context)
+struct sasl *sasl_server(token_key_finder *find_token_key, void *context)
 {
     struct sasl *sasl = start(gsasl_server_start);
 
-    sasl->judge = judge;
+    sasl->find_token_key = find_token_key;
     sasl->context = context;
     gsasl_property_set(sasl->session, GSASL_QOPS, "qop-auth");
     return sasl;
@@ -114,7 +114,7 @@ static char *with_charset(ProtobufCBinaryData response)
 enum sasl_outcome sasl_step(struct sasl *sasl, ProtobufCBinaryData input,
                             ProtobufCBinaryData *output)
 {
-    bool is_response = sasl->judge && input.len > 0;
+    bool is_response = sasl->find_token_key && input.len > 0;
     char *text = is_response ? with_charset(input) : memory_copy(input.data, input.len);
 
     gsasl_free(sasl->output);

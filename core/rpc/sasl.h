@@ -6,9 +6,9 @@
 struct sasl;
 
 /* Returns the key that signs such identifiers, or NULL if this one is not acceptable. */
-typedef const struct secret *token_judge(void *context, ProtobufCBinaryData identifier);
+typedef const struct secret *token_key_finder(void *context, ProtobufCBinaryData identifier);
 
-struct sasl *sasl_server(token_judge *judge, void *context);
+struct sasl *sasl_server(token_key_finder *find_token_key, void *context);
 struct sasl *sasl_client(const Wire__Token *token);
 void sasl_destroy(struct sasl *sasl); /* accepts NULL */
 

@@ -12,7 +12,7 @@ struct rpc_service {
     void *context;
 
     /* If either is set, every caller must show a token or a ticket... */
-    token_judge *judge;
+    token_key_finder *find_token_key;
     const struct kerberos_identity *kerberos;
 
     /* ...except here, where whoever shows one is as good as trusted. */

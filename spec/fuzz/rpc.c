@@ -96,7 +96,7 @@ static bool is_acceptable(ProtobufCBinaryData identifier)
     return acceptable;
 }
 
-static const struct secret *judge(void *context, ProtobufCBinaryData identifier)
+static const struct secret *find_token_key(void *context, ProtobufCBinaryData identifier)
 {
     (void)context;
     return is_acceptable(identifier) ? &SECRET : NULL;
@@ -133,8 +133,10 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     /* Whoever runs this has privilege, and with it no limit of rate. */
     static const struct trust nobody_else = {.requests_per_second = INT32_MAX};
     const struct rpc_service open = {.protocol = "fuzz", .handle = handle, .trust = &nobody_else};
-    const struct rpc_service guarded = {
-        .protocol = "fuzz", .handle = handle_guarded, .judge = judge, .trust = &nobody_else};
+    const struct rpc_service guarded = {.protocol = "fuzz",
+                                        .handle = handle_guarded,
+                                        .find_token_key = find_token_key,
+                                        .trust = &nobody_else};
     struct error err;
 
     (void)argc;

@@ -30,7 +30,7 @@ void *seam_serve_call(void *subject, const char *method, const void *body, size_
     const struct rpc_service *service = subject;
     ProtobufCBinaryData identifier = copy_bytes(token, token_size);
 
-    if (service->judge && !service->judge(service->context, identifier)) {
+    if (service->find_token_key && !service->find_token_key(service->context, identifier)) {
         free(identifier.data);
         return NULL;
     }

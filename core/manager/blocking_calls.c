@@ -11,7 +11,7 @@ enum {
     MAX_OUTPUT = 4096
 };
 
-struct errand {
+struct blocking_call {
     union {
         uv_work_t work;
         uv_timer_t timer;
@@ -25,28 +25,28 @@ struct errand {
     enum answer code;
 };
 
-static struct errand *errand_create(struct manager *manager, int64_t ticket)
+static struct blocking_call *call_create(struct manager *manager, int64_t ticket)
 {
-    struct errand *errand = NEW(struct errand);
+    struct blocking_call *call = NEW(struct blocking_call);
 
-    errand->manager = manager;
-    errand->ticket = ticket;
-    return errand;
+    call->manager = manager;
+    call->ticket = ticket;
+    return call;
 }
 
-static void answer(struct errand *errand, enum answer code, const void *text, size_t size)
+static void answer(struct blocking_call *call, enum answer code, const void *text, size_t size)
 {
-    struct event event = {.kind = EVENT_ANSWER, .code = code, .number = errand->ticket};
+    struct event event = {.kind = EVENT_ANSWER, .code = code, .number = call->ticket};
 
-    manager_post(errand->manager, event, text, size);
-    free(errand->key);
-    free(errand->found);
-    free(errand);
+    manager_post(call->manager, event, text, size);
+    free(call->key);
+    free(call->found);
+    free(call);
 }
 
 static void on_timer_closed(uv_handle_t *timer)
 {
-    answer((struct errand *)timer, ANSWER_GIVEN, NULL, 0);
+    answer((struct blocking_call *)timer, ANSWER_GIVEN, NULL, 0);
 }
 
 static void on_timer(uv_timer_t *timer)
@@ -56,10 +56,10 @@ static void on_timer(uv_timer_t *timer)
 
 void manager_wake_after(struct manager *manager, int64_t delay_ms, int64_t ticket)
 {
-    struct errand *errand = errand_create(manager, ticket);
+    struct blocking_call *call = call_create(manager, ticket);
 
-    uv_timer_init(uv_default_loop(), &errand->timer);
-    uv_timer_start(&errand->timer, on_timer, delay_ms, 0);
+    uv_timer_init(uv_default_loop(), &call->timer);
+    uv_timer_start(&call->timer, on_timer, delay_ms, 0);
 }
 
 static char *find_user(const char *uid, char *buffer)
@@ -117,21 +117,21 @@ static char *find_output(const char *command, char *buffer)
 
 static void look_up(uv_work_t *work)
 {
-    struct errand *errand = (struct errand *)work;
+    struct blocking_call *call = (struct blocking_call *)work;
     char *buffer = memory_resize(NULL, ENTRY_BUFFER_SIZE);
 
-    switch (errand->what) {
+    switch (call->what) {
     case LOOKUP_USER:
-        errand->found = find_user(errand->key, buffer);
+        call->found = find_user(call->key, buffer);
         break;
     case LOOKUP_GROUPS:
-        errand->found = find_groups(errand->key, buffer);
+        call->found = find_groups(call->key, buffer);
         break;
     case LOOKUP_ADDRESS:
-        errand->found = find_address(errand->key);
+        call->found = find_address(call->key);
         break;
     case LOOKUP_OUTPUT:
-        errand->found = find_output(errand->key, buffer);
+        call->found = find_output(call->key, buffer);
         break;
     }
     free(buffer);
@@ -139,30 +139,30 @@ static void look_up(uv_work_t *work)
 
 static void on_looked_up(uv_work_t *work, int status)
 {
-    struct errand *errand = (struct errand *)work;
+    struct blocking_call *call = (struct blocking_call *)work;
 
     (void)status;
-    if (errand->found)
-        answer(errand, ANSWER_GIVEN, errand->found, strlen(errand->found));
+    if (call->found)
+        answer(call, ANSWER_GIVEN, call->found, strlen(call->found));
     else
-        answer(errand, ANSWER_NONE, NULL, 0);
+        answer(call, ANSWER_NONE, NULL, 0);
 }
 
 void manager_look_up(struct manager *manager, enum lookup what, const char *key, int64_t ticket)
 {
-    struct errand *errand = errand_create(manager, ticket);
+    struct blocking_call *call = call_create(manager, ticket);
 
-    errand->what = what;
-    errand->key = text_copy(key);
-    uv_queue_work(uv_default_loop(), &errand->work, look_up, on_looked_up);
+    call->what = what;
+    call->key = text_copy(key);
+    uv_queue_work(uv_default_loop(), &call->work, look_up, on_looked_up);
 }
 
 static void check_ticket(uv_work_t *work)
 {
-    struct errand *errand = (struct errand *)work;
-    struct kerberos *kerberos = kerberos_begin(&errand->manager->settings.web_kerberos, NULL);
-    struct kerberos_message message = {errand->key, errand->size};
-    FILE *stream = open_memstream(&errand->found, &errand->size);
+    struct blocking_call *call = (struct blocking_call *)work;
+    struct kerberos *kerberos = kerberos_begin(&call->manager->settings.web_kerberos, NULL);
+    struct kerberos_message message = {call->key, call->size};
+    FILE *stream = open_memstream(&call->found, &call->size);
     struct error why = {"it is not a Kerberos ticket"};
 
     if (kerberos_step(kerberos, &message, &why) == 0 && kerberos_other(kerberos)) {
@@ -170,7 +170,7 @@ static void check_ticket(uv_work_t *work)
         if (message.size > 0)
             fwrite(message.bytes, 1, message.size, stream);
     } else {
-        errand->code = ANSWER_REFUSED;
+        call->code = ANSWER_REFUSED;
         fputs(why.text, stream);
     }
     fclose(stream);
@@ -179,17 +179,17 @@ static void check_ticket(uv_work_t *work)
 
 static void on_ticket_checked(uv_work_t *work, int status)
 {
-    struct errand *errand = (struct errand *)work;
+    struct blocking_call *call = (struct blocking_call *)work;
 
     (void)status;
-    answer(errand, errand->code, errand->found, errand->size);
+    answer(call, call->code, call->found, call->size);
 }
 
 void manager_check_ticket(struct manager *manager, const char *token, size_t size, int64_t ticket)
 {
-    struct errand *errand = errand_create(manager, ticket);
+    struct blocking_call *call = call_create(manager, ticket);
 
-    errand->key = memory_copy(token, size);
-    errand->size = size;
-    uv_queue_work(uv_default_loop(), &errand->work, check_ticket, on_ticket_checked);
+    call->key = memory_copy(token, size);
+    call->size = size;
+    uv_queue_work(uv_default_loop(), &call->work, check_ticket, on_ticket_checked);
 }

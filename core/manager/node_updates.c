@@ -18,21 +18,22 @@ static Wire__NodeReport__State state_called(const char *name)
 
 void manager_announce_node(struct manager *manager, const struct node *node, const char *state)
 {
-    struct node_news *news = &manager->news[manager->news_count++ % NODE_NEWS_KEPT];
-    Wire__NodeReport *report = &news->report;
+    struct node_update *update =
+        &manager->node_updates[manager->node_update_count++ % NODE_UPDATES_KEPT];
+    Wire__NodeReport *report = &update->report;
 
-    free(news->id.host);
+    free(update->id.host);
     free(report->http_address);
     free(report->rack);
     wire__node_report__init(report);
-    wire__node_id__init(&news->id);
-    news->id.host = text_copy(node->host->name);
-    news->id.port = node->port;
-    report->node = &news->id;
+    wire__node_id__init(&update->id);
+    update->id.host = text_copy(node->host->name);
+    update->id.port = node->port;
+    report->node = &update->id;
     report->http_address = text_format("%s:%d", node->host->name, manager_node_http_port(node));
     report->rack = text_copy(node->rack->name);
-    report->used = resource_to_wire(&news->used, &node->used, &manager->engine->settings);
-    report->total = resource_to_wire(&news->total, &node->total, &manager->engine->settings);
+    report->used = resource_to_wire(&update->used, &node->used, &manager->engine->settings);
+    report->total = resource_to_wire(&update->total, &node->total, &manager->engine->settings);
     report->state = state_called(state);
     report->health_report = "";
     report->last_heard = node->last_heartbeat;
@@ -44,15 +45,15 @@ void manager_announce_node(struct manager *manager, const struct node *node, con
         report->update = DECOMMISSIONING;
 }
 
-void node_news_add(struct manager *manager, struct master *master, Wire__AllocateReply *reply)
+void node_updates_add(struct manager *manager, struct master *master, Wire__AllocateReply *reply)
 {
-    int64_t oldest = manager->news_count - NODE_NEWS_KEPT;
-    int64_t next = master->news_heard > oldest ? master->news_heard : oldest;
+    int64_t oldest = manager->node_update_count - NODE_UPDATES_KEPT;
+    int64_t next = master->node_updates_heard > oldest ? master->node_updates_heard : oldest;
 
-    if (next < manager->news_count)
-        reply->changed_nodes = NEW_ARRAY(Wire__NodeReport *, manager->news_count - next);
-    for (; next < manager->news_count; next++)
+    if (next < manager->node_update_count)
+        reply->changed_nodes = NEW_ARRAY(Wire__NodeReport *, manager->node_update_count - next);
+    for (; next < manager->node_update_count; next++)
         reply->changed_nodes[reply->n_changed_nodes++] =
-            &manager->news[next % NODE_NEWS_KEPT].report;
-    master->news_heard = manager->news_count;
+            &manager->node_updates[next % NODE_UPDATES_KEPT].report;
+    master->node_updates_heard = manager->node_update_count;
 }

@@ -1,0 +1,162 @@
+/* A node's session: where its registration stands, and what the node has yet to be told. */
+#include "manager/internal.h"
+
+static const enum session_state TRANSITIONS[SESSION_STATES][SESSION_EVENTS] = {
+    [SESSION_UNREGISTERED] = {[ON_REGISTER] = SESSION_ACTIVE,
+                              [ON_HEARTBEAT] = SESSION_UNREGISTERED,
+                              [ON_RESYNC] = SESSION_UNREGISTERED},
+    [SESSION_RESTORED] = {[ON_REGISTER] = SESSION_RECOVERING,
+                          [ON_HEARTBEAT] = SESSION_RESTORED,
+                          [ON_RESYNC] = SESSION_RESTORED},
+    [SESSION_RECOVERING] = {[ON_REGISTER] = SESSION_RECOVERING,
+                            [ON_HEARTBEAT] = SESSION_ACTIVE,
+                            [ON_RESYNC] = SESSION_RESTORED},
+    [SESSION_ACTIVE] = {[ON_REGISTER] = SESSION_ACTIVE,
+                        [ON_HEARTBEAT] = SESSION_ACTIVE,
+                        [ON_RESYNC] = SESSION_UNREGISTERED},
+};
+
+void session_transition(struct node_session *session, enum session_event event)
+{
+    session->state = TRANSITIONS[session->state][event];
+}
+
+void session_set_http_port(const struct node *node, int32_t http_port)
+{
+    struct node_session *session = session_of(node);
+
+    free(session->http_address);
+    session->http_address = text_format("%s:%d", node->host->name, http_port);
+    session->http_port = http_port;
+}
+
+struct node *manager_add_node(struct manager *manager, const struct node_spec *spec,
+                              int32_t http_port, struct error *err)
+{
+    struct node *node = engine_add_node(manager->engine, spec, err);
+
+    if (node) {
+        struct node_session *session = NEW(struct node_session);
+
+        session->keys = keys_for_node(manager, http_port);
+        session->state = SESSION_UNREGISTERED;
+        node->owner_data = session;
+        session_set_http_port(node, http_port);
+        engine_doubt_node(manager->engine, node);
+    }
+    return node;
+}
+
+struct node *manager_await_node(struct manager *manager, const struct node_spec *spec,
+                                int32_t http_port, struct error *err)
+{
+    struct node *node = manager_add_node(manager, spec, http_port, err);
+
+    if (node)
+        session_of(node)->state = SESSION_RESTORED;
+    return node;
+}
+
+int32_t manager_node_http_port(const struct node *node)
+{
+    return session_of(node)->http_port;
+}
+
+const char *manager_node_health(const struct node *node)
+{
+    const struct node_session *session = session_of(node);
+
+    return session->health_report ? session->health_report : "";
+}
+
+void manager_doubt_launch(struct manager *manager, const struct container *container)
+{
+    const struct allocation *allocation = container->owner_data;
+    struct node_session *session = session_of(container->node);
+
+    if (container->state == CONTAINER_RUNNING || allocation->registration != session->registration)
+        return;
+    session_transition(session, ON_RESYNC);
+    engine_doubt_node(manager->engine, container->node);
+}
+
+void session_note_finished_app(struct node_session *session, int64_t cluster_timestamp, int32_t app,
+                               int64_t not_before)
+{
+    struct finished_app *finished = NEW(struct finished_app);
+
+    *finished = (struct finished_app){cluster_timestamp, app, .not_before = not_before};
+    if (not_before == 0)
+        DL_PREPEND(session->finished_apps, finished);
+    else
+        DL_APPEND(session->finished_apps, finished);
+}
+
+void session_take_apps(struct manager *manager, struct node *node, Wire__AppId **ids, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const Wire__AppId *id = ids[i];
+        struct app *app = engine_find_app(manager->engine, id->number);
+
+        if (id->cluster_timestamp == manager->engine->settings.cluster_timestamp && app &&
+            app->owner_data)
+            master_use_node(app->owner_data, node);
+        else
+            session_note_finished_app(session_of(node), id->cluster_timestamp, id->number, 0);
+    }
+}
+
+struct pending_ack *session_find_ack(const struct node_session *session, struct container_id id)
+{
+    struct pending_ack *ack;
+
+    HASH_FIND(hh, session->acks, &id, sizeof id, ack);
+    return ack;
+}
+
+void session_defer_ack(struct manager *manager, struct node_session *session, const struct app *app,
+                       struct container_id id)
+{
+    const struct master *master = app->owner_data;
+    struct pending_ack *ack = NEW(struct pending_ack);
+
+    ack->id = id;
+    ack->batch = journal_open_batch(manager->journal);
+    ack->completion = master->completions_noted;
+    HASH_ADD(hh, session->acks, id, sizeof ack->id, ack);
+}
+
+bool ack_is_due(const struct manager *manager, const struct pending_ack *ack)
+{
+    const struct app *app = engine_find_app(manager->engine, ack->id.app);
+    const struct master *master = app && app->attempt == ack->id.attempt ? app->owner_data : NULL;
+
+    return journal_has_stored(manager->journal, ack->batch) &&
+           (!master || master->completions_heard >= ack->completion);
+}
+
+void session_drop_ack(struct node_session *session, struct pending_ack *ack)
+{
+    HASH_DEL(session->acks, ack);
+    free(ack);
+}
+
+void sessions_node_removed(struct engine_listener *listener, struct node *node, const char *why)
+{
+    struct node_session *session = session_of(node);
+    struct finished_app *finished, *next;
+    char *text = text_format("%s\n%s\n%s", node->address, why, node->rack->name);
+
+    manager_announce_node((struct manager *)listener, node, why);
+    manager_post((struct manager *)listener, (struct event){.kind = EVENT_NODE_REMOVED}, text,
+                 strlen(text));
+    free(text);
+    DL_FOREACH_SAFE (session->finished_apps, finished, next)
+        free(finished);
+    while (session->acks)
+        session_drop_ack(session, session->acks);
+    free(session->last_reply.data);
+    free(session->http_address);
+    free(session->health_report);
+    free(session);
+}
