@@ -81,8 +81,8 @@ static int prepare(struct agent *agent, struct error *err)
     log_info("limits are kept by %s for memory, %s for processors and %s for processes",
              keeper(agent, agent->cgroups.memory), keeper(agent, agent->cgroups.cpu),
              keeper(agent, agent->cgroups.pids));
-    checkup_start(agent);
-    return lifelines_adopt(agent, err);
+    health_report_start(agent);
+    return supervisors_adopt(agent, err);
 }
 
 struct agent *agent_start(const struct agent_settings *settings, struct error *err)
@@ -90,7 +90,7 @@ struct agent *agent_start(const struct agent_settings *settings, struct error *e
     struct agent *agent = NEW(struct agent);
 
     agent->settings = *settings;
-    uplink_init(agent);
+    heartbeat_init(agent);
     fencing_start(agent);
     if (prepare(agent, err) < 0)
         return NULL;

@@ -108,7 +108,7 @@ static void remove_files(struct hosted_app *app)
             continue;
         }
         *next++ = text_format("%s/%s", places[i].path, app->name);
-        *next++ = text_format("%s/%s" APP_CACHE_ENDING, places[i].path, app->name);
+        *next++ = text_format("%s/%s" APP_CACHE_SUFFIX, places[i].path, app->name);
     }
     if (is_thorough)
         *next = text_format("%s/%s", app->agent->home.path, app->name);

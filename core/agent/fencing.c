@@ -62,7 +62,7 @@ static void note_safe(struct agent *agent, int64_t time)
     fencing->has_lease = true;
     DL_FOREACH (agent->current, task) {
         if (!task->ended && !task->tidying)
-            lifeline_renew(task, lease_ms);
+            supervisor_renew(task, lease_ms);
     }
 }
 

@@ -1,5 +1,5 @@
 /* The agent's home: a directory that has the port it last listened on, and a record and a socket
- * for each container (custody.h). Several agents may share a state directory, so each takes the
+ * for each container (recovery.h). Several agents may share a state directory, so each takes the
  * first home for its address that no other has locked. */
 #include <errno.h>
 #include <fcntl.h>

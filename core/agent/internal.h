@@ -28,7 +28,7 @@ struct task {
     struct container_id id;
     Wire__ContainerTokenIdentifier *granted; /* NULL once the manager needs to hear no more */
     int64_t token_expires;                   /* at the latest, by clock_now */
-    struct lifeline *lifeline;
+    struct supervisor_connection *connection;
     bool stopping, tidying, ended;
     int32_t exit_code;
     char *complaint;
@@ -61,13 +61,13 @@ struct agent {
 
     struct rpc_client *manager; /* NULL between connections */
     bool manager_is_known;      /* on this connection */
-    bool registered, calling, has_news, complained;
+    bool registered, calling, has_changes, complained;
     int32_t response_id;
     int64_t registration;
     int64_t manager_clock_offset; /* from clock_now to the manager's steady time */
     struct secret node_key, container_key;
     int64_t called_at;
-    uv_timer_t pulse;
+    uv_timer_t heartbeat_timer;
     struct fencing fencing;
 
     struct sensors *sensors;
@@ -88,8 +88,8 @@ struct agent {
     char *failure;
 };
 
-/* uplink.c */
-void uplink_init(struct agent *agent);
+/* heartbeat.c */
+void heartbeat_init(struct agent *agent);
 
 /* Something changed, and the manager should hear now. */
 void agent_report_soon(struct agent *agent);
@@ -105,45 +105,45 @@ void fencing_note_heard(struct agent *agent);
 int32_t fencing_lease_ms(const struct agent *agent);
 int32_t fencing_grace_ms(const struct agent *agent);
 
-/* checkup.c */
-struct checkup {
-    struct survey survey;
+/* health_report.c */
+struct health_report {
+    struct measurements measurements;
     struct wire_readings readings;
     Wire__NodeHealth health;
     char *complaint;
 };
 
-void checkup_start(struct agent *agent);
+void health_report_start(struct agent *agent);
 
 /* Whether enough is known of the machine to offer it to the manager. */
-bool checkup_is_ready(const struct agent *agent);
+bool health_report_is_ready(const struct agent *agent);
 
 /* Adds health, and readings if they are due. The request points into the result. */
-struct checkup *checkup_add(struct agent *agent, Wire__HeartbeatRequest *request);
-void checkup_free(struct checkup *checkup);
+struct health_report *health_report_add(struct agent *agent, Wire__HeartbeatRequest *request);
+void health_report_free(struct health_report *report);
 
 /* home.c: both block, and return 0, or -1 with err set. */
 int home_open(struct home *home, const struct agent_settings *settings, struct error *err);
 int home_note_port(const struct home *home, int32_t port, struct error *err);
 
 /* spawning.c: opens the pipe. Returns 0, or one of libuv's errors. */
-int spawn_supervisor(const struct task *task, uv_pipe_t *lifeline);
+int spawn_supervisor(const struct task *task, uv_pipe_t *connection);
 
-/* lifelines.c: each task that these start or adopt comes to task_end. */
-void lifeline_start(struct task *task, ProtobufCBinaryData orders);
-void lifeline_stop(struct task *task, int32_t exit_code);
-void lifeline_renew(struct task *task, int32_t lease_ms);
-void lifeline_erase_record(const struct task *task);
+/* supervisor_connections.c: each task that these start or adopt comes to task_end. */
+void supervisor_start(struct task *task, ProtobufCBinaryData orders);
+void supervisor_stop(struct task *task, int32_t exit_code);
+void supervisor_renew(struct task *task, int32_t lease_ms);
+void supervisor_erase_record(const struct task *task);
 
 /* Blocks. Returns 0, or -1 with err set. */
-int lifelines_adopt(struct agent *agent, struct error *err);
+int supervisors_adopt(struct agent *agent, struct error *err);
 
 /* service.c */
 void service_handle(void *context, struct rpc_call *call);
 const struct secret *service_find_token_key(void *context, ProtobufCBinaryData identifier);
 
 /* apps.c: the first two return 0, or -1 with err set. */
-#define APP_CACHE_ENDING ".cache"
+#define APP_CACHE_SUFFIX ".cache"
 
 int apps_host(struct agent *agent, const Wire__AppId *id, struct error *err);
 int apps_adopt(struct agent *agent, const char *name, struct error *err); /* blocks */

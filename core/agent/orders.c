@@ -6,7 +6,7 @@ enum {
 };
 
 /* Orders, with the parts that they point to. */
-struct draft {
+struct orders_builder {
     Wire__Orders orders;
     Wire__Limits limits;
     Wire__Cgroups cgroups;
@@ -16,12 +16,12 @@ struct draft {
     Wire__WorkDirectory directories[MAX_DISKS], *directory_pointers[MAX_DISKS];
 };
 
-static void set_limits(struct draft *draft, const struct task *task)
+static void set_limits(struct orders_builder *builder, const struct task *task)
 {
     const struct agent_settings *settings = &task->agent->settings;
     const Wire__Resource *size = task->granted->resource;
     int64_t node_vcores = settings->total.of[VCORES] > 0 ? settings->total.of[VCORES] : 1;
-    Wire__Limits *limits = &draft->limits;
+    Wire__Limits *limits = &builder->limits;
 
     wire__limits__init(limits);
     limits->memory_mb = settings->limits_memory ? size->memory : 0;
@@ -29,32 +29,32 @@ static void set_limits(struct draft *draft, const struct task *task)
     limits->vcores = size->vcores > 0 ? size->vcores : 1;
     limits->milli_cpus = limits->vcores * 1000 * uv_available_parallelism() / node_vcores;
     limits->strict_cpu = settings->strict_cpu;
-    draft->cgroups = task->agent->cgroups;
-    limits->cgroups = &draft->cgroups;
-    draft->orders.limits = limits;
+    builder->cgroups = task->agent->cgroups;
+    limits->cgroups = &builder->cgroups;
+    builder->orders.limits = limits;
 }
 
-static void begin(struct draft *draft, const struct task *task)
+static void begin(struct orders_builder *builder, const struct task *task)
 {
     const struct agent_settings *settings = &task->agent->settings;
-    Wire__Orders *orders = &draft->orders;
+    Wire__Orders *orders = &builder->orders;
 
     wire__orders__init(orders);
-    wire__fetching__init(&draft->fetching);
-    draft->app = NULL;
+    wire__fetching__init(&builder->fetching);
+    builder->app = NULL;
     orders->container = container_name(task->id);
     orders->user = task->granted->user;
     orders->lease_ms = fencing_lease_ms(task->agent);
     orders->fencing_grace_ms = fencing_grace_ms(task->agent);
     orders->allow_root = settings->allow_root;
     orders->grace_ms = settings->grace_ms;
-    orders->directories = draft->directory_pointers;
-    set_limits(draft, task);
+    orders->directories = builder->directory_pointers;
+    set_limits(builder, task);
 }
 
-static ProtobufCBinaryData finish(struct draft *draft, bool is_wanted)
+static ProtobufCBinaryData finish(struct orders_builder *builder, bool is_wanted)
 {
-    Wire__Orders *orders = &draft->orders;
+    Wire__Orders *orders = &builder->orders;
     ProtobufCBinaryData packed = is_wanted ? message_pack(orders) : (ProtobufCBinaryData){0};
 
     for (size_t i = 0; i < orders->n_directories; i++) {
@@ -64,28 +64,28 @@ static ProtobufCBinaryData finish(struct draft *draft, bool is_wanted)
     environment_free(orders);
     free(orders->container);
     free(orders->log_directory);
-    free(draft->fetching.cache);
-    free(draft->fetching.app_cache);
-    free(draft->app);
+    free(builder->fetching.cache);
+    free(builder->fetching.app_cache);
+    free(builder->app);
     return packed;
 }
 
 /* Does nothing if the container has that place already. */
-static void add_place(struct draft *draft, struct disk_place place)
+static void add_place(struct orders_builder *builder, struct disk_place place)
 {
-    size_t index = draft->orders.n_directories;
+    size_t index = builder->orders.n_directories;
 
     for (size_t i = 0; i < index; i++) {
-        if (strcmp(draft->places[i].path, place.path) == 0)
+        if (strcmp(builder->places[i].path, place.path) == 0)
             return;
     }
-    draft->places[index] = place;
-    wire__work_directory__init(&draft->directories[index]);
-    draft->directories[index].path = text_format("%s/%s", place.path, draft->orders.container);
-    draft->directories[index].device = place.device;
-    if (draft->app)
-        draft->directories[index].of_app = text_format("%s/%s", place.path, draft->app);
-    draft->directory_pointers[draft->orders.n_directories++] = &draft->directories[index];
+    builder->places[index] = place;
+    wire__work_directory__init(&builder->directories[index]);
+    builder->directories[index].path = text_format("%s/%s", place.path, builder->orders.container);
+    builder->directories[index].device = place.device;
+    if (builder->app)
+        builder->directories[index].of_app = text_format("%s/%s", place.path, builder->app);
+    builder->directory_pointers[builder->orders.n_directories++] = &builder->directories[index];
 }
 
 static size_t disks_wanted(const Wire__LaunchContext *context)
@@ -105,7 +105,7 @@ static size_t disks_wanted(const Wire__LaunchContext *context)
 
 /* The manager never sees the environment that a master gives a container, so it grants one disk.
  * Any more are taken in turn, from a start that differs between containers. */
-static int add_places(struct draft *draft, const struct task *task, size_t wanted,
+static int add_places(struct orders_builder *builder, const struct task *task, size_t wanted,
                       struct error *err)
 {
     struct disk_place places[MAX_DISKS], place;
@@ -118,33 +118,33 @@ static int add_places(struct draft *draft, const struct task *task, size_t wante
             return error_set(err, "its disk %s is gone", path);
         if (place.state != DISK_GOOD)
             return error_set(err, "its disk %s is %s", path, disk_state_name(place.state));
-        add_place(draft, place);
+        add_place(builder, place);
     }
-    for (uint32_t i = 0; i < count && draft->orders.n_directories < wanted; i++) {
+    for (uint32_t i = 0; i < count && builder->orders.n_directories < wanted; i++) {
         place = places[((uint64_t)task->id.number + i) % count];
         if (place.state == DISK_GOOD)
-            add_place(draft, place);
+            add_place(builder, place);
     }
-    return draft->orders.n_directories > 0 ? 0 : error_set(err, "its node has no good disk");
+    return builder->orders.n_directories > 0 ? 0 : error_set(err, "its node has no good disk");
 }
 
 /* Each disk has a cache of its own, so that a launch needs no other. */
-static void add_fetching(struct draft *draft, const struct agent *agent,
+static void add_fetching(struct orders_builder *builder, const struct agent *agent,
                          const Wire__LaunchContext *context)
 {
     struct disk_place places[MAX_DISKS];
-    Wire__Fetching *fetching = &draft->fetching;
+    Wire__Fetching *fetching = &builder->fetching;
 
     fetching->resources = context->local_resources;
     fetching->n_resources = context->n_local_resources;
-    fetching->cache = text_format("%s/cache", draft->places[0].path);
+    fetching->cache = text_format("%s/cache", builder->places[0].path);
     fetching->cache_mb = agent->settings.cache_mb / disks_list(agent->disks, places);
     fetching->most_mb = agent->settings.most_fetched_mb;
     fetching->namenode = (char *)agent->settings.namenode;
     fetching->authorities = (char *)agent->settings.authorities;
-    if (draft->app)
-        fetching->app_cache = text_format("%s" APP_CACHE_ENDING, draft->directories[0].of_app);
-    draft->orders.fetching = fetching;
+    if (builder->app)
+        fetching->app_cache = text_format("%s" APP_CACHE_SUFFIX, builder->directories[0].of_app);
+    builder->orders.fetching = fetching;
 }
 
 ProtobufCBinaryData orders_compose(const struct task *task, const Wire__StartContainer *start,
@@ -152,19 +152,19 @@ ProtobufCBinaryData orders_compose(const struct task *task, const Wire__StartCon
 {
     const struct agent *agent = task->agent;
     const Wire__LaunchContext *context = start->context;
-    struct draft draft;
-    Wire__Orders *orders = &draft.orders;
+    struct orders_builder builder;
+    Wire__Orders *orders = &builder.orders;
 
-    begin(&draft, task);
+    begin(&builder, task);
     orders->hadoop = hadoop;
     if (hadoop)
-        draft.app = app_name(task->id.cluster_timestamp, task->id.app);
+        builder.app = app_name(task->id.cluster_timestamp, task->id.app);
     /* The shuffle looks for a map's output on one disk. */
-    if (add_places(&draft, task, hadoop && hadoop->map ? 1 : disks_wanted(context), err) < 0)
-        return finish(&draft, false);
+    if (add_places(&builder, task, hadoop && hadoop->map ? 1 : disks_wanted(context), err) < 0)
+        return finish(&builder, false);
 
     const char *log_root =
-        task->granted->n_disks > 0 ? draft.places[0].log_root : agent->settings.common_log_root;
+        task->granted->n_disks > 0 ? builder.places[0].log_root : agent->settings.common_log_root;
 
     orders->log_directory = text_format("%s/%s", log_root, orders->container);
     orders->grant = start->token->identifier;
@@ -175,22 +175,22 @@ ProtobufCBinaryData orders_compose(const struct task *task, const Wire__StartCon
     orders->credentials = context->credentials;
     environment_fill(orders, agent, context);
     if (context->n_local_resources > 0)
-        add_fetching(&draft, agent, context);
-    return finish(&draft, true);
+        add_fetching(&builder, agent, context);
+    return finish(&builder, true);
 }
 
 /* Which disks it had beyond those granted is not on record, so this looks on all that answer. */
 ProtobufCBinaryData orders_to_tidy(const struct task *task, Wire__Outcome *outcome)
 {
     struct disk_place places[MAX_DISKS];
-    struct draft draft;
+    struct orders_builder builder;
 
-    begin(&draft, task);
+    begin(&builder, task);
     for (uint32_t i = disks_list(task->agent->disks, places); i-- > 0;) {
         if (places[i].state != DISK_HUNG)
-            add_place(&draft, places[i]);
+            add_place(&builder, places[i]);
     }
-    draft.orders.log_directory = text_copy("");
-    draft.orders.after_tidying = outcome;
-    return finish(&draft, true);
+    builder.orders.log_directory = text_copy("");
+    builder.orders.after_tidying = outcome;
+    return finish(&builder, true);
 }

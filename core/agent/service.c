@@ -133,7 +133,7 @@ static void launch(struct agent *agent, const Wire__StartContainer *start,
     ProtobufCBinaryData orders = orders_compose(task, start, hadoop, &why);
 
     if (orders.data)
-        lifeline_start(task, orders);
+        supervisor_start(task, orders);
     else
         task_end(task, EXIT_DISK_FAILED, why.text);
     free(orders.data);

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "agent/internal.h"
-#include "supervisor/custody.h"
+#include "supervisor/recovery.h"
 #include "supervisor/spawner.h"
 
 struct spawner {
@@ -13,7 +13,7 @@ struct spawner {
 };
 
 struct handover {
-    uv_pipe_t lifeline; /* the supervisor's end */
+    uv_pipe_t connection; /* the supervisor's end */
     uv_write_t request;
     char name[SPAWNER_NAME_SIZE];
 };
@@ -42,10 +42,10 @@ static int start_spawner(struct agent *agent)
 {
     struct spawner *spawner = NEW(struct spawner);
     char title[SPAWNER_NAME_SIZE + 1] = "";
-    uv_stdio_container_t stdio[CUSTODY_HOME_FD + 1] = {
+    uv_stdio_container_t stdio[RECOVERY_HOME_FD + 1] = {
         [STDIN_FILENO] = {UV_CREATE_PIPE | UV_READABLE_PIPE,
                           {.stream = (uv_stream_t *)&spawner->input}},
-        [CUSTODY_HOME_FD] = {UV_INHERIT_FD, {.fd = agent->home.directory}},
+        [RECOVERY_HOME_FD] = {UV_INHERIT_FD, {.fd = agent->home.directory}},
     };
     uv_process_options_t options = {
         .exit_cb = on_spawner_exit,
@@ -72,10 +72,10 @@ static int start_spawner(struct agent *agent)
 static void on_handed_over(uv_write_t *request, int status)
 {
     (void)status;
-    uv_close((uv_handle_t *)&OWNER_OF(request, struct handover, request)->lifeline, free_handle);
+    uv_close((uv_handle_t *)&OWNER_OF(request, struct handover, request)->connection, free_handle);
 }
 
-int spawn_supervisor(const struct task *task, uv_pipe_t *lifeline)
+int spawn_supervisor(const struct task *task, uv_pipe_t *connection)
 {
     struct agent *agent = task->agent;
     int status = agent->spawner ? 0 : start_spawner(agent);
@@ -90,11 +90,11 @@ int spawn_supervisor(const struct task *task, uv_pipe_t *lifeline)
 
     snprintf(handover->name, sizeof handover->name, "%s", name);
     free(name);
-    uv_pipe_open(lifeline, ends[0]);
-    uv_pipe_init(uv_default_loop(), &handover->lifeline, false);
-    uv_pipe_open(&handover->lifeline, ends[1]);
+    uv_pipe_open(connection, ends[0]);
+    uv_pipe_init(uv_default_loop(), &handover->connection, false);
+    uv_pipe_open(&handover->connection, ends[1]);
     status = uv_write2(&handover->request, (uv_stream_t *)&agent->spawner->input, &buffer, 1,
-                       (uv_stream_t *)&handover->lifeline, on_handed_over);
+                       (uv_stream_t *)&handover->connection, on_handed_over);
     if (status < 0)
         on_handed_over(&handover->request, status);
     return status;

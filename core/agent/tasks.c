@@ -35,7 +35,7 @@ struct task *task_create(struct agent *agent, ProtobufCBinaryData grant)
 void task_stop(struct task *task, int32_t exit_code)
 {
     if (!task->ended && !task->stopping && !task->tidying)
-        lifeline_stop(task, exit_code);
+        supervisor_stop(task, exit_code);
     task->stopping = true;
 }
 
@@ -55,7 +55,7 @@ static char *with_disk_trouble(const struct task *task, const char *complaint)
 void task_end(struct task *task, int32_t exit_code, const char *complaint)
 {
     task->ended = true;
-    task->lifeline = NULL;
+    task->connection = NULL;
     task->exit_code = exit_code;
     task->complaint = with_disk_trouble(task, complaint);
     task->agent->running--;
@@ -72,7 +72,7 @@ void task_forget(struct task *task)
         return;
     message_free(task->granted);
     task->granted = NULL;
-    lifeline_erase_record(task);
+    supervisor_erase_record(task);
     DL_DELETE(task->agent->current, task);
     DL_APPEND(task->agent->spent, task);
 }

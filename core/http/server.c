@@ -24,7 +24,7 @@ struct server {
     int32_t connections_ever;
 };
 
-struct visitor {
+struct connected_client {
     struct peer peer;
     struct quota *quota; /* NULL if it has been turned away */
     int32_t number;
@@ -215,15 +215,15 @@ static enum MHD_Result begin(struct exchange *exchange)
 {
     struct http_request *request = &exchange->request;
     const char *length = http_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
-    struct visitor *visitor =
+    struct connected_client *client =
         MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
             ->socket_context;
 
-    request->peer = visitor->peer;
-    request->quota = visitor->quota;
-    request->connection = visitor->number;
+    request->peer = client->peer;
+    request->quota = client->quota;
+    request->connection = client->number;
     request->secure = exchange->server->service.certificate != NULL;
-    if (!visitor->quota)
+    if (!client->quota)
         return MHD_NO;
     if (length && strtoull(length, NULL, 10) > MAX_BODY_SIZE) {
         refuse(exchange, MHD_HTTP_CONTENT_TOO_LARGE, TOO_LARGE);
@@ -231,11 +231,11 @@ static enum MHD_Result begin(struct exchange *exchange)
     }
     /* Connecting has paid for the first request. Otherwise a caller who is over the rate, and tries
      * again on new connections, would spend all that it earns on those and never be served. */
-    if (visitor->refusal)
-        refuse(exchange, MHD_HTTP_FORBIDDEN, visitor->refusal);
-    else if (!visitor->has_paid && !quota_take_request(visitor->quota))
+    if (client->refusal)
+        refuse(exchange, MHD_HTTP_FORBIDDEN, client->refusal);
+    else if (!client->has_paid && !quota_take_request(client->quota))
         refuse(exchange, MHD_HTTP_TOO_MANY_REQUESTS, RATE_COMPLAINT);
-    visitor->has_paid = false;
+    client->has_paid = false;
     return MHD_YES;
 }
 
@@ -286,35 +286,35 @@ static void on_completed(void *unused, struct MHD_Connection *connection, void *
 }
 
 /* A caller past its rate is let in to be told so: a closed connection would look like a crash. */
-static struct visitor *greet(struct server *server, int fd)
+static struct connected_client *greet(struct server *server, int fd)
 {
     const struct trust *trust = server->service.trust;
-    struct visitor *visitor = NEW(struct visitor);
+    struct connected_client *client = NEW(struct connected_client);
     struct error why;
 
     server->connections_ever = server->connections_ever % INT32_MAX + 1;
-    visitor->number = server->connections_ever;
-    if (peer_identify(fd, trust, &visitor->peer, &why) < 0)
-        visitor->refusal = text_copy(why.text);
-    visitor->quota = quota_join_unpaid(&visitor->peer, quota_standing(&visitor->peer),
-                                       trust->requests_per_second);
-    visitor->has_paid = quota_take_request(visitor->quota);
-    if (server->service.certificate && visitor->has_paid) {
-        quota_note_work(visitor->quota, HANDSHAKE_WORK_MS);
-    } else if (server->service.certificate && !quota_take_unpaid_handshake(visitor->quota)) {
-        quota_leave(visitor->quota);
-        visitor->quota = NULL;
+    client->number = server->connections_ever;
+    if (peer_identify(fd, trust, &client->peer, &why) < 0)
+        client->refusal = text_copy(why.text);
+    client->quota =
+        quota_join_unpaid(&client->peer, quota_standing(&client->peer), trust->requests_per_second);
+    client->has_paid = quota_take_request(client->quota);
+    if (server->service.certificate && client->has_paid) {
+        quota_note_work(client->quota, HANDSHAKE_WORK_MS);
+    } else if (server->service.certificate && !quota_take_unpaid_handshake(client->quota)) {
+        quota_leave(client->quota);
+        client->quota = NULL;
     }
-    if (!visitor->quota)
+    if (!client->quota)
         shutdown(fd, SHUT_RDWR);
-    return visitor;
+    return client;
 }
 
 static void on_connection(void *context, struct MHD_Connection *connection, void **state,
                           enum MHD_ConnectionNotificationCode event)
 {
     struct server *server = context;
-    struct visitor *visitor = *state;
+    struct connected_client *client = *state;
 
     if (event == MHD_CONNECTION_NOTIFY_STARTED) {
         *state = greet(
@@ -323,10 +323,10 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
         return;
     }
     if (server->service.closed)
-        server->service.closed(server->service.context, visitor->number);
-    quota_leave(visitor->quota);
-    free(visitor->refusal);
-    free(visitor);
+        server->service.closed(server->service.context, client->number);
+    quota_leave(client->quota);
+    free(client->refusal);
+    free(client);
 }
 
 int http_serve(const struct http_service *service, int fd, struct error *err)

@@ -153,14 +153,14 @@ static void take_containers(struct manager *manager, struct node *node,
 
 static void take_readings(struct engine *engine, struct node *node, const Wire__Readings *wire)
 {
-    struct survey survey;
+    struct measurements measurements;
 
     if (!wire)
         return;
-    survey_from_wire(&survey, wire);
-    engine_set_disks(node, survey.disks, survey.disk_count);
-    engine_set_readings(engine, node, survey.sensors, survey.sensor_count, survey.cpu_load,
-                        survey.memory_load);
+    measurements_from_wire(&measurements, wire);
+    engine_set_disks(node, measurements.disks, measurements.disk_count);
+    engine_set_readings(engine, node, measurements.sensors, measurements.sensor_count,
+                        measurements.cpu_load, measurements.memory_load);
 }
 
 static void take_health(struct manager *manager, struct node *node, const Wire__NodeHealth *health)

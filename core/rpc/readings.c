@@ -23,17 +23,17 @@ static double get_share(bool has_value, int32_t percent)
     return get(has_value && percent >= 0 && percent <= PERCENT, percent, PERCENT);
 }
 
-Wire__Readings *survey_to_wire(struct wire_readings *wire, struct survey *survey)
+Wire__Readings *measurements_to_wire(struct wire_readings *wire, struct measurements *measurements)
 {
     Wire__Readings *message = &wire->message;
 
     wire__readings__init(message);
-    message->has_cpu_percent = put(&message->cpu_percent, survey->cpu_load, PERCENT);
-    message->has_memory_percent = put(&message->memory_percent, survey->memory_load, PERCENT);
+    message->has_cpu_percent = put(&message->cpu_percent, measurements->cpu_load, PERCENT);
+    message->has_memory_percent = put(&message->memory_percent, measurements->memory_load, PERCENT);
     message->sensors = wire->sensor_pointers;
     message->disks = wire->disk_pointers;
-    for (uint32_t i = 0; i < survey->sensor_count; i++) {
-        struct sensor *sensor = &survey->sensors[i];
+    for (uint32_t i = 0; i < measurements->sensor_count; i++) {
+        struct sensor *sensor = &measurements->sensors[i];
         Wire__Sensor *part = &wire->sensors[i];
 
         wire__sensor__init(part);
@@ -44,8 +44,8 @@ Wire__Readings *survey_to_wire(struct wire_readings *wire, struct survey *survey
         part->has_critical = put(&part->critical, sensor->critical, THOUSANDTHS);
         message->sensors[message->n_sensors++] = part;
     }
-    for (uint32_t i = 0; i < survey->disk_count; i++) {
-        const struct disk *disk = &survey->disks[i];
+    for (uint32_t i = 0; i < measurements->disk_count; i++) {
+        const struct disk *disk = &measurements->disks[i];
         Wire__Disk *part = &wire->disks[i];
 
         wire__disk__init(part);
@@ -72,19 +72,19 @@ static struct sensor sensor_from_wire(const Wire__Sensor *wire)
     return sensor;
 }
 
-void survey_from_wire(struct survey *survey, const Wire__Readings *wire)
+void measurements_from_wire(struct measurements *measurements, const Wire__Readings *wire)
 {
-    survey->cpu_load = get_share(wire->has_cpu_percent, wire->cpu_percent);
-    survey->memory_load = get_share(wire->has_memory_percent, wire->memory_percent);
-    survey->sensor_count = survey->disk_count = 0;
+    measurements->cpu_load = get_share(wire->has_cpu_percent, wire->cpu_percent);
+    measurements->memory_load = get_share(wire->has_memory_percent, wire->memory_percent);
+    measurements->sensor_count = measurements->disk_count = 0;
     for (size_t i = 0; i < wire->n_sensors && i < MAX_SENSORS; i++)
-        survey->sensors[survey->sensor_count++] = sensor_from_wire(wire->sensors[i]);
+        measurements->sensors[measurements->sensor_count++] = sensor_from_wire(wire->sensors[i]);
     for (size_t i = 0; i < wire->n_disks && i < MAX_DISKS; i++) {
         const Wire__Disk *disk = wire->disks[i];
 
         if (strnlen(disk->path, PATH_MAX) == PATH_MAX)
             continue;
-        survey->disks[survey->disk_count++] = (struct disk){
+        measurements->disks[measurements->disk_count++] = (struct disk){
             .path = disk->path,
             .state = (uint32_t)disk->state < DISK_UNREPORTED ? disk->state : DISK_FAILING,
             .total_mb = disk->total_mb > 0 ? disk->total_mb : 0,

@@ -4,21 +4,21 @@
 #include "tracker.pb-c.h"
 
 /* All that an agent measures. */
-struct survey {
+struct measurements {
     struct sensor sensors[MAX_SENSORS];
     struct disk disks[MAX_DISKS];
     uint32_t sensor_count, disk_count;
     double cpu_load, memory_load;
 };
 
-/* It points into itself and into the survey, so both must stay where they are. */
+/* It points into itself and into the measurements, so both must stay where they are. */
 struct wire_readings {
     Wire__Readings message;
     Wire__Sensor sensors[MAX_SENSORS], *sensor_pointers[MAX_SENSORS];
     Wire__Disk disks[MAX_DISKS], *disk_pointers[MAX_DISKS];
 };
 
-Wire__Readings *survey_to_wire(struct wire_readings *wire, struct survey *survey);
+Wire__Readings *measurements_to_wire(struct wire_readings *wire, struct measurements *measurements);
 
 /* Leaves out what is beyond the limits. The disks' paths stay the message's. */
-void survey_from_wire(struct survey *survey, const Wire__Readings *wire);
+void measurements_from_wire(struct measurements *measurements, const Wire__Readings *wire);

@@ -65,19 +65,19 @@ static bool write_and_sync(const char *path, int flags, const char *content, siz
 static enum file_outcome write_file(const char *path, const struct file_request *request,
                                     struct error *err)
 {
-    char *copy = text_copy(path), *parent = dirname(copy), *draft = text_format("%s.new", path);
+    char *copy = text_copy(path), *parent = dirname(copy), *temporary = text_format("%s.new", path);
     enum file_outcome outcome = OUTCOME_DONE;
 
     if (file_make_directory(parent, err) < 0) {
         outcome = OUTCOME_UNAVAILABLE;
-    } else if (!write_and_sync(draft, O_WRONLY | O_CREAT | O_TRUNC, request->content,
+    } else if (!write_and_sync(temporary, O_WRONLY | O_CREAT | O_TRUNC, request->content,
                                request->size) ||
-               rename(draft, path) < 0 || !write_and_sync(parent, O_DIRECTORY, NULL, 0)) {
+               rename(temporary, path) < 0 || !write_and_sync(parent, O_DIRECTORY, NULL, 0)) {
         outcome = failure(path, err);
-        unlink(draft);
+        unlink(temporary);
     }
     free(copy);
-    free(draft);
+    free(temporary);
     return outcome;
 }
 

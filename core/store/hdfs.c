@@ -137,15 +137,15 @@ static enum file_outcome call(struct attempt *attempt, const char *method, const
 static enum file_outcome write_file(struct attempt *attempt)
 {
     const char *path = attempt->request->path;
-    char *draft = text_format("%s.new", path);
+    char *temporary = text_format("%s.new", path);
     enum file_outcome outcome = call(attempt, "GET", "/", "op=GETFILESTATUS", NULL);
 
     if (outcome == OUTCOME_DONE)
-        outcome = call(attempt, "PUT", draft, "op=CREATE&overwrite=true&permission=600", NULL);
+        outcome = call(attempt, "PUT", temporary, "op=CREATE&overwrite=true&permission=600", NULL);
     if (outcome == OUTCOME_DONE)
         outcome =
-            call(attempt, "PUT", draft, "op=RENAME&renameoptions=OVERWRITE&destination=", path);
-    free(draft);
+            call(attempt, "PUT", temporary, "op=RENAME&renameoptions=OVERWRITE&destination=", path);
+    free(temporary);
     return outcome;
 }
 

@@ -11,7 +11,7 @@
 #include "base/memory.h"
 #include "rpc/message.h"
 #include "rpc/records.h"
-#include "supervisor/custody.h"
+#include "supervisor/recovery.h"
 
 #define RECORD "record"
 
@@ -23,15 +23,15 @@ static bool write_record(int folder, const Wire__Orders *orders)
     if (!record->has_shuffle_secret && faccessat(folder, RECORD, F_OK, 0) == 0)
         return true;
 
-    const char *draft = orders->container;
+    const char *temporary = orders->container;
     ProtobufCBinaryData packed = message_pack(record);
-    int fd = openat(folder, draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    int fd = openat(folder, temporary, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     bool is_written = fd >= 0 && write(fd, packed.data, packed.len) == (ssize_t)packed.len;
 
     if (fd >= 0)
         close(fd);
     free(packed.data);
-    return is_written && renameat(folder, draft, folder, RECORD) == 0;
+    return is_written && renameat(folder, temporary, folder, RECORD) == 0;
 }
 
 static bool link_map(int folder, const Wire__Orders *orders)
@@ -65,7 +65,7 @@ int app_record_write(int home, const Wire__Orders *orders, struct error *err)
 Wire__AppRecord *app_record_read(int home, const char *app)
 {
     char *path = text_format("%s/" RECORD, app);
-    Wire__AppRecord *record = custody_read_record(home, path, &wire__app_record__descriptor);
+    Wire__AppRecord *record = recovery_read_record(home, path, &wire__app_record__descriptor);
 
     free(path);
     return record;

@@ -16,7 +16,7 @@
 #include "supervisor.pb-c.h"
 #include "supervisor/supervisor.h"
 
-/* Returns the lifeline, or -1 if the agent has gone. */
+/* Returns the connection, or -1 if the agent has gone. */
 static int receive(char name[SPAWNER_NAME_SIZE])
 {
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
@@ -26,25 +26,25 @@ static int receive(char name[SPAWNER_NAME_SIZE])
         .msg_control = control,
         .msg_controllen = sizeof control,
     };
-    int lifeline = -1;
+    int connection = -1;
 
     if (recvmsg(STDIN_FILENO, &message, MSG_WAITALL) == SPAWNER_NAME_SIZE &&
         CMSG_FIRSTHDR(&message))
-        memcpy(&lifeline, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof lifeline);
-    return lifeline;
+        memcpy(&connection, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof connection);
+    return connection;
 }
 
-static _Noreturn void become_supervisor(int lifeline)
+static _Noreturn void become_supervisor(int connection)
 {
     setsid();
     signal(SIGCHLD, SIG_DFL);
-    dup2(lifeline, STDIN_FILENO);
-    close(lifeline);
+    dup2(connection, STDIN_FILENO);
+    close(connection);
     fcntl(STDIN_FILENO, F_SETFL, 0); /* libuv has made it non-blocking */
     _exit(supervisor_main());
 }
 
-static void report_failure(int lifeline)
+static void report_failure(int connection)
 {
     Wire__Outcome outcome = WIRE__OUTCOME__INIT;
     struct error why;
@@ -55,7 +55,7 @@ static void report_failure(int lifeline)
 
     ProtobufCBinaryData packed = message_pack(&outcome);
 
-    send(lifeline, packed.data, packed.len, MSG_NOSIGNAL);
+    send(connection, packed.data, packed.len, MSG_NOSIGNAL);
     free(packed.data);
 }
 
@@ -77,15 +77,15 @@ int spawner_main(char *title)
     signal(SIGCHLD, SIG_IGN); /* the kernel reaps them */
     memset(title, 0, strlen(title));
     load_name_service();
-    for (int lifeline; (lifeline = receive(name)) >= 0; close(lifeline)) {
+    for (int connection; (connection = receive(name)) >= 0; close(connection)) {
         pid_t child = fork();
 
         if (child == 0) {
             memcpy(title, name, SPAWNER_NAME_SIZE - 1);
-            become_supervisor(lifeline);
+            become_supervisor(connection);
         }
         if (child < 0)
-            report_failure(lifeline);
+            report_failure(connection);
     }
     return EXIT_SUCCESS;
 }

@@ -1,8 +1,8 @@
 /* spawner.h - the process from which an agent's supervisors are forked.
  * Loading the executable and its libraries takes longer than a short task does, and the agent has
  * threads, so it cannot safely fork them itself. For each supervisor the agent writes the name of
- * its container to the spawner's standard input, with the lifeline attached. The spawner ends when
- * that input does, and until then shares the agent's lock on its home. */
+ * its container to the spawner's standard input, with the connection attached. The spawner ends
+ * when that input does, and until then shares the agent's lock on its home. */
 #pragma once
 
 enum {

@@ -1,5 +1,5 @@
 /* supervisor.h - the process that stands between the agent and one container.
- * It reads its orders from standard input, which is then its lifeline to the agent (custody.h).
+ * It reads its orders from standard input, which is then its connection to the agent (recovery.h).
  * As a subreaper it inherits whatever the container orphans, and it reports the container's end
  * only when no process and no scratch file is left. */
 #pragma once

@@ -1,8 +1,8 @@
 # heddle-chaos is Heddle itself, with seams/ in place of the files that touch the outside world.
 set(OUTSIDE
   base/clock base/log net/endpoint net/loop net/worker rpc/client rpc/server http/server
-  manager/forks store/sqlite store/audit_file agent/home agent/lifelines agent/logs
-  agent/checks/sensors agent/checks/disk_probe)
+  manager/forks store/sqlite store/audit_file agent/home agent/supervisor_connections
+  agent/logs agent/checks/sensors agent/checks/disk_probe)
 list(JOIN OUTSIDE "|" OUTSIDE)
 file(GLOB SEAMS CONFIGURE_DEPENDS seams/*.c)
 

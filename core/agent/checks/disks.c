@@ -206,20 +206,20 @@ bool disks_find(const struct disks *disks, const char *path, struct disk_place *
     return false;
 }
 
-void disks_survey(const struct disks *disks, struct survey *survey)
+void disks_measurements(const struct disks *disks, struct measurements *measurements)
 {
-    survey->disk_count = 0;
+    measurements->disk_count = 0;
     for (int i = 0; i < disks->count; i++) {
         const struct disk_probe *seen = &disks->directories[i].seen;
         enum disk_state state = place_at(disks, i).state;
 
         if (state == DISK_UNREPORTED || repeats_a_disk(disks, i))
             continue;
-        survey->disks[survey->disk_count++] = (struct disk){.path = (char *)seen->path,
-                                                            .state = state,
-                                                            .total_mb = seen->total_mb,
-                                                            .free_mb = seen->free_mb,
-                                                            .load = seen->load};
+        measurements->disks[measurements->disk_count++] = (struct disk){.path = (char *)seen->path,
+                                                                        .state = state,
+                                                                        .total_mb = seen->total_mb,
+                                                                        .free_mb = seen->free_mb,
+                                                                        .load = seen->load};
     }
 }
 

@@ -29,7 +29,7 @@ uint32_t disks_list(const struct disks *disks, struct disk_place places[MAX_DISK
 /* Returns false if the agent has no such directory. */
 bool disks_find(const struct disks *disks, const char *path, struct disk_place *place);
 
-void disks_survey(const struct disks *disks, struct survey *survey);
+void disks_measurements(const struct disks *disks, struct measurements *measurements);
 
 /* Returns NULL unless too few are good, or the agent's home is bad. The caller frees it. */
 char *disks_complaint(const struct disks *disks);

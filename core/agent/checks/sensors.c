@@ -182,10 +182,12 @@ bool sensors_are_known(const struct sensors *sensors)
     return sensors->has_looked;
 }
 
-static void add_source(const struct source *source, int64_t oldest, struct survey *survey)
+static void add_source(const struct source *source, int64_t oldest,
+                       struct measurements *measurements)
 {
-    for (uint32_t i = 0; i < source->latest.count && survey->sensor_count < MAX_SENSORS; i++) {
-        struct sensor *sensor = &survey->sensors[survey->sensor_count++];
+    for (uint32_t i = 0; i < source->latest.count && measurements->sensor_count < MAX_SENSORS;
+         i++) {
+        struct sensor *sensor = &measurements->sensors[measurements->sensor_count++];
 
         *sensor = source->latest.sensors[i];
         if (source->read_at < oldest)
@@ -193,18 +195,18 @@ static void add_source(const struct source *source, int64_t oldest, struct surve
     }
 }
 
-void sensors_survey(const struct sensors *sensors, struct survey *survey)
+void sensors_measurements(const struct sensors *sensors, struct measurements *measurements)
 {
     int64_t oldest = clock_now() - sensors->settings.interval_ms - PATIENCE_MS;
     const struct source *source;
 
-    survey->cpu_load = sensors->cpu_load;
-    survey->memory_load = sensors->memory_load;
-    survey->sensor_count = 0;
+    measurements->cpu_load = sensors->cpu_load;
+    measurements->memory_load = sensors->memory_load;
+    measurements->sensor_count = 0;
     DL_FOREACH (sensors->sources, source)
-        add_source(source, oldest, survey);
+        add_source(source, oldest, measurements);
     if (sensors->settings.command)
-        sensors_screen(survey->sensors, survey->sensor_count);
+        sensors_screen(measurements->sensors, measurements->sensor_count);
     else
-        sensors_choose(survey->sensors, survey->sensor_count, sensors->settings.chosen);
+        sensors_choose(measurements->sensors, measurements->sensor_count, sensors->settings.chosen);
 }

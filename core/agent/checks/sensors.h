@@ -12,4 +12,4 @@ struct sensors *sensors_start(const struct sensor_settings *settings);
 bool sensors_are_known(const struct sensors *sensors);
 
 /* Fills in the sensors and the loads. */
-void sensors_survey(const struct sensors *sensors, struct survey *survey);
+void sensors_measurements(const struct sensors *sensors, struct measurements *measurements);

@@ -22,7 +22,7 @@ enum {
     KEY_SIZE = 2 * SECRET_SIZE + 1
 };
 
-struct errand {
+struct fetch_job {
     const Wire__Orders *orders;
     const struct account *account;
     int work;
@@ -65,19 +65,19 @@ static void make_key(const struct source *source, char key[KEY_SIZE])
     free(name);
 }
 
-static int fill_entry(struct errand *errand, const char *key, struct source source,
+static int fill_entry(struct fetch_job *job, const char *key, struct source source,
                       struct error *err)
 {
     char *path = text_format("%s/" CACHE_PART, key);
     int part = -1, result;
 
-    errand->has_added = true;
+    job->has_added = true;
     directory_remove(path);
     if (mkdir(path, 0700) < 0 || (part = open(path, O_DIRECTORY | O_CLOEXEC)) < 0 ||
-        !account_give(errand->account, part, ""))
+        !account_give(job->account, part, ""))
         result = error_set(err, "%s", strerror(errno));
     else
-        result = account_run(errand->account, part, source_fetch, &source, sizeof source, err);
+        result = account_run(job->account, part, source_fetch, &source, sizeof source, err);
     if (part >= 0)
         close(part);
     free(path);
@@ -86,16 +86,16 @@ static int fill_entry(struct errand *errand, const char *key, struct source sour
 
 /* Returns the directory for a name's last part, which it points to; or -1. An earlier archive may
  * have left a link on the way. */
-static int open_parent(const struct errand *errand, char **name)
+static int open_parent(const struct fetch_job *job, char **name)
 {
-    int parent = dup(errand->work);
+    int parent = dup(job->work);
 
     while (parent >= 0 && strchr(*name, '/')) {
         const char *folder = strsep(name, "/");
         int above = parent;
 
         if (mkdirat(above, folder, 0755) == 0)
-            account_give(errand->account, above, folder);
+            account_give(job->account, above, folder);
         parent = openat(above, folder, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
         close(above);
     }
@@ -111,18 +111,18 @@ static bool link_file(const FTSENT *file, int parent, const char *name,
 }
 
 /* The container gets directories of its own, and links to the cache's files. */
-static int link_entry(const struct errand *errand, const char *key, char *name, struct error *err)
+static int link_entry(const struct fetch_job *job, const char *key, char *name, struct error *err)
 {
     char *content = text_format("%s/" CACHE_READY "/" SOURCE_CONTENT, key);
     FTS *tree = fts_open((char *[]){content, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
-    int parent = open_parent(errand, &name);
+    int parent = open_parent(job, &name);
     bool works = tree && parent >= 0;
     const FTSENT *file;
 
     while (works && (file = fts_read(tree))) {
         char *path = text_format("%s%s", name, file->fts_path + strlen(content));
 
-        works = link_file(file, parent, path, errand->account);
+        works = link_file(file, parent, path, job->account);
         free(path);
     }
 
@@ -143,20 +143,19 @@ static const char *cache_for(const Wire__LocalResource *resource, const Wire__Fe
     return is_apps && fetching->app_cache ? fetching->app_cache : fetching->cache;
 }
 
-static int provide(struct errand *errand, const Wire__NamedResource *named, struct error *err)
+static int provide(struct fetch_job *job, const Wire__NamedResource *named, struct error *err)
 {
-    struct source source = {.resource = named->resource, .orders = errand->orders};
+    struct source source = {.resource = named->resource, .orders = job->orders};
     struct source examined = source;
     char key[KEY_SIZE];
 
     if (path_escapes(named->name))
         return error_set(err, "its name, %s, would escape from the container's directory",
                          named->name);
-    if (cache_enter(cache_for(named->resource, errand->orders->fetching), err) < 0)
+    if (cache_enter(cache_for(named->resource, job->orders->fetching), err) < 0)
         return -1;
     if (source_is_on_node(named->resource) &&
-        account_run(errand->account, errand->work, source_examine, &examined, sizeof examined,
-                    err) < 0)
+        account_run(job->account, job->work, source_examine, &examined, sizeof examined, err) < 0)
         return -1;
     memcpy(source.version, examined.version, sizeof source.version - 1);
     make_key(&source, key);
@@ -167,15 +166,15 @@ static int provide(struct errand *errand, const Wire__NamedResource *named, stru
         return -1;
 
     int result =
-        faccessat(entry, CACHE_READY, F_OK, 0) == 0 ? 0 : fill_entry(errand, key, source, err);
+        faccessat(entry, CACHE_READY, F_OK, 0) == 0 ? 0 : fill_entry(job, key, source, err);
 
     if (result == 0)
-        result = link_entry(errand, key, named->name, err);
+        result = link_entry(job, key, named->name, err);
     close(entry);
     return result;
 }
 
-static int provide_packed(struct errand *errand, ProtobufCBinaryData packed, struct error *err)
+static int provide_packed(struct fetch_job *job, ProtobufCBinaryData packed, struct error *err)
 {
     Wire__NamedResource *named =
         message_unpack(&wire__named_resource__descriptor, packed.data, packed.len);
@@ -185,7 +184,7 @@ static int provide_packed(struct errand *errand, ProtobufCBinaryData packed, str
         return error_set(err, "one of its local resources is malformed");
 
     char *name = source_name(named->resource);
-    int result = provide(errand, named, &cause);
+    int result = provide(job, named, &cause);
 
     if (result < 0)
         error_set(err, "cannot fetch %s: %.1000s", name, cause.text);
@@ -198,13 +197,13 @@ int fetch_resources(const Wire__Orders *orders, const struct account *account, i
                     struct error *err)
 {
     const Wire__Fetching *fetching = orders->fetching;
-    struct errand errand = {.orders = orders, .account = account, .work = work};
+    struct fetch_job job = {.orders = orders, .account = account, .work = work};
     struct error ignored;
     int result = 0;
 
     for (size_t i = 0; result == 0 && i < fetching->n_resources; i++)
-        result = provide_packed(&errand, fetching->resources[i], err);
-    if (errand.has_added && cache_enter(fetching->cache, &ignored) == 0)
+        result = provide_packed(&job, fetching->resources[i], err);
+    if (job.has_added && cache_enter(fetching->cache, &ignored) == 0)
         cache_trim(fetching->cache_mb);
     return result;
 }

@@ -43,13 +43,14 @@ bool sensors_are_known(const struct sensors *sensors)
     return true;
 }
 
-void sensors_survey(const struct sensors *sensors, struct survey *survey)
+void sensors_measurements(const struct sensors *sensors, struct measurements *measurements)
 {
     double celsius = ((const struct part *)sensors)->value;
 
-    survey->sensors[0] = (struct sensor){"cpu", SENSOR_USED, celsius, .max = 84, .critical = 100};
-    survey->sensor_count = 1;
-    survey->cpu_load = survey->memory_load = NAN;
+    measurements->sensors[0] =
+        (struct sensor){"cpu", SENSOR_USED, celsius, .max = 84, .critical = 100};
+    measurements->sensor_count = 1;
+    measurements->cpu_load = measurements->memory_load = NAN;
 }
 
 /* A disk's name is its last character, and its directory for logs is on it. */

@@ -30,27 +30,27 @@ static void post(struct effect effect, const struct task *task)
     free(name);
 }
 
-void lifeline_start(struct task *task, ProtobufCBinaryData orders)
+void supervisor_start(struct task *task, ProtobufCBinaryData orders)
 {
     post((struct effect){"start", .bytes = orders.data, .size = orders.len}, task);
 }
 
-void lifeline_stop(struct task *task, int32_t exit_code)
+void supervisor_stop(struct task *task, int32_t exit_code)
 {
     post((struct effect){"stop", .number = exit_code}, task);
 }
 
-void lifeline_renew(struct task *task, int32_t lease_ms)
+void supervisor_renew(struct task *task, int32_t lease_ms)
 {
     post((struct effect){"renew", .number = lease_ms}, task);
 }
 
-void lifeline_erase_record(const struct task *task)
+void supervisor_erase_record(const struct task *task)
 {
     post((struct effect){.kind = "erase"}, task);
 }
 
-int lifelines_adopt(struct agent *agent, struct error *err)
+int supervisors_adopt(struct agent *agent, struct error *err)
 {
     (void)err;
     effect_post((struct effect){"adopt", .subject = agent});

@@ -16,7 +16,7 @@ static void on_disk_change(void *context)
         agent_report_soon(agent);
 }
 
-void checkup_start(struct agent *agent)
+void health_report_start(struct agent *agent)
 {
     agent->started_at = clock_now();
     agent->sensors = sensors_start(&agent->settings.sensors);
@@ -35,7 +35,7 @@ static bool has_good_disk(const struct agent *agent)
     return false;
 }
 
-bool checkup_is_ready(const struct agent *agent)
+bool health_report_is_ready(const struct agent *agent)
 {
     bool knows_disks = disks_are_known(agent->disks);
 
@@ -44,29 +44,29 @@ bool checkup_is_ready(const struct agent *agent)
     return knows_disks && sensors_are_known(agent->sensors) && health_is_known(agent->health);
 }
 
-struct checkup *checkup_add(struct agent *agent, Wire__HeartbeatRequest *request)
+struct health_report *health_report_add(struct agent *agent, Wire__HeartbeatRequest *request)
 {
-    struct checkup *checkup = memory_resize(NULL, sizeof *checkup);
+    struct health_report *report = memory_resize(NULL, sizeof *report);
     const char *complaint = health_complaint(agent->health);
 
-    checkup->complaint = complaint ? text_copy(complaint) : disks_complaint(agent->disks);
-    wire__node_health__init(&checkup->health);
-    if (checkup->complaint) {
-        checkup->health.healthy = false;
-        checkup->health.report = checkup->complaint;
+    report->complaint = complaint ? text_copy(complaint) : disks_complaint(agent->disks);
+    wire__node_health__init(&report->health);
+    if (report->complaint) {
+        report->health.healthy = false;
+        report->health.report = report->complaint;
     }
-    request->status->health = &checkup->health;
+    request->status->health = &report->health;
     if (clock_now() >= agent->readings_due || request->status->response_id == 0) {
         agent->readings_due = clock_now() + READINGS_APART_MS;
-        sensors_survey(agent->sensors, &checkup->survey);
-        disks_survey(agent->disks, &checkup->survey);
-        request->readings = survey_to_wire(&checkup->readings, &checkup->survey);
+        sensors_measurements(agent->sensors, &report->measurements);
+        disks_measurements(agent->disks, &report->measurements);
+        request->readings = measurements_to_wire(&report->readings, &report->measurements);
     }
-    return checkup;
+    return report;
 }
 
-void checkup_free(struct checkup *checkup)
+void health_report_free(struct health_report *report)
 {
-    free(checkup->complaint);
-    free(checkup);
+    free(report->complaint);
+    free(report);
 }

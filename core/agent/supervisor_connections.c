@@ -1,15 +1,15 @@
 /* The agent's hold on each container's supervisor: starting one, finding those that an earlier
- * agent started, and hearing how they end. custody.h has what passes between them. */
+ * agent started, and hearing how they end. recovery.h has what passes between them. */
 #include <fcntl.h>
 #include <unistd.h>
 
 #include "agent/internal.h"
 #include "base/files.h"
 #include "base/log.h"
-#include "supervisor/custody.h"
+#include "supervisor/recovery.h"
 #include "supervisor/supervisor.h"
 
-struct lifeline {
+struct supervisor_connection {
     uv_pipe_t pipe;
     struct task *task;
     bool is_leased;
@@ -34,7 +34,8 @@ static void on_delivered(uv_write_t *request, int status)
 }
 
 /* Sends a number, and then any bytes. */
-static void deliver(struct lifeline *lifeline, int32_t number, ProtobufCBinaryData rest)
+static void deliver(struct supervisor_connection *connection, int32_t number,
+                    ProtobufCBinaryData rest)
 {
     struct delivery *delivery = memory_resize(NULL, sizeof *delivery + sizeof number + rest.len);
     uv_buf_t buffer = uv_buf_init(delivery->bytes, (unsigned)(sizeof number + rest.len));
@@ -42,17 +43,18 @@ static void deliver(struct lifeline *lifeline, int32_t number, ProtobufCBinaryDa
     memcpy(delivery->bytes, &number, sizeof number);
     if (rest.len > 0)
         memcpy(delivery->bytes + sizeof number, rest.data, rest.len);
-    if (uv_write(&delivery->request, (uv_stream_t *)&lifeline->pipe, &buffer, 1, on_delivered) < 0)
+    if (uv_write(&delivery->request, (uv_stream_t *)&connection->pipe, &buffer, 1, on_delivered) <
+        0)
         free(delivery);
 }
 
 static void lend_buffer(uv_handle_t *pipe, size_t suggested, uv_buf_t *buffer)
 {
-    struct lifeline *lifeline = (struct lifeline *)pipe;
+    struct supervisor_connection *connection = (struct supervisor_connection *)pipe;
 
     (void)suggested;
-    *buffer = uv_buf_init(lifeline->outcome + lifeline->size,
-                          (unsigned)(sizeof lifeline->outcome - lifeline->size));
+    *buffer = uv_buf_init(connection->outcome + connection->size,
+                          (unsigned)(sizeof connection->outcome - connection->size));
 }
 
 /* Its supervisor is gone, and may have left processes and files behind. Another clears them up. */
@@ -70,72 +72,72 @@ static void end_after_tidying(struct task *task, int32_t exit_code, const char *
     ProtobufCBinaryData orders = orders_to_tidy(task, &outcome);
 
     task->tidying = true;
-    lifeline_start(task, orders);
+    supervisor_start(task, orders);
     free(orders.data);
 }
 
 static void on_read(uv_stream_t *pipe, ssize_t count, const uv_buf_t *buffer)
 {
-    struct lifeline *lifeline = (struct lifeline *)pipe;
+    struct supervisor_connection *connection = (struct supervisor_connection *)pipe;
 
     (void)buffer;
     if (count >= 0) {
-        lifeline->size += (size_t)count;
+        connection->size += (size_t)count;
         return;
     }
 
     Wire__Outcome *outcome =
-        message_unpack(&wire__outcome__descriptor, lifeline->outcome, lifeline->size);
+        message_unpack(&wire__outcome__descriptor, connection->outcome, connection->size);
 
     if (outcome)
-        task_end(lifeline->task, outcome->exit_code, outcome->complaint);
+        task_end(connection->task, outcome->exit_code, outcome->complaint);
     else
-        end_after_tidying(lifeline->task, EXIT_BY_SIGNAL + SIGKILL, "its supervisor was killed");
+        end_after_tidying(connection->task, EXIT_BY_SIGNAL + SIGKILL, "its supervisor was killed");
     message_free(outcome);
     uv_close((uv_handle_t *)pipe, free_handle);
 }
 
-static struct lifeline *lifeline_create(struct task *task, bool is_leased)
+static struct supervisor_connection *connection_create(struct task *task, bool is_leased)
 {
-    struct lifeline *lifeline = NEW(struct lifeline);
+    struct supervisor_connection *connection = NEW(struct supervisor_connection);
 
-    lifeline->task = task;
-    lifeline->is_leased = is_leased;
-    task->lifeline = lifeline;
-    uv_pipe_init(uv_default_loop(), &lifeline->pipe, false);
-    return lifeline;
+    connection->task = task;
+    connection->is_leased = is_leased;
+    task->connection = connection;
+    uv_pipe_init(uv_default_loop(), &connection->pipe, false);
+    return connection;
 }
 
-void lifeline_start(struct task *task, ProtobufCBinaryData orders)
+void supervisor_start(struct task *task, ProtobufCBinaryData orders)
 {
-    struct lifeline *lifeline = lifeline_create(task, true);
-    int status = spawn_supervisor(task, &lifeline->pipe);
+    struct supervisor_connection *connection = connection_create(task, true);
+    int status = spawn_supervisor(task, &connection->pipe);
     struct error why;
 
     if (status == 0) {
-        uv_read_start((uv_stream_t *)&lifeline->pipe, lend_buffer, on_read);
-        deliver(lifeline, (int32_t)orders.len, orders);
+        uv_read_start((uv_stream_t *)&connection->pipe, lend_buffer, on_read);
+        deliver(connection, (int32_t)orders.len, orders);
         return;
     }
     error_set(&why, "cannot start a process: %s", uv_strerror(status));
     task_end(task, EXIT_NOT_STARTED, why.text);
-    uv_close((uv_handle_t *)&lifeline->pipe, free_handle);
+    uv_close((uv_handle_t *)&connection->pipe, free_handle);
 }
 
-void lifeline_stop(struct task *task, int32_t exit_code)
+void supervisor_stop(struct task *task, int32_t exit_code)
 {
-    deliver(task->lifeline, exit_code, (ProtobufCBinaryData){0});
+    deliver(task->connection, exit_code, (ProtobufCBinaryData){0});
 }
 
-void lifeline_renew(struct task *task, int32_t lease_ms)
+void supervisor_renew(struct task *task, int32_t lease_ms)
 {
-    if (task->lifeline->is_leased)
-        deliver(task->lifeline, lease_ms, (ProtobufCBinaryData){0});
+    if (task->connection->is_leased)
+        deliver(task->connection, lease_ms, (ProtobufCBinaryData){0});
 }
 
 static void erase_files(int home, const char *name)
 {
-    unlink(custody_address(home, name).sun_path);
+    unlink(recovery_address(home, name).sun_path);
     unlinkat(home, name, 0);
 }
 
@@ -159,7 +161,7 @@ static void on_erased(uv_work_t *work, int status)
     free(work);
 }
 
-void lifeline_erase_record(const struct task *task)
+void supervisor_erase_record(const struct task *task)
 {
     struct erasure *erasure = NEW(struct erasure);
 
@@ -171,7 +173,7 @@ void lifeline_erase_record(const struct task *task)
 /* Returns -1 if the supervisor has gone. */
 static int call_supervisor(int home, const char *name)
 {
-    struct sockaddr_un address = custody_address(home, name);
+    struct sockaddr_un address = recovery_address(home, name);
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
     if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) == 0)
@@ -193,8 +195,8 @@ static int adopt(struct agent *agent, const char *name, struct error *err)
 {
     int fd = call_supervisor(agent->home.directory, name);
     Wire__ContainerRecord *record =
-        custody_read_record(agent->home.directory, name, &wire__container_record__descriptor);
-    bool too_new = record && record->version > CUSTODY_VERSION;
+        recovery_read_record(agent->home.directory, name, &wire__container_record__descriptor);
+    bool too_new = record && record->version > RECOVERY_VERSION;
     struct task *task = record && !too_new ? task_create(agent, record->grant) : NULL;
 
     if (too_new) {
@@ -209,8 +211,8 @@ static int adopt(struct agent *agent, const char *name, struct error *err)
     } else if (fd < 0) {
         end_after_tidying(task, EXIT_ABORTED, "it was lost while its agent was down");
     } else {
-        uv_pipe_open(&lifeline_create(task, record->leased)->pipe, fd);
-        uv_read_start((uv_stream_t *)&task->lifeline->pipe, lend_buffer, on_read);
+        uv_pipe_open(&connection_create(task, record->leased)->pipe, fd);
+        uv_read_start((uv_stream_t *)&task->connection->pipe, lend_buffer, on_read);
         fd = -1;
     }
     if (fd >= 0)
@@ -219,14 +221,14 @@ static int adopt(struct agent *agent, const char *name, struct error *err)
     return too_new ? -1 : 0;
 }
 
-int lifelines_adopt(struct agent *agent, struct error *err)
+int supervisors_adopt(struct agent *agent, struct error *err)
 {
     char *names = file_list(agent->home.path, err), *rest = NULL;
     int result = names ? 0 : -1;
 
     for (char *name = names ? strtok_r(names, "/", &rest) : NULL; name && result == 0;
          name = strtok_r(NULL, "/", &rest)) {
-        if (strstr(name, "container_") == name && !strstr(name, CUSTODY_SOCKET_ENDING))
+        if (strstr(name, "container_") == name && !strstr(name, RECOVERY_SOCKET_SUFFIX))
             result = adopt(agent, name, err);
         else if (strstr(name, "application_") == name)
             result = apps_adopt(agent, name, err);

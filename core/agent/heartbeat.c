@@ -6,19 +6,20 @@
 
 enum {
     RETRY_MS = 250,
-    CHECKUP_RETRY_MS = 5
+    HEALTH_REPORT_RETRY_MS = 5
 };
 
-static void on_pulse(uv_timer_t *pulse);
+static void on_heartbeat_timer(uv_timer_t *heartbeat_timer);
 
 static void pulse_after(struct agent *agent, int64_t delay_ms)
 {
-    uv_timer_start(&agent->pulse, on_pulse, agent->has_news ? 0 : delay_ms, 0);
+    uv_timer_start(&agent->heartbeat_timer, on_heartbeat_timer, agent->has_changes ? 0 : delay_ms,
+                   0);
 }
 
 void agent_report_soon(struct agent *agent)
 {
-    agent->has_news = true;
+    agent->has_changes = true;
     if (!agent->calling)
         pulse_after(agent, 0);
 }
@@ -78,7 +79,7 @@ static void *take_reply(struct agent *agent, const struct rpc_result *result,
             log_warn("cannot work for the manager at %s:%d: %s; will keep trying",
                      agent->settings.manager_host, agent->settings.manager_port, why.text);
         hang_up(agent);
-        agent->has_news = agent->stopping && agent->running == 0;
+        agent->has_changes = agent->stopping && agent->running == 0;
         pulse_after(agent, RETRY_MS);
     }
     agent->complained = !reply;
@@ -110,7 +111,7 @@ static void call(struct agent *agent, const char *method, const void *request,
         dial(agent);
     agent->calling = true;
     agent->called_at = clock_now();
-    agent->has_news = false;
+    agent->has_changes = false;
     rpc_client_call(agent->manager, method, packed.data, packed.len, callback, agent);
     free(packed.data);
 }
@@ -259,10 +260,10 @@ static void send_heartbeat(struct agent *agent)
     request.registration = agent->registration;
     request.apps = apps_list(agent, &request.n_apps);
 
-    struct checkup *checkup = checkup_add(agent, &request);
+    struct health_report *report = health_report_add(agent, &request);
 
     call(agent, "nodeHeartbeat", &request, on_heartbeat);
-    checkup_free(checkup);
+    health_report_free(report);
     free(request.apps);
     free(status.containers);
     free(statuses);
@@ -294,25 +295,25 @@ static void leave(struct agent *agent)
     free(statuses);
 }
 
-static void on_pulse(uv_timer_t *pulse)
+static void on_heartbeat_timer(uv_timer_t *heartbeat_timer)
 {
-    struct agent *agent = OWNER_OF(pulse, struct agent, pulse);
+    struct agent *agent = OWNER_OF(heartbeat_timer, struct agent, heartbeat_timer);
 
     if (agent->calling || agent->stopped)
         return;
     if (agent->stopping && agent->running == 0)
         leave(agent);
     else if (agent->stopping)
-        agent->has_news = false; /* the last container to end brings the next pulse */
+        agent->has_changes = false; /* the last container to end brings the next heartbeat */
     else if (agent->registered)
         send_heartbeat(agent);
-    else if (checkup_is_ready(agent))
+    else if (health_report_is_ready(agent))
         register_node(agent);
     else
-        uv_timer_start(pulse, on_pulse, CHECKUP_RETRY_MS, 0);
+        uv_timer_start(heartbeat_timer, on_heartbeat_timer, HEALTH_REPORT_RETRY_MS, 0);
 }
 
-void uplink_init(struct agent *agent)
+void heartbeat_init(struct agent *agent)
 {
-    uv_timer_init(uv_default_loop(), &agent->pulse);
+    uv_timer_init(uv_default_loop(), &agent->heartbeat_timer);
 }
