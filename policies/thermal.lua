@@ -1,6 +1,6 @@
 --- Keeps work off hot nodes. Warmer nodes are used later. Past the warm threshold less and less of
 --- a node may be used, and at the critical one, none. docs/heat.md has the settings.
---- It remembers nothing: the core keeps each node's recent readings, and the last verdict on it.
+--- It remembers nothing: the core keeps each node's recent readings, and its last penalty and share.
 local settings = require("shipped.settings")
 
 ---@type heddle.Policy

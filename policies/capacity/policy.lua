@@ -14,7 +14,7 @@ local order = require("capacity.order")
 local report = require("capacity.report")
 local settings = require("shipped.settings")
 local shares = require("capacity.shares")
-local succession = require("capacity.succession")
+local refresh = require("capacity.refresh")
 local users = require("capacity.users")
 
 --- Does the work that was put off.
@@ -179,7 +179,7 @@ local function add_reports(policy, tree, follower)
   end
 
   function policy.inherit(previous)
-    return succession.inherit(tree, previous)
+    return refresh.inherit(tree, previous)
   end
 end
 

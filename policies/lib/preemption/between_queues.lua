@@ -1,14 +1,14 @@
 --- The rule by which a share that holds less than is due to it takes from those that hold more.
 --- Shares are compared by their dominant resource, unless a resource that the node lacks decides:
 --- a queue that borrows memory is still owed its GPUs.
-local Draft = require("lib.preemption.draft")
+local Projection = require("lib.preemption.projection")
 local amounts = require("lib.queues.amounts")
 local settings = require("lib.preemption.settings")
 
-local SLACK = Draft.SLACK
+local SLACK = Projection.SLACK
 
 ---@class preemption.Comparison
----@field draft preemption.Draft
+---@field projection preemption.Projection
 ---@field due preemption.Due
 ---@field ignored_excess number
 ---@field keeps_guarantees? boolean # It takes no share below its guarantee.
@@ -37,8 +37,8 @@ function Comparison:shortfall(share, name)
   if not share.parent then
     return 0
   end
-  local own = name and self.due.amounts(share)[name] - self.draft:usage(share)[name]
-    or self.due.size(share) - self.draft:size(share)
+  local own = name and self.due.amounts(share)[name] - self.projection:usage(share)[name]
+    or self.due.size(share) - self.projection:size(share)
   return math.max(own, self:shortfall(share.parent, name))
 end
 
@@ -47,13 +47,14 @@ end
 ---@return boolean
 function Comparison:has_excess_of(leaf, name)
   local tolerated = self.due.amounts(leaf)[name] * (1 + self.ignored_excess)
-  return self.draft:usage(leaf)[name] > math.max(tolerated, 0) + SLACK
+  return self.projection:usage(leaf)[name] > math.max(tolerated, 0) + SLACK
 end
 
 ---@param leaf queues.Share
 ---@return boolean
 function Comparison:has_excess(leaf)
-  local size, tolerated = self.draft:size(leaf), leaf.guarantee_size * (1 + self.ignored_excess)
+  local size, tolerated =
+    self.projection:size(leaf), leaf.guarantee_size * (1 + self.ignored_excess)
   return size > self.due.size(leaf) + SLACK
     and (self.ignored_excess == 0 or size > tolerated + SLACK)
 end
@@ -67,11 +68,11 @@ end
 ---@param victim preemption.Victim
 ---@return boolean?
 function Comparison:by_resource(name, taker, more, top, victim)
-  local draft, due, giver = self.draft, self.due.amounts, victim.entry.share
-  local is_owed = draft:usage(taker)[name] + more[name] <= due(taker)[name]
+  local projection, due, giver = self.projection, self.due.amounts, victim.entry.share
+  local is_owed = projection:usage(taker)[name] + more[name] <= due(taker)[name]
   local is_borrowed = is_owed and self:has_excess_of(giver, name)
   while giver ~= top.parent do
-    local spare = draft:usage(giver)[name] - due(giver)[name]
+    local spare = projection:usage(giver)[name] - due(giver)[name]
     if not is_owed and spare < victim.size[name] then
       return false
     end
@@ -86,12 +87,13 @@ end
 ---@param victim preemption.Victim
 ---@return boolean
 function Comparison:by_size(taker, more, top, victim)
-  local draft, giver = self.draft, victim.entry.share
+  local projection, giver = self.projection, victim.entry.share
   local is_fair = self:has_excess(giver)
   while is_fair and giver ~= top.parent do
     local would_reclaim = self.keeps_guarantees
-      and draft:size(giver, victim.size, -1) < giver.guarantee_size - SLACK
-    is_fair = not would_reclaim and draft:is_fair(self.due.size, taker, more, giver, victim.size)
+      and projection:size(giver, victim.size, -1) < giver.guarantee_size - SLACK
+    is_fair = not would_reclaim
+      and projection:is_fair(self.due.size, taker, more, giver, victim.size)
     giver = giver.parent
   end
   return is_fair
@@ -108,16 +110,16 @@ function Comparison:may_take(entry, size, more, victim)
     return false
   end
   local taker, top = branches(entry.share, victim.entry.share)
-  local free, is_owed = self.draft:available(victim.node), false
+  local free, is_owed = self.projection:available(victim.node), false
   for _, name in ipairs(amounts.on_nodes) do
     if is_owed and name == "memory" then
       return true
     elseif size[name] > math.max(free[name], 0) and victim.size[name] > 0 then
-      local verdict = self:by_resource(name, taker, more, top, victim)
-      if verdict == false then
+      local may_take = self:by_resource(name, taker, more, top, victim)
+      if may_take == false then
         return false
       end
-      is_owed = is_owed or verdict == true
+      is_owed = is_owed or may_take == true
     end
   end
   return is_owed or self:by_size(taker, more, top, victim)
@@ -149,9 +151,9 @@ end
 ---@param options {ignored_excess: number, keeps_guarantees: boolean?, for_reservations: boolean?}
 ---@return preemption.Rule
 return function(round, due, options)
-  local draft, scheduler = round.draft, round.model.scheduler
+  local projection, scheduler = round.projection, round.model.scheduler
   local comparison = setmetatable({
-    draft = draft,
+    projection = projection,
     due = due,
     ignored_excess = options.ignored_excess,
     keeps_guarantees = options.keeps_guarantees,
@@ -164,7 +166,7 @@ return function(round, due, options)
     for _, name in ipairs(most <= SLACK and borrowed or {}) do
       local lacking = comparison:shortfall(leaf, name)
       if not size or (size[name] > 0 and size[name] <= lacking) then
-        most = math.max(most, lacking * draft.worth[name])
+        most = math.max(most, lacking * projection.worth[name])
       end
     end
     return most
@@ -183,10 +185,10 @@ return function(round, due, options)
     return sources
   end
   function rule.may_hold(entry)
-    return draft:is_under_limit(entry.user, scheduler)
+    return projection:is_under_limit(entry.user, scheduler)
   end
   function rule.wants(entry, size)
-    return draft:is_within_maximum(entry.share, size)
+    return projection:is_within_maximum(entry.share, size)
       and shortfall(entry.share, size) > SLACK
       and rule.may_hold(entry)
   end

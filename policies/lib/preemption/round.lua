@@ -1,15 +1,15 @@
 --- One round in one partition. It decides everything afresh, from the model's books and the core's
 --- warnings: first for reservations, then guarantees, then balance, and then within each queue.
-local Draft = require("lib.preemption.draft")
+local Projection = require("lib.preemption.projection")
 local Victims = require("lib.preemption.victims")
 local Waiting = require("lib.preemption.waiting")
 local amounts = require("lib.queues.amounts")
 local balance = require("lib.preemption.balance")
 local between_queues = require("lib.preemption.between_queues")
-local dues = require("lib.preemption.dues")
+local entitlements = require("lib.preemption.entitlements")
 local search = require("lib.preemption.search")
 local settings = require("lib.preemption.settings")
-local verdict = require("lib.preemption.verdict")
+local decisions = require("lib.preemption.decisions")
 local within_queue = require("lib.preemption.within_queue")
 
 --- Who may take from whom. Each rule leaves no way for the victim to take the same room back.
@@ -36,7 +36,7 @@ local within_queue = require("lib.preemption.within_queue")
 ---@field memory preemption.Memory
 ---@field pending preemption.Pending
 ---@field claimed table<heddle.Ask, boolean> # By earlier rounds.
----@field draft preemption.Draft
+---@field projection preemption.Projection
 ---@field victims preemption.Victims
 ---@field waiting preemption.Waiting
 ---@field budget preemption.Budget
@@ -71,7 +71,7 @@ function Round.new(model, partition, given)
     memory = given.memory,
     pending = given.pending,
     claimed = claimed,
-    draft = Draft.new(partition, claimed),
+    projection = Projection.new(partition, claimed),
     victims = Victims.new(model, partition, given.pending),
     waiting = Waiting.new(model, partition, given),
     budget = {
@@ -162,13 +162,13 @@ end
 
 --- A reservation is owed all of its room on time, so no pace applies, and no excess is ignored.
 function Round:serve_reservations()
-  local draft = self.draft
-  for _, time in ipairs(dues.turning_points(self.waiting:leaves(), self.now)) do
-    local due = dues.planned(self.model, time)
+  local projection = self.projection
+  for _, time in ipairs(entitlements.turning_points(self.waiting:leaves(), self.now)) do
+    local due = entitlements.planned(self.model, time)
     local rule = between_queues(self, due, { ignored_excess = 0, for_reservations = true })
     rule.is_urgent, rule.not_before = true, time > self.now and time or nil
     function rule.may_hold(entry)
-      return draft:size(entry.share) < due.size(entry.share)
+      return projection:size(entry.share) < due.size(entry.share)
     end
     self:apply(rule, "which it has reserved", settings.wait)
   end
@@ -177,10 +177,10 @@ end
 function Round:decide()
   local ignored = settings.ignored_excess
   self:serve_reservations()
-  local guarantees = between_queues(self, dues.GUARANTEES, { ignored_excess = ignored })
+  local guarantees = between_queues(self, entitlements.GUARANTEES, { ignored_excess = ignored })
   self:apply(guarantees, "which its queue is guaranteed", settings.wait)
   if settings.balances then
-    local due = dues.balanced(balance(self.partition.root))
+    local due = entitlements.balanced(balance(self.partition.root))
     local rule = between_queues(self, due, { ignored_excess = ignored, keeps_guarantees = true })
     self:apply(rule, "to balance the queues", settings.balance_wait)
   end
@@ -199,7 +199,7 @@ function Round:run()
   if self.waiting:leaves()[1] and amounts.size(self.partition.total, self.partition.worth) > 0 then
     self:decide()
   end
-  return verdict.publish(self)
+  return decisions.publish(self)
 end
 
 return Round

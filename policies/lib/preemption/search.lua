@@ -1,4 +1,4 @@
---- Finds room for one ask. Victims are set aside node by node, and are taken only once those of one
+--- Finds room for one ask. Candidates are collected node by node, and are taken only once those of one
 --- node would let a container really start there; any of them that is not needed is then spared.
 local amounts = require("lib.queues.amounts")
 
@@ -9,7 +9,7 @@ local amounts = require("lib.queues.amounts")
 ---@field rule preemption.Rule
 
 ---@class preemption.Search
----@field draft preemption.Draft
+---@field projection preemption.Projection
 ---@field rule preemption.Rule
 ---@field entry queues.Entry
 ---@field ask heddle.Ask
@@ -22,7 +22,7 @@ local amounts = require("lib.queues.amounts")
 ---@field planned table<heddle.Node, integer> # The ask's moves, of this search and of earlier rules.
 ---@field earlier integer # How many are of earlier rules.
 ---@field budget preemption.Budget
----@field verdicts table<heddle.Node, integer|false> # How many moves it had when the node was accepted.
+---@field permitted_at table<heddle.Node, integer|false> # How many moves it had when the node was accepted.
 ---@field was_choosy? boolean # It turned a node down for reasons of its own.
 local Search = {}
 Search.__index = Search
@@ -33,13 +33,13 @@ local STEPS_PER_VICTIM, STEPS_PER_MOVE = 4, 30
 ---@param node heddle.Node
 ---@return boolean
 function Search:would_use(node)
-  local all, verdict = self.earlier + #self.moves, self.verdicts[node]
-  if verdict ~= false and verdict ~= all then
+  local all, permitted_at = self.earlier + #self.moves, self.permitted_at[node]
+  if permitted_at ~= false and permitted_at ~= all then
     local planned = { here = self.planned[node] or 0, all = all }
-    self.verdicts[node] = heddle.permits(self.ask, node, planned) and all
-    self.was_choosy = self.was_choosy or not self.verdicts[node]
+    self.permitted_at[node] = heddle.permits(self.ask, node, planned) and all
+    self.was_choosy = self.was_choosy or not self.permitted_at[node]
   end
-  return self.verdicts[node] ~= false
+  return self.permitted_at[node] ~= false
 end
 
 ---@return heddle.Resources
@@ -56,7 +56,7 @@ end
 ---@param sign integer
 function Search:charge(victims, sign)
   for _, victim in ipairs(victims) do
-    self.draft:charge(victim.entry, victim.node, victim.size, sign)
+    self.projection:charge(victim.entry, victim.node, victim.size, sign)
   end
 end
 
@@ -69,11 +69,12 @@ function Search:sufficient(node, victims, spared)
   local allowed, more = {}, self:more()
   for _, victim in ipairs(victims) do
     if victim ~= spared and self.rule.may_take(self.entry, self.size, more, victim) then
-      self.draft:charge(victim.entry, node, victim.size, -1)
+      self.projection:charge(victim.entry, node, victim.size, -1)
       table.insert(allowed, victim)
     end
   end
-  local suffices = self.draft:fits(self.entry, node, self.size) and self.rule.may_hold(self.entry)
+  local suffices = self.projection:fits(self.entry, node, self.size)
+    and self.rule.may_hold(self.entry)
   self:charge(allowed, 1)
   return suffices and allowed or nil
 end
@@ -83,12 +84,12 @@ end
 function Search:apply(move, sign)
   local budget = self.budget
   self:charge(move.victims, -sign)
-  self.draft:charge(self.entry, move.node, self.size, sign)
+  self.projection:charge(self.entry, move.node, self.size, sign)
   budget.moves = budget.moves - sign
   self.planned[move.node] = (self.planned[move.node] or 0) + sign
   for _, victim in ipairs(move.victims) do
     local is_free = victim.deadline or self.rule.is_urgent
-    local cost = is_free and 0 or amounts.size(victim.size, self.draft.worth) * sign
+    local cost = is_free and 0 or amounts.size(victim.size, self.projection.worth) * sign
     victim.taken = sign > 0
     budget.round, budget.leaf = budget.round - cost, budget.leaf - cost
   end
@@ -142,10 +143,10 @@ end
 
 --- Returns whether it made a move.
 ---@param node heddle.Node
----@param set_aside preemption.Victim[]
+---@param candidates preemption.Victim[]
 ---@return boolean
-function Search:try_node(node, set_aside)
-  local victims = self:sufficient(node, set_aside)
+function Search:try_node(node, candidates)
+  local victims = self:sufficient(node, candidates)
   if not victims then
     return false
   end
@@ -179,7 +180,7 @@ end
 ---@param list preemption.VictimList
 ---@return heddle.Node[]
 function Search:look_through(list)
-  local set_aside, nodes, work = {}, {}, 0
+  local candidates, nodes, work = {}, {}, 0
   while list.found[list.first] and list.found[list.first].taken do
     list.first = list.first + 1
   end
@@ -198,12 +199,12 @@ function Search:look_through(list)
       and self:would_use(node)
     then
       local here = {}
-      for _, earlier in ipairs(set_aside[node] or {}) do
+      for _, earlier in ipairs(candidates[node] or {}) do
         here[#here + 1] = is_available(earlier) and earlier or nil
       end
       table.insert(here, victim)
-      nodes[#nodes + 1] = not set_aside[node] and node or nil
-      set_aside[node], work = here, 1 + #here
+      nodes[#nodes + 1] = not candidates[node] and node or nil
+      candidates[node], work = here, 1 + #here
       self:try_node(node, here)
     end
     self.budget.steps = self.budget.steps - (victim.deadline and 0 or work)
@@ -247,7 +248,7 @@ end
 ---@param sign integer
 function Search:release(nodes, sign)
   for _, node in ipairs(nodes) do
-    amounts.add(self.draft:available(node), self.size, sign)
+    amounts.add(self.projection:available(node), self.size, sign)
   end
 end
 
@@ -259,7 +260,7 @@ end
 ---@return preemption.Search
 return function(round, rule, entry, ask, earlier)
   local search = setmetatable({
-    draft = round.draft,
+    projection = round.projection,
     budget = round.budget,
     rule = rule,
     entry = entry,
@@ -272,7 +273,7 @@ return function(round, rule, entry, ask, earlier)
     earlier = #earlier,
     moves = {},
     planned = {},
-    verdicts = {},
+    permitted_at = {},
   }, Search)
   for _, move in ipairs(earlier) do
     search.planned[move.node] = (search.planned[move.node] or 0) + 1
@@ -289,7 +290,7 @@ return function(round, rule, entry, ask, earlier)
     search:look_at_nodes(list, list.is_complete and {} or nodes)
   end
   local ceiling_of = round.model.scheduler.user_ceiling
-  local is_over_ceiling = ceiling_of and search.draft:size(entry.user) > ceiling_of(entry.user)
+  local is_over_ceiling = ceiling_of and search.projection:size(entry.user) > ceiling_of(entry.user)
   if search.is_gang and (#search.moves < search.wanted or is_over_ceiling) then
     while search.moves[1] do
       search:apply(table.remove(search.moves), -1)

@@ -1,20 +1,20 @@
 --- The rule by which, within a leaf, a user under their share takes from those over theirs, and an
 --- application from those of a lower priority.
-local Draft = require("lib.preemption.draft")
+local Projection = require("lib.preemption.projection")
 local amounts = require("lib.queues.amounts")
 local settings = require("lib.preemption.settings")
 
-local SLACK = Draft.SLACK
+local SLACK = Projection.SLACK
 
----@class preemption.Survey
+---@class preemption.LeafSummary
 ---@field weight number # Of the users who hold or want something.
 ---@field holders queues.User[]
 ---@field lowest_priority number # Of the applications that hold something.
 ---@field has_user_over? boolean
 
 ---@param leaf queues.Share
----@return preemption.Survey
-local function survey(leaf)
+---@return preemption.LeafSummary
+local function summarize(leaf)
   local found, is_counted = { weight = SLACK, holders = {}, lowest_priority = math.huge }, {}
   for _, entry in ipairs(leaf.entries) do
     local user = entry.user
@@ -33,20 +33,21 @@ end
 ---@param round preemption.Round
 ---@return preemption.Rule
 return function(round)
-  local draft, scheduler, surveys, dues, alone = round.draft, round.model.scheduler, {}, {}, {}
+  local projection, scheduler, summaries, entitlements, alone =
+    round.projection, round.model.scheduler, {}, {}, {}
 
   local function due(user)
-    if not dues[user] then
+    if not entitlements[user] then
       local leaf = user.share
-      local even = amounts.size(leaf.used, leaf.worth) * user.weight / surveys[leaf].weight
-      dues[user] = scheduler.user_due and scheduler.user_due(user, even) or even
+      local even = amounts.size(leaf.used, leaf.worth) * user.weight / summaries[leaf].weight
+      entitlements[user] = scheduler.user_due and scheduler.user_due(user, even) or even
     end
-    return dues[user]
+    return entitlements[user]
   end
 
   -- Making up for it at once could shrink the queue, and with it the limit of whoever took from them.
   local function has_given(user)
-    return draft:size(user) < amounts.size(user.used, draft.worth) - SLACK
+    return projection:size(user) < amounts.size(user.used, projection.worth) - SLACK
   end
 
   local rule = {}
@@ -58,10 +59,10 @@ return function(round)
     then
       return false
     end
-    surveys[leaf] = survey(leaf)
-    for _, user in ipairs(surveys[leaf].holders) do
-      surveys[leaf].has_user_over = surveys[leaf].has_user_over
-        or draft:size(user) > due(user) + SLACK
+    summaries[leaf] = summarize(leaf)
+    for _, user in ipairs(summaries[leaf].holders) do
+      summaries[leaf].has_user_over = summaries[leaf].has_user_over
+        or projection:size(user) > due(user) + SLACK
       heddle.yield(3)
     end
     return true
@@ -74,12 +75,13 @@ return function(round)
     return alone[leaf]
   end
   function rule.may_hold(entry)
-    return draft:size(entry.user) < due(entry.user) and draft:is_under_limit(entry.user, scheduler)
+    return projection:size(entry.user) < due(entry.user)
+      and projection:is_under_limit(entry.user, scheduler)
   end
   function rule.wants(entry)
-    local found, user = surveys[entry.share], entry.user
+    local found, user = summaries[entry.share], entry.user
     local may_outrank = not entry.queue.fair and entry.priority > found.lowest_priority
-    local may_even_out = found.has_user_over and draft:size(user) < due(user) - SLACK
+    local may_even_out = found.has_user_over and projection:size(user) < due(user) - SLACK
     return (may_outrank or may_even_out) and not has_given(user)
   end
   function rule.may_take(entry, _, more, victim)
@@ -88,12 +90,12 @@ return function(round)
     if user == other.user then
       return outranks
     elseif
-      outranks and (settings.priority_first or draft:size(user, more) <= due(user) + SLACK)
+      outranks and (settings.priority_first or projection:size(user, more) <= due(user) + SLACK)
     then
       return true
     end
     local is_outranked = settings.priority_first and other.priority > entry.priority
-    return not is_outranked and draft:is_fair(due, user, more, other.user, victim.size)
+    return not is_outranked and projection:is_fair(due, user, more, other.user, victim.size)
   end
   return rule
 end

@@ -3,7 +3,7 @@
 --- are left alone.
 local settings = require("lib.preemption.settings")
 
-local verdict = {}
+local decisions = {}
 
 --- These include the manager's work on each action.
 local STEPS_PER_CLAIM, STEPS_PER_WARNING, STEPS_PER_KILL = 2, 10, 50
@@ -110,7 +110,7 @@ end
 --- Returns how many containers it would have preempted, if it only observes.
 ---@param round preemption.Round
 ---@return integer
-function verdict.publish(round)
+function decisions.publish(round)
   local deadlines, observed = {}, 0
   round.memory.next_deadline = math.huge
   for _, ask in ipairs(round.pending.claimants) do
@@ -137,4 +137,4 @@ function verdict.publish(round)
   return observed
 end
 
-return verdict
+return decisions

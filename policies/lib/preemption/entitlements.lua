@@ -7,13 +7,13 @@ local settings = require("lib.preemption.settings")
 ---@field size fun(share: queues.Share): number
 ---@field amounts fun(share: queues.Share): heddle.Resources
 
-local dues = {}
+local entitlements = {}
 
 --- A reservation's victims are warned this long before it begins, so that their time is up by then.
 local LEAD = settings.wait + settings.interval + 1
 
 ---@type preemption.Due
-dues.GUARANTEES = {
+entitlements.GUARANTEES = {
   size = function(share)
     return share.guarantee_size
   end,
@@ -24,12 +24,12 @@ dues.GUARANTEES = {
 
 ---@param ideals table<queues.Share, number>
 ---@return preemption.Due
-function dues.balanced(ideals)
+function entitlements.balanced(ideals)
   return {
     size = function(share)
       return math.max(ideals[share] or 0, share.guarantee_size)
     end,
-    amounts = dues.GUARANTEES.amounts,
+    amounts = entitlements.GUARANTEES.amounts,
   }
 end
 
@@ -59,7 +59,7 @@ end
 ---@param model queues.Model
 ---@param time number
 ---@return preemption.Due
-function dues.planned(model, time)
+function entitlements.planned(model, time)
   local sizes, planned = {}, {}
   for _, plan in ipairs(model.plans) do
     add_plan(plan, time, sizes, planned)
@@ -80,7 +80,7 @@ end
 ---@param leaves queues.Share[]
 ---@param now number
 ---@return number[]
-function dues.turning_points(leaves, now)
+function entitlements.turning_points(leaves, now)
   local times, known = {}, {}
   local function add(time)
     if time and time <= now + LEAD and not known[time] then
@@ -100,4 +100,4 @@ function dues.turning_points(leaves, now)
   return times
 end
 
-return dues
+return entitlements

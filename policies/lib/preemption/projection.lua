@@ -3,34 +3,34 @@ local amounts = require("lib.queues.amounts")
 
 ---@alias preemption.Holder queues.Share|queues.User
 
----@class preemption.Draft
+---@class preemption.Projection
 ---@field worth table<string, number>
 ---@field claimed table<heddle.Ask, boolean> # By earlier rounds, and so to be decided afresh.
 ---@field used table<preemption.Holder, heddle.Resources>
 ---@field free table<heddle.Node, heddle.Resources>
 ---@field trial heddle.Resources
-local Draft = {}
-Draft.__index = Draft
+local Projection = {}
+Projection.__index = Projection
 
 --- Sizes that are shares of a cluster are not whole numbers.
 local SLACK = 1e-6
-Draft.SLACK = SLACK
+Projection.SLACK = SLACK
 
 local NOTHING = amounts.zero()
 
 ---@param partition queues.Partition
 ---@param claimed table<heddle.Ask, boolean>
----@return preemption.Draft
-function Draft.new(partition, claimed)
-  local draft =
+---@return preemption.Projection
+function Projection.new(partition, claimed)
+  local projection =
     { worth = partition.worth, claimed = claimed, used = {}, free = {}, trial = amounts.zero() }
-  return setmetatable(draft, Draft)
+  return setmetatable(projection, Projection)
 end
 
 --- It must not be changed.
 ---@param holder preemption.Holder
 ---@return heddle.Resources
-function Draft:usage(holder)
+function Projection:usage(holder)
   return self.used[holder] or holder.used
 end
 
@@ -39,7 +39,7 @@ end
 ---@param more? heddle.Resources
 ---@param times? number
 ---@return number
-function Draft:size(holder, more, times)
+function Projection:size(holder, more, times)
   local trial = self.trial
   amounts.add(trial, trial, -1)
   amounts.add(trial, self:usage(holder), 1)
@@ -54,7 +54,7 @@ end
 ---@param giver preemption.Holder
 ---@param less heddle.Resources
 ---@return boolean
-function Draft:is_fair(due, taker, more, giver, less)
+function Projection:is_fair(due, taker, more, giver, less)
   return self:size(taker) < due(taker) - SLACK
     and self:size(giver) > due(giver) + SLACK
     and (
@@ -66,7 +66,7 @@ end
 --- What the engine or another script has claimed stays claimed.
 ---@param node heddle.Node
 ---@return heddle.Resources
-function Draft:available(node)
+function Projection:available(node)
   if not self.free[node] then
     local free, share = node.total, node.share
     for _, name in ipairs(heddle.resources) do
@@ -84,7 +84,7 @@ end
 ---@param holder preemption.Holder
 ---@param size heddle.Resources
 ---@param sign integer
-function Draft:add(holder, size, sign)
+function Projection:add(holder, size, sign)
   self.used[holder] = self.used[holder] or amounts.sum(holder.used, NOTHING)
   amounts.add(self.used[holder], size, sign)
 end
@@ -94,7 +94,7 @@ end
 ---@param node heddle.Node
 ---@param size heddle.Resources
 ---@param sign integer
-function Draft:charge(entry, node, size, sign)
+function Projection:charge(entry, node, size, sign)
   amounts.add(self:available(node), size, -sign)
   self:add(entry.user, size, sign)
   local share = entry.share
@@ -109,7 +109,7 @@ end
 ---@param share queues.Share
 ---@param size heddle.Resources
 ---@return boolean
-function Draft:is_within_maximum(share, size)
+function Projection:is_within_maximum(share, size)
   return not share.capped
     or share.queue.reserved
     or not amounts.excess(self:usage(share), size, share.maximum)
@@ -120,7 +120,7 @@ end
 ---@param node heddle.Node
 ---@param size heddle.Resources
 ---@return boolean
-function Draft:fits(entry, node, size)
+function Projection:fits(entry, node, size)
   local free = self:available(node)
   for _, name in ipairs(amounts.on_nodes) do
     if size[name] > 0 and free[name] < size[name] then
@@ -138,9 +138,9 @@ end
 ---@param user queues.User
 ---@param scheduler queues.Scheduler
 ---@return boolean
-function Draft:is_under_limit(user, scheduler)
+function Projection:is_under_limit(user, scheduler)
   return not scheduler.user_limit
     or self:size(user) < scheduler.user_limit(user, self:usage(user.share))
 end
 
-return Draft
+return Projection

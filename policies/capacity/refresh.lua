@@ -1,7 +1,7 @@
 --- What a reload may do to the queues that were there before it.
 local capacities = require("capacity.capacities")
 
-local succession = {}
+local refresh = {}
 
 local DEFAULT_LARGEST = { memory = 8192, vcores = 4 }
 
@@ -85,7 +85,7 @@ end
 ---@param previous heddle.Queue[]
 ---@return boolean
 ---@return string? reason
-function succession.inherit(tree, previous)
+function refresh.inherit(tree, previous)
   local was_stopped = {}
   for _, before in ipairs(previous) do
     local reason = objection(tree, before)
@@ -98,4 +98,4 @@ function succession.inherit(tree, previous)
   return true
 end
 
-return succession
+return refresh
