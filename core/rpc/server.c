@@ -56,7 +56,7 @@ struct connection {
     struct connection *prev, *next;
 };
 
-struct call_in_hand {
+struct pending_call {
     struct rpc_call call;
     struct connection *connection;
     Wire__RequestEnvelope *envelope;
@@ -104,7 +104,7 @@ static void send_error(struct connection *connection, const Wire__RequestEnvelop
         channel_close(&connection->channel, "refused");
 }
 
-static void finish(struct call_in_hand *held)
+static void finish(struct pending_call *held)
 {
     message_free(held->envelope);
     message_free(held->method);
@@ -116,7 +116,7 @@ static void finish(struct call_in_hand *held)
 
 void rpc_reply_packed(struct rpc_call *call, const void *bytes, size_t size)
 {
-    struct call_in_hand *held = (struct call_in_hand *)call;
+    struct pending_call *held = (struct pending_call *)call;
     Wire__ReplyEnvelope reply = envelope_for(held->envelope);
     ProtobufCBinaryData body = {size, (uint8_t *)bytes};
 
@@ -126,7 +126,7 @@ void rpc_reply_packed(struct rpc_call *call, const void *bytes, size_t size)
 
 void rpc_reply(struct rpc_call *call, const void *message)
 {
-    struct call_in_hand *held = (struct call_in_hand *)call;
+    struct pending_call *held = (struct pending_call *)call;
     Wire__ReplyEnvelope reply = envelope_for(held->envelope);
 
     channel_send_message(&held->connection->channel, &reply, message);
@@ -135,7 +135,7 @@ void rpc_reply(struct rpc_call *call, const void *message)
 
 void rpc_fail(struct rpc_call *call, const char *exception, const char *format, ...)
 {
-    struct call_in_hand *held = (struct call_in_hand *)call;
+    struct pending_call *held = (struct pending_call *)call;
     char message[8192];
     va_list arguments;
 
@@ -148,7 +148,7 @@ void rpc_fail(struct rpc_call *call, const char *exception, const char *format, 
 
 void rpc_fail_unknown_method(struct rpc_call *call)
 {
-    struct call_in_hand *held = (struct call_in_hand *)call;
+    struct pending_call *held = (struct pending_call *)call;
     struct error why;
 
     error_set(&why, "Heddle does not serve %s of %s on this port", call->method, call->protocol);
@@ -177,7 +177,7 @@ static void handle(struct connection *connection, struct rpc_call *call, size_t 
         quota_note_work(connection->caller.quota, clock_now() - started);
 }
 
-static void serve(struct call_in_hand *held, size_t size)
+static void serve(struct pending_call *held, size_t size)
 {
     struct connection *connection = held->connection;
     const struct rpc_service *service = &connection->server->service;
@@ -211,9 +211,9 @@ static bool dispatch(struct connection *connection, Wire__RequestEnvelope *envel
         return false;
     }
 
-    struct call_in_hand *held = NEW(struct call_in_hand);
+    struct pending_call *held = NEW(struct pending_call);
 
-    *held = (struct call_in_hand){.connection = connection, .envelope = envelope, .method = method};
+    *held = (struct pending_call){.connection = connection, .envelope = envelope, .method = method};
     held->call = (struct rpc_call){&connection->caller,
                                    method->protocol,
                                    method->name,

@@ -41,30 +41,33 @@ static int32_t check_cgroups(const struct confinement *confinement, struct error
     return 0;
 }
 
-static int32_t watch_memory(const Wire__Limits *allowed, struct census census, struct error *err)
+static int32_t watch_memory(const Wire__Limits *allowed, struct process_usage usage,
+                            struct error *err)
 {
     int64_t limit_kb = allowed->memory_mb * 1024;
-    int64_t used_kb = census.resident_kb > limit_kb ? process_tree_memory_kb() : 0;
+    int64_t used_kb = usage.resident_kb > limit_kb ? process_tree_memory_kb() : 0;
 
     return used_kb > limit_kb ? over_memory((used_kb + 1023) / 1024, allowed, err) : 0;
 }
 
-static int32_t watch_processes(const Wire__Limits *allowed, struct census census, struct error *err)
+static int32_t watch_processes(const Wire__Limits *allowed, struct process_usage usage,
+                               struct error *err)
 {
-    if (census.threads <= allowed->processes)
+    if (usage.threads <= allowed->processes)
         return 0;
     error_set(err, "it had %" PRId64 " processes and threads, and its limit is %" PRId64,
-              census.threads, allowed->processes);
+              usage.threads, allowed->processes);
     return EXIT_OVER_LIMIT;
 }
 
-static int32_t watch_cpu(struct confinement *confinement, struct census census, struct error *err)
+static int32_t watch_cpu(struct confinement *confinement, struct process_usage usage,
+                         struct error *err)
 {
     int64_t elapsed_ms = clock_now() - confinement->cpu_counted_at;
-    int64_t milli_cpus = (census.cpu_ms - confinement->cpu_ms) * 1000 / elapsed_ms;
+    int64_t milli_cpus = (usage.cpu_ms - confinement->cpu_ms) * 1000 / elapsed_ms;
     int64_t allowed = confinement->allowed->milli_cpus;
 
-    confinement->cpu_ms = census.cpu_ms;
+    confinement->cpu_ms = usage.cpu_ms;
     confinement->cpu_counted_at += elapsed_ms;
     if (milli_cpus * 100 <= allowed * (100 + CPU_LEEWAY_PERCENT))
         return 0;
@@ -90,14 +93,14 @@ static int32_t watch(struct confinement *confinement, struct error *err)
     if (!for_memory && !for_processes && !for_cpu)
         return 0;
 
-    struct census census = process_tree_count();
+    struct process_usage usage = process_tree_count();
 
     if (for_memory)
-        exit_code = watch_memory(allowed, census, err);
+        exit_code = watch_memory(allowed, usage, err);
     if (for_processes && exit_code == 0)
-        exit_code = watch_processes(allowed, census, err);
+        exit_code = watch_processes(allowed, usage, err);
     if (for_cpu && exit_code == 0)
-        exit_code = watch_cpu(confinement, census, err);
+        exit_code = watch_cpu(confinement, usage, err);
     return exit_code;
 }
 

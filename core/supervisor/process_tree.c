@@ -93,7 +93,7 @@ static struct pids descendants(void)
 }
 
 /* Reads "PID (NAME) STATE ...", where the name may itself hold spaces and brackets. */
-static void count_process(struct census *census, pid_t pid)
+static void count_process(struct process_usage *usage, pid_t pid)
 {
     char name[PATH_SIZE], line[1024];
 
@@ -109,11 +109,11 @@ static void count_process(struct census *census, pid_t pid)
         int64_t value = strtoll(next, &next, 10);
 
         if (column >= FIRST_TIME_COLUMN && column <= LAST_TIME_COLUMN)
-            census->cpu_ms += value * 1000 / sysconf(_SC_CLK_TCK);
+            usage->cpu_ms += value * 1000 / sysconf(_SC_CLK_TCK);
         else if (column == THREADS_COLUMN)
-            census->threads += value;
+            usage->threads += value;
         else if (column == RESIDENT_COLUMN)
-            census->resident_kb += value * (sysconf(_SC_PAGESIZE) / 1024);
+            usage->resident_kb += value * (sysconf(_SC_PAGESIZE) / 1024);
     }
 }
 
@@ -122,19 +122,20 @@ static int64_t milliseconds(struct timeval time)
     return time.tv_sec * 1000 + time.tv_usec / 1000;
 }
 
-struct census process_tree_count(void)
+struct process_usage process_tree_count(void)
 {
     struct pids pids = descendants();
     struct rusage ended;
 
     getrusage(RUSAGE_CHILDREN, &ended);
 
-    struct census census = {.cpu_ms = milliseconds(ended.ru_utime) + milliseconds(ended.ru_stime)};
+    struct process_usage usage = {.cpu_ms =
+                                      milliseconds(ended.ru_utime) + milliseconds(ended.ru_stime)};
 
     for (size_t i = 0; i < pids.count; i++)
-        count_process(&census, pids.list[i]);
+        count_process(&usage, pids.list[i]);
     free(pids.list);
-    return census;
+    return usage;
 }
 
 /* A process can close its smaps to others, but not its status. */

@@ -3,13 +3,13 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-struct census {
+struct process_usage {
     int64_t threads;
     int64_t resident_kb; /* what several processes share is counted for each */
     int64_t cpu_ms;      /* of those that have ended too */
 };
 
-struct census process_tree_count(void);
+struct process_usage process_tree_count(void);
 
 /* Their memory, with what they share divided among them, and without what caches files. It is
  * slow. */

@@ -11,7 +11,7 @@ enum {
     MAX_REPORT = 1000
 };
 
-struct examiner {
+struct script_runner {
     uv_timer_t timer;
     struct health_script script;
     bool has_spoken;
@@ -19,7 +19,7 @@ struct examiner {
 };
 
 struct health {
-    struct examiner examiners[MAX_HEALTH_SCRIPTS];
+    struct script_runner runners[MAX_HEALTH_SCRIPTS];
     int count;
 };
 
@@ -39,28 +39,28 @@ static char *complaint_in(const struct command_result *result)
 
 static void examine(uv_timer_t *timer);
 
-static void examine_later(struct examiner *examiner)
+static void examine_later(struct script_runner *runner)
 {
-    if (examiner->script.interval_ms > 0) /* as in YARN, 0 is for one run */
-        uv_timer_start(&examiner->timer, examine, (uint64_t)examiner->script.interval_ms, 0);
+    if (runner->script.interval_ms > 0) /* as in YARN, 0 is for one run */
+        uv_timer_start(&runner->timer, examine, (uint64_t)runner->script.interval_ms, 0);
 }
 
 static void on_examined(void *context, const struct command_result *result)
 {
-    struct examiner *examiner = context;
+    struct script_runner *runner = context;
 
-    free(examiner->complaint);
-    examiner->complaint = complaint_in(result);
-    examiner->has_spoken = true;
-    examine_later(examiner);
+    free(runner->complaint);
+    runner->complaint = complaint_in(result);
+    runner->has_spoken = true;
+    examine_later(runner);
 }
 
 static void examine(uv_timer_t *timer)
 {
-    struct examiner *examiner = (struct examiner *)timer;
+    struct script_runner *runner = (struct script_runner *)timer;
 
-    if (!command_run(examiner->script.command, examiner->script.timeout_ms, on_examined, examiner))
-        examine_later(examiner);
+    if (!command_run(runner->script.command, runner->script.timeout_ms, on_examined, runner))
+        examine_later(runner);
 }
 
 struct health *health_start(const struct health_settings *settings)
@@ -68,11 +68,11 @@ struct health *health_start(const struct health_settings *settings)
     struct health *health = NEW(struct health);
 
     for (; health->count < settings->count; health->count++) {
-        struct examiner *examiner = &health->examiners[health->count];
+        struct script_runner *runner = &health->runners[health->count];
 
-        examiner->script = settings->scripts[health->count];
-        uv_timer_init(uv_default_loop(), &examiner->timer);
-        examine(&examiner->timer);
+        runner->script = settings->scripts[health->count];
+        uv_timer_init(uv_default_loop(), &runner->timer);
+        examine(&runner->timer);
     }
     return health;
 }
@@ -80,7 +80,7 @@ struct health *health_start(const struct health_settings *settings)
 bool health_is_known(const struct health *health)
 {
     for (int i = 0; i < health->count; i++) {
-        if (!health->examiners[i].has_spoken)
+        if (!health->runners[i].has_spoken)
             return false;
     }
     return true;
@@ -89,8 +89,8 @@ bool health_is_known(const struct health *health)
 const char *health_complaint(const struct health *health)
 {
     for (int i = 0; i < health->count; i++) {
-        if (health->examiners[i].complaint)
-            return health->examiners[i].complaint;
+        if (health->runners[i].complaint)
+            return health->runners[i].complaint;
     }
     return NULL;
 }

@@ -115,11 +115,11 @@ function Comparison:may_take(entry, size, more, victim)
     if is_owed and name == "memory" then
       return true
     elseif size[name] > math.max(free[name], 0) and victim.size[name] > 0 then
-      local may_take = self:by_resource(name, taker, more, top, victim)
-      if may_take == false then
+      local is_allowed = self:by_resource(name, taker, more, top, victim)
+      if is_allowed == false then
         return false
       end
-      is_owed = is_owed or may_take == true
+      is_owed = is_owed or is_allowed == true
     end
   end
   return is_owed or self:by_size(taker, more, top, victim)

@@ -1,4 +1,4 @@
---- Finds room for one ask. Candidates are collected node by node, and are taken only once those of one
+--- Finds room for one ask. Candidates are collected node by node, and taken only once those of one
 --- node would let a container really start there; any of them that is not needed is then spared.
 local amounts = require("lib.queues.amounts")
 
