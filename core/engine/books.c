@@ -11,13 +11,12 @@ static int check_disks(const struct node *node, struct error *err)
 {
     for (uint32_t i = 0; i < node->disk_count; i++) {
         const struct container *container;
-        const struct stopping *stopping;
         uint32_t count = 0, stopping_count = 0;
 
         DL_FOREACH (node->containers, container)
             count += (container->disks >> i) & 1;
-        DL_FOREACH (node->stopping, stopping)
-            stopping_count += (stopping->container.disks >> i) & 1;
+        for (uint32_t at = 0; at < node->stopping_count; at++)
+            stopping_count += (node->stopping[at].disks >> i) & 1;
         if (count != node->disks[i].containers || stopping_count != node->disks[i].stopping)
             return error_set(err, "%s miscounts the containers on a disk", node->address);
     }
@@ -26,23 +25,18 @@ static int check_disks(const struct node *node, struct error *err)
 
 static int check_stopping(const struct engine *engine, const struct node *node, struct error *err)
 {
-    const struct stopping *stopping;
-    uint32_t count = 0;
-
-    DL_FOREACH (node->stopping, stopping) {
-        const struct container *container = &stopping->container;
-        const struct app *app = engine_find_app(engine, container->app_number);
-        const struct container *namesake =
-            app ? engine_find_container(app, container->number) : NULL;
-        bool is_live =
-            namesake && namesake->attempt == container->attempt && namesake->node == node;
-
-        if (container->state != CONTAINER_STOPPING || container->node != node || is_live)
-            return error_set(err, "%s lists a container as stopping that is not", node->address);
-        count++;
-    }
-    if (count != node->stopping_count)
+    if ((node->stopping != NULL) != (node->stopping_count > 0) ||
+        node->stopping_count > node->stopping_capacity)
         return error_set(err, "%s miscounts its stopping containers", node->address);
+    for (uint32_t i = 0; i < node->stopping_count; i++) {
+        const struct container_id *id = &node->stopping[i].id;
+        const struct app *app = engine_find_app(engine, id->app);
+        const struct container *namesake = app ? engine_find_container(app, id->number) : NULL;
+        bool is_live = namesake && namesake->attempt == id->attempt && namesake->node == node;
+
+        if (node->stopping[i].state != CONTAINER_STOPPING || is_live)
+            return error_set(err, "%s lists a container as stopping that is not", node->address);
+    }
     return 0;
 }
 

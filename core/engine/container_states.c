@@ -1,4 +1,4 @@
-/* A container's life, as one table. Every change of `container->state` is made here. */
+/* A container's life, as one table. Every change of its state is made here. */
 #include "engine/internal.h"
 
 /* Nothing leads back to CONTAINER_NEW, so that marks what cannot happen. */
@@ -28,22 +28,22 @@ static const enum container_state TRANSITIONS[CONTAINER_STATES][CONTAINER_EVENTS
     [CONTAINER_STOPPING] = {[ON_FINISH] = CONTAINER_COMPLETED},
 };
 
-void container_transition(struct container *container, enum container_event event)
+void container_transition(uint8_t *state, enum container_event event)
 {
-    enum container_state next = TRANSITIONS[container->state][event];
+    enum container_state next = TRANSITIONS[*state][event];
 
     /* Only a bug gets here: a live container takes any event that a node or a master can cause. */
     if (next == CONTAINER_NEW)
         abort();
-    container->state = next;
+    *state = next;
 }
 
 void engine_mark_acquired(struct container *container)
 {
-    container_transition(container, ON_ACQUIRE);
+    container_transition(&container->state, ON_ACQUIRE);
 }
 
 void engine_mark_running(struct container *container)
 {
-    container_transition(container, ON_REPORT);
+    container_transition(&container->state, ON_REPORT);
 }

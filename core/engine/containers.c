@@ -49,7 +49,7 @@ static struct container *create(struct engine *engine, struct app *app, struct n
     container->node = node;
     container->shape = shape;
     container->started = engine->now;
-    container_transition(container, ON_ALLOCATE);
+    container_transition(&container->state, ON_ALLOCATE);
     numbered_add(&app->by_number, container->number, container);
     DL_APPEND2(app->containers, container, older, newer);
     DL_APPEND(node->containers, container);
@@ -181,7 +181,7 @@ static void end(struct engine *engine, struct container *container, enum contain
     struct app *app = container->usage->app;
     bool was_reported = container->state == CONTAINER_RUNNING;
 
-    container_transition(container, event);
+    container_transition(&container->state, event);
     if (container->state == CONTAINER_STOPPING)
         stopping_add(engine, container, was_reported);
     container->exit_code = exit_code;

@@ -114,10 +114,10 @@ void disks_release(const struct container *container)
         container->node->disks[__builtin_ctzll(rest)].containers--;
 }
 
-void disks_count_stopping(const struct container *container, int sign)
+void disks_count_stopping(struct node *node, uint64_t disks, int sign)
 {
-    for (uint64_t rest = container->disks; rest; rest &= rest - 1)
-        container->node->disks[__builtin_ctzll(rest)].stopping += sign;
+    for (uint64_t rest = disks; rest; rest &= rest - 1)
+        node->disks[__builtin_ctzll(rest)].stopping += sign;
 }
 
 size_t engine_disks_of(const struct container *container, char **paths)

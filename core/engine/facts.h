@@ -100,8 +100,8 @@ struct node {
     struct ask *held_for;
     int64_t hold_ends;
     uint32_t claims_wanted; /* 0, except within engine_claim */
-    uint32_t stopping_count;
-    struct stopping *stopping; /* oldest first; they count in neither `containers` nor `used` */
+    uint32_t stopping_count, stopping_capacity;
+    struct stopping_container *stopping; /* oldest first, or NULL; none counts in `used` */
     struct place *host, *rack;
     char *address; /* host:port, which is unique */
     int32_t port;
@@ -338,9 +338,11 @@ struct container {
 };
 
 /* A container in CONTAINER_STOPPING. It may outlive its application, so it leaves the pool and
- * keeps only its id, its node and its disks. */
-struct stopping {
-    struct container container;
+ * keeps only its id and what it has of its node. */
+struct stopping_container {
+    struct container_id id;
+    uint64_t disks;
+    uint8_t first_disk;
+    uint8_t state;
     bool may_be_starting; /* its node's next listing may have been made just before it started */
-    struct stopping *prev, *next;
 };

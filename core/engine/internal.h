@@ -126,7 +126,7 @@ void readings_free(struct node *node);
 void disks_choose(struct engine *engine, struct container *container);
 void disk_restore(struct container *container, const char *path);
 void disks_release(const struct container *container);
-void disks_count_stopping(const struct container *container, int sign);
+void disks_count_stopping(struct node *node, uint64_t disks, int sign);
 void disks_free(struct node *node);
 
 /* apps.c */
@@ -262,7 +262,7 @@ enum container_event {
 };
 
 /* Aborts if the container's state does not allow the event. */
-void container_transition(struct container *container, enum container_event event);
+void container_transition(uint8_t *state, enum container_event event);
 
 /* stopping.c */
 void stopping_add(struct engine *engine, const struct container *container, bool was_reported);

@@ -1,81 +1,88 @@
 /* Containers between being told to stop and being gone. Memory and vcores are free at once, as in
  * YARN, but a process may still be using what cannot be shared, such as a device. So its node keeps
- * the container until it shows that nothing is left. */
+ * the container until it shows that nothing is left.
+ * Every release passes through here, so a node's are in one array: a list cost a cache miss each.
+ */
 #include "engine/internal.h"
+
+enum {
+    FIRST_CAPACITY = 8
+};
 
 void stopping_add(struct engine *engine, const struct container *container, bool was_reported)
 {
     struct node *node = container->node;
-    struct stopping *stopping = NEW(struct stopping);
 
-    stopping->container = (struct container){
-        .cluster_timestamp = container->cluster_timestamp,
-        .app_number = container->app_number,
-        .attempt = container->attempt,
-        .number = container->number,
-        .node = node,
-        .state = container->state,
-        .first_disk = container->first_disk,
+    if (node->stopping_count == node->stopping_capacity) {
+        node->stopping_capacity = node->stopping ? 2 * node->stopping_capacity : FIRST_CAPACITY;
+        node->stopping =
+            memory_resize(node->stopping, node->stopping_capacity * sizeof *node->stopping);
+    }
+    node->stopping[node->stopping_count++] = (struct stopping_container){
+        .id = container_id_of(container),
         .disks = container->disks,
+        .first_disk = container->first_disk,
+        .state = container->state,
+        .may_be_starting = !was_reported,
     };
-    stopping->may_be_starting = !was_reported;
-    DL_APPEND(node->stopping, stopping);
-    node->stopping_count++;
     engine->stopping_count++;
-    disks_count_stopping(container, 1);
+    disks_count_stopping(node, container->disks, 1);
 }
 
-static void complete(struct engine *engine, struct stopping *stopping)
+static void drop_completed(struct engine *engine, struct node *node)
 {
-    struct node *node = stopping->container.node;
+    uint32_t kept = 0;
 
-    container_transition(&stopping->container, ON_FINISH);
-    disks_count_stopping(&stopping->container, -1);
-    DL_DELETE(node->stopping, stopping);
-    node->stopping_count--;
-    engine->stopping_count--;
-    free(stopping);
+    for (uint32_t i = 0; i < node->stopping_count; i++) {
+        if (node->stopping[i].state == CONTAINER_COMPLETED)
+            disks_count_stopping(node, node->stopping[i].disks, -1);
+        else
+            node->stopping[kept++] = node->stopping[i];
+    }
+    engine->stopping_count -= node->stopping_count - kept;
+    node->stopping_count = kept;
+    if (kept == 0) {
+        free(node->stopping);
+        node->stopping = NULL;
+        node->stopping_capacity = 0;
+    }
 }
 
 void stopping_clear(struct engine *engine, struct node *node)
 {
-    while (node->stopping)
-        complete(engine, node->stopping);
+    for (uint32_t i = 0; i < node->stopping_count; i++)
+        container_transition(&node->stopping[i].state, ON_FINISH);
+    drop_completed(engine, node);
 }
 
 bool engine_is_stopping(const struct node *node, struct container_id id)
 {
-    for (const struct stopping *each = node->stopping; each; each = each->next) {
-        struct container_id other = container_id_of(&each->container);
-
-        if (memcmp(&id, &other, sizeof id) == 0)
+    for (uint32_t i = 0; i < node->stopping_count; i++) {
+        if (memcmp(&id, &node->stopping[i].id, sizeof id) == 0)
             return true;
     }
     return false;
 }
 
-static int compare_listed(const void *a, const void *b)
+/* Of ids, or of structs that start with one. */
+static int compare_ids(const void *a, const void *b)
 {
-    const struct listed_container *first = a, *second = b;
-
-    return memcmp(&first->id, &second->id, sizeof first->id);
+    return memcmp(a, b, sizeof(struct container_id));
 }
 
 void engine_review_stopping(struct engine *engine, struct node *node,
                             struct listed_container *listed, size_t count)
 {
-    struct stopping *stopping, *next;
-
     if (count > 0)
-        qsort(listed, count, sizeof *listed, compare_listed);
-    DL_FOREACH_SAFE (node->stopping, stopping, next) {
-        struct listed_container wanted = {.id = container_id_of(&stopping->container)};
+        qsort(listed, count, sizeof *listed, compare_ids);
+    for (uint32_t i = 0; i < node->stopping_count; i++) {
+        struct stopping_container *stopping = &node->stopping[i];
         const struct listed_container *found =
-            count > 0 ? bsearch(&wanted, listed, count, sizeof *listed, compare_listed) : NULL;
+            count > 0 ? bsearch(&stopping->id, listed, count, sizeof *listed, compare_ids) : NULL;
 
         if (found ? found->finished : !stopping->may_be_starting)
-            complete(engine, stopping);
-        else
-            stopping->may_be_starting = false;
+            container_transition(&stopping->state, ON_FINISH);
+        stopping->may_be_starting = false;
     }
+    drop_completed(engine, node);
 }

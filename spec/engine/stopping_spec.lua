@@ -40,7 +40,7 @@ describe("a stopping container", function()
     C.engine_end_container(cluster.engine, node.containers, C.EXIT_PREEMPTED, "")
 
     assert.same({ id }, cluster.core.facts.node.wrap(node).stopping)
-    assert.equal(path, cluster.core.facts.container.fields.disk(node.stopping.container))
+    assert.equal(1, tonumber(node.stopping[0].disks))
     assert.same({ 0, 1 }, { node.disks[0].containers, node.disks[0].stopping })
     assert.equal(path, virtual.busy(cluster, {}, 1).facts.running[1].disk)
     cluster:check_books()

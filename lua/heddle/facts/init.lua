@@ -155,10 +155,11 @@ local function define_node(facts)
     return handles
   end
   function fields.stopping(node)
-    local listed, stopping = {}, node.stopping
-    while stopping ~= nil do
-      listed[#listed + 1] = facts.container.fields.id(stopping.container)
-      stopping = stopping.next
+    local listed = {}
+    for index = 1, node.stopping_count do
+      local id = node.stopping[index - 1].id
+      listed[index] =
+        ids.container(number(id.cluster_timestamp), id.app, id.attempt, number(id.number))
     end
     return listed
   end
