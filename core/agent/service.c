@@ -24,7 +24,7 @@ static Wire__NodeTokenIdentifier *read_node_token(const struct agent *agent,
     return NULL;
 }
 
-const struct secret *service_judge(void *context, ProtobufCBinaryData identifier)
+const struct secret *service_find_token_key(void *context, ProtobufCBinaryData identifier)
 {
     struct agent *agent = context;
     Wire__NodeTokenIdentifier *token = read_node_token(agent, identifier);
@@ -133,7 +133,7 @@ static void launch(struct agent *agent, const Wire__StartContainer *start,
     ProtobufCBinaryData orders = orders_compose(task, start, hadoop, &why);
 
     if (orders.data)
-        lifeline_start(task, orders);
+        supervisor_start(task, orders);
     else
         task_end(task, EXIT_DISK_FAILED, why.text);
     free(orders.data);

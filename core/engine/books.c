@@ -11,12 +11,31 @@ static int check_disks(const struct node *node, struct error *err)
 {
     for (uint32_t i = 0; i < node->disk_count; i++) {
         const struct container *container;
-        uint32_t count = 0;
+        uint32_t count = 0, stopping_count = 0;
 
         DL_FOREACH (node->containers, container)
             count += (container->disks >> i) & 1;
-        if (count != node->disks[i].containers)
+        for (uint32_t at = 0; at < node->stopping_count; at++)
+            stopping_count += (node->stopping[at].disks >> i) & 1;
+        if (count != node->disks[i].containers || stopping_count != node->disks[i].stopping)
             return error_set(err, "%s miscounts the containers on a disk", node->address);
+    }
+    return 0;
+}
+
+static int check_stopping(const struct engine *engine, const struct node *node, struct error *err)
+{
+    if ((node->stopping != NULL) != (node->stopping_count > 0) ||
+        node->stopping_count > node->stopping_capacity)
+        return error_set(err, "%s miscounts its stopping containers", node->address);
+    for (uint32_t i = 0; i < node->stopping_count; i++) {
+        const struct container_id *id = &node->stopping[i].id;
+        const struct app *app = engine_find_app(engine, id->app);
+        const struct container *namesake = app ? engine_find_container(app, id->number) : NULL;
+        bool is_live = namesake && namesake->attempt == id->attempt && namesake->node == node;
+
+        if (node->stopping[i].state != CONTAINER_STOPPING || is_live)
+            return error_set(err, "%s lists a container as stopping that is not", node->address);
     }
     return 0;
 }
@@ -43,30 +62,34 @@ static int check_node(const struct engine *engine, const struct node *node, stru
     uint32_t count = 0;
 
     DL_FOREACH (node->containers, container) {
+        if (container->state < CONTAINER_ALLOCATED || container->state > CONTAINER_RUNNING)
+            return error_set(err, "%s is charged for a container that is not live", node->address);
         resources_add(&used, &container->shape->size, 1);
         count++;
     }
     if (!same(&used, &node->used) || count != node->container_count)
         return error_set(err, "%s: its usage is not the sum of its containers", node->address);
     for (int kind = 0; kind < RESOURCE_KINDS; kind++) {
-        if (used.of[kind] < 0 || node->room.of[kind] < 0)
+        if (used.of[kind] < 0 || node->available.of[kind] < 0)
             return error_set(err, "%s has a negative amount", node->address);
     }
     if (node_is_over_size(engine, node) && !node->over_size)
         return error_set(err, "%s is overcommitted", node->address);
+    if (node->open != (engine_node_state(node) == NODE_RUNNING))
+        return error_set(err, "%s is open or closed against its state", node->address);
     if (node->link.linked != node_belongs_in_index(node))
         return error_set(err, "%s is wrongly in or out of the index", node->address);
     if (node->held_for && node->held_for->held_node != node)
         return error_set(err, "%s is held for an ask that does not hold it", node->address);
     for (const struct tree_link *up = &node->link; node->link.linked && up; up = up->parent) {
-        if (!room_fits(&node->room, &OWNER_OF(up, struct node, link)->most_room))
+        if (!measures_fit(&node->available, &OWNER_OF(up, struct node, link)->most_available))
             return error_set(err, "%s has room that the index hides", node->address);
     }
     for (const struct shape *shape = node->partition->watched; shape; shape = shape->next) {
-        if (shape->asleep && node->link.linked && node_has_room(node, shape))
+        if (shape->asleep && node->link.linked && node_fits(node, shape))
             return error_set(err, "%s has room for a shape that sleeps", node->address);
     }
-    return check_disks(node, err);
+    return check_stopping(engine, node, err) < 0 ? -1 : check_disks(node, err);
 }
 
 static int check_usage(const struct partition_usage *usage, struct error *err)
@@ -78,6 +101,8 @@ static int check_usage(const struct partition_usage *usage, struct error *err)
     for (const struct container *each = app->containers; each; each = each->newer) {
         if (engine_find_container(app, each->number) != each)
             return error_set(err, "application %d cannot find one of its containers", app->number);
+        if (each->app_number != app->number || each->attempt != app->attempt)
+            return error_set(err, "application %d has a container with another's id", app->number);
         if (each->usage == usage) {
             resources_add(&used, &each->shape->size, 1);
             containers++;
@@ -134,9 +159,15 @@ static int check_partition(const struct engine *engine, const struct partition *
 
 int engine_check_books(const struct engine *engine, struct error *err)
 {
+    int64_t stopping = 0;
+
     for (uint32_t i = 0; i < engine->partition_count; i++) {
         if (check_partition(engine, engine->partitions[i], err) < 0)
             return -1;
     }
+    for (const struct node *node = engine->nodes; node; node = node->hh.next)
+        stopping += node->stopping_count;
+    if (stopping != engine->stopping_count)
+        return error_set(err, "a container is stopping on a node that is gone");
     return 0;
 }

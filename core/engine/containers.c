@@ -41,11 +41,15 @@ static struct container *create(struct engine *engine, struct app *app, struct n
 {
     struct container *container = pool_take(&engine->container_pool);
 
+    container->cluster_timestamp = engine->settings.cluster_timestamp;
+    container->app_number = app->number;
+    container->attempt = app->attempt;
     container->number = number;
     container->usage = app_usage(app, shape->partition);
     container->node = node;
     container->shape = shape;
     container->started = engine->now;
+    container_transition(&container->state, ON_ALLOCATE);
     numbered_add(&app->by_number, container->number, container);
     DL_APPEND2(app->containers, container, older, newer);
     DL_APPEND(node->containers, container);
@@ -56,9 +60,10 @@ static struct container *create(struct engine *engine, struct app *app, struct n
 
 static struct origin origin_of(const struct ask *ask, const struct node *node)
 {
-    const struct locality_preference *rack = ask->preferences ? wish_for(ask, node->rack) : NULL;
+    const struct locality_preference *rack =
+        ask->preferences ? preference_for(ask, node->rack) : NULL;
 
-    return (struct origin){.host = ask->preferences && wish_for(ask, node->host),
+    return (struct origin){.host = ask->preferences && preference_for(ask, node->host),
                            .rack = rack != NULL,
                            .relax = ask->relax,
                            .relax_rack = rack && rack->relax,
@@ -156,20 +161,29 @@ struct container *engine_restore_container(struct engine *engine, struct app *ap
     return container;
 }
 
+struct container_id container_id_of(const struct container *container)
+{
+    return (struct container_id){container->cluster_timestamp, container->app_number,
+                                 container->attempt, container->number};
+}
+
 struct container *engine_find_container(const struct app *app, int64_t number)
 {
     return numbered_find(&app->by_number, number);
 }
 
-void engine_end_container(struct engine *engine, struct container *container, int32_t exit_code,
-                          const char *why)
+static void end(struct engine *engine, struct container *container, enum container_event event,
+                int32_t exit_code, const char *why)
 {
     prefetch(container->node, offsetof(struct node, held_for));
     prefetch(container->usage, sizeof *container->usage);
 
     struct app *app = container->usage->app;
+    bool was_reported = container->state == CONTAINER_RUNNING;
 
-    container->ended = true;
+    container_transition(&container->state, event);
+    if (container->state == CONTAINER_STOPPING)
+        stopping_add(engine, container, was_reported);
     container->exit_code = exit_code;
     numbered_remove(&app->by_number, container->number);
     DL_DELETE2(app->containers, container, older, newer);
@@ -180,11 +194,28 @@ void engine_end_container(struct engine *engine, struct container *container, in
     charge(engine, container, -1);
     if (container->node->over_size)
         container->node->over_size = node_is_over_size(engine, container->node);
-    node_offer_room(engine, container->node);
+    node_offer_available(engine, container->node);
     if (engine->policy && engine->policy->finished)
         engine->policy->finished(engine->policy, container);
     if (engine->listener)
         engine->listener->ended(engine->listener, container, why);
     shape_release(engine, container->shape);
     pool_give_back(&engine->container_pool, &container->pooled);
+}
+
+void engine_end_container(struct engine *engine, struct container *container, int32_t exit_code,
+                          const char *why)
+{
+    /* A master could otherwise fill the memory, by taking and releasing on a node that is silent.
+     */
+    bool is_one_too_many = container->state == CONTAINER_ACQUIRED &&
+                           container->node->stopping_count >= MAX_STOPPING_PER_NODE;
+
+    end(engine, container, is_one_too_many ? ON_FINISH : ON_STOP, exit_code, why);
+}
+
+void engine_finish_container(struct engine *engine, struct container *container, int32_t exit_code,
+                             const char *why)
+{
+    end(engine, container, ON_FINISH, exit_code, why);
 }

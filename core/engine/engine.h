@@ -11,6 +11,7 @@ enum {
     MAX_APPS = 1000000,
     MAX_ASKS = 4000000,
     MAX_CONTAINERS = 16000000,
+    MAX_STOPPING_PER_NODE = 10000, /* beyond it, only those that the node has reported are kept */
     MAX_ASKS_PER_APP = 100000,
     MAX_PLACES_PER_ASK = 100000, /* and per blacklist */
     MAX_PLACE_NAME = 255,
@@ -63,19 +64,20 @@ struct engine {
     int64_t now;
     struct policy *policy;
     struct policy *staged_policy;
-    struct app *next_to_brief;
-    uint32_t briefing;                /* counts understudies */
+    struct app *next_to_replay;
+    uint32_t replay;                  /* counts staged policies */
     double packing;                   /* the last policy's */
     struct engine_listener *listener; /* may be NULL */
     struct pool node_pool, app_pool, ask_pool, container_pool;
     struct partition *partitions[MAX_PARTITIONS];
     uint32_t partition_count;
-    struct partition *stirred;
+    struct partition *stirred;     /* those that are dirty */
     struct resources largest_node; /* the most of each resource that an open node has */
     struct node *nodes;            /* by address */
     struct node *by_silence;
     uint32_t doubted_nodes;
-    struct app *apps; /* by number */
+    int64_t stopping_count; /* containers, on all nodes */
+    struct app *apps;       /* by number */
     struct place *places;
     struct user *users;
     struct shared_terms *terms;
@@ -96,7 +98,7 @@ struct engine {
 struct engine *engine_create(const struct engine_settings *settings, int64_t now);
 void engine_destroy(struct engine *engine);
 
-/* Takes the understudy, once it is fully briefed, or NULL. The caller still owns it. */
+/* Takes the staged policy, once the replay to it is complete, or NULL. The caller still owns it. */
 void engine_use_policy(struct engine *engine, struct policy *policy);
 
 /* Moves the clock forward: expires nodes, ends waits, and ticks if a tick is due. */
@@ -113,10 +115,10 @@ void engine_step_clock(struct engine *engine, int64_t by_ms);
 /* Nobody was listening for this long, so it does not count towards the nodes' expiry. */
 void engine_excuse_silence(struct engine *engine, int64_t ms);
 
-/* briefing.c */
+/* policy_events.c */
 
-/* Starts to brief a fresh policy, in place of any other; NULL only stops. This changes nothing
- * else, so the policy may still be thrown away. */
+/* Stages a fresh policy for a replay of the facts, in place of any other; NULL only stops. This
+ * changes nothing else, so the policy may still be thrown away. */
 void engine_stage_policy(struct engine *engine, struct policy *policy);
 
 /* Tells it of this many more applications. Returns true once it knows of them all. */
@@ -142,13 +144,14 @@ struct node_spec {
 struct node *engine_add_node(struct engine *engine, const struct node_spec *spec,
                              struct error *err);
 struct node *engine_find_node(const struct engine *engine, const char *host, int32_t port);
+enum node_state engine_node_state(const struct node *node);
 
-/* A node is back, perhaps of another size or in another rack. It is doubted until its next
+/* A node is back, perhaps of another size or in another rack. It is unconfirmed until its next
  * heartbeat. It keeps its containers, even beyond its new size. Returns 0, or -1 with err set. */
 int engine_update_node(struct engine *engine, struct node *node, const struct node_spec *spec,
                        struct error *err);
 
-/* Ends its containers. */
+/* Ends its containers, and forgets those that are stopping. */
 void engine_remove_node(struct engine *engine, struct node *node, const char *why);
 
 /* Its containers go with it, and count in the other partition from now on. Returns 0, or -1 with
@@ -224,12 +227,12 @@ void engine_next_attempt(struct engine *engine, struct app *app, const char *why
 void engine_remove_app(struct engine *engine, struct app *app, const char *why);
 
 /* Returns 0, or -1 with err set. */
-int engine_blacklist(struct engine *engine, struct app *app, const char *place, bool shun,
+int engine_blacklist(struct engine *engine, struct app *app, const char *place, bool add,
                      struct error *err);
 
 /* sizes.c */
 
-/* The configured maximum, or the largest node if that is smaller and none is doubted. */
+/* The configured maximum, or the largest node if that is smaller and none is awaited. */
 struct resources engine_largest_container(const struct engine *engine);
 
 /* Rounds a size up to what would be granted. Returns 0, or -1 with err set in YARN's words. */
@@ -253,8 +256,8 @@ int engine_request(struct engine *engine, struct app *app, const struct request 
 
 struct ask *engine_find_ask(const struct app *app, int64_t priority, int64_t request_id);
 
-/* Returns the application's most urgent ask that `room` suits, or NULL. */
-struct ask *engine_next_ask(const struct app *app, uint32_t partition, int32_t room);
+/* Returns the application's most urgent ask that `fit_mask` suits, or NULL. */
+struct ask *engine_next_ask(const struct app *app, uint32_t partition, int32_t fit_mask);
 
 /* terms.c */
 
@@ -274,7 +277,7 @@ struct partition *engine_find_partition(const struct engine *engine, const char 
 int engine_declare_label(struct engine *engine, const char *label, bool shared, struct error *err);
 
 /* How many of its containers the open nodes could hold, if they were empty. */
-int64_t engine_room_when_empty(const struct ask *ask);
+int64_t engine_fit_count_when_empty(const struct ask *ask);
 
 /* claims.c */
 
@@ -318,6 +321,7 @@ bool engine_would_go(const struct engine *engine, const struct ask *ask, const s
 
 /* containers.c */
 
+struct container_id container_id_of(const struct container *container);
 struct container *engine_find_container(const struct app *app, int64_t number);
 
 struct container_spec {
@@ -330,14 +334,42 @@ struct container_spec {
 };
 
 /* Enters a container that runs already, even beyond its node's size; the listener does not hear of
- * it. Returns NULL with err set. */
+ * it. It starts as ALLOCATED, like any other. Returns NULL with err set. */
 struct container *engine_restore_container(struct engine *engine, struct app *app,
                                            struct node *node, const struct container_spec *spec,
                                            struct error *err);
 
-/* Its room is free at once. */
+/* The scheduler ends it. Its resources are free at once, the policy and the listener hear of the
+ * end, and the pointer dies. If it may be running, its node keeps it as STOPPING. */
 void engine_end_container(struct engine *engine, struct container *container, int32_t exit_code,
                           const char *why);
+
+/* The same, when its node has shown that it is not running: nothing is kept. */
+void engine_finish_container(struct engine *engine, struct container *container, int32_t exit_code,
+                             const char *why);
+
+/* container_states.c: either may be repeated, and they may come in any order. */
+
+/* Its token has been issued. */
+void engine_mark_acquired(struct container *container);
+
+/* Its node has reported it. */
+void engine_mark_running(struct container *container);
+
+/* stopping.c */
+
+/* It walks all of the node's stopping containers. */
+bool engine_is_stopping(const struct node *node, struct container_id id);
+
+struct listed_container {
+    struct container_id id;
+    bool finished;
+};
+
+/* Takes all that a node lists, and sorts it. A stopping container is gone if it has finished or is
+ * not listed; one that the node has never reported has to be missing from two listings. */
+void engine_review_stopping(struct engine *engine, struct node *node,
+                            struct listed_container *listed, size_t count);
 
 /* books.c */
 

@@ -9,7 +9,7 @@
 #include "engine/readings.h"
 #include "engine/resources.h"
 
-/* The bits of `needs` and `room`. Policies pass them on without looking inside. */
+/* The bits of `needs` and `fit_mask`. Policies pass them on without looking inside. */
 enum {
     SHAPE_BITS = 29,           /* each shape has one of these, and shares it if it must */
     COULD_HOLD_NODE = 1 << 29, /* the ask holds no node yet */
@@ -17,7 +17,7 @@ enum {
 };
 
 enum {
-    MAX_ASIDE = 16
+    MAX_DEFERRED = 16
 };
 
 /* A host or a rack, as nodes, asks and blacklists name it. */
@@ -25,7 +25,7 @@ struct place {
     char *name; /* a rack's starts with a slash */
     struct node *nodes;
     uint32_t node_count;
-    struct locality_preference *sleepers; /* wishes of the asks that wait for room here */
+    struct locality_preference *sleepers; /* of the asks that wait for room here */
     uint32_t references;
     uint32_t thermometers; /* how many of a rack's nodes have a temperature */
     double degrees;        /* the sum of those */
@@ -66,18 +66,32 @@ struct user {
     UT_hash_handle hh;
 };
 
+/* The first that applies: see engine_node_state. */
+enum node_state {
+    NODE_UNHEALTHY,
+    NODE_DRAINING,
+    NODE_UNCONFIRMED, /* it has sent no heartbeat since it registered, or failed to answer a call */
+    NODE_RUNNING,     /* the only state in which it gets containers */
+};
+
 struct node {
     struct pooled pooled;
-    struct tree_link link; /* in its partition's index, unless closed, held or refused */
-    struct room most_room; /* the largest `room` in its subtree of the index */
-    struct room room;      /* what is free and unclaimed, within the usable share */
+    struct tree_link link;          /* in its partition's index, unless closed, held or refused */
+    struct measures most_available; /* the largest `available` in its subtree of the index */
+    struct measures available;      /* what is free and unclaimed, within the usable share */
     struct resources total, used;
-    double penalty, share; /* the policies' verdict */
+    double penalty, share; /* what the policies' `weigh` last gave */
     struct partition *partition;
     struct container *containers;
     uint32_t container_count;
-    bool healthy, draining, doubted;
-    bool open;      /* none of those stands in the way of placing containers on it */
+
+    /* These three are independent, so its state is derived from them and not stored: a drain
+     * outlasts an illness, and either outlasts a registration. */
+    bool healthy;  /* as its last heartbeat said */
+    bool draining; /* as an operator or a script said */
+    bool doubted;  /* the manager awaits a heartbeat before it relies on the node again */
+
+    bool open;      /* it is NODE_RUNNING, and counts in its partition's total */
     bool refused;   /* by a script, whatever the ask */
     bool suspect;   /* work keeps failing on it, so it is tried last */
     bool over_size; /* it came back smaller than what it runs */
@@ -86,6 +100,8 @@ struct node {
     struct ask *held_for;
     int64_t hold_ends;
     uint32_t claims_wanted; /* 0, except within engine_claim */
+    uint32_t stopping_count, stopping_capacity;
+    struct stopping_container *stopping; /* oldest first, or NULL; none counts in `used` */
     struct place *host, *rack;
     char *address; /* host:port, which is unique */
     int32_t port;
@@ -104,7 +120,7 @@ struct node {
 
 /* How many open nodes have one size. Clusters have few sizes. */
 struct node_size {
-    struct room total;
+    struct measures total;
     uint32_t count;
     UT_hash_handle hh;
 };
@@ -124,21 +140,21 @@ struct partition {
     struct shape *shapes;
     struct shape *watched; /* shapes that freed room has to be checked against */
     uint32_t shapes_on_bit[SHAPE_BITS], awake_on_bit[SHAPE_BITS];
-    int32_t room; /* the bits of the shapes that may fit somewhere */
+    int32_t fit_mask; /* the bits of the shapes that may fit somewhere */
     struct node *held;
     uint32_t held_count;
-    struct ask *gatherers;        /* the gangs that may collect claims, the earliest first */
-    struct ask *aside[MAX_ASIDE]; /* see overtaking.c */
-    uint32_t aside_count;
+    struct ask *gathering_gangs;        /* the gangs that may collect claims, the earliest first */
+    struct ask *deferred[MAX_DEFERRED]; /* see overtaking.c */
+    uint32_t deferred_count;
     bool holds_ready;
-    bool stirred; /* something changed since the policy last said that nobody is next */
-    struct partition *stirred_prev, *stirred_next;
+    bool dirty; /* something changed since the policy last said that nobody is next */
+    struct partition *dirty_prev, *dirty_next;
 };
 
 /* A container size, shared by every ask and container of that size in a partition. */
 struct shape {
     struct resources size;
-    struct room need; /* the part of the size that a node must have free */
+    struct measures need; /* the part of the size that a node must have free */
     struct partition *partition;
     uint32_t references, ask_count;
     int bit;
@@ -164,7 +180,7 @@ struct partition_usage {
     struct resources used;
 };
 
-struct shunned {
+struct blacklist_entry {
     struct place *place;
     UT_hash_handle hh;
 };
@@ -188,7 +204,7 @@ struct app {
     struct ask *asks;              /* oldest first */
     struct indexed_ask *ask_index; /* only while it has many */
     struct container *containers;  /* oldest first */
-    struct shunned *blacklist;
+    struct blacklist_entry *blacklist;
     int64_t containers_ever; /* in this attempt */
     double memory_ms, vcore_ms;
     int64_t metered_at;
@@ -199,7 +215,7 @@ struct app {
     bool lasting;                 /* its containers are not meant to end, as a service's */
     struct partition_usage usage; /* in the default partition; those in others follow it */
     void *owner_data;
-    uint32_t briefing; /* the last in which it was told of */
+    uint32_t replay; /* the last replay that told a staged policy of it */
     enum master_kind master_kind;
     struct resources master_size;
     struct user *owner;
@@ -225,9 +241,9 @@ struct locality_preference {
 
 enum ask_state {
     ASK_READY,
-    ASK_NO_ROOM,     /* parked on its shape */
+    ASK_NO_FIT,      /* parked on its shape */
     ASK_BLACKLISTED, /* it fits only where it will not go: parked on its shape, and polled */
-    ASK_LOCALITY,    /* parked on the places it wishes for */
+    ASK_LOCALITY,    /* parked on the places it prefers */
     ASK_DISALLOWED,  /* polled */
     ASK_UNACCEPTED,  /* polled, in turns */
     ASK_GANG,        /* it may not gather now: polled */
@@ -241,7 +257,7 @@ struct ask_key {
 /* A number of like containers that an application wants. */
 struct ask {
     struct pooled pooled;
-    struct waiter waiter; /* in its usage's line */
+    struct waiter waiter; /* in usage->ready */
     struct partition_usage *usage;
     struct shape *shape;
     struct ask_key key;
@@ -249,46 +265,69 @@ struct ask {
     int64_t raised; /* when its count last grew */
     enum ask_state state;
     bool master;
-    bool relax;                           /* it may go beyond the places it wishes for */
+    bool relax;                           /* it may go beyond the places it prefers */
     bool gang;                            /* all of its containers start at once */
-    bool is_aside;                        /* in its partition's list */
+    bool is_deferred;                     /* in its partition's list */
     bool was_stuck;                       /* as it gathered */
     uint8_t hold_give_ups, gang_give_ups; /* each doubles its patience */
     struct claim *claims;
     struct locality_preference *preferences;
-    uint32_t host_wishes;
-    int64_t missing_since;  /* when it first found no room where it wishes; 0 if it has not */
+    uint32_t host_preferences;
+    int64_t missing_since;  /* when it first found no room where it prefers; 0 if it has not */
     struct tree_link timer; /* when it will settle for less */
     struct node *held_node;
-    struct pooled former_claim; /* the node on which it is to claim room again */
-    uint32_t spurned_serial;    /* of a node that it held in vain */
-    uint32_t refusals;          /* by scripts, in its last search */
+    struct pooled former_claim;  /* the node on which it is to claim room again */
+    uint32_t failed_hold_serial; /* of a node that it held in vain */
+    uint32_t refusals;           /* by scripts, in its last search */
     int32_t claim_count, ready_claims;
     char *claimed_by;      /* a script; NULL if the engine made its claims */
     int64_t claimed_until; /* by that script, or 0 */
     int64_t review_at;     /* of the claims that the engine made */
     int64_t rests_until;   /* a gang gathers nothing before */
     struct ask *prev, *next, *polled_prev, *polled_next, *claimant_prev, *claimant_next;
-    struct ask *shape_prev, *shape_next, *gatherer_prev, *gatherer_next, *older, *newer;
+    struct ask *shape_prev, *shape_next, *gathering_prev, *gathering_next, *older, *newer;
 };
 
 /* The rows of its application's request table that a container used up, beside its ask's own. */
 struct origin {
-    bool host, rack;        /* the ask named its node's */
-    bool relax, relax_rack; /* of the ask, and of that rack's row */
-    bool borrowed;          /* the ask had no label, though the node has */
+    bool host : 1, rack : 1;        /* the ask named its node's */
+    bool relax : 1, relax_rack : 1; /* of the ask, and of that rack's row */
+    bool borrowed : 1;              /* the ask had no label, though the node has */
 };
 
+/* container_states.c has the transitions. The simulator has neither tokens nor heartbeats that list
+ * containers, so its containers go straight from ALLOCATED to COMPLETED. */
+enum container_state {
+    CONTAINER_NEW,
+    CONTAINER_ALLOCATED, /* it has a node, but no token for it has been issued */
+    CONTAINER_ACQUIRED,  /* whoever is to start it has its token */
+    CONTAINER_RUNNING,   /* its node has reported it, or it was running before a restart */
+    CONTAINER_STOPPING,  /* the scheduler has ended it, but it may still be on its node */
+    CONTAINER_COMPLETED,
+    CONTAINER_STATES,
+};
+
+/* YARN's ContainerId. It has no padding, so it may be hashed and compared as bytes. */
+struct container_id {
+    int64_t cluster_timestamp;
+    int32_t app, attempt;
+    int64_t number; /* with the epoch from bit 40 up */
+};
+
+/* There may be millions, so it is packed to span no more than three cache lines. */
 struct container {
     struct pooled pooled;
-    int64_t number; /* with the epoch from bit 40 up */
+    int64_t cluster_timestamp; /* this and the next three are its id: see container_id_of */
+    int32_t app_number, attempt;
+    int64_t number;
     struct partition_usage *usage;
     struct node *node;
     struct shape *shape;
     struct ask_key key;
     int64_t started;
     int32_t exit_code;
-    bool ended, master;
+    uint8_t state; /* an enum container_state */
+    bool master;
     uint8_t first_disk;
     struct origin origin;
     struct warning *warning;
@@ -296,4 +335,14 @@ struct container {
     void *owner_data;
     struct container *prev, *next;   /* on its node */
     struct container *older, *newer; /* in its application */
+};
+
+/* A container in CONTAINER_STOPPING. It may outlive its application, so it leaves the pool and
+ * keeps only its id and what it has of its node. */
+struct stopping_container {
+    struct container_id id;
+    uint64_t disks;
+    uint8_t first_disk;
+    uint8_t state;
+    bool may_be_starting; /* its node's next listing may have been made just before it started */
 };

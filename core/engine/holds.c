@@ -37,23 +37,23 @@ bool hold_try(struct engine *engine, struct ask *ask, struct node *node)
         return false;
     if (!node_could_clear(node, ask->shape, false) || !search_permits(engine, ask, node))
         return false;
-    if (ask->spurned_serial == node->pooled.serial && node->container_count > 0 &&
+    if (ask->failed_hold_serial == node->pooled.serial && node->container_count > 0 &&
         engine->now < node->hold_ends + patience_after(engine, ask->hold_give_ups - 1))
         return false;
     ask->held_node = node;
     node->held_for = ask;
     partition->held_count++;
     DL_APPEND2(partition->held, node, held_prev, held_next);
-    node_offer_room(engine, node);
+    node_offer_available(engine, node);
     ask_line_up(engine, ask);
     return true;
 }
 
 /* Room was freed on a held node, which is progress. */
-void hold_note_room(struct engine *engine, struct node *node)
+void hold_note_available(struct engine *engine, struct node *node)
 {
     node->hold_ends = engine->now + patience_after(engine, node->held_for->hold_give_ups);
-    if (node_has_room(node, node->held_for->shape)) {
+    if (node_fits(node, node->held_for->shape)) {
         node->partition->holds_ready = true;
         ask_wake(engine, node->held_for);
     }
@@ -68,7 +68,7 @@ void hold_drop(struct engine *engine, struct ask *ask)
     node->partition->held_count--;
     DL_DELETE2(node->partition->held, node, held_prev, held_next);
     ask_wake(engine, ask);
-    node_offer_room(engine, node);
+    node_offer_available(engine, node);
 }
 
 /* The policy no longer wants these asks placed, so their nodes must not stand idle. */
@@ -78,7 +78,7 @@ void holds_drop_ready(struct engine *engine, struct partition *partition)
 
     partition->holds_ready = false;
     DL_FOREACH_SAFE2 (partition->held, node, next, held_next) {
-        if (node_has_room(node, node->held_for->shape))
+        if (node_fits(node, node->held_for->shape))
             hold_drop(engine, node->held_for);
     }
 }
@@ -119,7 +119,7 @@ void holds_expire(struct engine *engine, struct partition *partition)
         if ((double)claims < most_holds(engine, partition) && claim_instead(engine, ask, node)) {
             claims++;
         } else {
-            ask->spurned_serial = node->pooled.serial;
+            ask->failed_hold_serial = node->pooled.serial;
             ask->hold_give_ups += ask->hold_give_ups < MOST_DOUBLINGS;
         }
     }
@@ -128,7 +128,7 @@ void holds_expire(struct engine *engine, struct partition *partition)
 /* From time to time, whoever the policy puts before the ask is offered its room. */
 void hold_review_claim(struct engine *engine, struct ask *ask)
 {
-    bool is_passed_over = claims_are_ready(ask) && !ask->usage->partition->stirred;
+    bool is_passed_over = claims_are_ready(ask) && !ask->usage->partition->dirty;
 
     if (!is_passed_over && engine->now < ask->review_at)
         return;

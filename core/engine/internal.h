@@ -23,24 +23,24 @@ static inline void resources_add(struct resources *sum, const struct resources *
         sum->of[kind] += part->of[kind] * times;
 }
 
-static inline bool room_fits(const struct room *need, const struct room *room)
+static inline bool measures_fit(const struct measures *need, const struct measures *available)
 {
     int lacking = 0;
 
     /* With no branch, the compiler compares them all at once. */
-    for (int measure = 0; measure < ROOM_MEASURES; measure++)
-        lacking |= need->of[measure] > room->of[measure];
+    for (int measure = 0; measure < MEASURE_COUNT; measure++)
+        lacking |= need->of[measure] > available->of[measure];
     return !lacking;
 }
 
 /* How many containers fit in so much. */
-static inline int64_t room_count(const struct room *need, const struct room *room)
+static inline int64_t measures_count(const struct measures *need, const struct measures *available)
 {
     int64_t count = MAX_CONTAINERS;
 
     for (int kind = 0; kind < RESOURCE_KINDS; kind++) {
-        if (need->of[kind] > 0 && room->of[kind] / need->of[kind] < count)
-            count = room->of[kind] / need->of[kind];
+        if (need->of[kind] > 0 && available->of[kind] / need->of[kind] < count)
+            count = available->of[kind] / need->of[kind];
     }
     return count;
 }
@@ -51,11 +51,11 @@ void partition_count_node(struct engine *engine, const struct node *node, int si
 bool partition_could_fit(const struct partition *partition, const struct shape *shape);
 
 /* The policy is to be asked again who is next there. */
-static inline void partition_stir(struct engine *engine, struct partition *partition)
+static inline void partition_mark_dirty(struct engine *engine, struct partition *partition)
 {
-    if (!partition->stirred)
-        DL_APPEND2(engine->stirred, partition, stirred_prev, stirred_next);
-    partition->stirred = true;
+    if (!partition->dirty)
+        DL_APPEND2(engine->stirred, partition, dirty_prev, dirty_next);
+    partition->dirty = true;
 }
 
 /* ask_table.c */
@@ -80,14 +80,14 @@ static inline bool place_is_rack(const struct place *place)
 
 /* node_index.c */
 typedef bool node_filter(struct node *node, void *context);
-struct room room_of(const struct resources *resources);
+struct measures measures_of(const struct resources *resources);
 void node_index_init(struct tree *index);
-struct node *node_index_find(const struct tree *index, const struct room *need, node_filter *filter,
-                             void *context);
+struct node *node_index_find(const struct tree *index, const struct measures *need,
+                             node_filter *filter, void *context);
 
 /* nodes.c */
 void node_reindex(struct engine *engine, struct node *node);
-void node_offer_room(struct engine *engine, struct node *node);
+void node_offer_available(struct engine *engine, struct node *node);
 void node_weigh(struct engine *engine, struct node *node);
 bool node_is_over_size(const struct engine *engine, const struct node *node);
 
@@ -111,9 +111,9 @@ static inline bool node_belongs_in_index(const struct node *node)
     return node->open && !node->held_for && !node->refused;
 }
 
-static inline bool node_has_room(const struct node *node, const struct shape *shape)
+static inline bool node_fits(const struct node *node, const struct shape *shape)
 {
-    return room_fits(&shape->need, &node->room);
+    return measures_fit(&shape->need, &node->available);
 }
 
 /* readings.c */
@@ -126,14 +126,15 @@ void readings_free(struct node *node);
 void disks_choose(struct engine *engine, struct container *container);
 void disk_restore(struct container *container, const char *path);
 void disks_release(const struct container *container);
+void disks_count_stopping(struct node *node, uint64_t disks, int sign);
 void disks_free(struct node *node);
 
 /* apps.c */
 struct partition_usage *app_usage(struct app *app, struct partition *partition);
 void app_meter(struct app *app, int64_t now);
-bool app_shuns(const struct app *app, const struct node *node);
+bool app_blacklists(const struct app *app, const struct node *node);
 
-/* briefing.c */
+/* policy_events.c */
 void tell_joined(const struct engine *engine, const struct app *app);
 void tell_left(const struct engine *engine, const struct app *app);
 void tell_waiting(const struct engine *engine, const struct partition_usage *usage);
@@ -163,11 +164,11 @@ enum reach {
     REACH_RACKS,
     REACH_ANYWHERE
 };
-int wish_set(struct engine *engine, struct ask *ask, const struct request *request,
-             struct error *err);
-struct locality_preference *wish_for(const struct ask *ask, const struct place *place);
-void wishes_count_down(struct engine *engine, struct ask *ask, const struct node *node);
-void wishes_clear(struct engine *engine, struct ask *ask);
+int preference_set(struct engine *engine, struct ask *ask, const struct request *request,
+                   struct error *err);
+struct locality_preference *preference_for(const struct ask *ask, const struct place *place);
+void preferences_count_down(struct engine *engine, struct ask *ask, const struct node *node);
+void preferences_clear(struct engine *engine, struct ask *ask);
 enum reach locality_reach(const struct engine *engine, const struct ask *ask);
 bool locality_permits(const struct ask *ask, const struct node *node, enum reach reach);
 void locality_sleep(struct engine *engine, struct ask *ask);
@@ -189,7 +190,7 @@ void refusals_reconsider(struct engine *engine, int64_t ticks);
 int64_t patience_after(const struct engine *engine, uint8_t give_ups);
 bool holds_available(const struct engine *engine, const struct partition *partition);
 bool hold_try(struct engine *engine, struct ask *ask, struct node *node);
-void hold_note_room(struct engine *engine, struct node *node);
+void hold_note_available(struct engine *engine, struct node *node);
 void hold_drop(struct engine *engine, struct ask *ask);
 void holds_drop_ready(struct engine *engine, struct partition *partition);
 void holds_expire(struct engine *engine, struct partition *partition);
@@ -205,7 +206,7 @@ bool overtaken_object(struct engine *engine, struct ask *first, const struct ask
 
 /* It has been given a node to keep, or is going. */
 void overtaken_served(struct engine *engine, struct ask *ask);
-void overtaken_come_back(struct engine *engine, struct partition *partition);
+void overtaken_stop_deferring(struct engine *engine, struct partition *partition);
 
 /* claims.c */
 void claim_add(struct engine *engine, struct ask *ask, struct node *node);
@@ -249,6 +250,23 @@ void gangs_break_deadlocks(struct engine *engine, struct partition *partition);
 
 /* Keeps a node that has too little room yet from a smaller ask. Returns whether it did. */
 bool gang_reserve(struct engine *engine, struct ask *ask, struct node *node);
+
+/* container_states.c */
+enum container_event {
+    ON_ALLOCATE,
+    ON_ACQUIRE,
+    ON_REPORT, /* its node lists it */
+    ON_STOP,   /* the scheduler ends it */
+    ON_FINISH, /* nothing of it is on its node */
+    CONTAINER_EVENTS,
+};
+
+/* Aborts if the container's state does not allow the event. */
+void container_transition(uint8_t *state, enum container_event event);
+
+/* stopping.c */
+void stopping_add(struct engine *engine, const struct container *container, bool was_reported);
+void stopping_clear(struct engine *engine, struct node *node);
 
 /* containers.c */
 void container_start(struct engine *engine, struct ask *ask, struct node *node);

@@ -43,7 +43,7 @@ int engine_declare_label(struct engine *engine, const char *label, bool shared, 
 void engine_stir_partitions(struct engine *engine)
 {
     for (uint32_t i = 0; i < engine->partition_count; i++)
-        partition_stir(engine, engine->partitions[i]);
+        partition_mark_dirty(engine, engine->partitions[i]);
 }
 
 static void find_largest_node(struct engine *engine)
@@ -61,8 +61,8 @@ static void find_largest_node(struct engine *engine)
     }
 }
 
-static void count_size(struct engine *engine, struct partition *partition, const struct room *total,
-                       int sign)
+static void count_size(struct engine *engine, struct partition *partition,
+                       const struct measures *total, int sign)
 {
     struct node_size *size;
 
@@ -94,11 +94,11 @@ static void count_size(struct engine *engine, struct partition *partition, const
 void partition_count_node(struct engine *engine, const struct node *node, int sign)
 {
     struct partition *partition = node->partition;
-    struct room total = room_of(&node->total);
+    struct measures total = measures_of(&node->total);
 
     resources_add(&partition->total, &node->total, sign);
     partition->open_nodes += sign;
-    partition_stir(engine, partition);
+    partition_mark_dirty(engine, partition);
     count_size(engine, partition, &total, sign);
     tell_resized(engine, partition);
 }
@@ -107,17 +107,17 @@ void partition_count_node(struct engine *engine, const struct node *node, int si
 bool partition_could_fit(const struct partition *partition, const struct shape *shape)
 {
     for (const struct node_size *size = partition->sizes; size; size = size->hh.next) {
-        if (room_fits(&shape->need, &size->total))
+        if (measures_fit(&shape->need, &size->total))
             return true;
     }
     return false;
 }
 
-int64_t engine_room_when_empty(const struct ask *ask)
+int64_t engine_fit_count_when_empty(const struct ask *ask)
 {
     int64_t sum = 0;
 
     for (const struct node_size *size = ask->usage->partition->sizes; size; size = size->hh.next)
-        sum += room_count(&ask->shape->need, &size->total) * size->count;
+        sum += measures_count(&ask->shape->need, &size->total) * size->count;
     return sum;
 }

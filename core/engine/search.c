@@ -12,7 +12,7 @@ struct search {
     const struct ask *ask;
     const struct partition *partition;
     enum reach reach;
-    bool saw_room;
+    bool saw_fit;
     uint32_t refusals;
 };
 
@@ -26,7 +26,7 @@ static enum acceptance acceptance_of(const struct search *search, const struct n
 static bool would_go(const struct search *search, const struct node *node)
 {
     return locality_permits(search->ask, node, search->reach) &&
-           !app_shuns(search->ask->usage->app, node);
+           !app_blacklists(search->ask->usage->app, node);
 }
 
 bool engine_would_go(const struct engine *engine, const struct ask *ask, const struct node *node)
@@ -38,7 +38,7 @@ static bool passes(struct node *node, void *context)
 {
     struct search *search = context;
 
-    search->saw_room = true;
+    search->saw_fit = true;
     if (!would_go(search, node))
         return false;
 
@@ -66,7 +66,7 @@ static struct node *best_in_place(struct search *search, const struct place *pla
     for (; node; node = place_is_rack(place) ? node->rack_next : node->host_next) {
         bool candidate = node->link.linked && node->partition == search->partition;
 
-        if (candidate && (!best || node->link.key < best->link.key) && node_has_room(node, shape) &&
+        if (candidate && (!best || node->link.key < best->link.key) && node_fits(node, shape) &&
             passes(node, search))
             best = node;
     }
@@ -78,18 +78,18 @@ static struct node *search_index(struct search *search)
     return node_index_find(&search->partition->index, &search->ask->shape->need, passes, search);
 }
 
-static struct node *search_wishes(struct search *search)
+static struct node *search_preferences(struct search *search)
 {
     bool racks = search->reach == REACH_RACKS;
     struct node *best = NULL;
 
-    for (const struct locality_preference *wish = search->ask->preferences; wish;
-         wish = wish->hh.next) {
-        if (place_is_rack(wish->place) != racks || (racks && !wish->relax))
+    for (const struct locality_preference *preference = search->ask->preferences; preference;
+         preference = preference->hh.next) {
+        if (place_is_rack(preference->place) != racks || (racks && !preference->relax))
             continue;
-        if (racks && wish->place->node_count > LARGEST_RACK_TO_WALK)
+        if (racks && preference->place->node_count > LARGEST_RACK_TO_WALK)
             return search_index(search);
-        best = best_in_place(search, wish->place, best);
+        best = best_in_place(search, preference->place, best);
     }
     return best;
 }
@@ -98,7 +98,7 @@ static struct node *search_outwards(struct search *search, enum reach furthest)
 {
     for (search->reach = REACH_HOSTS; search->reach <= furthest; search->reach++) {
         bool anywhere = search->reach == REACH_ANYWHERE;
-        struct node *node = anywhere ? search_index(search) : search_wishes(search);
+        struct node *node = anywhere ? search_index(search) : search_preferences(search);
 
         if (search->refusals > 0)
             refusals_unindex(search->engine);
@@ -124,7 +124,7 @@ struct node *search_node(struct engine *engine, struct ask *ask, enum ask_state 
     struct search search = {.engine = engine, .ask = ask, .partition = ask->shape->partition};
     enum reach furthest = locality_reach(engine, ask);
 
-    *obstacle = ASK_NO_ROOM;
+    *obstacle = ASK_NO_FIT;
     if (ask->shape->asleep)
         return NULL;
 
@@ -137,7 +137,7 @@ struct node *search_node(struct engine *engine, struct ask *ask, enum ask_state 
         *obstacle = ASK_UNACCEPTED;
     else if (furthest != REACH_ANYWHERE)
         *obstacle = ASK_LOCALITY;
-    else if (search.saw_room)
+    else if (search.saw_fit)
         *obstacle = ASK_BLACKLISTED;
     return NULL;
 }

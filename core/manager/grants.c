@@ -1,10 +1,11 @@
 /* The tokens that the manager issues: to start a container, to call a node, and to be a master. */
 #include "manager/internal.h"
 
-struct container_key key_of(const struct manager *manager, const struct app *app, int64_t number)
+struct container_id attempt_container_id(const struct manager *manager, const struct app *app,
+                                         int64_t number)
 {
-    return (struct container_key){manager->engine->settings.cluster_timestamp, app->number,
-                                  app->attempt, number};
+    return (struct container_id){manager->engine->settings.cluster_timestamp, app->number,
+                                 app->attempt, number};
 }
 
 static Wire__Token sign_container(struct manager *manager, const struct container *container,
@@ -12,10 +13,10 @@ static Wire__Token sign_container(struct manager *manager, const struct containe
 {
     const struct app *app = container->usage->app;
     const struct master *master = app->owner_data;
-    const struct lease *lease = container->owner_data;
-    const struct secret *key = &contact_of(container->node)->keys.container;
+    const struct allocation *allocation = container->owner_data;
+    const struct secret *key = &session_of(container->node)->keys.container;
     Wire__ContainerTokenIdentifier identifier = WIRE__CONTAINER_TOKEN_IDENTIFIER__INIT;
-    int64_t time_left = lease->expires - manager_listening_time(manager);
+    int64_t time_left = allocation->expires - manager_listening_time(manager);
     char *disks[MAX_DISKS];
 
     identifier.id = message->id;
@@ -23,12 +24,12 @@ static Wire__Token sign_container(struct manager *manager, const struct containe
     identifier.user = app->user;
     identifier.resource = message->resource;
     identifier.expires = manager->engine->now + time_left;
-    identifier.has_steady_expires = is_agent(contact_of(container->node));
+    identifier.has_steady_expires = is_agent(session_of(container->node));
     identifier.steady_expires = manager_steady_time(manager) + time_left;
     identifier.key_id = key->id;
     identifier.has_log_aggregation = master->log_aggregation.data != NULL;
     identifier.log_aggregation = master->log_aggregation;
-    identifier.registration = lease->registration;
+    identifier.registration = allocation->registration;
     identifier.priority = message->priority;
     identifier.created = container->started;
     identifier.label = container->usage->partition->name;
@@ -53,10 +54,9 @@ void grant_fill(struct grant *grant, struct manager *manager, const struct conta
     grant->node.host = node->host->name;
     grant->node.port = node->port;
     grant->priority.value = (int32_t)container->key.priority;
-    message->id =
-        key_to_wire(&grant->id, key_of(manager, container->usage->app, container->number));
+    message->id = id_to_wire(&grant->id, container_id_of(container));
     message->node = &grant->node;
-    message->node_http_address = contact_of(node)->http_address;
+    message->node_http_address = session_of(node)->http_address;
     message->resource =
         resource_to_wire(&grant->size, &container->shape->size, &manager->engine->settings);
     message->priority = &grant->priority;
@@ -70,16 +70,16 @@ void grant_free(struct grant *grant)
     token_free(&grant->token);
 }
 
-Wire__Token grant_node_token(struct manager *manager, struct container_key key, const char *user,
+Wire__Token grant_node_token(struct manager *manager, struct container_id attempt, const char *user,
                              Wire__NodeId *node, const char *service)
 {
     const struct node *known = engine_find_node(manager->engine, node->host, node->port);
     const struct secret *secret =
-        known ? &contact_of(known)->keys.node : &manager->settings.node_key;
+        known ? &session_of(known)->keys.node : &manager->settings.node_key;
     Wire__NodeTokenIdentifier identifier = WIRE__NODE_TOKEN_IDENTIFIER__INIT;
     struct wire_id id;
 
-    identifier.attempt = key_to_wire(&id, key)->attempt;
+    identifier.attempt = id_to_wire(&id, attempt)->attempt;
     identifier.node = node;
     identifier.user = (char *)user;
     identifier.key_id = secret->id;
@@ -89,9 +89,11 @@ Wire__Token grant_node_token(struct manager *manager, struct container_key key, 
 ProtobufCBinaryData manager_container_token(struct manager *manager,
                                             const struct container *container)
 {
+    struct allocation *allocation = container->owner_data;
     struct grant grant;
 
-    lease_stop_expiring(manager, container->owner_data);
+    allocation_stop_expiring(manager, allocation);
+    engine_mark_acquired(allocation->container);
     grant_fill(&grant, manager, container);
 
     ProtobufCBinaryData packed = message_pack(&grant.token);
@@ -105,7 +107,7 @@ Wire__Token grant_master_token(struct manager *manager, const struct app *app)
     Wire__MasterTokenIdentifier identifier = WIRE__MASTER_TOKEN_IDENTIFIER__INIT;
     struct wire_id id;
 
-    identifier.attempt = key_to_wire(&id, key_of(manager, app, 0))->attempt;
+    identifier.attempt = id_to_wire(&id, attempt_container_id(manager, app, 0))->attempt;
     identifier.key_id = keys_master_id(manager);
     return token_sign(keys_for_master(manager, identifier.key_id), &identifier, "YARN_AM_RM_TOKEN",
                       "");

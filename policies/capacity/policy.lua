@@ -14,7 +14,7 @@ local order = require("capacity.order")
 local report = require("capacity.report")
 local settings = require("shipped.settings")
 local shares = require("capacity.shares")
-local succession = require("capacity.succession")
+local refresh = require("capacity.refresh")
 local users = require("capacity.users")
 
 --- Does the work that was put off.
@@ -66,10 +66,10 @@ local function add_placement(policy, tree, follower)
     order.note_usage(entry)
   end
 
-  function policy.next(room, label)
+  function policy.next(fit_mask, label)
     local partition = model.by_label[label] or model:partition(label)
     catch_up(follower, partition)
-    return order.next(partition, room)
+    return order.next(partition, fit_mask)
   end
 
   local preemption = Preemption.new(model)
@@ -179,7 +179,7 @@ local function add_reports(policy, tree, follower)
   end
 
   function policy.inherit(previous)
-    return succession.inherit(tree, previous)
+    return refresh.inherit(tree, previous)
   end
 end
 

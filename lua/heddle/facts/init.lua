@@ -13,6 +13,14 @@ local C, string_of = native.C, ffi.string
 ---@type fun(value: any): number
 local number = tonumber
 
+--- YARN has no state for a node that is merely awaited, so that one is shown as running.
+local NODE_STATES = {
+  [C.NODE_UNHEALTHY] = "UNHEALTHY",
+  [C.NODE_DRAINING] = "DRAINING",
+  [C.NODE_UNCONFIRMED] = "RUNNING",
+  [C.NODE_RUNNING] = "RUNNING",
+}
+
 --- LuaJIT specializes a function to the values that it closes over only while it has one instance.
 --- So each kind gets its own copy of the code, from the searcher of embedded modules.
 ---@param name string
@@ -116,10 +124,7 @@ local function define_node(facts)
     return node.partition.shared
   end
   function fields.state(node)
-    if not node.healthy then
-      return "UNHEALTHY"
-    end
-    return node.draining and "DRAINING" or "RUNNING"
+    return NODE_STATES[number(C.engine_node_state(node))]
   end
   function fields.total(node)
     return facts:resources(node.total)
@@ -148,6 +153,15 @@ local function define_node(facts)
       container = container.next
     end
     return handles
+  end
+  function fields.stopping(node)
+    local listed = {}
+    for index = 1, node.stopping_count do
+      local id = node.stopping[index - 1].id
+      listed[index] =
+        ids.container(number(id.cluster_timestamp), id.app, id.attempt, number(id.number))
+    end
+    return listed
   end
   function fields.held_for(node)
     return node.held_for ~= nil and facts.app.wrap(node.held_for.usage.app) or nil
@@ -303,8 +317,8 @@ local function define_container(facts)
   local fields = facts.container.fields
   define_sized(facts, fields)
   function fields.id(container)
-    local app, timestamp = container.usage.app, number(facts.engine.settings.cluster_timestamp)
-    return ids.container(timestamp, app.number, app.attempt, number(container.number))
+    local timestamp, app = number(container.cluster_timestamp), container.app_number
+    return ids.container(timestamp, app, container.attempt, number(container.number))
   end
   function fields.node(container)
     return facts.node.wrap(container.node)
@@ -316,7 +330,7 @@ local function define_container(facts)
     return number(container.started) / 1000
   end
   function fields.exit_code(container)
-    return container.ended and container.exit_code or nil
+    return container.state >= C.CONTAINER_STOPPING and container.exit_code or nil
   end
 end
 
