@@ -35,6 +35,7 @@ interop-full: all
 chaos: all
 	@tools/packages.sh test
 	@$(HEDDLE) lua spec/chaos/sweep.lua $(if $(SEEDS),seeds=$(SEEDS)) $(if $(MINUTES),minutes=$(MINUTES))
+	@$(HEDDLE) lua spec/chaos/sweep.lua script=same_decisions seeds=20
 
 soak: all
 	@tools/packages.sh test

@@ -136,6 +136,9 @@ static char *filter_string(struct filter *filter, char *out)
                (strncmp(at + 2, "0000", 4) == 0 || strncasecmp(at + 2, "007f", 4) == 0)) {
         filter->at = at + 6;
         return put_escaped(out, at[4] == '0' ? 0 : ESCAPE);
+    } else if (*at > '\0' && *at < ' ' && *at != '\n') {
+        /* People type tabs. A line break more likely follows a missing quote. */
+        return put_escaped(out, (unsigned char)*at);
     }
     return put_byte(out, (unsigned char)*at);
 }

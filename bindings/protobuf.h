@@ -1,4 +1,4 @@
-/* protobuf.h - what lua/heddle/manager/protobuf.lua needs beyond protobuf-c's own interface. */
+/* protobuf.h - what lua/heddle/hadoop/protobuf.lua needs beyond protobuf-c's own interface. */
 #pragma once
 #include <protobuf-c/protobuf-c.h>
 

@@ -18,7 +18,7 @@ struct script_policy {
 
     /* The runtime writes these. They are outside the VM so that they outlast it. */
     struct sandbox_accounts accounts;
-    bool has_news;               /* state to commit, actions to take or work to go on with */
+    bool has_output;             /* state to commit, actions to take or work to go on with */
     bool is_failure_known;       /* the host writes this one */
     int32_t scheduler;           /* its account */
     struct allowance configured; /* for the size of the configuration, and for reservations */

@@ -10,6 +10,7 @@ if [ ! -x build/prometheus/usr/bin/promtool ]; then
 fi
 
 if [ "${1:-}" != --exclude-tags=full ]; then
+    tools/released.sh
     tools/jars.sh hbase hbase-older accumulo
     if ! cmp -s spec/interop/jars/python.txt build/jars/python/fetched; then
         pip3 install -q --no-cache-dir --upgrade --target build/jars/python -r spec/interop/jars/python.txt

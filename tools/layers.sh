@@ -1,5 +1,5 @@
 #!/bin/sh
-# Checks that includes run downward through the layers of docs/architecture.md, and that the shipped
+# Checks that includes and requires run downward through the layers of docs/architecture.md, and that the shipped
 # policies require nothing but each other.
 set -eu
 
@@ -25,4 +25,5 @@ forbid "$include(agent)/" core/manager
 forbid "$include((manager|bindings)/|lua)" core/agent
 forbid "$include((manager|agent|bindings|net)/|uv\.h|lua)" core/supervisor
 forbid 'require\("(heddle|ffi)' policies examples/policies
+luajit tools/layers.lua $(find lua/heddle -name '*.lua') || status=1
 exit $status

@@ -73,7 +73,7 @@ void engine_accept_app(struct engine *engine, struct app *app, const char *queue
     app->priority = priority;
     app->accepted = true;
     tell_joined(engine, app);
-    engine_stir_partitions(engine);
+    engine_mark_partitions_dirty(engine);
 }
 
 static void remove_from_blacklist(struct engine *engine, struct app *app,
@@ -108,7 +108,7 @@ void engine_remove_app(struct engine *engine, struct app *app, const char *why)
 
     end_attempt(engine, app, why);
     tell_left(engine, app);
-    engine_stir_partitions(engine);
+    engine_mark_partitions_dirty(engine);
     if (engine->next_to_replay == app)
         engine->next_to_replay = app->hh.next;
     HASH_DEL(engine->apps, app);

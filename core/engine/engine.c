@@ -48,7 +48,7 @@ static void ask_policy_again(struct engine *engine, int64_t ticks)
     refusals_reconsider(engine, ticks);
     while (engine->polled)
         ask_wake(engine, engine->polled);
-    engine_stir_partitions(engine);
+    engine_mark_partitions_dirty(engine);
 }
 
 void engine_use_policy(struct engine *engine, struct policy *policy)

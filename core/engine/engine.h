@@ -71,11 +71,11 @@ struct engine {
     struct pool node_pool, app_pool, ask_pool, container_pool;
     struct partition *partitions[MAX_PARTITIONS];
     uint32_t partition_count;
-    struct partition *stirred;     /* those that are dirty */
-    struct resources largest_node; /* the most of each resource that an open node has */
-    struct node *nodes;            /* by address */
+    struct partition *dirty_partitions; /* those that are dirty */
+    struct resources largest_node;      /* the most of each resource that an open node has */
+    struct node *nodes;                 /* by address */
     struct node *by_silence;
-    uint32_t doubted_nodes;
+    uint32_t unconfirmed_nodes;
     int64_t stopping_count; /* containers, on all nodes */
     struct app *apps;       /* by number */
     struct place *places;
@@ -130,7 +130,7 @@ bool engine_replay_to_staged(struct engine *engine, int count);
 bool engine_schedule(struct engine *engine, int budget);
 
 /* The policy may have changed its mind, so it is to be asked again who is next. */
-void engine_stir_partitions(struct engine *engine);
+void engine_mark_partitions_dirty(struct engine *engine);
 
 /* nodes.c */
 
@@ -164,7 +164,7 @@ void engine_heartbeat(struct engine *engine, struct node *node, bool healthy);
 void engine_drain_node(struct engine *engine, struct node *node, bool draining);
 
 /* Places nothing on a node that does not answer, until its next heartbeat. */
-void engine_doubt_node(struct engine *engine, struct node *node);
+void engine_mark_unconfirmed(struct engine *engine, struct node *node);
 
 /* A suspect node is tried after those that have the same penalty. */
 void engine_suspect_node(struct engine *engine, struct node *node, bool suspect);

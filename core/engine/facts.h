@@ -87,9 +87,9 @@ struct node {
 
     /* These three are independent, so its state is derived from them and not stored: a drain
      * outlasts an illness, and either outlasts a registration. */
-    bool healthy;  /* as its last heartbeat said */
-    bool draining; /* as an operator or a script said */
-    bool doubted;  /* the manager awaits a heartbeat before it relies on the node again */
+    bool healthy;     /* as its last heartbeat said */
+    bool draining;    /* as an operator or a script said */
+    bool unconfirmed; /* the manager awaits a heartbeat before it relies on the node again */
 
     bool open;      /* it is NODE_RUNNING, and counts in its partition's total */
     bool refused;   /* by a script, whatever the ask */

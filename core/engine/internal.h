@@ -54,7 +54,7 @@ bool partition_could_fit(const struct partition *partition, const struct shape *
 static inline void partition_mark_dirty(struct engine *engine, struct partition *partition)
 {
     if (!partition->dirty)
-        DL_APPEND2(engine->stirred, partition, dirty_prev, dirty_next);
+        DL_APPEND2(engine->dirty_partitions, partition, dirty_prev, dirty_next);
     partition->dirty = true;
 }
 

@@ -135,10 +135,10 @@ int64_t node_count_beside_lasting(const struct node *node, const struct shape *s
     return measures_count(&shape->need, &cleared);
 }
 
-static void set_doubted(struct engine *engine, struct node *node, bool doubted)
+static void set_doubted(struct engine *engine, struct node *node, bool unconfirmed)
 {
-    engine->doubted_nodes += doubted - node->doubted;
-    node->doubted = doubted;
+    engine->unconfirmed_nodes += unconfirmed - node->unconfirmed;
+    node->unconfirmed = unconfirmed;
 }
 
 enum node_state engine_node_state(const struct node *node)
@@ -147,7 +147,7 @@ enum node_state engine_node_state(const struct node *node)
         return NODE_UNHEALTHY;
     if (node->draining)
         return NODE_DRAINING;
-    return node->doubted ? NODE_UNCONFIRMED : NODE_RUNNING;
+    return node->unconfirmed ? NODE_UNCONFIRMED : NODE_RUNNING;
 }
 
 /* Every change of a node's state ends here. */
@@ -255,7 +255,7 @@ int engine_update_node(struct engine *engine, struct node *node, const struct no
 {
     if (check_spec(spec, err) < 0)
         return -1;
-    engine_doubt_node(engine, node);
+    engine_mark_unconfirmed(engine, node);
     note_heard(engine, node);
     leave_rack(engine, node);
     join_rack(engine, node, spec->rack);
@@ -281,7 +281,7 @@ int engine_label_node(struct engine *engine, struct node *node, const char *labe
 
     node->partition = result == 0 ? partition : node->partition;
     engine_drain_node(engine, node, was_draining);
-    engine_stir_partitions(engine);
+    engine_mark_partitions_dirty(engine);
     return result;
 }
 
@@ -341,7 +341,7 @@ void engine_drain_node(struct engine *engine, struct node *node, bool draining)
     open_or_close(engine, node);
 }
 
-void engine_doubt_node(struct engine *engine, struct node *node)
+void engine_mark_unconfirmed(struct engine *engine, struct node *node)
 {
     set_doubted(engine, node, true);
     open_or_close(engine, node);

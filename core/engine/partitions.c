@@ -40,7 +40,7 @@ int engine_declare_label(struct engine *engine, const char *label, bool shared, 
 }
 
 /* For a change that may lift a limit in any partition. */
-void engine_stir_partitions(struct engine *engine)
+void engine_mark_partitions_dirty(struct engine *engine)
 {
     for (uint32_t i = 0; i < engine->partition_count; i++)
         partition_mark_dirty(engine, engine->partitions[i]);

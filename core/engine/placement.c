@@ -133,15 +133,16 @@ static bool step(struct round *round)
 /* A partition that uses up the budget goes to the back, so that it cannot starve the others. */
 bool engine_schedule(struct engine *engine, int budget)
 {
-    while (engine->policy && engine->stirred && engine->container_pool.count < MAX_CONTAINERS) {
-        struct round round = {.engine = engine, .partition = engine->stirred};
+    while (engine->policy && engine->dirty_partitions &&
+           engine->container_pool.count < MAX_CONTAINERS) {
+        struct round round = {.engine = engine, .partition = engine->dirty_partitions};
         bool has_more = true;
 
         while (has_more && (budget > 0 || round.overtaken)) {
             has_more = engine->container_pool.count < MAX_CONTAINERS && step(&round);
             budget--;
         }
-        DL_DELETE2(engine->stirred, round.partition, dirty_prev, dirty_next);
+        DL_DELETE2(engine->dirty_partitions, round.partition, dirty_prev, dirty_next);
         round.partition->dirty = false;
         if (has_more) {
             partition_mark_dirty(engine, round.partition);

@@ -215,7 +215,7 @@ static bool policy_needs_attention(const struct engine *engine)
     const struct script_policy *scripts = (const struct script_policy *)engine->policy;
 
     return scripts &&
-           (sandbox_failure(scripts->sandbox) ? !scripts->is_failure_known : scripts->has_news);
+           (sandbox_failure(scripts->sandbox) ? !scripts->is_failure_known : scripts->has_output);
 }
 
 bool manager_schedule(struct manager *manager)

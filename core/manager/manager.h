@@ -1,6 +1,6 @@
 /* manager.h - the manager's C half: the engine on an event loop, with the two hot protocols.
  * Heartbeats and `allocate` are answered here. Everything rarer becomes an event, which the Lua
- * half (lua/heddle/manager) pulls with manager_next_event. It lasts as long as the process. */
+ * half (lua/heddle/daemon) pulls with manager_next_event. It lasts as long as the process. */
 #pragma once
 #include "engine/engine.h"
 #include "http/server.h"
@@ -102,11 +102,11 @@ ProtobufCBinaryData manager_register_node(struct manager *manager, const struct 
 
 /* Adds a node from the store. It is closed until it registers again, and expires like any other.
  * Returns NULL with err set. */
-struct node *manager_await_node(struct manager *manager, const struct node_spec *spec,
-                                int32_t http_port, struct error *err);
+struct node *manager_restore_node(struct manager *manager, const struct node_spec *spec,
+                                  int32_t http_port, struct error *err);
 
 /* Nobody knows whether the node has started this container. Has it register again, to find out. */
-void manager_doubt_launch(struct manager *manager, const struct container *container);
+void manager_resync_node_of(struct manager *manager, const struct container *container);
 
 /* 0 for Heddle's agent, which has no web server. */
 int32_t manager_node_http_port(const struct node *node);

@@ -42,13 +42,13 @@ struct node *manager_add_node(struct manager *manager, const struct node_spec *s
         session->state = SESSION_UNREGISTERED;
         node->owner_data = session;
         session_set_http_port(node, http_port);
-        engine_doubt_node(manager->engine, node);
+        engine_mark_unconfirmed(manager->engine, node);
     }
     return node;
 }
 
-struct node *manager_await_node(struct manager *manager, const struct node_spec *spec,
-                                int32_t http_port, struct error *err)
+struct node *manager_restore_node(struct manager *manager, const struct node_spec *spec,
+                                  int32_t http_port, struct error *err)
 {
     struct node *node = manager_add_node(manager, spec, http_port, err);
 
@@ -69,7 +69,7 @@ const char *manager_node_health(const struct node *node)
     return session->health_report ? session->health_report : "";
 }
 
-void manager_doubt_launch(struct manager *manager, const struct container *container)
+void manager_resync_node_of(struct manager *manager, const struct container *container)
 {
     const struct allocation *allocation = container->owner_data;
     struct node_session *session = session_of(container->node);
@@ -77,7 +77,7 @@ void manager_doubt_launch(struct manager *manager, const struct container *conta
     if (container->state == CONTAINER_RUNNING || allocation->registration != session->registration)
         return;
     session_transition(session, ON_RESYNC);
-    engine_doubt_node(manager->engine, container->node);
+    engine_mark_unconfirmed(manager->engine, container->node);
 }
 
 void session_note_finished_app(struct node_session *session, int64_t cluster_timestamp, int32_t app,

@@ -207,9 +207,9 @@ describe("the plan follower", function()
       math.randomseed(seed)
       local cluster = virtual.planned()
       for step = 1, 30 do
-        local booked, deed = cluster:reservations(), math.random(8)
+        local booked, choice = cluster:reservations(), math.random(8)
         local some = booked[math.random(#booked + 1)]
-        if deed <= 3 then
+        if choice <= 3 then
           local options = {
             queue = "plan",
             at = math.random(0, 100),
@@ -217,14 +217,14 @@ describe("the plan follower", function()
             count = math.random(25),
           }
           options.id, options.every =
-            deed == 3 and some and some.id or nil, math.random(4) == 1 and 200 or nil
+            choice == 3 and some and some.id or nil, math.random(4) == 1 and 200 or nil
           cluster:reserve(options)
-        elseif deed == 4 and some then
+        elseif choice == 4 and some then
           cluster:cancel(some.id)
-        elseif deed == 5 and some then
+        elseif choice == 5 and some then
           local app = cluster:submit({ reservation = some.id })
           assert(not app or app:ask({ count = math.random(40) }))
-        elseif deed == 6 then
+        elseif choice == 6 then
           assert(cluster:reload({}))
         end
         if math.random(3) == 1 then

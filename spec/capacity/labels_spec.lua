@@ -99,6 +99,15 @@ end)
 describe("a label that is not exclusive", function()
   after_each(virtual.close_all)
 
+  it("is lent though the queues named it before it was added", function()
+    local cluster = labelled({}, { nodes = { count = 2, memory = 10240 } })
+    cluster:advance(5)
+    cluster:label("node2", "x", true)
+    local plain = busy(cluster, { queue = "b" })
+    cluster:advance(5)
+    assert.same({ 0, 20 }, { cluster.scheduler.policies.stops, plain.facts.containers })
+  end)
+
   it("is lent within scripts' rules, and taken back by preemption", function()
     local cap =
       "return { allow = function(app) return app.user ~= 'capped' or app.containers < 2 end }"

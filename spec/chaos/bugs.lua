@@ -14,7 +14,11 @@ bugs.KNOWN = {
   },
   ["abort-an-unanswered-start"] = { "daemon.nodes.node_client", 'outcome == "none"', "problem" },
   ["forget-drains"] = { "scheduler.nodes", "if has_changed then", "if false then" },
-  ["maximum-forgets-its-label"] = { "capacity/order.lua", "room, leaf.label) --", "room) --" },
+  ["maximum-forgets-its-label"] = {
+    "capacity/order.lua",
+    "fit_mask, leaf.label) --",
+    "fit_mask) --",
+  },
   ["leave-users-parked"] = { "capacity/order.lua", "  users.review(leaf)\n", "" },
 }
 

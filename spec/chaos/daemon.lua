@@ -24,7 +24,8 @@ function Daemon.new(name, place, handlers)
     name = name,
     place = place,
     handlers = handlers,
-    skew = world.chance(0.5) and math.random(-MAX_SKEW_MS, MAX_SKEW_MS) or 0,
+    skew = not world.is_punctual and world.chance(0.5) and math.random(-MAX_SKEW_MS, MAX_SKEW_MS)
+      or 0,
     frozen_until = 0,
     timers = {},
     tokens = {},

@@ -62,7 +62,8 @@ end
 
 local handlers = {}
 
--- A command is "task MILLISECONDS EXIT_CODE", or "master"; any other is a service's.
+-- A command is "task MILLISECONDS EXIT_CODE", "master", or "wait", which runs until it is ended. Any
+-- other is a service's.
 function handlers.start(agent, effect)
   local machine, orders = agent.place, protobuf.decode("orders", effect.bytes)
   local process = { name = effect.name, agent = agent, task = effect.subject, environment = {} }
@@ -84,6 +85,8 @@ function handlers.start(agent, effect)
     world.spawn(function()
       end_process(process, app_master.run(process))
     end, process)
+  elseif orders.argv[1] == "wait" then
+    return
   elseif orders.argv[1] ~= "task" then
     process.is_service = true
     world.after(world.chance(0.3) and world.duration(10000) or 2 ^ 40, function()
@@ -131,6 +134,10 @@ function Machine:start_agent()
   self.daemon:enter(function()
     self.agent = native.check(C.agent_start(self.settings, native.err))
   end)
+end
+
+function Machine:end_process(name, exit_code)
+  end_process(self.records[name], exit_code)
 end
 
 function Machine:lose_processes()

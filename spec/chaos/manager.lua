@@ -16,7 +16,7 @@ local function settle(daemon)
     return
   end
   daemon.settling = true
-  world.after(math.random(0, 2), function()
+  world.after(world.is_punctual and 0 or math.random(0, 2), function()
     daemon.settling = false
     if not daemon.dead then
       daemon:enter(function()

@@ -80,7 +80,7 @@ local function check()
   local info = files_are_loaded and harmless_generations[generation] and ask("info")
   world.expect(
     not info or info.generation == generation,
-    "generation %s no longer rules",
+    "generation %s is no longer active",
     generation
   )
 end
@@ -95,16 +95,16 @@ function operator.label(machine)
 end
 
 function operator.act(conf, machines)
-  local deed = math.random(10)
-  if deed <= 3 then
-    set_drain(world.pick(machines), deed == 1)
-  elseif deed == 4 then
+  local choice = math.random(10)
+  if choice <= 3 then
+    set_drain(world.pick(machines), choice == 1)
+  elseif choice == 4 then
     override(math.random(60, 100))
-  elseif deed <= 7 then
+  elseif choice <= 7 then
     reload(conf, world.pick(HARMLESS), true)
-  elseif deed == 8 and world.chance(0.3) then
+  elseif choice == 8 and world.chance(0.3) then
     reload(conf, world.pick(RUNAWAY), false)
-  elseif deed == 9 then
+  elseif choice == 9 then
     roll_back()
   end
   check()

@@ -35,15 +35,15 @@ local function create()
 end
 
 function owner.act()
-  local deed = math.random(6)
+  local choice = math.random(6)
   if not ask("status") then
     create()
-  elseif deed <= 3 then
+  elseif choice <= 3 then
     local wanted = math.random(0, 3)
     size = nil
     size = ask("flex", { components = { main = wanted } }) and wanted or nil
   else
-    local verb = ({ "upgrade", "freeze", "thaw" })[deed - 3]
+    local verb = ({ "upgrade", "freeze", "thaw" })[choice - 3]
     world.count(ask(verb) and "changes to services" or "refused changes to services")
   end
 end

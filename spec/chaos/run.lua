@@ -106,7 +106,7 @@ local function is_empty(machines)
     end
   end
   local engine = manager.scheduler().engine
-  return engine.app_pool.count == 0 and engine.container_pool.count == 0
+  return engine.app_pool.count + engine.container_pool.count + engine.stopping_count == 0
 end
 
 local function simulate(conf)

@@ -22,7 +22,7 @@ end
 function Scheduling:check(scheduler)
   local engine, policies = scheduler.engine, scheduler.policies
   check_alive(policies)
-  if engine.stirred ~= nil or policies:has_failed() or policies.is_changing then
+  if engine.dirty_partitions ~= nil or policies:has_failed() or policies.is_changing then
     return
   end
   local may_be_held = engine.policy.allow ~= nil or engine.policy.accepts ~= nil

@@ -1,5 +1,6 @@
 -- Runs many seeds of run.lua, each in a process of its own, and adds up what happened:
 --   build/heddle lua spec/chaos/sweep.lua [seeds=300 | minutes=M] [first=1] [jobs=N] [bug=NAME]
+-- With script=same_decisions it runs that instead.
 package.path = "./?.lua;" .. package.path
 
 local json = require("heddle.util.json")
@@ -7,7 +8,7 @@ local process = require("spec.support.process")
 local text = require("heddle.util.text")
 local uv = require("luv")
 
-local options = { first = 1, jobs = #uv.cpu_info() }
+local options = { script = "run", first = 1, jobs = #uv.cpu_info() }
 for _, word in ipairs(arg) do
   local name, value = word:match("^(%a+)=(.*)$")
   options[assert(name, "options are NAME=VALUE")] = tonumber(value) or value
@@ -23,7 +24,8 @@ end
 
 local function command_for(seed)
   local bug = options.bug and "bug=" .. options.bug
-  return { process.HEDDLE .. "-chaos", "lua", "spec/chaos/run.lua", tostring(seed), bug }
+  local path = ("spec/chaos/%s.lua"):format(options.script)
+  return { process.HEDDLE .. "-chaos", "lua", path, tostring(seed), bug }
 end
 
 local function collect(child)

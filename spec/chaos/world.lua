@@ -1,4 +1,5 @@
 -- Time, chance, and the agenda of what happens next. All of it follows from the seed.
+-- If it `is_punctual`, all clocks agree, and the manager ticks on the second.
 local world = { now = 0, events = 0, counts = {}, checks = {} }
 
 world.START_OF_TIME = 1700000000000

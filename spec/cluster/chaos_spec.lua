@@ -1,7 +1,8 @@
 local process = require("spec.support.process")
 
-local function simulate(seed, option)
-  local argv = { process.HEDDLE .. "-chaos", "lua", "spec/chaos/run.lua", tostring(seed), option }
+local function simulate(seed, option, script)
+  local path = ("spec/chaos/%s.lua"):format(script or "run")
+  local argv = { process.HEDDLE .. "-chaos", "lua", path, tostring(seed), option }
   return process.start(argv):wait(120)
 end
 
@@ -10,7 +11,7 @@ describe("the whole-cluster simulation", function()
     local function story()
       local run = simulate(1, "-v")
       assert.equal(0, run.status, run.stdout:sub(-1000))
-      return (run.stdout:gsub("{[^\n]*\n$", "")) -- The summary's keys come in any order.
+      return run.stdout
     end
     local first = story()
     assert.matches("FAULT", first)
@@ -28,4 +29,27 @@ describe("the whole-cluster simulation", function()
     assert.matches('"broken"', run.stdout)
     assert.not_matches("traceback", run.stdout)
   end)
+end)
+
+describe("a manager and the simulator, given the same events #unsanitized", function()
+  it("make the same decisions", function()
+    -- In the last two it matters whether scripts' actions come before placements.
+    for _, seed in ipairs({ 1, 28, 39 }) do
+      local run = simulate(seed, nil, "same_decisions")
+      assert.equal(0, run.status, run.stdout)
+      assert.matches('"placements":%d%d', run.stdout)
+    end
+  end)
+
+  for what, setting in pairs({
+    ["caps priorities otherwise"] = "yarn.cluster.max-application-priority=9",
+    ["ignores lifetimes"] = "yarn.scheduler.capacity.root.short.maximum-application-lifetime=-1",
+  }) do
+    it("are seen to differ if one " .. what, function()
+      assert.matches(
+        "the manager has.*and the simulator",
+        simulate(1, setting, "same_decisions").stdout
+      )
+    end)
+  end
 end)

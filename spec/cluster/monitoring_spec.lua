@@ -93,6 +93,10 @@ describe("a manager that is watched", function()
     local page = secure.curl(doomed, "/metrics")
     assert.matches("\nheddle_policy_stops_total 3\n", page)
     assert.matches("\nheddle_policy_minimal 1\n", page)
+    assert.matches(
+      '\nheddle_build_info{version="%d[%d.]+",commit="%w[%w-]*",luajit=".-"} 1\n',
+      page
+    )
     assert.matches('\nheddle_policy_stopped{kind="part",name="admit"} 1\n', page)
   end)
 end)

@@ -39,7 +39,7 @@ describe("a stopping container", function()
     mark_all(C.engine_mark_running)
     C.engine_end_container(cluster.engine, node.containers, C.EXIT_PREEMPTED, "")
 
-    assert.same({ id }, cluster.core.facts.node.wrap(node).stopping)
+    assert.same({ id }, cluster.scheduler.facts.node.wrap(node).stopping)
     assert.equal(1, tonumber(node.stopping[0].disks))
     assert.same({ 0, 1 }, { node.disks[0].containers, node.disks[0].stopping })
     assert.equal(path, virtual.busy(cluster, {}, 1).facts.running[1].disk)
@@ -72,7 +72,7 @@ describe("a stopping container", function()
     mark_all(C.engine_mark_running)
     app:release()
     node.stopping_count = 0
-    assert.matches("miscounts its stopping containers", cluster.core:audit())
+    assert.matches("miscounts its stopping containers", cluster.scheduler:audit())
     node.stopping_count = 1
   end)
 end)

@@ -170,7 +170,7 @@ function Search:is_forgotten(ask, fits, could_borrow)
 end
 
 -- The engine takes up these asks, and lending, only at a tick or after a delay. So too a claim that
--- was ready while a limit held its ask, or while no scheduler ruled.
+-- was ready while a limit held its ask, or while no scheduler was active.
 local function waits_for_time(ask)
   local states = { C.ASK_DISALLOWED, C.ASK_UNACCEPTED, C.ASK_GANG, C.ASK_BLACKLISTED }
   for _, state in ipairs(states) do

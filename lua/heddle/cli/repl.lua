@@ -28,8 +28,8 @@ local function print_answer(answer)
   if (answer.output or "") ~= "" then
     print(answer.output)
   end
-  for _, deed in ipairs(answer.done) do
-    output.remark("done: %s", deed)
+  for _, action in ipairs(answer.done) do
+    output.remark("done: %s", action)
   end
   if answer.problem then
     output.remark("error: %s", answer.problem)

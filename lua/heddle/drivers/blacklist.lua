@@ -89,7 +89,7 @@ end
 ---@return boolean
 function Blacklist:is_settling()
   return self.manager.fibers:steady_time() < (self.settles or 0)
-    and self.manager.scheduler.engine.doubted_nodes > 0
+    and self.manager.scheduler.engine.unconfirmed_nodes > 0
 end
 
 ---@return table<string, boolean>

@@ -82,7 +82,7 @@ function hooks.call(script, hook, a, b)
   C.stopwatch_stop(script.watches[hook])
   accounts.running = caller
   if script.uses_state then
-    runtime.shared.has_news = true
+    runtime.shared.has_output = true
   end
   if not ok then
     hooks.note_error(script, hook, first)

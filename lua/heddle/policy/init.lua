@@ -224,7 +224,7 @@ local function propose(action)
   elseif hooks.objects(script, action.verb) then
     action.by, action.script = script.file, script.name
     table.insert(runtime.actions, action)
-    runtime.shared.has_news = true
+    runtime.shared.has_output = true
   end
 end
 

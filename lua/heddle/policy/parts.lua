@@ -84,7 +84,7 @@ end
 ---@param part heddle.Part
 ---@param problem string
 function parts.set_aside(part, problem)
-  part.is_set_aside, runtime.shared.has_news = true, true
+  part.is_set_aside, runtime.shared.has_output = true, true
   runtime.scheduler.errors = runtime.scheduler.errors + 1
   table.insert(runtime.failed_parts, { name = part.name, why = "failed: " .. problem })
 end
@@ -99,7 +99,7 @@ local function go_on(part, ...)
   accounts.running, runtime.may_act = caller, may_act
   part.thread = not is_done and part.thread or nil
   if not is_done then
-    runtime.shared.has_news = true
+    runtime.shared.has_output = true
   elseif not ok then
     parts.set_aside(part, problem)
   end

@@ -178,7 +178,7 @@ function questions.amend(states)
   return {}
 end
 
----@class heddle.News
+---@class heddle.PolicyOutput
 ---@field actions heddle.Action[]
 ---@field states table<string, string>
 ---@field failed_parts {name: string, why: string}[]
@@ -186,19 +186,19 @@ end
 
 --- Hands over what has happened and, if asked, each script's state.
 ---@param with_state boolean
----@return heddle.News
-function questions.news(with_state)
-  local news = { actions = runtime.actions, states = {}, failed_parts = runtime.failed_parts }
-  runtime.actions, runtime.failed_parts, news.has_work = {}, {}, parts.have_work()
-  runtime.shared.has_news = news.has_work
+---@return heddle.PolicyOutput
+function questions.take_output(with_state)
+  local output = { actions = runtime.actions, states = {}, failed_parts = runtime.failed_parts }
+  runtime.actions, runtime.failed_parts, output.has_work = {}, {}, parts.have_work()
+  runtime.shared.has_output = output.has_work
   for _, script in ipairs(runtime.scripts) do
     if with_state and script.uses_state then
       runtime.accounts.running = script.index
-      news.states[script.name] = state.encode(script)
+      output.states[script.name] = state.encode(script)
     end
   end
   runtime.accounts.running = runtime.scheduler.index
-  return news
+  return output
 end
 
 --- Gives the scheduler's unfinished parts a turn.

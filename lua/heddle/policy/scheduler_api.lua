@@ -50,8 +50,8 @@ end
 local function borrowers(label, most)
   local facts, asks = runtime.facts, {}
   local partition = C.engine_find_partition(facts.engine, label)
-  if partition == nil then
-    error(("there is no label '%s'"):format(label), 2)
+  if partition == nil then -- Queues may name a label before it is added.
+    return asks, facts:resources(native.new("struct resources"))
   end
   most = partition.shared and math.max(math.min(most or MAX_BORROWERS, MAX_BORROWERS), 0) or 0
   local found = native.new("struct ask *[?]", most)

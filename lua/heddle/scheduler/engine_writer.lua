@@ -62,7 +62,7 @@ end
 
 --- The policy may have changed its mind about who is next.
 function Writer:ask_policy_again()
-  C.engine_stir_partitions(self.engine)
+  C.engine_mark_partitions_dirty(self.engine)
 end
 
 -- Nodes.
@@ -74,7 +74,7 @@ end
 function Writer:add_node(spec, http_port)
   local c_spec = native.new("struct node_spec", spec)
   if self.core then
-    return check(C.manager_await_node(self.core, c_spec, http_port, err))
+    return check(C.manager_restore_node(self.core, c_spec, http_port, err))
   end
   return check(C.engine_add_node(self.engine, c_spec, err))
 end
@@ -101,8 +101,8 @@ end
 
 --- Nothing is placed on it until its next heartbeat.
 ---@param node any
-function Writer:doubt_node(node)
-  C.engine_doubt_node(self.engine, node)
+function Writer:mark_unconfirmed(node)
+  C.engine_mark_unconfirmed(self.engine, node)
 end
 
 ---@param label string
@@ -295,8 +295,8 @@ end
 
 --- Its node is to register again, and so say whether it has started it.
 ---@param container any
-function Writer:doubt_launch(container)
-  C.manager_doubt_launch(self.core, container)
+function Writer:resync_node_of(container)
+  C.manager_resync_node_of(self.core, container)
 end
 
 ---@param container any

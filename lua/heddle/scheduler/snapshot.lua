@@ -88,7 +88,7 @@ end
 ---@return table
 function snapshot.take(scheduler)
   local facts, policies = scheduler.facts, scheduler.policies
-  policies:collect_news(true)
+  policies:collect_output(true)
   local generation = policies:current()
   local taken = {
     version = snapshot.VERSION,

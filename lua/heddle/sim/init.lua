@@ -119,22 +119,44 @@ function Sim:try(request)
   return nil, result.message
 end
 
+--- Hands each placement and end to its application, which may answer with asks of its own.
+---@private
+---@return boolean any
+function Sim:deliver()
+  self.paused = true
+  local any = self.launcher:deliver(self.scheduler.records)
+  self.paused = false
+  return any
+end
+
+--- As in a manager, scripts' actions and what applications make of them come before more is placed.
+---@private
+---@return boolean any
+function Sim:take_actions()
+  local any = self.scheduler:take_actions()
+  if any then
+    self:deliver()
+  end
+  return any
+end
+
 --- Places all that can be placed, and takes the actions that scripts propose.
 function Sim:settle()
-  local scheduler, policies = self.scheduler, self.scheduler.policies
-  local again, rounds = not self.paused, 0
-  while again do
+  if self.paused then
+    return
+  end
+  local scheduler, policies, rounds = self.scheduler, self.scheduler.policies, 0
+  self:take_actions()
+  repeat
     rounds = rounds + (policies.has_work and 0 or 1)
     policies:continue_work()
-    again = scheduler.writer:schedule(STEPS_AT_A_TIME)
-    self.paused = true -- Applications may answer with asks of their own.
-    again = self.launcher:deliver(scheduler.records) or again
-    self.paused = false
+    local again = scheduler.writer:schedule(STEPS_AT_A_TIME)
+    again = self:deliver() or again
     again = scheduler:recover() or again
     if rounds < MAX_ROUNDS_OF_ACTIONS then
-      again = scheduler:take_actions() or policies.has_work or again
+      again = self:take_actions() or policies.has_work or again
     end
-  end
+  until not again
 end
 
 --- Does several things as if at one instant: nothing is placed until all are done.

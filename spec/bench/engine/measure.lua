@@ -38,13 +38,13 @@ end
 -- and their sum.
 function measure.reload_ms(workload)
   local policies, longest, total, resumed = workload.cluster.scheduler.policies, 0, 0, os.clock()
-  local function breathe()
+  local function pause()
     longest, total = math.max(longest, os.clock() - resumed), total + os.clock() - resumed
     workload.churn(100)
     resumed = os.clock()
   end
-  policies:load(policies:current().bundle, breathe)
-  breathe()
+  policies:load(policies:current().bundle, pause)
+  pause()
   workload.check()
   return longest * 1000, total * 1000
 end

@@ -119,7 +119,7 @@ function HostLists:tick()
     local node = self.nodes:at_address(address)
     local is_needed = node
       and (
-        node.doubted
+        node.unconfirmed
         or node.container_count > 0
         or C.manager_node_has_apps(self.manager.core, node)
       )

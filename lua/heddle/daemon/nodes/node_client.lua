@@ -66,10 +66,10 @@ function NodeClient:start(record, run, context)
   if not container or (reply and not failure) then
     return
   elseif outcome == "none" then
-    writer:doubt_node(container.node)
+    writer:mark_unconfirmed(container.node)
     writer:end_container(container, exit_codes.ABORTED, exit_codes.UNREACHABLE_TEXT .. problem)
   elseif problem or is_misunderstanding(complaint) then
-    writer:doubt_launch(container)
+    writer:resync_node_of(container)
   else
     local why = run.host .. exit_codes.REFUSED_TEXT .. complaint
     local was_late = why:find("This token is expired") -- No fault of the container's.

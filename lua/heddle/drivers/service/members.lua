@@ -78,7 +78,7 @@ end
 local function is_in_touch(instance, run)
   local node = instance.scheduler.nodes:at(run.host, run.port)
   return node ~= nil
-    and not node.doubted
+    and not node.unconfirmed
     and instance.scheduler:now() - tonumber(node.last_heartbeat) < SILENCE_MS
 end
 

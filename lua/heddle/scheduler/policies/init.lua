@@ -136,7 +136,7 @@ function Policies:record(fault)
   self.on_fault(self.last_failure)
 end
 
---- Records why the VM has ended, if it has and that is news.
+--- Records why the VM has ended, if it has and that is not known yet.
 function Policies:note_failure()
   if self:has_failed() and not self.vm.shared.is_failure_known then
     self.vm.shared.is_failure_known = true
@@ -144,7 +144,7 @@ function Policies:note_failure()
   end
 end
 
---- Gives news to the active VM, and to any that is about to.
+--- Tells the active VM, and any that is about to be.
 ---@param question string
 ---@param argument any
 function Policies:tell(question, argument)
@@ -155,19 +155,20 @@ function Policies:tell(question, argument)
 end
 
 ---@param with_state boolean
-function Policies:collect_news(with_state)
+function Policies:collect_output(with_state)
   local started = os.clock()
-  local news = self:ask("news", with_state) or { actions = {}, states = {}, failed_parts = {} }
-  for name, state in pairs(news.states) do
+  local output = self:ask("take_output", with_state)
+    or { actions = {}, states = {}, failed_parts = {} }
+  for name, state in pairs(output.states) do
     self.states[name] = state
   end
-  table.move(news.actions, 1, #news.actions, #self.actions + 1, self.actions)
-  for _, part in ipairs(news.failed_parts) do
+  table.move(output.actions, 1, #output.actions, #self.actions + 1, self.actions)
+  for _, part in ipairs(output.failed_parts) do
     self:record({ part = part.name, why = part.why })
   end
-  self.uncommitted, self.has_work = not with_state, news.has_work == true
+  self.uncommitted, self.has_work = not with_state, output.has_work == true
   if with_state then
-    self.commit_seconds = next(news.states) and os.clock() - started or 0
+    self.commit_seconds = next(output.states) and os.clock() - started or 0
     self.next_commit = started + self.commit_seconds / STATE_SHARE_OF_TIME
     self.committed_at = self.engine.now
   end
@@ -175,8 +176,8 @@ end
 
 --- Commits their state now, whatever that costs.
 function Policies:commit_state()
-  if self.vm and (self.vm.shared.has_news or self.uncommitted) then
-    self:collect_news(true)
+  if self.vm and (self.vm.shared.has_output or self.uncommitted) then
+    self:collect_output(true)
   end
 end
 
@@ -184,8 +185,8 @@ end
 ---@return heddle.Action[]?
 function Policies:take_proposals()
   local overdue = self.uncommitted and self.engine.now - self.committed_at >= C.TICK_MS
-  if self.vm and (self.vm.shared.has_news or overdue) then
-    self:collect_news(overdue or os.clock() >= self.next_commit)
+  if self.vm and (self.vm.shared.has_output or overdue) then
+    self:collect_output(overdue or os.clock() >= self.next_commit)
   end
   if self.actions[1] then
     local actions = self.actions

@@ -48,7 +48,7 @@ end
 ---@param policies heddle.Policies
 ---@param known table<string, string> # Is brought up to date.
 local function amend_states(vm, policies, known)
-  policies:collect_news(true)
+  policies:collect_output(true)
   local before, after = {}, {}
   for name, state in pairs(policies.states) do
     if state ~= known[name] then
@@ -78,7 +78,7 @@ end
 ---@param adjustments? heddle.Adjustments # By default, those in force.
 ---@return heddle.PolicyVm
 return function(policies, generation, pause, predecessors, adjustments)
-  policies:collect_news(true)
+  policies:collect_output(true)
   local request = request_for(policies, generation, adjustments or policies --[[@as table]])
   local vm = PolicyVm.new(policies.writer, generation.bundle)
   local ok, problem = refusal.catch(function()
