@@ -40,6 +40,17 @@ describe("reloading a live manager", function()
     assert.matches("data/teams.json:2: ", cluster:refused({ "reload" }))
   end)
 
+  it("names the changed keys that need a restart, and no others", function()
+    start({})
+    cluster.site["heddle.limits.requests-per-second"] = 5000
+    cluster.site["yarn.scheduler.minimum-allocation-mb"] = 512
+    cluster.site["yarn.cluster.max-application-priority"] = 3
+    cluster.conf:write_xml("yarn-site.xml", cluster.site)
+    local warning = "changes to yarn.scheduler.minimum-allocation-mb, heddle.limits.requests-per-second "
+      .. "take effect when the manager restarts"
+    assert.same({ warning }, cluster:json({ "reload" }).warnings)
+  end)
+
   it("follows the directory when asked to, through half-written files and atomic saves", function()
     start({ ["heddle.policy.watch"] = true }, { ["policies/limit.lua"] = limit_to(1) })
     cluster.conf:write("policies/limit.lua", limit_to(2):sub(1, 30))

@@ -14,6 +14,24 @@ for _, section in ipairs(sections) do
   end
 end
 
+--- The keys that differ between two configurations, of those that a manager reads only as it starts.
+---@param before heddle.Config
+---@param after heddle.Config
+---@return string[]
+function keys.needing_restart(before, after)
+  local names = {}
+  for _, section in ipairs(sections) do
+    for _, key in ipairs(section.keys) do
+      local is_managers = table.concat(key.read_by or section.read_by, " "):find("manager")
+      local is_fixed = is_managers and (key.applies or section.applies) == "restart"
+      if is_fixed and before.values[key.name] ~= after.values[key.name] then
+        table.insert(names, key.name)
+      end
+    end
+  end
+  return names
+end
+
 --- The value of a known key, of its type. Space around it is dropped, and a blank is unset.
 ---@param config heddle.Config
 ---@param name string

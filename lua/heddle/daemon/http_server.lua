@@ -1,6 +1,7 @@
 --- Turns HTTP requests into calls of routes, and their results or refusals into responses.
 local C = require("heddle.native").C
 local console = require("heddle.protocols.monitoring.console")
+local Context = require("heddle.protocols.context")
 local ffi = require("ffi")
 local health = require("heddle.protocols.monitoring.health")
 local json = require("heddle.util.json")
@@ -109,7 +110,7 @@ local function call_route(manager, request, is_local, account)
   end
   parameters.check(values, route.parameters)
   local content_type, body = manager.forks:run_for(request.quota, route.forked, function()
-    local result, spool = route.handle(manager, values, account)
+    local result, spool = route.handle(Context.new(manager, account), values)
     if type(result) == "string" then
       return route.type, result
     end
@@ -147,10 +148,9 @@ local function call_proxy(manager, request, account)
     refusal.raise_as("method", "the proxy only gets pages")
   end
   return proxy.answer(
-    manager,
+    Context.new(manager, account),
     ffi.string(request.path),
-    pairs_in_query[1] and "?" .. table.concat(pairs_in_query, "&") or "",
-    account
+    pairs_in_query[1] and "?" .. table.concat(pairs_in_query, "&") or ""
   )
 end
 

@@ -86,7 +86,7 @@ function Manager:assemble(config)
   self.host_lists, self.repl_sessions = HostLists.new(self), ReplSessions.new(self)
   self.accounts, self.audit, self.tokens = Accounts.new(self), Audit.new(self), Tokens.new(self)
   self.kerberos, self.delegation_tokens = Kerberos.new(self), DelegationTokens.new(self)
-  self.token_renewer = TokenRenewer.new(self)
+  self.token_renewer, self.reloads = TokenRenewer.new(self), Reloads.new(self)
   self.jobs = self.scheduler.apps:register(Jobs.new(self))
   self.masters = self.scheduler.apps:register(ApplicationMasters.new(self))
   self.services = self.scheduler.apps:register(Services.new(self))
@@ -127,8 +127,6 @@ end
 function Manager.new(config)
   local self = setmetatable({ pages_being_proxied = 0 }, Manager)
   self.settings = daemon_settings.manager(config)
-  self.reloads =
-    Reloads.new(self, ffi.string(self.settings.engine, ffi.sizeof(self.settings.engine)))
   self.state_directory = daemon_settings.state_directory(config)
   files.make_directory(self.state_directory)
 

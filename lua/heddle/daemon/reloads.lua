@@ -11,27 +11,41 @@ local refusal = require("heddle.util.refusal")
 ---@class heddle.Reloads
 ---@field tally table<string, integer> # Since the manager started.
 ---@field last_refusal? {at: number, why: string} # Of the latest reload, if it was refused.
+---@field private first_config heddle.Config
 ---@field private engine_settings string # Their bytes, as they were at the start.
 ---@field private turns heddle.Semaphore # Each reads the files in its turn, so that the last has the latest.
 ---@field private files_loaded? string # What the watched files looked like when they were last read,
 ---@field private files_seen? string # and a second ago.
 ---@field private manager heddle.Manager
+---@field private scheduler heddle.HostScheduler
 local Reloads = {}
 Reloads.__index = Reloads
 
 local WAIT_MS, MOST_WAITS = 20, 3000
 
+---@param config heddle.Config
+---@return string
+local function engine_settings_of(config)
+  local settings = engine_settings(config)
+  return ffi.string(settings, ffi.sizeof(settings))
+end
+
 ---@param manager heddle.Manager
----@param settings string # The bytes of its struct engine_settings, as configured.
 ---@return heddle.Reloads
-function Reloads.new(manager, settings)
-  local tally = { done = 0, refused = 0, rolled_back = 0 }
-  return setmetatable({ manager = manager, engine_settings = settings, tally = tally }, Reloads)
+function Reloads.new(manager)
+  return setmetatable({
+    manager = manager,
+    scheduler = manager.scheduler,
+    first_config = manager.scheduler.config,
+    engine_settings = engine_settings_of(manager.scheduler.config),
+    turns = manager.fibers:semaphore(1),
+    tally = { done = 0, refused = 0, rolled_back = 0 },
+  }, Reloads)
 end
 
 ---@return string
 function Reloads:look_at_files()
-  local _, paths = refusal.catch(bundles.paths, self.manager.scheduler.config)
+  local _, paths = refusal.catch(bundles.paths, self.scheduler.config)
   local marks = {}
   for index, path in ipairs(paths) do
     local status = C.file_status(path)
@@ -52,13 +66,16 @@ local function log_report(report, what)
   end
 end
 
+--- The engine's settings have keys with names of the operator's own choosing, and are compared whole.
 ---@param config heddle.Config
 function Reloads:warn_of_fixed_settings(config)
-  local settings = engine_settings(config)
-  if ffi.string(settings, ffi.sizeof(settings)) ~= self.engine_settings then
-    local warning = "changes to resources, allocation limits, the calculator, locality and timeouts "
-      .. "take effect when the manager restarts"
-    table.insert(config.warnings, warning)
+  local changed = keys.needing_restart(self.first_config, config)
+  if engine_settings_of(config) ~= self.engine_settings and not changed[1] then
+    changed[1] = "resources and allocation limits"
+  end
+  if changed[1] then
+    local warning = "changes to %s take effect when the manager restarts"
+    table.insert(config.warnings, warning:format(table.concat(changed, ", ")))
   end
 end
 
@@ -68,7 +85,7 @@ end
 ---@param options table # Of Scheduler:load.
 ---@return heddle.LoadReport
 function Reloads:load(config, bundle, options)
-  local report = self.manager.scheduler:load(config, bundle, options)
+  local report = self.scheduler:load(config, bundle, options)
   self.manager.accounts:forget()
   log_report(report, options.cause)
   return report
@@ -78,7 +95,7 @@ end
 ---@return heddle.Queue[]
 function Reloads:queues_in_use()
   local in_use = {}
-  for _, queue in ipairs(self.manager.scheduler.policies:queues_before()) do
+  for _, queue in ipairs(self.scheduler.policies:queues_before()) do
     queue.details = nil
     in_use[#in_use + 1] = queue.apps > 0 and queue or nil
   end
@@ -87,7 +104,7 @@ end
 
 ---@param config heddle.Config
 function Reloads:load_if_changed(config)
-  local policies, bundle = self.manager.scheduler.policies, bundles.read(config)
+  local policies, bundle = self.scheduler.policies, bundles.read(config)
   if policies.vm and bundles.digest(bundle) == policies.loaded_digest then
     local warnings = policies.vm.warnings
     table.move(warnings, 1, #warnings, #config.warnings + 1, config.warnings)
@@ -102,8 +119,7 @@ end
 --- The generation that was active before a restart is active again, unless the files have changed since
 --- they were last loaded. If they are then refused, it is better than no manager at all.
 function Reloads:start()
-  local config, policies = self.manager.scheduler.config, self.manager.scheduler.policies
-  self.turns = self.manager.fibers:semaphore(1)
+  local config, policies = self.scheduler.config, self.scheduler.policies
   for _, note in ipairs(policies:failures()) do
     log.warn("%s", note)
   end
@@ -120,14 +136,14 @@ function Reloads:start()
     policies.last_failure = warning:format(policies:current().number, problem.message)
     log.warn("%s", policies.last_failure)
   end
-  self.manager.scheduler.policy_rows:save()
+  self.scheduler.policy_rows:save()
   self:watch_files()
 end
 
 --- Requests wait while there is no policy to answer them.
 function Reloads:await_policy()
   for _ = 1, MOST_WAITS do
-    if not self.manager.scheduler.policies:has_failed() then
+    if not self.scheduler.policies:has_failed() then
       return
     end
     self.manager.fibers:sleep(WAIT_MS)
@@ -137,10 +153,10 @@ end
 ---@param by string
 ---@return table report
 function Reloads:reload_files(by)
-  local replaced, config = self.manager.scheduler.config, self.manager.scheduler.config:reread()
+  local replaced, config = self.scheduler.config, self.scheduler.config:reread()
   self:warn_of_fixed_settings(config)
   local bundle = bundles.read(config)
-  local pause = self.manager.fibers.pause
+  local pause = assert(self.manager.fibers.pause)
   pause()
   return self:load(
     config,
@@ -158,7 +174,7 @@ function Reloads:reload(by)
   end)
   local outcome = ok and "done" or "refused"
   self.tally[outcome] = self.tally[outcome] + 1
-  self.last_refusal = not ok and { at = self.manager.scheduler:now(), why = report.message } or nil
+  self.last_refusal = not ok and { at = self.scheduler:now(), why = report.message } or nil
   if not ok then
     log.warn("the reload by %s is refused: %s", by, report.message)
     error(report)
@@ -168,9 +184,9 @@ end
 
 --- Reads the settings again. The queues and scripts stay as they are.
 function Reloads:reread_settings()
-  local config = self.manager.scheduler.config:reread()
+  local config = self.scheduler.config:reread()
   keys.check(config)
-  self.manager.scheduler.config = config
+  self.scheduler.config = config
   self.manager.accounts:forget()
 end
 
@@ -188,25 +204,25 @@ end
 ---@return table report
 function Reloads:rollback(by)
   local report = self.turns:run(function()
-    return self.manager.scheduler.policies:rollback(self.manager.fibers.pause)
+    return self.scheduler.policies:rollback(self.manager.fibers.pause)
   end)
-  self.manager.scheduler.policies.rolled_back = true
+  self.scheduler.policies.rolled_back = true
   self.tally.rolled_back = self.tally.rolled_back + 1
-  self.manager.scheduler.policy_rows:save()
+  self.scheduler.policy_rows:save()
   log_report(report, "rolled back by " .. by)
   return report
 end
 
 --- Reloads once the files have changed and then stood still, so as not to catch a save half done.
 function Reloads:watch_files()
-  if not self.manager.scheduler:setting("heddle.policy.watch") then
+  if not self.scheduler:setting("heddle.policy.watch") then
     return
   end
   local before = self.files_seen
   self.files_seen = self:look_at_files()
   self.files_loaded = self.files_loaded or self.files_seen
   local changed = self.files_seen == before and self.files_seen ~= self.files_loaded
-  if changed and not self.manager.scheduler.policies.rolled_back then
+  if changed and not self.scheduler.policies.rolled_back then
     self:reload_unasked("the watch on the directory")
   end
 end

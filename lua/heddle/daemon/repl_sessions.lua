@@ -12,6 +12,7 @@ local C = native.C
 ---@field private sandboxes table<integer, ffi.cdata*> # By connection.
 ---@field private count integer
 ---@field private manager heddle.Manager
+---@field private scheduler heddle.HostScheduler
 local ReplSessions = {}
 ReplSessions.__index = ReplSessions
 
@@ -20,7 +21,10 @@ local MAX_SANDBOXES = 32
 ---@param manager heddle.Manager
 ---@return heddle.ReplSessions
 function ReplSessions.new(manager)
-  return setmetatable({ manager = manager, sandboxes = {}, count = 0 }, ReplSessions)
+  return setmetatable(
+    { manager = manager, scheduler = manager.scheduler, sandboxes = {}, count = 0 },
+    ReplSessions
+  )
 end
 
 ---@param connection integer
@@ -36,10 +40,7 @@ end
 function ReplSessions:sandbox_of(account)
   if
     not account.privileged
-    and not self.manager.accounts.is_in(
-      account,
-      self.manager.scheduler:setting("heddle.repl.group")
-    )
+    and not self.manager.accounts.is_in(account, self.scheduler:setting("heddle.repl.group"))
   then
     local complaint =
       "User %s may not use the REPL: it is for root, the manager's user and heddle.repl.group"
@@ -49,8 +50,8 @@ function ReplSessions:sandbox_of(account)
       refusal.raise("at most %d REPLs may be open at once", MAX_SANDBOXES)
     end
     local limits = native.new("struct sandbox_limits", {
-      memory_mb = self.manager.scheduler:setting("heddle.policy.memory-limit-mb"),
-      call_ms = self.manager.scheduler:setting("heddle.policy.call-limit-ms"),
+      memory_mb = self.scheduler:setting("heddle.policy.memory-limit-mb"),
+      call_ms = self.scheduler:setting("heddle.policy.call-limit-ms"),
       outlasts_forks = true,
     })
     local sandbox = native.check(C.sandbox_create("heddle.repl", nil, limits, native.err))
@@ -59,7 +60,7 @@ function ReplSessions:sandbox_of(account)
     message.ask(
       sandbox,
       "open",
-      { engine = native.address(self.manager.scheduler.engine), history = native.address(history) }
+      { engine = native.address(self.scheduler.engine), history = native.address(history) }
     )
   end
   return self.sandboxes[account.connection]
@@ -69,9 +70,9 @@ end
 ---@param need string
 ---@return table
 function ReplSessions:supply(need)
-  local policies = self.manager.scheduler.policies
+  local policies = self.scheduler.policies
   if need == "reservations" then
-    return policies.bookings:list(self.manager.scheduler:now() / 1000)
+    return policies.bookings:list(self.scheduler:now() / 1000)
   elseif need == "services" then
     return self.manager.services:summaries()
   end
@@ -128,7 +129,7 @@ function ReplSessions:evaluate(request, account)
   if not answer then
     return nil, whole_reply
   end
-  local actions, scheduler = answer.actions or {}, self.manager.scheduler
+  local actions, scheduler = answer.actions or {}, self.scheduler
   answer.actions, answer.done = nil, {}
   for _, action in ipairs(actions) do
     action.by = account.user .. " in the REPL"

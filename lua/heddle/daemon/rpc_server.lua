@@ -6,6 +6,7 @@ local log = require("heddle.util.log")
 local protobuf = require("heddle.hadoop.protobuf")
 local PROTOCOLS = require("heddle.protocols.yarn_rpc")
 local refusal = require("heddle.util.refusal")
+local View = require("heddle.protocols.yarn_view")
 
 local YARN_EXCEPTIONS = "org.apache.hadoop.yarn.exceptions."
 local EXCEPTIONS = {
@@ -63,6 +64,7 @@ local function answer(manager, call, actor)
   local protocol = PROTOCOLS[ffi.string(call.protocol):match("[^.]*$")]
   local method = protocol and protocol[name]
   if method then
+    ---@type any
     local caller = protocol == PROTOCOLS.ApplicationMasterProtocolPB
         and identify_master(manager, call, name)
       or manager.accounts:complete(identify_user(manager, call))
@@ -70,7 +72,11 @@ local function answer(manager, call, actor)
     manager.fibers:work_for(call.caller.quota)
     local function render()
       local request = protobuf.decode(method.request, body)
-      return protobuf.encode(method.reply, method.handle(manager, request, caller) or {}, true)
+      return protobuf.encode(
+        method.reply,
+        method.handle(View.new(manager, caller), request, caller) or {},
+        true
+      )
     end
     local reply = manager.forks:run_for(call.caller.quota, method.forked, render)
     manager.store:settle()

@@ -299,7 +299,7 @@ function Masters.add_runs(_, record, found)
   end
 end
 
----@param record heddle.MasterRecord
+---@param record any
 ---@param by string
 function Masters:fail_attempt(record, by)
   refusal.check(record.master and record.object, record.id .. " has no attempt to fail")

@@ -113,7 +113,7 @@ end
 ---@param ask any
 ---@param nodes any[]
 ---@return string
-local function census(ask, nodes)
+local function count_obstacles(ask, nodes)
   local counts, examples, total, possible, cut_short = {}, {}, 0, 0, false
   for _, node in ipairs(nodes) do
     if total > 0 and not explain.has_time() then
@@ -218,7 +218,7 @@ function explain.ask(ask)
   local is_at_limit = runtime.facts.engine.container_pool.count >= C.MAX_CONTAINERS
   local reason = objection(ask)
     or is_at_limit and ("a cluster may have at most %d containers"):format(C.MAX_CONTAINERS)
-    or census(object, runtime.facts.node.all())
+    or count_obstacles(object, runtime.facts.node.all())
   reason = ask.gang and ("%s; %s"):format(gang_standing(object), reason) or reason
   if ask.claimed_until then
     local claiming = "%s; room for %d is being freed by preemption, by %s"

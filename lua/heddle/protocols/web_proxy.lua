@@ -1,6 +1,5 @@
 --- /proxy/APP/: a running master's pages, which it shows only to the manager; and afterwards its history.
 --- A master chooses only the port and the path. The host is always its own node's.
-local app_reports = require("heddle.protocols.app_reports")
 local json = require("heddle.util.json")
 local refusal = require("heddle.util.refusal")
 local text = require("heddle.util.text")
@@ -26,20 +25,19 @@ local function relocated(record, origin, location)
     or location:match("^https?://.*")
 end
 
----@param manager heddle.Manager
+---@param context heddle.Context
 ---@param record heddle.AppRecord
 ---@param origin string
 ---@param target string
----@param account heddle.Account
 ---@return heddle.Page
-local function fetch(manager, record, origin, target, account)
-  if manager.pages_being_proxied >= MOST_AT_ONCE then
+local function fetch(context, record, origin, target)
+  if context.manager.pages_being_proxied >= MOST_AT_ONCE then
     refusal.raise_as("throttled", "the proxy is fetching %d pages already", MOST_AT_ONCE)
   end
-  manager.pages_being_proxied = manager.pages_being_proxied + 1
-  local cookie = "proxy-user=" .. text.url_escaped(account.user)
-  local answer, why = manager.calls:fetch_page(origin .. target, cookie)
-  manager.pages_being_proxied = manager.pages_being_proxied - 1
+  context.manager.pages_being_proxied = context.manager.pages_being_proxied + 1
+  local cookie = "proxy-user=" .. text.url_escaped(context.account.user)
+  local answer, why = context.manager.calls:fetch_page(origin .. target, cookie)
+  context.manager.pages_being_proxied = context.manager.pages_being_proxied - 1
   if not answer then
     refusal.raise_as(
       "unavailable",
@@ -69,15 +67,14 @@ function proxy.split(path)
   return app or path:match("^/cluster/app/([^/]+)$"), rest or ""
 end
 
----@param manager heddle.Manager
+---@param context heddle.Context
 ---@param path string
 ---@param query string # With its question mark, if there is any.
----@param account heddle.Account
 ---@return heddle.Page
-function proxy.answer(manager, path, query, account)
+function proxy.answer(context, path, query)
   local id, rest = proxy.split(path)
-  local record = manager.scheduler.records:find(id or "")
-  manager.scheduler.apps:require_control(account, record, "see the pages of")
+  local record = context.scheduler.records:find(id or "")
+  context:require_control(record, "see the pages of")
   local master = record.master or { runs = {} }
   local url, run = master.tracking_url or "N/A", master.runs[#master.runs]
   url = url:find("^%a+://") and url or "http://" .. url
@@ -87,17 +84,16 @@ function proxy.answer(manager, path, query, account)
     return {
       status = 200,
       type = "application/json",
-      body = json.encode(app_reports.stored(manager.scheduler, record, true), true),
+      body = json.encode(context:stored_report(record), true),
     }
   elseif master.verdict or record.finished or not (run and port) then
     return redirect(url)
   end
   return fetch(
-    manager,
+    context,
     record,
     ("http://%s:%s"):format(run.host, port),
-    (target or own_path:gsub("^/?", "/")) .. query,
-    account
+    (target or own_path:gsub("^/?", "/")) .. query
   )
 end
 

@@ -11,6 +11,7 @@ local C = native.C
 ---@class heddle.NodeTracker
 ---@field private departed table[] # The reports of nodes that were lost or shut down, oldest first.
 ---@field private manager heddle.Manager
+---@field private scheduler heddle.HostScheduler
 local NodeTracker = {}
 NodeTracker.__index = NodeTracker
 
@@ -22,16 +23,18 @@ local MOST_IN_DETAIL = 100
 ---@param manager heddle.Manager
 ---@return heddle.NodeTracker
 function NodeTracker.new(manager)
-  return setmetatable({ manager = manager, departed = {} }, NodeTracker)
+  return setmetatable(
+    { manager = manager, scheduler = manager.scheduler, departed = {} },
+    NodeTracker
+  )
 end
 
---- The reply waits for the store: once a node works, the next manager must know to wait for it.
 --- The reply waits for the store: once a node works, the next manager must know to wait for it.
 ---@param call any # The struct rpc_call.
 ---@param request table
 ---@return string reply
 function NodeTracker:register(call, request)
-  local host, port, scheduler = request.node.host, request.node.port, self.manager.scheduler
+  local host, port, scheduler = request.node.host, request.node.port, self.scheduler
   if #host > C.MAX_PLACE_NAME or not host:find("^%w[%w._-]*$") then
     refusal.raise("a node's name must be a host name or an IPv4 address")
   end
@@ -59,7 +62,7 @@ function NodeTracker:note_removed(id, why, rack)
   local host, port = id:match("^(.*):(.-)$")
   local nothing = { memory = 0, vcores = 0 }
   log.info("node %s is gone: %s", id, why)
-  self.manager.scheduler.nodes:note_removed(id)
+  self.scheduler.nodes:note_removed(id)
   table.insert(self.departed, {
     id = id,
     host = host,
@@ -71,7 +74,7 @@ function NodeTracker:note_removed(id, why, rack)
     used = nothing,
     containers = 0,
     health = "",
-    last_heard = self.manager.scheduler:now(),
+    last_heard = self.scheduler:now(),
   })
   if #self.departed > DEPARTED_KEPT then
     table.remove(self.departed, 1)
@@ -81,7 +84,7 @@ end
 ---@param node heddle.Node
 ---@return table
 function NodeTracker:report_on(node)
-  local object = self.manager.scheduler.facts.node.resolve(node)
+  local object = self.scheduler.facts.node.resolve(node)
   return {
     id = node.id,
     host = node.host,
@@ -120,8 +123,8 @@ end
 ---@return table[]
 function NodeTracker:details(name)
   local reports = {}
-  for index, object in ipairs(self.manager.scheduler.nodes:find(name)) do
-    local node = self.manager.scheduler.facts.node.wrap(object)
+  for index, object in ipairs(self.scheduler.nodes:find(name)) do
+    local node = self.scheduler.facts.node.wrap(object)
     reports[index] = with_hardware(self:report_on(node), node)
   end
   return reports
@@ -130,7 +133,7 @@ end
 --- Every node, and then those that have gone and not come back.
 ---@return table[]
 function NodeTracker:reports()
-  local all, reports, listed = self.manager.scheduler.facts:nodes(), {}, {}
+  local all, reports, listed = self.scheduler.facts:nodes(), {}, {}
   for index, node in ipairs(all) do
     listed[node.id] = true
     reports[index] = #all <= MOST_IN_DETAIL and with_hardware(self:report_on(node), node)

@@ -19,6 +19,7 @@ local text = require("heddle.util.text")
 ---@field private cache table<string, {found: string?, expires: number}>
 ---@field private cached integer
 ---@field private manager heddle.Manager
+---@field private scheduler heddle.HostScheduler
 local Accounts = {}
 Accounts.__index = Accounts
 
@@ -28,7 +29,10 @@ local MISSES_CACHED_MS = 30000
 ---@param manager heddle.Manager
 ---@return heddle.Accounts
 function Accounts.new(manager)
-  return setmetatable({ manager = manager, cache = {}, cached = 0 }, Accounts)
+  return setmetatable(
+    { manager = manager, scheduler = manager.scheduler, cache = {}, cached = 0 },
+    Accounts
+  )
 end
 
 --- The system's answer, remembered for a while.
@@ -37,7 +41,7 @@ end
 ---@return string?
 function Accounts:look_up(what, key)
   local entry, cache_before = self.cache[what .. key], self.cache
-  if entry and entry.expires >= self.manager.scheduler:now() then
+  if entry and entry.expires >= self.scheduler:now() then
     return entry.found
   end
   local found = self.manager.calls:look_up(what, key)
@@ -46,11 +50,11 @@ function Accounts:look_up(what, key)
   elseif self.cached >= MAX_CACHED then
     self:forget()
   end
-  local lifetime = self.manager.scheduler:setting("hadoop.security.groups.cache.secs") * 1000
+  local lifetime = self.scheduler:setting("hadoop.security.groups.cache.secs") * 1000
   self.cache[what .. key], self.cached =
     {
       found = found,
-      expires = self.manager.scheduler:now() + (found and lifetime or math.min(lifetime, MISSES_CACHED_MS)),
+      expires = self.scheduler:now() + (found and lifetime or math.min(lifetime, MISSES_CACHED_MS)),
     }, self.cached + 1
   return found
 end
@@ -62,7 +66,7 @@ end
 ---@param user string
 ---@return string[]
 function Accounts:groups(user)
-  local mapping = self.manager.scheduler:setting("hadoop.user.group.static.mapping.overrides") or ""
+  local mapping = self.scheduler:setting("hadoop.user.group.static.mapping.overrides") or ""
   for _, entry in ipairs(text.split(mapping, ";")) do
     local name, groups = entry:match("^(.-)%s*=(.*)$")
     if (name or entry) == user then
@@ -144,8 +148,7 @@ end
 ---@return heddle.Account?
 function Accounts:onlooker(peer, claimed)
   if peer.uid == C.PEER_ELSEWHERE and (claimed or "") == "" then
-    local account =
-      self:identify(peer, self.manager.scheduler:setting("hadoop.http.staticuser.user"))
+    local account = self:identify(peer, self.scheduler:setting("hadoop.http.staticuser.user"))
     account.privileged = false
     return account
   end
@@ -167,7 +170,7 @@ end
 ---@param account heddle.Account
 ---@return boolean
 function Accounts:is_admin(account)
-  local admins = self.manager.scheduler.config:get("yarn.admin.acl")
+  local admins = self.scheduler.config:get("yarn.admin.acl")
   if not admins or (account.privileged and account.own_name) then
     return account.privileged
   end

@@ -10,6 +10,7 @@ local secrets = require("heddle.util.secrets")
 ---@field private next_sweep number
 ---@field private counts {all: integer, by_user: table<string, integer>}
 ---@field private manager heddle.Manager
+---@field private scheduler heddle.HostScheduler
 local DelegationTokens = {}
 DelegationTokens.__index = DelegationTokens
 
@@ -22,7 +23,7 @@ local SWEEP_EVERY_MS = 60000
 ---@return heddle.DelegationTokens
 function DelegationTokens.new(manager)
   return setmetatable(
-    { manager = manager, by_number = {}, issued = 0, next_sweep = 0 },
+    { manager = manager, scheduler = manager.scheduler, by_number = {}, issued = 0, next_sweep = 0 },
     DelegationTokens
   )
 end
@@ -47,11 +48,10 @@ end
 --- Between sweeps, those that have gone still count.
 ---@param user string
 function DelegationTokens:make_room(user)
-  if self.manager.scheduler:now() >= self.next_sweep then
-    self.next_sweep, self.counts =
-      self.manager.scheduler:now() + SWEEP_EVERY_MS, { all = 0, by_user = {} }
+  if self.scheduler:now() >= self.next_sweep then
+    self.next_sweep, self.counts = self.scheduler:now() + SWEEP_EVERY_MS, { all = 0, by_user = {} }
     for number, row in pairs(self.by_number) do
-      if row.expires <= self.manager.scheduler:now() then
+      if row.expires <= self.scheduler:now() then
         self:erase(number)
       else
         self:count(row.user)
@@ -71,11 +71,10 @@ end
 ---@param identifier table
 ---@return number
 function DelegationTokens:extend(identifier)
-  local interval =
-    self.manager.scheduler:setting("yarn.resourcemanager.delegation.token.renew-interval")
+  local interval = self.scheduler:setting("yarn.resourcemanager.delegation.token.renew-interval")
   local row = {
     user = identifier.owner,
-    expires = math.min(self.manager.scheduler:now() + interval, identifier.last_expiry),
+    expires = math.min(self.scheduler:now() + interval, identifier.last_expiry),
   }
   self.by_number[tostring(identifier.number)] = row
   self.manager.store:put("delegation/" .. identifier.number, row)
@@ -102,9 +101,9 @@ function DelegationTokens:issue(account, renewer)
     owner = account.user,
     renewer = renewer,
     real_user = account.own_name and "" or account.principal,
-    issued = self.manager.scheduler:now(),
-    last_expiry = self.manager.scheduler:now()
-      + self.manager.scheduler:setting("yarn.resourcemanager.delegation.token.max-lifetime"),
+    issued = self.scheduler:now(),
+    last_expiry = self.scheduler:now()
+      + self.scheduler:setting("yarn.resourcemanager.delegation.token.max-lifetime"),
     number = self.issued,
     key_id = self.manager.settings.delegation_key.id,
   }
@@ -118,7 +117,7 @@ end
 function DelegationTokens:read(packed)
   local identifier = protobuf.decode("delegation_identifier", packed)
   local row = self.by_number[tostring(identifier.number)]
-  if not row or row.expires <= self.manager.scheduler:now() then
+  if not row or row.expires <= self.scheduler:now() then
     refusal.raise_as(
       "denied",
       "delegation token %d has expired, or has been cancelled",

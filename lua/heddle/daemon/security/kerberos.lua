@@ -15,13 +15,21 @@ local C = native.C
 ---@class heddle.Kerberos
 ---@field private namers table<heddle.Config, function> # So that a reload brings new rules.
 ---@field private manager heddle.Manager
+---@field private scheduler heddle.HostScheduler
 local Kerberos = {}
 Kerberos.__index = Kerberos
 
 ---@param manager heddle.Manager
 ---@return heddle.Kerberos
 function Kerberos.new(manager)
-  return setmetatable({ manager = manager, namers = setmetatable({}, { __mode = "k" }) }, Kerberos)
+  return setmetatable(
+    {
+      manager = manager,
+      scheduler = manager.scheduler,
+      namers = setmetatable({}, { __mode = "k" }),
+    },
+    Kerberos
+  )
 end
 
 ---@return boolean
@@ -32,7 +40,7 @@ end
 ---@param principal string
 ---@return string
 function Kerberos:user_of(principal)
-  local config = self.manager.scheduler.config
+  local config = self.scheduler.config
   self.namers[config] = self.namers[config] or principals.namer(config)
   return self.namers[config](principal)
 end
@@ -79,7 +87,7 @@ end
 ---@param ip string
 function Kerberos:require_proxy_right(proxy, account, ip)
   local function setting(list)
-    return self.manager.scheduler.config:get(("hadoop.proxyuser.%s.%s"):format(proxy, list)) or ""
+    return self.scheduler.config:get(("hadoop.proxyuser.%s.%s"):format(proxy, list)) or ""
   end
   if not acl.names(acl.from_lists(setting("users"), setting("groups")), account) then
     refusal.raise_as("denied", "User: %s is not allowed to impersonate %s", proxy, account.user)
@@ -157,7 +165,7 @@ end
 ---@param user string
 ---@return heddle.HadoopToken
 function Kerberos:client_token(record, user)
-  local app = { number = record.number, cluster_timestamp = self.manager.scheduler.timestamp }
+  local app = { number = record.number, cluster_timestamp = self.scheduler.timestamp }
   local identifier = { attempt = { app = app, attempt = record.attempt }, user = user }
   return self.sign(
     self:client_secret(record),

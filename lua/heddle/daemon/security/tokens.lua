@@ -19,6 +19,7 @@ local text = require("heddle.util.text")
 ---@field private count integer # Expired or not.
 ---@field private counts table<string, integer> # The same, by user.
 ---@field private manager heddle.Manager
+---@field private scheduler heddle.HostScheduler
 local Tokens = {}
 Tokens.__index = Tokens
 
@@ -29,7 +30,10 @@ local ID_DIGITS = 12
 ---@param manager heddle.Manager
 ---@return heddle.Tokens
 function Tokens.new(manager)
-  return setmetatable({ manager = manager, by_id = {}, count = 0, counts = {} }, Tokens)
+  return setmetatable(
+    { manager = manager, scheduler = manager.scheduler, by_id = {}, count = 0, counts = {} },
+    Tokens
+  )
 end
 
 ---@param token heddle.Token
@@ -72,7 +76,7 @@ end
 function Tokens:list(user)
   local listed = {}
   for _, token in pairs(self.by_id) do
-    if token.expires > self.manager.scheduler:now() and token.user == (user or token.user) then
+    if token.expires > self.scheduler:now() and token.user == (user or token.user) then
       table.insert(listed, report(token))
     end
   end
@@ -88,7 +92,7 @@ function Tokens:make_room(user)
     return self.count >= MAX_TOKENS or (self.counts[user] or 0) >= MAX_TOKENS_EACH
   end
   for _, token in pairs(is_full() and self.by_id or {}) do
-    if token.expires <= self.manager.scheduler:now() then
+    if token.expires <= self.scheduler:now() then
       self:erase(token)
     end
   end
@@ -122,8 +126,8 @@ function Tokens:create(account, name, lifetime)
     uid = account.own_name and account.uid or C.PEER_STRANGER,
     privileged = account.privileged and account.own_name,
     name = name,
-    created = self.manager.scheduler:now(),
-    expires = self.manager.scheduler:now() + math.floor(seconds * 1000),
+    created = self.scheduler:now(),
+    expires = self.scheduler:now() + math.floor(seconds * 1000),
   }
   self:tally(self.by_id[id], 1)
   self.manager.store:put("token/" .. id, self.by_id[id])
@@ -153,7 +157,7 @@ function Tokens:check(secret, secure)
   local token = self.by_id[secret:match("^heddle_(%x+)_")]
   if not token or token.digest ~= secrets.digest(secret) then
     refusal.raise_as("denied", "the token is not valid here, or has been revoked")
-  elseif token.expires <= self.manager.scheduler:now() then
+  elseif token.expires <= self.scheduler:now() then
     refusal.raise_as("denied", "the token expired at %s", text.timestamp(token.expires / 1000))
   elseif not secure then
     self:erase(token)

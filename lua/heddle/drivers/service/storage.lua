@@ -9,6 +9,7 @@ local webhdfs = require("heddle.config.webhdfs")
 ---@class heddle.ServiceStorage
 ---@field private under_way integer
 ---@field private manager heddle.Manager
+---@field private scheduler heddle.HostScheduler
 local Storage = {}
 Storage.__index = Storage
 
@@ -20,14 +21,14 @@ local ZOOKEEPER_KEYS =
 ---@param manager heddle.Manager
 ---@return heddle.ServiceStorage
 function Storage.new(manager)
-  return setmetatable({ manager = manager, under_way = 0 }, Storage)
+  return setmetatable({ manager = manager, scheduler = manager.scheduler, under_way = 0 }, Storage)
 end
 
 ---@alias heddle.ServiceName {user: string, name: string}
 
 ---@return string # The URL of the file system's root, with no slash at its end.
 function Storage:file_system()
-  local url = self.manager.scheduler:setting("fs.defaultFS") or "file:"
+  local url = self.scheduler:setting("fs.defaultFS") or "file:"
   if not url:find("^hdfs://") and not url:find("^file:") then
     refusal.raise("services need fs.defaultFS to be an hdfs:// URL, or unset; it is %s", url)
   end
@@ -74,12 +75,12 @@ end
 function Storage:perform(operation, user, path, content)
   local url = self:file_system()
   local answer, why, outcome = self:await("use_files", operation, {
-    namenodes = url:find("^hdfs") and webhdfs.address(self.manager.scheduler.config) or nil,
+    namenodes = url:find("^hdfs") and webhdfs.address(self.scheduler.config) or nil,
     directory = url:sub(#"file://" + 1),
     user = user,
     path = path,
     content = content,
-    patience_ms = self.manager.scheduler:setting("heddle.service.hdfs-patience-ms"),
+    patience_ms = self.scheduler:setting("heddle.service.hdfs-patience-ms"),
   })
   if outcome == "failed" then
     refusal.raise_as(
@@ -173,7 +174,7 @@ end
 ---@return string?
 function Storage:quorum()
   for _, key in ipairs(ZOOKEEPER_KEYS) do
-    local quorum = self.manager.scheduler:setting(key)
+    local quorum = self.scheduler:setting(key)
     if quorum then
       return (quorum:gsub("%s", ""))
     end

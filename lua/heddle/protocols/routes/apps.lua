@@ -1,6 +1,4 @@
 --- The routes for applications, jobs and their containers.
-local app_reports = require("heddle.protocols.app_reports")
-local changes = require("heddle.protocols.changes")
 local json = require("heddle.util.json")
 local refusal = require("heddle.util.refusal")
 local task_events = require("heddle.drivers.job.task_events")
@@ -12,25 +10,13 @@ local routes = {}
 local RECENT_APPS, LONGEST_WAIT_MS, EVENTS_PER_REPLY = 10, 10000, 1000
 
 --- Output may hold secrets, and by default everybody administers every queue: so that is not enough.
----@param manager heddle.Manager
----@param account heddle.Account
+---@param context heddle.Context
 ---@param record heddle.AppRecord
 ---@return any record
-local function require_owner(manager, account, record)
-  if account.user ~= record.user then
-    manager.accounts:require_admin(account, "read the output of " .. record.id)
+local function require_owner(context, record)
+  if context.account.user ~= record.user then
+    context:require_admin("read the output of " .. record.id)
   end
-  return record
-end
-
----@param scheduler heddle.HostScheduler
----@param account heddle.Account
----@param id string
----@param verb string
----@return heddle.AppRecord
-local function controlled(scheduler, account, id, verb)
-  local record = scheduler.records:find(id)
-  scheduler.apps:require_control(account, record, verb)
   return record
 end
 
@@ -39,16 +25,15 @@ routes.apps = {
   reply = "A list of applications, oldest first, each as `app` gives it.",
   parameters = { all = "boolean?" },
   forked = true,
-  handle = function(manager, request, account)
-    local scheduler, listed, ended = manager.scheduler, {}, 0
-    local all, controls = scheduler.records:all(), scheduler.apps:controlled_by(account)
+  handle = function(context, request)
+    local all, listed, ended = context.scheduler.records:all(), {}, 0
     for _, record in ipairs(all) do
       ended = ended + (record.finished and 1 or 0)
     end
     for _, record in ipairs(all) do
       if request.all or not record.finished or ended <= RECENT_APPS then
         listed[#listed + 1] = json.deferred(function()
-          return app_reports.stored(scheduler, record, controls(record))
+          return context:stored_report(record)
         end)
       end
       ended = ended - (record.finished and 1 or 0)
@@ -63,10 +48,8 @@ routes.app = {
     .. "`diagnostics`, `attempt`, `progress`, `containers`, `pending`, `memory`, `vcores`, `memory_seconds`, "
     .. "`vcore_seconds`, a job's `exit_code`, and the times `submitted`, `launched`, `finished` and `expires`.",
   parameters = { app = "string" },
-  handle = function(manager, request, account)
-    local scheduler = manager.scheduler
-    local record = scheduler.records:find(request.app)
-    return app_reports.stored(scheduler, record, scheduler.apps:controlled_by(account)(record))
+  handle = function(context, request)
+    return context:stored_report(context.scheduler.records:find(request.app))
   end,
 }
 
@@ -90,12 +73,8 @@ routes.run = {
     reservation = "string?",
   },
   acts = true,
-  handle = function(manager, request, account)
-    local report
-    changes.submit(manager, account, manager.jobs, request, function(record)
-      report = app_reports.current(manager.scheduler, record, true)
-    end)
-    return report
+  handle = function(context, request)
+    return context:submit(context.manager.jobs, request)
   end,
 }
 
@@ -104,11 +83,12 @@ routes.kill = {
   reply = routes.run.reply,
   parameters = { app = "string" },
   acts = true,
-  handle = function(manager, request, account)
-    return changes.make(manager, account, "kill", request.app, function()
-      local record = controlled(manager.scheduler, account, request.app, "kill")
-      manager.scheduler.apps:kill(record, account.user)
-      return app_reports.current(manager.scheduler, record, true)
+  handle = function(context, request)
+    return context:change("kill", request.app, function()
+      local record = context.scheduler.records:find(request.app)
+      context:require_control(record, "kill")
+      context.scheduler.apps:kill(record, context.account.user)
+      return context:report(record)
     end)
   end,
 }
@@ -118,11 +98,12 @@ routes.move = {
   reply = routes.run.reply,
   parameters = { app = "string", queue = "string" },
   acts = true,
-  handle = function(manager, request, account)
-    return changes.make(manager, account, "move", request.app .. " " .. request.queue, function()
-      local record = controlled(manager.scheduler, account, request.app, "move")
-      manager.scheduler.apps:move(record, request.queue, account)
-      return app_reports.current(manager.scheduler, record, true)
+  handle = function(context, request)
+    return context:change("move", request.app .. " " .. request.queue, function()
+      local record = context.scheduler.records:find(request.app)
+      context:require_control(record, "move")
+      context.scheduler.apps:move(record, request.queue, context.account)
+      return context:report(record)
     end)
   end,
 }
@@ -133,11 +114,14 @@ routes.follow = {
   reply = "`events`, up to 1000, each with `task` and `number`. A start has `container`, `host`, `url` and "
     .. "`disk`, and an end has `exit_code`, `why` and `again`. With the last event comes `ended`, the application.",
   parameters = { app = "string", seen = "integer", wait_ms = "integer" },
-  handle = function(manager, request, account)
-    local record = require_owner(manager, account, manager.scheduler.records:find(request.app))
+  handle = function(context, request)
+    local record = require_owner(context, context.scheduler.records:find(request.app))
     local seen = math.max(request.seen, 0)
     if task_events.count(record) <= seen and not record.finished then
-      manager.launcher:follow(record, math.min(math.max(request.wait_ms, 0), LONGEST_WAIT_MS))
+      context.manager.launcher:follow(
+        record,
+        math.min(math.max(request.wait_ms, 0), LONGEST_WAIT_MS)
+      )
     end
     local count = task_events.count(record)
     local last, news = math.min(count, seen + EVENTS_PER_REPLY), { events = {} }
@@ -145,10 +129,10 @@ routes.follow = {
       news.events[index - seen] = task_events.describe(task_events.get(record, index))
     end
     if record.finished and last == count then
-      news.ended = app_reports.current(manager.scheduler, record, true)
+      news.ended = context:report(record)
     end
     -- A follower counts events, so it must hear of none that a crash could take back.
-    local failure = manager.store:settle()
+    local failure = context.manager.store:settle()
     if failure then
       refusal.raise_as("unavailable", "%s", failure)
     end
@@ -161,9 +145,9 @@ routes.containers = {
   reply = "A list of `container`, `host`, `port`, `running`, `disk`, `disks`, and the `url` of its logs on a NodeManager.",
   parameters = { app = "string" },
   forked = true,
-  handle = function(manager, request, account)
-    local record = require_owner(manager, account, manager.scheduler.records:find(request.app))
-    local by_id, listed = manager.launcher:runs(record), {}
+  handle = function(context, request)
+    local record = require_owner(context, context.scheduler.records:find(request.app))
+    local by_id, listed = context.manager.launcher:runs(record), {}
     for index, id in ipairs(text.sorted_keys(by_id)) do
       local run = by_id[id]
       listed[index] = {
@@ -173,7 +157,7 @@ routes.containers = {
         url = run.url,
         disk = run.disks and run.disks[1],
         disks = run.disks,
-        running = manager.launcher:container_of(run) ~= nil,
+        running = context.manager.launcher:container_of(run) ~= nil,
       }
     end
     return listed
@@ -186,14 +170,17 @@ routes.log = {
   reply = "The log's next bytes; none at its present end.",
   type = "application/octet-stream",
   parameters = { container = "string", name = "string", offset = "integer" },
-  handle = function(manager, request, account)
-    local record = manager.scheduler.records:find_by_container(request.container)
-    local run =
-      manager.launcher:find_run(require_owner(manager, account, record), request.container)
+  handle = function(context, request)
+    local record = context.scheduler.records:find_by_container(request.container)
+    local run = context.manager.launcher:find_run(require_owner(context, record), request.container)
     if not run then
       refusal.raise_as("unknown", "the manager does not know where %s ran", request.container)
     end
-    return manager.node_client:read_log(run --[[@as heddle.Run]], request.name, request.offset)
+    return context.manager.node_client:read_log(
+      run --[[@as heddle.Run]],
+      request.name,
+      request.offset
+    )
   end,
 }
 

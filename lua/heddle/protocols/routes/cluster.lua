@@ -1,7 +1,6 @@
 --- The routes for the manager itself, and its nodes, queues and policies.
 local buffer = require("string.buffer")
 local bundles = require("heddle.scheduler.policies.bundle")
-local changes = require("heddle.protocols.changes")
 local Exposition = require("heddle.protocols.monitoring.exposition")
 local metrics = require("heddle.protocols.monitoring.metrics")
 local snapshot = require("heddle.scheduler.snapshot")
@@ -15,14 +14,14 @@ routes.info = {
   reply = "`started`, which is the timestamp in every id; `state_directory`; the active policy's `generation`; "
     .. "and any `policy_failure` or `store_failure`.",
   parameters = {},
-  handle = function(manager)
-    local policies = manager.scheduler.policies
+  handle = function(context)
+    local policies = context.scheduler.policies
     return {
-      started = manager.scheduler.timestamp,
-      state_directory = manager.state_directory,
+      started = context.scheduler.timestamp,
+      state_directory = context.manager.state_directory,
       generation = policies.vm and policies:current().number,
       policy_failure = policies.last_failure,
-      store_failure = manager.store:failure(),
+      store_failure = context.manager.store:failure(),
     }
   end,
 }
@@ -33,7 +32,9 @@ routes.metrics = {
   type = Exposition.TYPE,
   parameters = {},
   forked = true,
-  handle = metrics.collect,
+  handle = function(context)
+    return metrics.collect(context.manager)
+  end,
 }
 
 routes.nodes = {
@@ -41,8 +42,8 @@ routes.nodes = {
   reply = "A list of nodes, each as `node` gives it. Among more than 100, they have no `sensors` or `disks`.",
   parameters = {},
   forked = true,
-  handle = function(manager)
-    return manager.node_tracker:reports()
+  handle = function(context)
+    return context.manager.node_tracker:reports()
   end,
 }
 
@@ -52,8 +53,8 @@ routes.node = {
     .. "`containers`, `health`, `last_heard`, `temperature`, `sensor`, `max_temperature`, `critical_temperature`, "
     .. "`cpu_load`, `memory_load`, `penalty`, `share`, `sensors` and `disks`.",
   parameters = { node = "string" },
-  handle = function(manager, request)
-    return manager.node_tracker:details(request.node)
+  handle = function(context, request)
+    return context.manager.node_tracker:details(request.node)
   end,
 }
 
@@ -66,11 +67,11 @@ for verb, summary in pairs({
     reply = "`done`, which says what was done.",
     parameters = { node = "string" },
     acts = true,
-    handle = function(manager, request, account)
-      manager.accounts:require_admin(account, verb .. " a node")
-      local action = { verb = verb, target = request.node, by = account.user }
-      local done = manager.scheduler:act(action, account)
-      changes.acknowledge(manager)
+    handle = function(context, request)
+      context:require_admin(verb .. " a node")
+      local action = { verb = verb, target = request.node, by = context.account.user }
+      local done = context.scheduler:act(action, context.account)
+      context:acknowledge()
       return { done = done }
     end,
   }
@@ -81,8 +82,8 @@ routes.queues = {
   reply = "A list of queues as scripts see them, each `overridden` if an override is in force on it.",
   parameters = {},
   forked = true,
-  handle = function(manager)
-    return manager.scheduler.policies:queues()
+  handle = function(context)
+    return context.scheduler.policies:queues()
   end,
 }
 
@@ -91,8 +92,8 @@ routes.acls = {
   reply = "`user`, and `queues`: a list of `path` and `rights`, which are `ADMINISTER_QUEUE` and `SUBMIT_APPLICATIONS`.",
   parameters = {},
   forked = true,
-  handle = function(manager, _, account)
-    return { user = account.user, queues = manager.scheduler:queue_rights(account) }
+  handle = function(context)
+    return { user = context.account.user, queues = context.scheduler:queue_rights(context.account) }
   end,
 }
 
@@ -100,8 +101,8 @@ routes.why = {
   summary = "Explains an application, a container, a reservation or a node, as `heddle why` does.",
   reply = "A list of sentences: a headline, and then reasons.",
   parameters = { subject = "string" },
-  handle = function(manager, request, account)
-    return why(manager.scheduler, request.subject, account)
+  handle = function(context, request)
+    return why(context, request.subject)
   end,
 }
 
@@ -114,10 +115,10 @@ for verb, words in pairs({
     reply = "The `generation` that is now active, and lists of `changes` and `warnings`.",
     parameters = {},
     acts = true,
-    handle = function(manager, _, account)
-      return changes.make(manager, account, verb, nil, function()
-        manager.accounts:require_admin(account, words[1])
-        return manager.reloads[verb](manager.reloads, account.user)
+    handle = function(context)
+      return context:change(verb, nil, function()
+        context:require_admin(words[1])
+        return context.manager.reloads[verb](context.manager.reloads, context.account.user)
       end)
     end,
   }
@@ -130,11 +131,11 @@ routes.snapshot = {
   type = "application/octet-stream",
   parameters = { with_candidate = "boolean?" },
   forked = true,
-  handle = function(manager, request, account)
-    manager.accounts:require_admin(account, "take a snapshot")
-    local taken = { snapshot = snapshot.take(manager.scheduler) }
+  handle = function(context, request)
+    context:require_admin("take a snapshot")
+    local taken = { snapshot = snapshot.take(context.scheduler) }
     if request.with_candidate then
-      local config = manager.scheduler.config:reread()
+      local config = context.scheduler.config:reread()
       taken.candidate = bundles.without_secrets(bundles.read(config))
       taken.warnings = config.warnings
     end

@@ -8,7 +8,7 @@
 ---@field type? string # The content type of an answer that is a string.
 ---@field acts? boolean # It needs a POST.
 ---@field forked? boolean # It walks the cluster, and so is answered by a copy of the manager.
----@field handle fun(manager: heddle.Manager, request: table, account: heddle.Account): any, any # A string goes as it is, and so does JSON in second place.
+---@field handle fun(context: heddle.Context, request: table): any, any # A string goes as it is, and so does JSON in second place.
 
 ---@type table<string, heddle.Route>
 local routes = {}

@@ -1,5 +1,4 @@
 --- The routes of the REPL's Unix socket.
-local changes = require("heddle.protocols.changes")
 
 ---@type table<string, heddle.Route>
 local routes = {}
@@ -9,10 +8,10 @@ routes.evaluate = {
   reply = "What it gave, or its `problem`; and the actions that were `done`.",
   parameters = { source = "string", write = "boolean", json = "boolean", rows = "integer?" },
   acts = true,
-  handle = function(manager, request, account)
-    local answer, as_json = manager.repl_sessions:evaluate(request, account)
+  handle = function(context, request)
+    local answer, as_json = context.manager.repl_sessions:evaluate(request, context.account)
     if answer and answer.done[1] then
-      changes.acknowledge(manager)
+      context:acknowledge()
     end
     return answer, as_json
   end,
@@ -23,8 +22,8 @@ routes.complete = {
   reply = "A list of what it could be.",
   parameters = { word = "string" },
   acts = true,
-  handle = function(manager, request, account)
-    return manager.repl_sessions:complete(request, account)
+  handle = function(context, request)
+    return context.manager.repl_sessions:complete(request, context.account)
   end,
 }
 

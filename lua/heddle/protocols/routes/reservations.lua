@@ -1,5 +1,4 @@
 --- The routes for reservations.
-local changes = require("heddle.protocols.changes")
 local definitions = require("heddle.scheduler.reservations.definitions")
 
 ---@type table<string, heddle.Route>
@@ -21,8 +20,8 @@ routes.reservations = {
   reply = "A list of reservations, the soonest first, each as `reservation` gives it.",
   parameters = { queue = "string?" },
   forked = true,
-  handle = function(manager, request, account)
-    return manager.scheduler.reservations:list(account, request)
+  handle = function(context, request)
+    return context.scheduler.reservations:list(context.account, request)
   end,
 }
 
@@ -31,8 +30,8 @@ routes.reservation = {
   reply = "A reservation as scripts see it, with its `state`, the `from` and `to` of its next span in "
     .. "seconds since 1970, and the most `memory` and `vcores` that it has at once.",
   parameters = { reservation = "string" },
-  handle = function(manager, request, account)
-    return manager.scheduler.reservations:status(account, request.reservation)
+  handle = function(context, request)
+    return context.scheduler.reservations:status(context.account, request.reservation)
   end,
 }
 
@@ -41,8 +40,8 @@ routes["new-reservation"] = {
   reply = "`id`.",
   parameters = {},
   acts = true,
-  handle = function(manager)
-    return { id = manager.scheduler.reservations:new_id() }
+  handle = function(context)
+    return { id = context.scheduler.reservations:new_id() }
   end,
 }
 
@@ -52,10 +51,10 @@ routes.reserve = {
   reply = A_RESERVATION,
   parameters = { reservation = "string", queue = "string", definition = "table", late = "boolean?" },
   acts = true,
-  handle = function(manager, request, account)
-    local id, reservations = request.reservation, manager.scheduler.reservations
-    return changes.make(manager, account, "reserve", id, function()
-      return reservations:submit(account, id, request.queue, definition_in(request))
+  handle = function(context, request)
+    local id, reservations = request.reservation, context.scheduler.reservations
+    return context:change("reserve", id, function()
+      return reservations:submit(context.account, id, request.queue, definition_in(request))
     end)
   end,
 }
@@ -65,10 +64,10 @@ routes["update-reservation"] = {
   reply = A_RESERVATION,
   parameters = { reservation = "string", definition = "table", late = "boolean?" },
   acts = true,
-  handle = function(manager, request, account)
-    local id, reservations = request.reservation, manager.scheduler.reservations
-    return changes.make(manager, account, "update-reservation", id, function()
-      return reservations:update(account, id, definition_in(request))
+  handle = function(context, request)
+    local id, reservations = request.reservation, context.scheduler.reservations
+    return context:change("update-reservation", id, function()
+      return reservations:update(context.account, id, definition_in(request))
     end)
   end,
 }
@@ -78,8 +77,10 @@ routes["delete-reservation"] = {
   reply = A_RESERVATION,
   parameters = { reservation = "string" },
   acts = true,
-  handle = function(manager, request, account)
-    return changes.to_reservation(manager, account, "delete", request.reservation)
+  handle = function(context, request)
+    return context:change("delete-reservation", request.reservation, function()
+      return context.scheduler.reservations:delete(context.account, request.reservation)
+    end)
   end,
 }
 

@@ -1,5 +1,4 @@
 --- The routes for services, under service/.
-local changes = require("heddle.protocols.changes")
 local json = require("heddle.util.json")
 local lifecycle = require("heddle.drivers.service.lifecycle")
 local refusal = require("heddle.util.refusal")
@@ -38,18 +37,18 @@ local CHANGES = {
 }
 
 for verb, change in pairs(CHANGES) do
-  local function handle(manager, request, account)
-    local services = manager.services
-    local service = lifecycle.identify(services, account, request.service)
+  local function handle(context, request)
+    local services = context.manager.services
+    local service = lifecycle.identify(services, context.account, request.service)
     local function make()
-      local instance, warnings = lifecycle[verb](services, account, service, request)
+      local instance, warnings = lifecycle[verb](services, context.account, service, request)
       local report = verb == "destroy" and { name = instance.name, state = "DESTROYED" }
         or reports.status(instance)
       report.warnings = warnings
       return report
     end
     local subject = service.user .. "/" .. service.name
-    return changes.make(manager, account, verb .. "-service", subject, function()
+    return context:change(verb .. "-service", subject, function()
       return services.documents:exclusively(service, make)
     end)
   end
@@ -64,12 +63,12 @@ for verb, change in pairs(CHANGES) do
 end
 
 --- It waits for its turn only if it has to read the file system.
----@param services heddle.Services
----@param account heddle.Account
+---@param context heddle.Context
 ---@param name string
 ---@return heddle.Instance
-local function find(services, account, name)
-  local service = lifecycle.identify(services, account, name)
+local function find(context, name)
+  local services = context.manager.services
+  local service = lifecycle.identify(services, context.account, name)
   return services:find(service)
     or services.documents:exclusively(service, function()
       return lifecycle.find(services, service)
@@ -81,8 +80,8 @@ routes["service/status"] = {
   reply = "What `service/list` gives for it, with its `members`, the hosts that it has blacklisted as `shunned`, its "
     .. "`directory`, and any `zookeeper_root`, `note`, `last_failure`, `waiting`, `unsaved` and `save_failure`.",
   parameters = { service = "string" },
-  handle = function(manager, request, account)
-    return reports.status(find(manager.services, account, request.service))
+  handle = function(context, request)
+    return reports.status(find(context, request.service))
   end,
 }
 
@@ -90,9 +89,9 @@ routes["service/config"] = {
   summary = "Gives the configuration that a service's clients need.",
   reply = "`files`, each text by its name; and `members`, each with its `name`, `role`, `state`, `host` and `ports`.",
   parameters = { service = "string" },
-  handle = function(manager, request, account)
-    local instance = find(manager.services, account, request.service)
-    local files = manager.services.providers:publish(instance)
+  handle = function(context, request)
+    local instance = find(context, request.service)
+    local files = context.manager.services.providers:publish(instance)
     return { files = json.object(files), members = reports.members(instance) }
   end,
 }
@@ -102,13 +101,13 @@ routes["service/list"] = {
   reply = "`warnings`, and `services`: a list of `name`, `user`, `provider`, `queue`, `app`, `revision`, `state`, "
     .. "`ready` and `wanted`.",
   parameters = {},
-  handle = function(manager, _, account)
-    local storage = manager.services.storage
-    local has_listed, names = refusal.catch(storage.names, storage, account.user)
-    local listed = manager.services:summaries()
+  handle = function(context)
+    local storage = context.manager.services.storage
+    local has_listed, names = refusal.catch(storage.names, storage, context.account.user)
+    local listed = context.manager.services:summaries()
     for _, name in ipairs(has_listed and names or {}) do
-      local frozen = { name = name, user = account.user, state = "FROZEN" }
-      listed[#listed + 1] = not manager.services:find(frozen) and frozen or nil
+      local frozen = { name = name, user = context.account.user, state = "FROZEN" }
+      listed[#listed + 1] = not context.manager.services:find(frozen) and frozen or nil
     end
     return { services = listed, warnings = { not has_listed and names.message or nil } }
   end,

@@ -1,5 +1,4 @@
 --- The routes for people's own tokens. Administrators deal with everybody's.
-local changes = require("heddle.protocols.changes")
 
 ---@type table<string, heddle.Route>
 local routes = {}
@@ -8,8 +7,8 @@ routes.tokens = {
   summary = "Lists the caller's tokens, or for an administrator everybody's.",
   reply = "A list of `id`, `user`, `name`, `created` and `expires`.",
   parameters = {},
-  handle = function(manager, _, account)
-    return manager.tokens:list(not account.is_admin and account.user or nil)
+  handle = function(context)
+    return context.manager.tokens:list(not context.account.is_admin and context.account.user or nil)
   end,
 }
 
@@ -18,9 +17,9 @@ routes["create-token"] = {
   reply = "What `tokens` gives for it, and the `token` itself, which is never shown again.",
   parameters = { name = "string?", ttl = "string" },
   acts = true,
-  handle = function(manager, request, account)
-    return changes.make(manager, account, "create-token", nil, function()
-      return manager.tokens:create(account, request.name or "", request.ttl)
+  handle = function(context, request)
+    return context:change("create-token", nil, function()
+      return context.manager.tokens:create(context.account, request.name or "", request.ttl)
     end)
   end,
 }
@@ -30,9 +29,12 @@ routes["revoke-token"] = {
   reply = "What `tokens` gave for it.",
   parameters = { id = "string" },
   acts = true,
-  handle = function(manager, request, account)
-    return changes.make(manager, account, "revoke-token", nil, function()
-      return manager.tokens:revoke(request.id, not account.is_admin and account.user or nil)
+  handle = function(context, request)
+    return context:change("revoke-token", nil, function()
+      return context.manager.tokens:revoke(
+        request.id,
+        not context.account.is_admin and context.account.user or nil
+      )
     end)
   end,
 }

@@ -1,5 +1,4 @@
 --- The routes under view/: what the console and `heddle top` show, cut down to what a person can take in.
-local app_reports = require("heddle.protocols.app_reports")
 local demand = require("heddle.protocols.monitoring.demand")
 local refusal = require("heddle.util.refusal")
 local service_reports = require("heddle.drivers.service.reports")
@@ -15,7 +14,7 @@ local MOST_ROWS = 200
 ---@param name string
 ---@param summary string
 ---@param parameters table<string, string>
----@param handle fun(manager: heddle.Manager, request: table, account: heddle.Account): table
+---@param handle fun(context: heddle.Context, request: table): table
 ---@return heddle.Route
 local function view(name, summary, parameters, handle)
   local reply = "An object, or a list, for the console to show."
@@ -49,20 +48,20 @@ local function first_rows(items, describe)
   return { rows = rows, count = #items }
 end
 
-view("overview", "The cluster's totals, and whatever has failed.", {}, function(manager, _, account)
-  local engine, policies = manager.scheduler.engine, manager.scheduler.policies
+view("overview", "The cluster's totals, and whatever has failed.", {}, function(context)
+  local engine, policies = context.scheduler.engine, context.scheduler.policies
   local total, used = { memory = 0, vcores = 0 }, { memory = 0, vcores = 0 }
-  for _, partition in ipairs(manager.scheduler:partitions()) do
+  for _, partition in ipairs(context.scheduler:partitions()) do
     for resource in pairs(total) do
       total[resource] = total[resource] + partition.total[resource]
       used[resource] = used[resource] + partition.used[resource]
     end
   end
   local failures = policies:failures()
-  failures[#failures + 1] = manager.store:failure()
+  failures[#failures + 1] = context.manager.store:failure()
   return {
-    user = account.user,
-    now = manager.scheduler:now(),
+    user = context.account.user,
+    now = context.scheduler:now(),
     total = total,
     used = used,
     nodes = engine.node_pool.count,
@@ -85,11 +84,11 @@ local function users_of(queue)
   return users[1] and users
 end
 
-view("queues", "Each queue's guarantee, use, maximum and users.", {}, function(manager, _, account)
-  local caller = { user = account.user, groups = account.groups }
+view("queues", "Each queue's guarantee, use, maximum and users.", {}, function(context)
+  local caller = { user = context.account.user, groups = context.account.groups }
   local rows, demands, total =
-    {}, demand(manager.scheduler), manager.scheduler:partitions()[1].total.memory
-  for index, queue in ipairs(manager.scheduler.policies:ask("describe", caller) or {}) do
+    {}, demand(context.scheduler), context.scheduler:partitions()[1].total.memory
+  for index, queue in ipairs(context.scheduler.policies:ask("describe", caller) or {}) do
     rows[index] = {
       path = queue.path,
       state = queue.state,
@@ -129,9 +128,9 @@ view(
   "nodes",
   "The nodes that match every word of `filter`, by rack.",
   { filter = "string?" },
-  function(manager, request)
+  function(context, request)
     local nodes, by_rack, racks = {}, {}, {}
-    for _, node in ipairs(manager.scheduler.facts:nodes()) do
+    for _, node in ipairs(context.scheduler.facts:nodes()) do
       if matches(request.filter, node.id, node.rack .. "/", node.state, node.label) then
         table.insert(nodes, node)
       end
@@ -151,9 +150,9 @@ view(
   "hottest",
   "The `count` hottest nodes, and 200 at most.",
   { count = "integer" },
-  function(manager, request)
+  function(context, request)
     local found = {}
-    for _, node in ipairs(manager.scheduler.facts:nodes()) do
+    for _, node in ipairs(context.scheduler.facts:nodes()) do
       found[#found + 1] = node.temperature and describe_node(node, false)
     end
     table.sort(found, function(a, b)
@@ -164,11 +163,11 @@ view(
 )
 
 --- The short reason why each application waits, by its number.
----@param manager heddle.Manager
+---@param context heddle.Context
 ---@return table<integer, string>
-local function gists_by_app(manager)
-  local gists, by_app = manager.scheduler.policies:ask("gists") or {}, {}
-  for _, ask in ipairs(manager.scheduler.facts.ask.all()) do
+local function gists_by_app(context)
+  local gists, by_app = context.scheduler.policies:ask("gists") or {}, {}
+  for _, ask in ipairs(context.scheduler.facts.ask.all()) do
     if ask.count > 0 then
       by_app[ask.usage.app.number] = gists[ask.pooled.slot]
     end
@@ -181,8 +180,8 @@ view(
   "apps",
   "The first 200 applications that match `filter`, with why each waits.",
   { filter = "string?" },
-  function(manager, request)
-    local all, gists, found, ended = manager.scheduler.records:all(), gists_by_app(manager), {}, {}
+  function(context, request)
+    local all, gists, found, ended = context.scheduler.records:all(), gists_by_app(context), {}, {}
     for index = #all, 1, -1 do
       local app = all[index]
       local standing = gists[app.number] and "waiting " .. gists[app.number] or app.final_status
@@ -201,7 +200,7 @@ view(
       end
     end
     return first_rows(table.move(ended, 1, #ended, #found + 1, found), function(record)
-      local report = app_reports.stored(manager.scheduler, record, false)
+      local report = context:stored_report(record)
       report.reason = gists[record.number]
       return report
     end)
@@ -212,9 +211,9 @@ view(
   "plan",
   "The reservations of the next `hours`, in each reservable queue.",
   { hours = "integer" },
-  function(manager, request, account)
+  function(context, request)
     refusal.check(request.hours >= 1 and request.hours <= 24 * 366, "hours must be from 1 to 8784")
-    return time_line(manager.scheduler, account, request.hours * 3600, MOST_ROWS)
+    return time_line(context.scheduler, context.account, request.hours * 3600, MOST_ROWS)
   end
 )
 
@@ -222,14 +221,15 @@ view(
   "services",
   "The first 200 services that match `filter`.",
   { filter = "string?" },
-  function(manager, request, account)
-    local found, is_admin = {}, account.is_admin
-    for _, key in ipairs(text.sorted_keys(manager.services.instances)) do
-      found[#found + 1] = matches(request.filter, key) and manager.services.instances[key] or nil
+  function(context, request)
+    local found, is_admin = {}, context.account.is_admin
+    for _, key in ipairs(text.sorted_keys(context.manager.services.instances)) do
+      found[#found + 1] = matches(request.filter, key) and context.manager.services.instances[key]
+        or nil
     end
     return first_rows(found, function(instance)
       local report = service_reports.summary(instance)
-      if is_admin or instance.user == account.user then
+      if is_admin or instance.user == context.account.user then
         report.members, report.note = service_reports.members(instance), instance.note
       end
       return report
@@ -238,11 +238,11 @@ view(
 )
 
 --- Those of the active generation are as they stand, and others' as they last stood.
----@param manager heddle.Manager
+---@param context heddle.Context
 ---@param generation heddle.Generation
 ---@return table[]
-local function scripts_of(manager, generation)
-  local policies, bundle, scripts = manager.scheduler.policies, generation.bundle, {}
+local function scripts_of(context, generation)
+  local policies, bundle, scripts = context.scheduler.policies, generation.bundle, {}
   for index, name in ipairs(bundle.scripts) do
     scripts[index] = { name = name, file = bundle.modules[name].file }
   end
@@ -251,11 +251,11 @@ local function scripts_of(manager, generation)
     or scripts
 end
 
----@param manager heddle.Manager
+---@param context heddle.Context
 ---@param number? integer
 ---@return heddle.Generation?
-local function generation_numbered(manager, number)
-  local policies = manager.scheduler.policies
+local function generation_numbered(context, number)
+  local policies = context.scheduler.policies
   for _, generation in ipairs(policies.generations) do
     if generation.number == number then
       return generation
@@ -269,9 +269,9 @@ view(
   "policies",
   "The policy generations that are kept, and the scripts of one.",
   { generation = "integer?" },
-  function(manager, request, account)
-    local chosen, generations, modules = generation_numbered(manager, request.generation), {}, {}
-    for _, each in ipairs(manager.scheduler.policies.generations) do
+  function(context, request)
+    local chosen, generations, modules = generation_numbered(context, request.generation), {}, {}
+    for _, each in ipairs(context.scheduler.policies.generations) do
       table.insert(
         generations,
         1,
@@ -284,9 +284,9 @@ view(
     return {
       generations = generations,
       chosen = chosen and chosen.number,
-      scripts = chosen and scripts_of(manager, chosen) or {},
+      scripts = chosen and scripts_of(context, chosen) or {},
       modules = modules,
-      refusal = account.is_admin and manager.reloads.last_refusal or nil,
+      refusal = context.account.is_admin and context.manager.reloads.last_refusal or nil,
     }
   end
 )
@@ -295,9 +295,9 @@ view(
   "source",
   "The text of a script. For administrators, since it may hold secrets.",
   { generation = "integer", module = "string" },
-  function(manager, request, account)
-    manager.accounts:require_admin(account, "read a policy's source")
-    local modules = assert(generation_numbered(manager, request.generation)).bundle.modules
+  function(context, request)
+    context:require_admin("read a policy's source")
+    local modules = assert(generation_numbered(context, request.generation)).bundle.modules
     return refusal.check(modules[request.module], "that generation has no such script")
   end
 ).forked =

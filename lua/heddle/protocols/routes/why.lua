@@ -1,5 +1,4 @@
 --- `heddle why`: finds what an id stands for, and explains it.
-local app_reports = require("heddle.protocols.app_reports")
 local C = require("heddle.native").C
 local explain = require("heddle.scheduler.explain")
 local history = require("heddle.facts.history")
@@ -13,11 +12,11 @@ local function on_disk(disks)
   return disks and disks[1] and ", with its files in " .. table.concat(disks, " and ") or ""
 end
 
----@param scheduler heddle.HostScheduler
+---@param context heddle.Context
 ---@param id string
----@param account heddle.Account
 ---@return string[]
-local function why_container(scheduler, id, account)
+local function why_container(context, id)
+  local scheduler = context.scheduler
   local record = scheduler.records:find_by_container(id)
   for past in scheduler.launcher:history() do
     local ended = past.app == record.number and history.describe(past, scheduler.timestamp)
@@ -27,7 +26,7 @@ local function why_container(scheduler, id, account)
       local when = text.timestamp(ended.ended)
       return {
         ("%s %s on %s at %s"):format(id, how, ended.host, when) .. on_disk({ ended.disk }),
-        ended.why ~= "" and scheduler.apps:controlled_by(account)(record) and ended.why or nil,
+        ended.why ~= "" and context.controls(record) and ended.why or nil,
       }
     end
   end
@@ -49,12 +48,12 @@ local function why_container(scheduler, id, account)
   }
 end
 
----@param scheduler heddle.HostScheduler
+---@param context heddle.Context
 ---@param record heddle.AppRecord
----@param account heddle.Account
 ---@return string[]
-local function why_app(scheduler, record, account)
-  local app = app_reports.current(scheduler, record, scheduler.apps:controlled_by(account)(record))
+local function why_app(context, record)
+  local scheduler = context.scheduler
+  local app = context:report(record)
   if not record.object then
     return {
       ("%s has ended: %s"):format(app.id, app.final_status),
@@ -69,12 +68,12 @@ local function why_app(scheduler, record, account)
   return lines
 end
 
----@param scheduler heddle.HostScheduler
+---@param context heddle.Context
 ---@param id string
----@param account heddle.Account
 ---@return string[]
-local function why_reservation(scheduler, id, account)
-  local report = scheduler.reservations:status(account, id)
+local function why_reservation(context, id)
+  local scheduler = context.scheduler
+  local report = scheduler.reservations:status(context.account, id)
   local headline = "%s of %s in %s is %s: up to %d MB from %s until %s"
   local from, to = text.timestamp(report.from), text.timestamp(report.to)
   local lines = {
@@ -103,17 +102,17 @@ local function why_reservation(scheduler, id, account)
 end
 
 --- A headline, and then reasons.
----@param scheduler heddle.HostScheduler
+---@param context heddle.Context
 ---@param subject string # An application, a container, a reservation or a node.
----@param account heddle.Account
 ---@return string[]
-local function why(scheduler, subject, account)
+local function why(context, subject)
+  local scheduler = context.scheduler
   if text.starts_with(subject, "container_") then
-    return why_container(scheduler, subject, account)
+    return why_container(context, subject)
   elseif text.starts_with(subject, "reservation_") then
-    return why_reservation(scheduler, subject, account)
+    return why_reservation(context, subject)
   elseif text.starts_with(subject, "application_") or subject:find("^%d+$") then
-    return why_app(scheduler, scheduler.records:find(subject), account)
+    return why_app(context, scheduler.records:find(subject))
   end
   return explain.node(scheduler, scheduler.nodes:find(subject)[1])
 end

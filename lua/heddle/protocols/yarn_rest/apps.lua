@@ -1,13 +1,11 @@
 --- /ws/v1/cluster/apps, and appstatistics.
-local app_reports = require("heddle.protocols.app_reports")
-local changes = require("heddle.protocols.changes")
 local ids = require("heddle.util.ids")
 local json = require("heddle.util.json")
 local refusal = require("heddle.util.refusal")
 local rest = require("heddle.protocols.yarn_rest.rest")
 local states = require("heddle.scheduler.states")
 local submissions = require("heddle.protocols.yarn_rest.submissions")
-local views = require("heddle.protocols.yarn_views")
+local View = require("heddle.protocols.yarn_view")
 
 local routes, route, forked_get = rest.new_routes()
 
@@ -19,22 +17,22 @@ local function timeout_of(app)
   return { type = "LIFETIME", expiryTime = app.expiry, remainingTimeInSeconds = app.seconds_left }
 end
 
----@param manager heddle.Manager
+---@param view heddle.YarnView
 ---@param record heddle.AppRecord
 ---@param app table
 ---@return table
-local function usage_of(manager, record, app)
-  local pending, nothing = { memory = 0, vcores = 0 }, rest.resource(manager.scheduler, NONE)
-  for _, ask in ipairs(manager.scheduler.facts.app.wrap(record.object).asks) do
+local function usage_of(view, record, app)
+  local pending, nothing = { memory = 0, vcores = 0 }, rest.resource(view.scheduler, NONE)
+  for _, ask in ipairs(view.scheduler.facts.app.wrap(record.object).asks) do
     pending.memory, pending.vcores =
       pending.memory + ask.memory * ask.count, pending.vcores + ask.vcores * ask.count
   end
   local usage = {
     partitionName = app.label or "",
-    used = rest.resource(manager.scheduler, app),
+    used = rest.resource(view.scheduler, app),
     reserved = nothing,
-    pending = rest.resource(manager.scheduler, pending),
-    amUsed = rest.resource(manager.scheduler, app.master_run and record.launch.size or NONE),
+    pending = rest.resource(view.scheduler, pending),
+    amUsed = rest.resource(view.scheduler, app.master_run and record.launch.size or NONE),
     amLimit = nothing,
     userAmLimit = nothing,
   }
@@ -42,15 +40,15 @@ local function usage_of(manager, record, app)
 end
 
 --- Of one that has ended, YARN gives -1 for all that it holds.
----@param manager heddle.Manager
+---@param view heddle.YarnView
 ---@param record heddle.AppRecord
 ---@param app table
 ---@return table
-local function describe(manager, record, app)
+local function describe(view, record, app)
   local run, ended = app.master_run, app.finished and -1
   local web, logs
   if run then
-    web, logs = views.places_of(run)
+    web, logs = View.places_of(run)
   end
   return {
     id = app.id,
@@ -65,14 +63,14 @@ local function describe(manager, record, app)
       or "History",
     trackingUrl = app.state ~= "ACCEPTED" and app.tracking_url or nil,
     diagnostics = app.diagnostics,
-    clusterId = manager.scheduler.timestamp,
+    clusterId = view.scheduler.timestamp,
     applicationType = app.type,
     applicationTags = table.concat(app.tags, ","),
     priority = app.priority,
     startedTime = app.submitted,
     launchTime = app.launched or 0,
     finishedTime = app.finished or 0,
-    elapsedTime = (app.finished or manager.scheduler:now()) - app.submitted,
+    elapsedTime = (app.finished or view.scheduler:now()) - app.submitted,
     amContainerLogs = logs,
     amHostHttpAddress = web,
     amRPCAddress = app.rpc_port >= 0 and ("%s:%d"):format(app.host, app.rpc_port) or nil,
@@ -87,28 +85,28 @@ local function describe(manager, record, app)
     queueUsagePercentage = app.queue_percent,
     clusterUsagePercentage = app.cluster_percent,
     resourceSecondsMap = { entry = { key = "vcores", value = ("%d"):format(app.vcore_seconds) } },
-    preemptedResourceMB = app.preempted.memory,
-    preemptedResourceVCores = app.preempted.vcores,
-    numNonAMContainerPreempted = app.preempted.tasks,
-    numAMContainerPreempted = app.preempted.masters,
-    preemptedMemorySeconds = math.floor(app.preempted.memory_seconds),
-    preemptedVcoreSeconds = math.floor(app.preempted.vcore_seconds),
+    preemptedResourceMB = app.preempted.memory or 0,
+    preemptedResourceVCores = app.preempted.vcores or 0,
+    numNonAMContainerPreempted = app.preempted.tasks or 0,
+    numAMContainerPreempted = app.preempted.masters or 0,
+    preemptedMemorySeconds = math.floor(app.preempted.memory_seconds or 0),
+    preemptedVcoreSeconds = math.floor(app.preempted.vcore_seconds or 0),
     preemptedResourceSecondsMap = json.object({}),
     logAggregationStatus = not app.aggregates_logs and "DISABLED" or nil,
     unmanagedApplication = app.unmanaged,
     appNodeLabelExpression = record.asks_label or "",
     amNodeLabelExpression = app.label or "",
-    resourceInfo = record.object and usage_of(manager, record, app),
+    resourceInfo = record.object and usage_of(view, record, app),
     timeouts = { timeout = { timeout_of(app) } },
   }
 end
 
-forked_get("apps", function(manager, request, account)
-  local limit, report_on = request:number("limit"), views.app_reporter(manager, account)
+forked_get("apps", function(view, request)
+  local limit = request:number("limit")
   refusal.check(not limit or limit > 0, "limit value must be greater then 0")
-  local wanted = request:list("states", views.APP_STATES)
-  local found = views.find_apps(manager, {
-    states = wanted[1] and wanted or request:list("state", views.APP_STATES),
+  local wanted = request:list("states", View.APP_STATES)
+  local found = view:find_apps({
+    states = wanted[1] and wanted or request:list("state", View.APP_STATES),
     final_status = request:list(
       "finalStatus",
       { "UNDEFINED", "SUCCEEDED", "FAILED", "KILLED", "ENDED" }
@@ -127,7 +125,7 @@ forked_get("apps", function(manager, request, account)
   local left_out = request:list("deSelects")
   for index, record in ipairs(found) do
     found[index] = json.deferred(function()
-      local described = describe(manager, record, report_on(record))
+      local described = describe(view, record, view:app(record))
       for _, field in ipairs(left_out) do
         described[field] = nil
       end
@@ -137,68 +135,68 @@ forked_get("apps", function(manager, request, account)
   return { apps = json.object({ app = found[1] and found }) }
 end)
 
-forked_get("appstatistics", function(manager, request)
+forked_get("appstatistics", function(view, request)
   local wanted, types, items =
-    request:list("states", views.APP_STATES), request:list("applicationTypes"), {}
+    request:list("states", View.APP_STATES), request:list("applicationTypes"), {}
   refusal.check(#types <= 1, "we temporarily support at most one applicationType")
-  for index, state in ipairs(wanted[1] and wanted or views.APP_STATES) do
+  for index, state in ipairs(wanted[1] and wanted or View.APP_STATES) do
     items[index] = {
       state = state:upper(),
       type = (types[1] or "*"):lower(),
-      count = #views.find_apps(manager, { states = { state }, types = types }),
+      count = #view:find_apps({ states = { state }, types = types }),
     }
   end
   return { appStatInfo = { statItem = items } }
 end)
 
----@param manager heddle.Manager
+---@param view heddle.YarnView
 ---@param id string
 ---@return string
-local function address_of(manager, id)
-  return ("%s/ws/v1/cluster/apps/%s"):format(views.web_address(manager), id)
+local function address_of(view, id)
+  return ("%s/ws/v1/cluster/apps/%s"):format(view:web_address(), id)
 end
 
-route("POST", "apps/new-application", function(manager)
-  local id = ids.app(manager.scheduler.timestamp, changes.new_app_number(manager))
+route("POST", "apps/new-application", function(view)
+  local id = ids.app(view.scheduler.timestamp, view:new_app_number())
   return {
     ["application-id"] = id,
     ["maximum-resource-capability"] = rest.resource(
-      manager.scheduler,
-      manager.scheduler:largest_container()
+      view.scheduler,
+      view.scheduler:largest_container()
     ),
   }
 end)
 
-route("POST", "apps", function(manager, request, account)
-  changes.submit(manager, account, manager.masters, submissions.from_json(request.body))
-  return nil, 202, address_of(manager, request.body["application-id"])
+route("POST", "apps", function(view, request)
+  view:submit(view.manager.masters, submissions.from_json(request.body))
+  return nil, 202, address_of(view, request.body["application-id"])
 end)
 
 --- A route about one application.
 ---@param method string
 ---@param path string
----@param handle fun(manager: heddle.Manager, record: heddle.AppRecord, request: heddle.RestRequest, account: heddle.Account, ...: string): table, integer?, string?
+---@param handle fun(view: heddle.YarnView, record: heddle.AppRecord, request: heddle.RestRequest, ...: string): table, integer?, string?
 local function app_route(method, path, handle)
-  route(method, "apps/*" .. path, function(manager, request, account, id, ...)
+  route(method, "apps/*" .. path, function(view, request, id, ...)
     refusal.check(
       id:find("^application_%d+_%d+$"),
       "Invalid ApplicationId: it is like application_1767614400000_0007"
     )
-    return handle(manager, manager.scheduler.records:find(id), request, account, ...)
+    return handle(view, view.scheduler.records:find(id), request, ...)
   end)
 end
 
-app_route("GET", "", function(manager, record, _, account)
-  return { app = describe(manager, record, views.app_reporter(manager, account)(record)) }
+app_route("GET", "", function(view, record)
+  return { app = describe(view, record, view:app(record)) }
 end)
 
 for _, field in ipairs({ "state", "queue", "priority" }) do
-  app_route("GET", "/" .. field, function(manager, record)
-    return { [field] = app_reports.stored(manager.scheduler, record, false)[field] }
+  app_route("GET", "/" .. field, function(view, record)
+    return { [field] = view:stored_report(record)[field] }
   end)
 end
 
-app_route("PUT", "/state", function(manager, record, request, account)
+app_route("PUT", "/state", function(view, record, request)
   refusal.check(
     request.body.state == "KILLED" or request.body.state == states.published(record.state),
     "Only 'KILLED' is allowed as a target state."
@@ -206,53 +204,41 @@ app_route("PUT", "/state", function(manager, record, request, account)
   if request.body.state == states.published(record.state) or record.finished then
     return { state = states.published(record.state) }
   end
-  changes.to_app(
-    manager,
-    account,
-    record,
-    "kill",
-    request.body.diagnostics and tostring(request.body.diagnostics)
-  )
-  return { state = states.published(record.state) }, 202, address_of(manager, record.id) .. "/state"
+  view:kill(record, request.body.diagnostics and tostring(request.body.diagnostics))
+  return { state = states.published(record.state) }, 202, address_of(view, record.id) .. "/state"
 end)
 
-app_route("PUT", "/queue", function(manager, record, request, account)
+app_route("PUT", "/queue", function(view, record, request)
   refusal.check(type(request.body.queue) == "string", "the body must name a queue")
-  changes.to_app(manager, account, record, "move", request.body.queue)
+  view:move(record, request.body.queue)
   return { queue = record.queue }
 end)
 
-app_route("PUT", "/priority", function(manager, record, request, account)
-  changes.to_app(
-    manager,
-    account,
-    record,
-    "prioritise",
-    submissions.whole(request.body.priority, "priority")
-  )
+app_route("PUT", "/priority", function(view, record, request)
+  view:prioritise(record, submissions.whole(request.body.priority, "priority"))
   return { priority = record.priority }
 end)
 
-app_route("GET", "/timeouts", function(manager, record, _, account)
-  return { timeouts = { timeout = { timeout_of(views.app_reporter(manager, account)(record)) } } }
+app_route("GET", "/timeouts", function(view, record)
+  return { timeouts = { timeout = { timeout_of(view:app(record)) } } }
 end)
 
-app_route("GET", "/timeouts/LIFETIME", function(manager, record, _, account)
-  return { timeout = timeout_of(views.app_reporter(manager, account)(record)) }
+app_route("GET", "/timeouts/LIFETIME", function(view, record)
+  return { timeout = timeout_of(view:app(record)) }
 end)
 
-app_route("PUT", "/timeout", function(manager, record, request, account)
+app_route("PUT", "/timeout", function(view, record, request)
   local given = type(request.body.timeout) == "table" and request.body.timeout or request.body
-  changes.to_app(manager, account, record, "set the lifetime of", given.expiryTime)
-  return { timeout = timeout_of(views.app_reporter(manager, account)(record)) }
+  view:set_lifetime(record, given.expiryTime)
+  return { timeout = timeout_of(view:app(record)) }
 end)
 
-app_route("GET", "/appattempts", function(manager, record, _, account)
-  local attempts = views.attempts(manager, record, account)
+app_route("GET", "/appattempts", function(view, record)
+  local attempts = view:attempts(record)
   for index, attempt in ipairs(attempts) do
     local run, web, logs = attempt.run, "", ""
     if run then
-      web, logs = views.places_of(run)
+      web, logs = View.places_of(run)
     end
     attempts[index] = {
       id = attempt.number,
@@ -281,8 +267,8 @@ local function attempt_number(id)
   )
 end
 
-app_route("GET", "/appattempts/*", function(manager, record, _, account, id)
-  local attempt = views.attempt(manager, record, attempt_number(id), account)
+app_route("GET", "/appattempts/*", function(view, record, _, id)
+  local attempt = view:attempt(record, attempt_number(id))
   return {
     appAttemptId = attempt.id,
     appAttemptState = attempt.state,
@@ -297,12 +283,12 @@ app_route("GET", "/appattempts/*", function(manager, record, _, account, id)
   }
 end)
 
----@param manager heddle.Manager
+---@param view heddle.YarnView
 ---@param container table
 ---@return table
-local function describe_container(manager, container)
+local function describe_container(view, container)
   local run, size = container.run, container.size
-  local node, web, logs = ("%s:%d"):format(run.host, run.port), views.places_of(run)
+  local node, web, logs = ("%s:%d"):format(run.host, run.port), View.places_of(run)
   local entries = {
     { key = "memory-mb", value = ("%d"):format(size.memory) },
     { key = "vcores", value = ("%d"):format(size.vcores) },
@@ -317,7 +303,7 @@ local function describe_container(manager, container)
     priority = ("%d"):format(container.priority),
     startedTime = ("%d"):format(run.started),
     finishedTime = "0",
-    elapsedTime = ("%d"):format(manager.scheduler:now() - run.started),
+    elapsedTime = ("%d"):format(view.scheduler:now() - run.started),
     logUrl = logs,
     containerExitStatus = "0",
     containerState = "RUNNING",
@@ -326,20 +312,17 @@ local function describe_container(manager, container)
   }
 end
 
-app_route("GET", "/appattempts/*/containers", function(manager, record, _, _, id)
-  local containers = views.containers(manager, record, attempt_number(id))
+app_route("GET", "/appattempts/*/containers", function(view, record, _, id)
+  local containers = view:containers(record, attempt_number(id))
   for index, container in ipairs(containers) do
-    containers[index] = describe_container(manager, container)
+    containers[index] = describe_container(view, container)
   end
   return { container = containers[2] and containers or containers[1] }
 end)
 
-app_route("GET", "/appattempts/*/containers/*", function(manager, record, _, _, id, container)
+app_route("GET", "/appattempts/*/containers/*", function(view, record, _, id, container)
   local number = refusal.check(select(3, ids.parse_container(container)), "Invalid ContainerId")
-  return describe_container(
-    manager,
-    views.containers(manager, record, attempt_number(id), number)[1]
-  )
+  return describe_container(view, view:containers(record, attempt_number(id), number)[1])
 end)
 
 return routes

@@ -1,21 +1,20 @@
 --- /ws/v1/cluster itself, with its metrics, nodes and labels.
-local changes = require("heddle.protocols.changes")
 local json = require("heddle.util.json")
 local refusal = require("heddle.util.refusal")
 local rest = require("heddle.protocols.yarn_rest.rest")
 local text = require("heddle.util.text")
-local views = require("heddle.protocols.yarn_views")
+local View = require("heddle.protocols.yarn_view")
 
 local routes, route, forked_get = rest.new_routes()
 
 --- That of the protocols which Heddle speaks.
 local VERSION = "3.4.2"
 
----@param manager heddle.Manager
-local function info(manager)
+---@param view heddle.YarnView
+local function info(view)
   local cluster = {
-    id = manager.scheduler.timestamp,
-    startedOn = manager.started,
+    id = view.scheduler.timestamp,
+    startedOn = view.manager.started,
     state = "STARTED",
     haState = "ACTIVE",
     rmStateStoreName = "SQLite",
@@ -31,12 +30,12 @@ end
 route("GET", "", info)
 route("GET", "info", info)
 
----@param manager heddle.Manager
+---@param view heddle.YarnView
 ---@param field "total"|"used"
 ---@return heddle.Resources
-local function across_partitions(manager, field)
+local function across_partitions(view, field)
   local sum = {}
-  for _, partition in ipairs(manager.scheduler:partitions()) do
+  for _, partition in ipairs(view.scheduler:partitions()) do
     for name, amount in pairs(partition[field]) do
       sum[name] = (sum[name] or 0) + amount
     end
@@ -45,12 +44,12 @@ local function across_partitions(manager, field)
 end
 
 --- What agents measure, as amounts of their nodes.
----@param manager heddle.Manager
+---@param view heddle.YarnView
 ---@return number memory
 ---@return number vcores
-local function utilized(manager)
+local function utilized(view)
   local memory, vcores = 0, 0
-  for _, node in ipairs(manager.scheduler.facts:nodes()) do
+  for _, node in ipairs(view.scheduler.facts:nodes()) do
     memory, vcores =
       memory + (node.memory_load or 0) * node.total.memory,
       vcores + (node.cpu_load or 0) * node.total.vcores
@@ -58,10 +57,10 @@ local function utilized(manager)
   return math.floor(memory), math.floor(vcores)
 end
 
-forked_get("metrics", function(manager)
+forked_get("metrics", function(view)
   local tally, nodes, total, used =
-    views.tallies(manager).root, views.count_nodes(manager), views.default_partition(manager)
-  local memory, vcores = utilized(manager)
+    view:tallies().root, view:count_nodes(), view:default_partition()
+  local memory, vcores = utilized(view)
   local metrics = {
     appsSubmitted = tally.submitted,
     appsCompleted = tally.completed,
@@ -86,14 +85,14 @@ forked_get("metrics", function(manager)
     totalNodes = 0,
     activeNodes = nodes.RUNNING,
     totalUsedResourcesAcrossPartition = rest.resource(
-      manager.scheduler,
-      across_partitions(manager, "used")
+      view.scheduler,
+      across_partitions(view, "used")
     ),
     totalClusterResourcesAcrossPartition = rest.resource(
-      manager.scheduler,
-      across_partitions(manager, "total")
+      view.scheduler,
+      across_partitions(view, "total")
     ),
-    totalReservedResourcesAcrossPartition = rest.resource(manager.scheduler, {}),
+    totalReservedResourcesAcrossPartition = rest.resource(view.scheduler, {}),
     totalAllocatedContainersAcrossPartition = tally.containers,
     crossPartitionMetricsAvailable = true,
     rmSchedulerBusyPercent = -1,
@@ -114,10 +113,10 @@ forked_get("metrics", function(manager)
   return { clusterMetrics = metrics }
 end)
 
----@param manager heddle.Manager
+---@param view heddle.YarnView
 ---@param node table
 ---@return table
-local function describe_node(manager, node)
+local function describe_node(view, node)
   local free, attributes = {}, {}
   for name, amount in pairs(node.total) do
     free[name] = amount - node.used[name]
@@ -149,26 +148,26 @@ local function describe_node(manager, node)
     nodeLabels = (node.label or "") ~= "" and { node.label } or nil,
     allocationTags = json.object({}),
     nodeAttributesInfo = json.object({ nodeAttributeInfo = attributes[1] and attributes }),
-    usedResource = rest.resource(manager.scheduler, node.used),
-    availableResource = rest.resource(manager.scheduler, free),
-    totalResource = rest.resource(manager.scheduler, node.total),
+    usedResource = rest.resource(view.scheduler, node.used),
+    availableResource = rest.resource(view.scheduler, free),
+    totalResource = rest.resource(view.scheduler, node.total),
   }
 end
 
-forked_get("nodes", function(manager, request)
-  local found = views.nodes(manager, request:list("states", views.NODE_STATES))
+forked_get("nodes", function(view, request)
+  local found = view:nodes(request:list("states", View.NODE_STATES))
   for index, node in ipairs(found) do
     found[index] = json.deferred(function()
-      return describe_node(manager, node)
+      return describe_node(view, node)
     end)
   end
   return { nodes = json.object({ node = found[1] and found }) }
 end)
 
-forked_get("nodes/*", function(manager, _, _, id)
-  for _, node in ipairs(views.nodes(manager)) do
+forked_get("nodes/*", function(view, _, id)
+  for _, node in ipairs(view:nodes()) do
     if node.id == id then
-      return { node = describe_node(manager, node) }
+      return { node = describe_node(view, node) }
     end
   end
   refusal.raise_as("unknown", "nodeId, %s, is not found", text.excerpt(id))
@@ -182,51 +181,51 @@ local function jaxb(items)
   return items[2] and items or items[1]
 end
 
----@param manager heddle.Manager
+---@param view heddle.YarnView
 ---@param name string
 ---@return table
-local function label_info(manager, name)
-  return { name = name, exclusivity = tostring(manager.scheduler.labels.declared[name]) }
+local function label_info(view, name)
+  return { name = name, exclusivity = tostring(view.scheduler.labels.declared[name]) }
 end
 
----@param manager heddle.Manager
+---@param view heddle.YarnView
 ---@param name string
 ---@return table
-local function partition_info(manager, name)
-  local partition = manager.scheduler:partition(name)
+local function partition_info(view, name)
+  local partition = view.scheduler:partition(name)
   return {
     resourceAvailable = rest.resource(
-      manager.scheduler,
-      manager.scheduler.facts:resources(partition.total)
+      view.scheduler,
+      view.scheduler.facts:resources(partition.total)
     ),
   }
 end
 
----@param manager heddle.Manager
-local function all_labels(manager)
-  local listed = text.sorted_keys(manager.scheduler.labels.declared)
+---@param view heddle.YarnView
+local function all_labels(view)
+  local listed = text.sorted_keys(view.scheduler.labels.declared)
   for index, name in ipairs(listed) do
-    listed[index] = label_info(manager, name)
-    listed[index].partitionInfo = partition_info(manager, name)
+    listed[index] = label_info(view, name)
+    listed[index].partitionInfo = partition_info(view, name)
   end
   return { nodeLabelInfo = jaxb(listed) }
 end
 route("GET", "get-node-labels", all_labels)
 route("GET", "get-rm-node-labels", all_labels)
 
-forked_get("get-node-to-labels", function(manager)
-  local of_nodes = manager.scheduler.labels:of_nodes()
+forked_get("get-node-to-labels", function(view)
+  local of_nodes = view.scheduler.labels:of_nodes()
   local listed = text.sorted_keys(of_nodes)
   for index, address in ipairs(listed) do
     listed[index] =
-      { key = address, value = { nodeLabelInfo = label_info(manager, of_nodes[address]) } }
+      { key = address, value = { nodeLabelInfo = label_info(view, of_nodes[address]) } }
   end
   return { nodeToLabels = json.object({ entry = jaxb(listed) }) }
 end)
 
-forked_get("label-mappings", function(manager, request)
+forked_get("label-mappings", function(view, request)
   local of_nodes, by_label, listed, is_wanted =
-    manager.scheduler.labels:of_nodes(), {}, {}, views.any_of(request:list("labels"))
+    view.scheduler.labels:of_nodes(), {}, {}, View.any_of(request:list("labels"))
   for _, address in ipairs(text.sorted_keys(of_nodes)) do
     by_label[of_nodes[address]] = by_label[of_nodes[address]] or {}
     table.insert(by_label[of_nodes[address]], address)
@@ -234,20 +233,20 @@ forked_get("label-mappings", function(manager, request)
   for _, name in ipairs(text.sorted_keys(by_label)) do
     listed[#listed + 1] = is_wanted(name)
         and {
-          key = label_info(manager, name),
-          value = { nodes = jaxb(by_label[name]), partitionInfo = partition_info(manager, name) },
+          key = label_info(view, name),
+          value = { nodes = jaxb(by_label[name]), partitionInfo = partition_info(view, name) },
         }
       or nil
   end
   return { labelsToNodes = json.object({ entry = jaxb(listed) }) }
 end)
 
-route("GET", "nodes/*/get-labels", function(manager, _, _, id)
-  local label = manager.scheduler.labels:of_nodes()[id]
-  return { nodeLabelInfo = label and label_info(manager, label) }
+route("GET", "nodes/*/get-labels", function(view, _, id)
+  local label = view.scheduler.labels:of_nodes()[id]
+  return { nodeLabelInfo = label and label_info(view, label) }
 end)
 
-route("POST", "add-node-labels", function(manager, request, account)
+route("POST", "add-node-labels", function(view, request)
   local added = rest.list_of(request.body.nodeLabelInfo or {})
   for index, label in ipairs(added) do
     refusal.check(
@@ -256,18 +255,11 @@ route("POST", "add-node-labels", function(manager, request, account)
     )
     added[index] = { name = label.name, exclusive = tostring(label.exclusivity) ~= "false" }
   end
-  changes.to_cluster(manager, account, "add labels", manager.scheduler.labels, "add", added)
+  view:change_labels("add", added)
 end)
 
-route("POST", "remove-node-labels", function(manager, request, account)
-  changes.to_cluster(
-    manager,
-    account,
-    "remove labels",
-    manager.scheduler.labels,
-    "remove",
-    request:list("labels")
-  )
+route("POST", "remove-node-labels", function(view, request)
+  view:change_labels("remove", request:list("labels"))
 end)
 
 ---@param address any
@@ -284,24 +276,17 @@ local function relabelling(address, names)
   }
 end
 
-route("POST", "nodes/*/replace-labels", function(manager, request, account, id)
-  changes.to_cluster(
-    manager,
-    account,
-    "label nodes",
-    manager.scheduler.labels,
-    "replace",
-    { relabelling(id, request:list("labels")) }
-  )
+route("POST", "nodes/*/replace-labels", function(view, request, id)
+  view:change_labels("replace", { relabelling(id, request:list("labels")) })
 end)
 
-route("POST", "replace-node-to-labels", function(manager, request, account)
+route("POST", "replace-node-to-labels", function(view, request)
   local listed = rest.list_of(request.body.nodeToLabels or {})
   for index, entry in ipairs(listed) do
     refusal.check(type(entry) == "table", "each of nodeToLabels needs a nodeId")
     listed[index] = relabelling(entry.nodeId, rest.list_of(entry.labels or {}))
   end
-  changes.to_cluster(manager, account, "label nodes", manager.scheduler.labels, "replace", listed)
+  view:change_labels("replace", listed)
 end)
 
 return routes

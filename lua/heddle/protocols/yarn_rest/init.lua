@@ -3,6 +3,7 @@ local json = require("heddle.util.json")
 local refusal = require("heddle.util.refusal")
 local rest = require("heddle.protocols.yarn_rest.rest")
 local text = require("heddle.util.text")
+local View = require("heddle.protocols.yarn_view")
 
 local yarn_rest = {}
 
@@ -42,7 +43,7 @@ function yarn_rest.answer(manager, request, account)
     if route.method == request.method and name:find(route.pattern) then
       local function render()
         local result, status, location =
-          route.handle(manager, rest.request(request), account, name:match(route.pattern))
+          route.handle(View.new(manager, account), rest.request(request), name:match(route.pattern))
         return { status, location }, result and json.encode(json.object(result)) or ""
       end
       local heading, body = manager.forks:run_for(request.quota, route.forked, render)

@@ -1,32 +1,29 @@
 --- /ws/v1/cluster/reservation.
-local changes = require("heddle.protocols.changes")
 local definitions = require("heddle.scheduler.reservations.definitions")
 local refusal = require("heddle.util.refusal")
 local rest = require("heddle.protocols.yarn_rest.rest")
 local times = require("heddle.util.times")
-local views = require("heddle.protocols.yarn_views")
+local View = require("heddle.protocols.yarn_view")
 
 local routes, route, forked_get = rest.new_routes()
 
-route("POST", "reservation/new-reservation", function(manager)
-  return { ["reservation-id"] = manager.scheduler.reservations:new_id() }
+route("POST", "reservation/new-reservation", function(view)
+  return { ["reservation-id"] = view.scheduler.reservations:new_id() }
 end)
 
-route("POST", "reservation/submit", function(manager, request, account)
+route("POST", "reservation/submit", function(view, request)
   local body = request.body
   local definition = definitions.from_json(body["reservation-definition"])
   refusal.check(
     type(body.queue) == "string",
     "The queue is not specified. Please specify a reservable queue."
   )
-  changes.to_reservation(manager, account, "submit", body["reservation-id"], body.queue, definition)
+  view:change_reservation("submit", body["reservation-id"], body.queue, definition)
   return nil, 202
 end)
 
-route("POST", "reservation/update", function(manager, request, account)
-  changes.to_reservation(
-    manager,
-    account,
+route("POST", "reservation/update", function(view, request)
+  view:change_reservation(
     "update",
     request.body["reservation-id"],
     definitions.from_json(request.body["reservation-definition"])
@@ -34,17 +31,17 @@ route("POST", "reservation/update", function(manager, request, account)
   return {}
 end)
 
-route("POST", "reservation/delete", function(manager, request, account)
-  changes.to_reservation(manager, account, "delete", request.body["reservation-id"])
+route("POST", "reservation/delete", function(view, request)
+  view:change_reservation("delete", request.body["reservation-id"])
   return {}
 end)
 
-forked_get("reservation/list", function(manager, request, account)
+forked_get("reservation/list", function(view, request)
   local queue, id = request:text("queue"), request:text("reservation-id")
   local filter =
-    views.reservation_filter(queue, id, request:number("start-time"), request:number("end-time"))
+    View.reservation_filter(queue, id, request:number("start-time"), request:number("end-time"))
   local found, with_allocation =
-    manager.scheduler.reservations:list(account, filter),
+    view.scheduler.reservations:list(view.account, filter),
     request:text("include-resource-allocations") == "true"
   for index, report in ipairs(found) do
     local spans = {}

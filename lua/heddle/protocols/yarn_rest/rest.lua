@@ -6,7 +6,7 @@ local text = require("heddle.util.text")
 local rest = {}
 
 --- A handler returns a body, any status but 200, and any location.
----@alias heddle.RestHandler fun(manager: heddle.Manager, request: heddle.RestRequest, account: heddle.Account, ...: string): table?, integer?, string?
+---@alias heddle.RestHandler fun(view: heddle.YarnView, request: heddle.RestRequest, ...: string): table?, integer?, string?
 
 ---@class heddle.RestRoute
 ---@field method string

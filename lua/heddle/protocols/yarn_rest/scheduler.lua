@@ -2,7 +2,6 @@
 local json = require("heddle.util.json")
 local rest = require("heddle.protocols.yarn_rest.rest")
 local text = require("heddle.util.text")
-local views = require("heddle.protocols.yarn_views")
 
 local routes, _, forked_get = rest.new_routes()
 
@@ -320,14 +319,14 @@ local function arrange(queues)
   return root, children
 end
 
-forked_get("scheduler", function(manager, _, account)
-  local scheduler = manager.scheduler
-  local caller = { user = account.user, groups = account.groups }
+forked_get("scheduler", function(view)
+  local scheduler = view.scheduler
+  local caller = { user = view.account.user, groups = view.account.groups }
   local root, children = arrange(scheduler.policies:ask("describe", caller) or {})
   if not root then
     return { scheduler = { schedulerInfo = { type = "fifoScheduler" } } }
   end
-  local tallies, pending = views.tallies(manager), pending_by_queue(scheduler)
+  local tallies, pending = view:tallies(), pending_by_queue(scheduler)
   local function with_children(info, parent)
     local listed = {}
     for index, queue in ipairs(children[parent]) do

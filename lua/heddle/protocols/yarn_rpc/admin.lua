@@ -1,20 +1,13 @@
 --- ResourceManagerAdministrationProtocol.
-local changes = require("heddle.protocols.changes")
 local refusal = require("heddle.util.refusal")
 local reports = require("heddle.protocols.yarn_rpc.reports")
 
 local methods, define = require("heddle.protocols.yarn_rpc.methods")()
 
-define("refreshQueues", "empty", "empty", function(manager, _, account)
-  local ok, problem = refusal.catch(
-    changes.to_cluster,
-    manager,
-    account,
-    "reload",
-    manager.reloads,
-    "reload",
-    account.user
-  )
+define("refreshQueues", "empty", "empty", function(view)
+  local ok, problem = refusal.catch(view.change_cluster, view, "reload", function()
+    view.manager.reloads:reload(view.account.user)
+  end)
   if not ok and problem.kind == "invalid" then
     refusal.raise("java.io.IOException: Failed to re-init queues : %s", problem.message)
   elseif not ok then
@@ -28,74 +21,41 @@ for _, name in ipairs({
   "SuperUserGroupsConfiguration",
   "UserToGroupsMappings",
 }) do
-  define("refresh" .. name, "empty", "empty", function(manager, _, account)
-    changes.to_cluster(
-      manager,
-      account,
-      "read the settings again",
-      manager.reloads,
-      "reread_settings"
-    )
+  define("refresh" .. name, "empty", "empty", function(view)
+    view:change_cluster("read the settings again", function()
+      view.manager.reloads:reread_settings()
+    end)
   end)
 end
 
-define("getGroupsForUser", "names", "names", function(manager, request)
-  return { names = manager.accounts:groups(request.names[1] or "") }
+define("getGroupsForUser", "names", "names", function(view, request)
+  return { names = view.manager.accounts:groups(request.names[1] or "") }
 end)
 
-define("refreshNodes", "refresh_nodes_request", "empty", function(manager, request, account)
-  local lists, is_graceful = manager.host_lists, request.manner == "GRACEFUL"
-  changes.to_cluster(
-    manager,
-    account,
-    "refresh the nodes",
-    lists,
-    "refresh",
-    is_graceful,
-    request.seconds
-  )
+define("refreshNodes", "refresh_nodes_request", "empty", function(view, request)
+  view:change_cluster("refresh the nodes", function()
+    view.manager.host_lists:refresh(request.manner == "GRACEFUL", request.seconds)
+  end)
 end)
 
-define("checkForDecommissioningNodes", "empty", "node_ids", function(manager)
+define("checkForDecommissioningNodes", "empty", "node_ids", function(view)
   local listed = {}
-  for index, address in ipairs(manager.host_lists:decommissioning()) do
+  for index, address in ipairs(view.manager.host_lists:decommissioning()) do
     listed[index] = reports.node_id(address)
   end
   return { nodes = listed }
 end)
 
-define("addToClusterNodeLabels", "labels", "empty", function(manager, request, account)
-  changes.to_cluster(
-    manager,
-    account,
-    "add labels",
-    manager.scheduler.labels,
-    "add",
-    request.labels
-  )
+define("addToClusterNodeLabels", "labels", "empty", function(view, request)
+  view:change_labels("add", request.labels)
 end)
 
-define("removeFromClusterNodeLabels", "names", "empty", function(manager, request, account)
-  changes.to_cluster(
-    manager,
-    account,
-    "remove labels",
-    manager.scheduler.labels,
-    "remove",
-    request.names
-  )
+define("removeFromClusterNodeLabels", "names", "empty", function(view, request)
+  view:change_labels("remove", request.names)
 end)
 
-define("replaceLabelsOnNodes", "nodes_labels", "empty", function(manager, request, account)
-  changes.to_cluster(
-    manager,
-    account,
-    "label nodes",
-    manager.scheduler.labels,
-    "replace",
-    request.nodes,
-    request.must_be_known
-  )
+define("replaceLabelsOnNodes", "nodes_labels", "empty", function(view, request)
+  view:change_labels("replace", request.nodes, request.must_be_known)
 end)
 
 return methods

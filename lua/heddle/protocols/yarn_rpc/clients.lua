@@ -1,19 +1,17 @@
 --- ApplicationClientProtocol.
-local changes = require("heddle.protocols.changes")
 local ids = require("heddle.util.ids")
 local refusal = require("heddle.util.refusal")
 local reports = require("heddle.protocols.yarn_rpc.reports")
-local views = require("heddle.protocols.yarn_views")
 
 local methods, define, define_forked = require("heddle.protocols.yarn_rpc.methods")()
 
 local SIGNALS = { "OUTPUT_THREAD_DUMP", "GRACEFUL_SHUTDOWN", "FORCEFUL_SHUTDOWN" }
 
----@param manager heddle.Manager
+---@param view heddle.YarnView
 ---@param id table
 ---@return heddle.AppRecord
-local function find_app(manager, id)
-  return manager.scheduler.records:find(ids.app(id.cluster_timestamp, id.number))
+local function find_app(view, id)
+  return view.scheduler.records:find(ids.app(id.cluster_timestamp, id.number))
 end
 
 ---@param items any[]
@@ -26,160 +24,109 @@ local function reply_of(items, report_on)
   return { reports = items }
 end
 
-define("getNewApplication", "empty", "new_application_reply", function(manager)
-  local id =
-    { number = changes.new_app_number(manager), cluster_timestamp = manager.scheduler.timestamp }
+define("getNewApplication", "empty", "new_application_reply", function(view)
+  local id = { number = view:new_app_number(), cluster_timestamp = view.scheduler.timestamp }
   return {
     id = id,
-    largest = reports.resource(manager.scheduler, manager.scheduler:largest_container()),
+    largest = reports.resource(view.scheduler, view.scheduler:largest_container()),
   }
 end)
 
-define("submitApplication", "submit_request", "empty", function(manager, request, account)
-  changes.submit(manager, account, manager.masters, request.submission)
+define("submitApplication", "submit_request", "empty", function(view, request)
+  view:submit(view.manager.masters, request.submission)
 end)
 
-define(
-  "getApplicationReport",
-  "app_request",
-  "app_report_reply",
-  function(manager, request, account)
-    return {
-      report = reports.app(
-        manager,
-        find_app(manager, request.id),
-        account,
-        views.app_reporter(manager, account)
-      ),
-    }
-  end
-)
+define("getApplicationReport", "app_request", "app_report_reply", function(view, request)
+  return {
+    report = reports.app(view, find_app(view, request.id)),
+  }
+end)
 
-define_forked("getApplications", "apps_request", "apps_reply", function(manager, request, account)
-  local report_on = views.app_reporter(manager, account)
-  return reply_of(views.find_apps(manager, request), function(record)
-    return reports.app(manager, record, account, report_on)
+define_forked("getApplications", "apps_request", "apps_reply", function(view, request)
+  return reply_of(view:find_apps(request), function(record)
+    return reports.app(view, record)
   end)
 end)
 
-define("forceKillApplication", "app_request", "kill_reply", function(manager, request, account)
-  changes.to_app(manager, account, find_app(manager, request.id), "kill", request.diagnostics)
+define("forceKillApplication", "app_request", "kill_reply", function(view, request)
+  view:kill(find_app(view, request.id), request.diagnostics)
   return { completed = true }
 end)
 
-define("moveApplicationAcrossQueues", "move_request", "empty", function(manager, request, account)
-  changes.to_app(manager, account, find_app(manager, request.id), "move", request.queue)
+define("moveApplicationAcrossQueues", "move_request", "empty", function(view, request)
+  view:move(find_app(view, request.id), request.queue)
 end)
 
-define(
-  "updateApplicationPriority",
-  "priority_request",
-  "priority_reply",
-  function(manager, request, account)
-    local record = find_app(manager, request.id)
-    changes.to_app(manager, account, record, "prioritise", request.priority.value)
-    return { priority = { value = record.priority } }
-  end
-)
-
-define(
-  "updateApplicationTimeouts",
-  "expiry_request",
-  "expiry_reply",
-  function(manager, request, account)
-    local record = find_app(manager, request.id)
-    changes.to_app(
-      manager,
-      account,
-      record,
-      "set the lifetime of",
-      (request.expiries[1] or {}).time
-    )
-    return { expiries = { { time = (views.lifetime(manager, record)) } } }
-  end
-)
-
-define("failApplicationAttempt", "attempt_request", "empty", function(manager, request, account)
-  local record = find_app(manager, request.id.app)
-  if views.attempt(manager, record, request.id.attempt, account).finished == 0 then
-    changes.to_app(manager, account, record, "fail an attempt of")
-  end
+define("updateApplicationPriority", "priority_request", "priority_reply", function(view, request)
+  local record = find_app(view, request.id)
+  view:prioritise(record, request.priority.value)
+  return { priority = { value = record.priority } }
 end)
 
-define(
-  "getApplicationAttempts",
-  "app_request",
-  "attempts_reply",
-  function(manager, request, account)
-    local record = find_app(manager, request.id)
-    return reply_of(views.attempts(manager, record, account), function(attempt)
-      return reports.attempt(manager, record, attempt)
+define("updateApplicationTimeouts", "expiry_request", "expiry_reply", function(view, request)
+  local record = find_app(view, request.id)
+  view:set_lifetime(record, (request.expiries[1] or {}).time)
+  return { expiries = { { time = (view:lifetime(record)) } } }
+end)
+
+define("failApplicationAttempt", "attempt_request", "empty", function(view, request)
+  local record = find_app(view, request.id.app)
+  if view:attempt(record, request.id.attempt).finished == 0 then
+    view:change_app(record, "fail an attempt of", function()
+      view.manager.masters:fail_attempt(record, view.account.user)
     end)
   end
-)
+end)
 
-define(
-  "getApplicationAttemptReport",
-  "attempt_request",
-  "attempts_reply",
-  function(manager, request, account)
-    local record = find_app(manager, request.id.app)
-    return {
-      reports = {
-        reports.attempt(
-          manager,
-          record,
-          views.attempt(manager, record, request.id.attempt, account)
-        ),
-      },
-    }
-  end
-)
+define("getApplicationAttempts", "app_request", "attempts_reply", function(view, request)
+  local record = find_app(view, request.id)
+  return reply_of(view:attempts(record), function(attempt)
+    return reports.attempt(view, record, attempt)
+  end)
+end)
 
----@param manager heddle.Manager
----@param account heddle.Account
+define("getApplicationAttemptReport", "attempt_request", "attempts_reply", function(view, request)
+  local record = find_app(view, request.id.app)
+  return {
+    reports = {
+      reports.attempt(view, record, view:attempt(record, request.id.attempt)),
+    },
+  }
+end)
+
+---@param view heddle.YarnView
 ---@param attempt table
 ---@param number? number
 ---@return table
-local function containers_reply(manager, account, attempt, number)
-  local record = find_app(manager, attempt.app)
-  views.attempt(manager, record, attempt.attempt, account)
-  return reply_of(views.containers(manager, record, attempt.attempt, number), function(container)
-    return reports.container(manager, record, container)
+local function containers_reply(view, attempt, number)
+  local record = find_app(view, attempt.app)
+  view:attempt(record, attempt.attempt)
+  return reply_of(view:containers(record, attempt.attempt, number), function(container)
+    return reports.container(view, record, container)
   end)
 end
 
-define_forked(
-  "getContainers",
-  "attempt_request",
-  "containers_reply",
-  function(manager, request, account)
-    return containers_reply(manager, account, request.id)
-  end
-)
+define_forked("getContainers", "attempt_request", "containers_reply", function(view, request)
+  return containers_reply(view, request.id)
+end)
 
-define(
-  "getContainerReport",
-  "container_request",
-  "containers_reply",
-  function(manager, request, account)
-    return containers_reply(manager, account, request.id.attempt, request.id.number)
-  end
-)
+define("getContainerReport", "container_request", "containers_reply", function(view, request)
+  return containers_reply(view, request.id.attempt, request.id.number)
+end)
 
-define("signalToContainer", "container_request", "empty", function(manager, request, account)
+define("signalToContainer", "container_request", "empty", function(view, request)
   local id = request.id
-  local record = find_app(manager, id.attempt.app)
-  changes.to_app(manager, account, record, "signal a container of", function()
-    manager.node_client:signal(
-      views.containers(manager, record, id.attempt.attempt, id.number)[1].run,
+  local record = find_app(view, id.attempt.app)
+  view:change_app(record, "signal a container of", function()
+    view.manager.node_client:signal(
+      view:containers(record, id.attempt.attempt, id.number)[1].run,
       refusal.check(SIGNALS[request.signal], "there is no such signal")
     )
   end)
 end)
 
-define_forked("getClusterMetrics", "empty", "cluster_metrics_reply", function(manager)
-  local counts = views.count_nodes(manager)
+define_forked("getClusterMetrics", "empty", "cluster_metrics_reply", function(view)
+  local counts = view:count_nodes()
   local metrics = {
     nodes = counts.RUNNING + counts.DECOMMISSIONING + counts.UNHEALTHY,
     active = counts.RUNNING,
@@ -192,53 +139,52 @@ define_forked("getClusterMetrics", "empty", "cluster_metrics_reply", function(ma
   return { metrics = metrics }
 end)
 
-define_forked("getClusterNodes", "nodes_request", "nodes_reply", function(manager, request)
-  return reply_of(views.nodes(manager, request.states), function(node)
-    return reports.node(manager, node)
+define_forked("getClusterNodes", "nodes_request", "nodes_reply", function(view, request)
+  return reply_of(view:nodes(request.states), function(node)
+    return reports.node(view, node)
   end)
 end)
 
-define_forked("getQueueInfo", "queue_request", "queue_reply", function(manager, request, account)
-  return { queue = reports.queue(manager, request, account) }
+define_forked("getQueueInfo", "queue_request", "queue_reply", function(view, request)
+  return { queue = reports.queue(view, request) }
 end)
 
-define_forked("getQueueUserAcls", "empty", "queue_acls_reply", function(manager, _, account)
-  return { queues = manager.scheduler:queue_rights(account) }
+define_forked("getQueueUserAcls", "empty", "queue_acls_reply", function(view)
+  return { queues = view.scheduler:queue_rights(view.account) }
 end)
 
 --- A token must not beget others, or it would never end.
----@param manager heddle.Manager
----@param account heddle.Account
+---@param view heddle.YarnView
 ---@param verb string
 ---@param action fun(): table?
 ---@return table?
-local function with_ticket(manager, account, verb, action)
-  if not account.principal then
+local function with_ticket(view, verb, action)
+  if not view.account.principal then
     refusal.raise_as("denied", "it takes a Kerberos ticket to %s a delegation token", verb)
   end
-  return changes.make(manager, account, verb .. " a delegation token", nil, action)
+  return view:change(verb .. " a delegation token", nil, action)
 end
 
-define("getDelegationToken", "delegation_request", "delegation", function(manager, request, account)
-  return with_ticket(manager, account, "get", function()
-    return { token = manager.delegation_tokens:issue(account, request.renewer) }
+define("getDelegationToken", "delegation_request", "delegation", function(view, request)
+  return with_ticket(view, "get", function()
+    return { token = view.manager.delegation_tokens:issue(view.account, request.renewer) }
   end)
 end)
 
-define("renewDelegationToken", "delegation", "renewal", function(manager, request, account)
-  return with_ticket(manager, account, "renew", function()
-    return { expires = manager.delegation_tokens:renew(account.user, request.token) }
+define("renewDelegationToken", "delegation", "renewal", function(view, request)
+  return with_ticket(view, "renew", function()
+    return { expires = view.manager.delegation_tokens:renew(view.account.user, request.token) }
   end)
 end)
 
-define("cancelDelegationToken", "delegation", "empty", function(manager, request, account)
-  return with_ticket(manager, account, "cancel", function()
-    manager.delegation_tokens:cancel(account.user, request.token)
+define("cancelDelegationToken", "delegation", "empty", function(view, request)
+  return with_ticket(view, "cancel", function()
+    view.manager.delegation_tokens:cancel(view.account.user, request.token)
   end)
 end)
 
-define("getResourceTypeInfo", "empty", "resource_types_reply", function(manager)
-  return { types = manager.scheduler:resource_types() }
+define("getResourceTypeInfo", "empty", "resource_types_reply", function(view)
+  return { types = view.scheduler:resource_types() }
 end)
 
 define("getResourceProfiles", "empty", "empty", function()

@@ -7,12 +7,13 @@ define(
   "registerApplicationMaster",
   "register_master_request",
   "register_master_reply",
-  function(manager, request, record)
-    local scheduler = manager.scheduler
-    manager.masters:register(record, request)
+  function(view, request, record)
+    local scheduler = view.scheduler
+    view.manager.masters:register(record, request)
     return {
       largest = reports.resource(scheduler, scheduler:largest_container(record.object)),
-      client_key = manager.kerberos:is_on() and manager.kerberos:client_key(record) or nil,
+      client_key = view.manager.kerberos:is_on() and view.manager.kerberos:client_key(record)
+        or nil,
       acls = record.launch.acls,
       queue = record.queue,
       counted = scheduler.engine.settings.memory_only and { "MEMORY" } or { "MEMORY", "CPU" },
@@ -25,10 +26,10 @@ define(
   "finishApplicationMaster",
   "finish_master_request",
   "finish_master_reply",
-  function(manager, request, record)
-    manager.masters:unregister(record, request)
+  function(view, request, record)
+    view.manager.masters:unregister(record, request)
     -- Until this is true, a master keeps asking.
-    return { unregistered = not manager.store:settle() }
+    return { unregistered = not view.manager.store:settle() }
   end
 )
 

@@ -7,7 +7,7 @@
 ---@field handle heddle.RpcHandler
 ---@field forked? boolean # It walks the cluster, and so is answered by a copy of the manager.
 
----@alias heddle.RpcHandler fun(manager: heddle.Manager, request: table, caller: any): table?
+---@alias heddle.RpcHandler fun(view: heddle.YarnView, request: table, caller: any): table? # A master's `caller` is its application.
 ---@alias heddle.RpcDefiner fun(name: string, request: string, reply: string, handle: heddle.RpcHandler)
 
 ---@return table<string, heddle.RpcMethod> methods # By name.

@@ -1,5 +1,5 @@
 --- Applications, nodes and queues, in the shapes of YARN's client protocol.
-local views = require("heddle.protocols.yarn_views")
+local View = require("heddle.protocols.yarn_view")
 
 local reports = {}
 
@@ -19,26 +19,24 @@ function reports.resource(scheduler, amounts)
   return resource
 end
 
----@param manager heddle.Manager
+---@param view heddle.YarnView
 ---@param record heddle.AppRecord
 ---@param attempt? integer
 ---@param container? number
 ---@return table # Of the application, the attempt or the container.
-function reports.id(manager, record, attempt, container)
-  local app = { number = record.number, cluster_timestamp = manager.scheduler.timestamp }
+function reports.id(view, record, attempt, container)
+  local app = { number = record.number, cluster_timestamp = view.scheduler.timestamp }
   local of_attempt = attempt and { app = app, attempt = attempt }
   return container and { attempt = of_attempt, number = container } or of_attempt or app
 end
 
 local LOGS_DISABLED = 1
 
----@param manager heddle.Manager
+---@param view heddle.YarnView
 ---@param record heddle.AppRecord
----@param account heddle.Account
----@param report_on fun(record: heddle.AppRecord): table # From views.app_reporter.
 ---@return table
-function reports.app(manager, record, account, report_on)
-  local app = report_on(record)
+function reports.app(view, record)
+  local app = view:app(record)
   local used = { memory = app.memory, vcores = app.vcores }
   app.usage = {
     containers = app.containers,
@@ -54,47 +52,47 @@ function reports.app(manager, record, account, report_on)
       { name = "vcores", value = app.vcore_seconds },
     },
   }
-  app.id, app.priority = reports.id(manager, record), { value = app.priority }
-  app.attempt = reports.id(manager, record, app.attempt --[[@as integer]])
+  app.id, app.priority = reports.id(view, record), { value = app.priority }
+  app.attempt = reports.id(view, record, app.attempt --[[@as integer]])
   app.started, app.log_aggregation = app.submitted, not app.aggregates_logs and LOGS_DISABLED or nil
   app.label, app.master_label =
     (record.asks_label or ""):match(".+") or "<Not set>", app.label or "<DEFAULT_PARTITION>"
   app.expiries = { { expiry = { time = app.expiry, seconds_left = app.seconds_left } } }
-  if manager.kerberos:is_on() and app.rpc_port ~= -1 then
+  if view.manager.kerberos:is_on() and app.rpc_port ~= -1 then
     -- Hadoop's clients call any master whose host they are told, and fail without a token.
-    app.client_token = app.is_controlled and manager.kerberos:client_token(record, account.user)
+    app.client_token = view.controls(record)
+        and view.manager.kerberos:client_token(record, view.account.user)
       or nil
     app.host = app.client_token and app.host or "N/A"
   end
   app.master_token = app.unmanaged
       and record.object
-      and account.user == record.user
-      and manager.launcher:master_token(record)
+      and view.account.user == record.user
+      and view.manager.launcher:master_token(record)
     or nil
   return app
 end
 
----@param manager heddle.Manager
+---@param view heddle.YarnView
 ---@param record heddle.AppRecord
 ---@param attempt table # One of views.attempts.
 ---@return table
-function reports.attempt(manager, record, attempt)
-  attempt.id = reports.id(manager, record, attempt.number)
-  attempt.container = attempt.run
-    and reports.id(manager, record, attempt.number, attempt.run.number)
+function reports.attempt(view, record, attempt)
+  attempt.id = reports.id(view, record, attempt.number)
+  attempt.container = attempt.run and reports.id(view, record, attempt.number, attempt.run.number)
   return attempt
 end
 
----@param manager heddle.Manager
+---@param view heddle.YarnView
 ---@param record heddle.AppRecord
 ---@param container table # One of views.containers.
 ---@return table
-function reports.container(manager, record, container)
+function reports.container(view, record, container)
   local run = container.run
-  local web, log_url = views.places_of(run)
+  local web, log_url = View.places_of(run)
   return {
-    id = reports.id(manager, record, run.attempt, run.number),
-    size = reports.resource(manager.scheduler, container.size),
+    id = reports.id(view, record, run.attempt, run.number),
+    size = reports.resource(view.scheduler, container.size),
     node = run,
     priority = { value = container.priority },
     started = run.started,
@@ -104,16 +102,16 @@ function reports.container(manager, record, container)
   }
 end
 
----@param manager heddle.Manager
+---@param view heddle.YarnView
 ---@param node table # One of views.nodes.
 ---@return table
-function reports.node(manager, node)
+function reports.node(view, node)
   return {
     node = node,
     http_address = ("%s:%d"):format(node.host, node.http_port),
     rack = node.rack,
-    used = reports.resource(manager.scheduler, node.used),
-    total = reports.resource(manager.scheduler, node.total),
+    used = reports.resource(view.scheduler, node.used),
+    total = reports.resource(view.scheduler, node.total),
     containers = node.containers,
     state = node.state,
     labels = { node.label ~= "" and node.label or nil },
@@ -138,17 +136,16 @@ local function find_queue(queues, name)
 end
 
 --- Returns nil for a queue that does not exist.
----@param manager heddle.Manager
+---@param view heddle.YarnView
 ---@param request table
----@param account heddle.Account
 ---@return table?
-function reports.queue(manager, request, account)
-  local queues, infos = manager.scheduler.policies:ask("describe") or {}, {}
+function reports.queue(view, request)
+  local queues, infos = view.scheduler.policies:ask("describe") or {}, {}
   local wanted = find_queue(queues, request.name)
   if not wanted then
     return nil
   end
-  local tallies, total, used = views.tallies(manager), views.default_partition(manager)
+  local tallies, total, used = view:tallies(), view:default_partition()
   for _, queue in ipairs(queues) do
     local statistics, most = tallies[queue.path], (queue.absolute_maximum or 100) / 100
     statistics.allocated_mb, statistics.allocated_vcores = queue.memory, queue.vcores
@@ -182,10 +179,9 @@ function reports.queue(manager, request, account)
       table.insert(infos[queue.parent].children, infos[queue.path])
     end
   end
-  local report_on = views.app_reporter(manager, account)
-  for _, record in ipairs(request.with_apps and manager.scheduler.records:all() or {}) do
+  for _, record in ipairs(request.with_apps and view.scheduler.records:all() or {}) do
     if record.object and (record.queue .. "."):sub(1, #wanted.path + 1) == wanted.path .. "." then
-      table.insert(infos[wanted.path].apps, reports.app(manager, record, account, report_on))
+      table.insert(infos[wanted.path].apps, reports.app(view, record))
     end
   end
   return infos[wanted.path]

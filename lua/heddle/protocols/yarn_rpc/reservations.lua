@@ -1,11 +1,10 @@
 --- Reservations, in the shapes of YARN's RPC calls.
-local changes = require("heddle.protocols.changes")
 local ids = require("heddle.util.ids")
 local protobuf = require("heddle.hadoop.protobuf")
 local refusal = require("heddle.util.refusal")
 local reports = require("heddle.protocols.yarn_rpc.reports")
 local times = require("heddle.util.times")
-local views = require("heddle.protocols.yarn_views")
+local View = require("heddle.protocols.yarn_view")
 
 ---@param id table
 ---@return string
@@ -20,13 +19,13 @@ local function id_to_wire(id)
   return { number = number, cluster_timestamp = timestamp }
 end
 
----@param manager heddle.Manager
+---@param view heddle.YarnView
 ---@param wire table
 ---@return table
-local function definition_from_wire(manager, wire)
+local function definition_from_wire(view, wire)
   local stages = {}
   for index, stage in ipairs(wire.stages.list) do
-    local size = manager.scheduler:amounts(protobuf.vector(stage.size, manager.scheduler.engine))
+    local size = view.scheduler:amounts(protobuf.vector(stage.size, view.scheduler.engine))
     stages[index] = {
       size = size,
       count = stage.count,
@@ -47,24 +46,24 @@ local function definition_from_wire(manager, wire)
   }
 end
 
----@param manager heddle.Manager
+---@param view heddle.YarnView
 ---@param amounts table<string, number>
 ---@return table
-local function resource_to_wire(manager, amounts)
+local function resource_to_wire(view, amounts)
   return reports.resource(
-    manager.scheduler,
-    manager.scheduler.facts:resources(manager.scheduler:vector(amounts))
+    view.scheduler,
+    view.scheduler.facts:resources(view.scheduler:vector(amounts))
   )
 end
 
----@param manager heddle.Manager
+---@param view heddle.YarnView
 ---@param report table
 ---@param with_allocation boolean
 ---@return table
-local function report_to_wire(manager, report, with_allocation)
+local function report_to_wire(view, report, with_allocation)
   local stages, spans, has_gangs = {}, {}, false
   for index, stage in ipairs(report.stages) do
-    local size, duration = resource_to_wire(manager, stage.size), times.milliseconds(stage.seconds)
+    local size, duration = resource_to_wire(view, stage.size), times.milliseconds(stage.seconds)
     stages[index] =
       { size = size, count = stage.count, concurrency = stage.concurrency, duration = duration }
     has_gangs = has_gangs or stage.concurrency > 1
@@ -73,7 +72,7 @@ local function report_to_wire(manager, report, with_allocation)
     spans[index] = {
       from = times.milliseconds(span.from),
       to = times.milliseconds(span.to),
-      amounts = resource_to_wire(manager, span.amounts),
+      amounts = resource_to_wire(view, span.amounts),
     }
   end
   return {
@@ -97,59 +96,40 @@ end
 
 local methods, define = require("heddle.protocols.yarn_rpc.methods")()
 
-define("getNewReservation", "empty", "named_reservation", function(manager)
-  return { id = id_to_wire(manager.scheduler.reservations:new_id()) }
+define("getNewReservation", "empty", "named_reservation", function(view)
+  return { id = id_to_wire(view.scheduler.reservations:new_id()) }
 end)
 
-define(
-  "submitReservation",
-  "submit_reservation_request",
-  "empty",
-  function(manager, request, account)
-    changes.to_reservation(
-      manager,
-      account,
-      "submit",
-      id_from_wire(request.id),
-      request.queue,
-      definition_from_wire(manager, request.definition)
-    )
-  end
-)
-
-define(
-  "updateReservation",
-  "update_reservation_request",
-  "empty",
-  function(manager, request, account)
-    changes.to_reservation(
-      manager,
-      account,
-      "update",
-      id_from_wire(request.id),
-      definition_from_wire(manager, request.definition)
-    )
-  end
-)
-
-define("deleteReservation", "named_reservation", "empty", function(manager, request, account)
-  changes.to_reservation(manager, account, "delete", id_from_wire(request.id))
+define("submitReservation", "submit_reservation_request", "empty", function(view, request)
+  view:change_reservation(
+    "submit",
+    id_from_wire(request.id),
+    request.queue,
+    definition_from_wire(view, request.definition)
+  )
 end)
 
-define(
-  "listReservations",
-  "reservations_request",
-  "reservations_reply",
-  function(manager, request, account)
-    local found = manager.scheduler.reservations:list(
-      account,
-      views.reservation_filter(request.queue, request.id, request.from, request.to)
-    )
-    for index, report in ipairs(found) do
-      found[index] = report_to_wire(manager, report, request.with_allocations)
-    end
-    return { reports = found }
+define("updateReservation", "update_reservation_request", "empty", function(view, request)
+  view:change_reservation(
+    "update",
+    id_from_wire(request.id),
+    definition_from_wire(view, request.definition)
+  )
+end)
+
+define("deleteReservation", "named_reservation", "empty", function(view, request)
+  view:change_reservation("delete", id_from_wire(request.id))
+end)
+
+define("listReservations", "reservations_request", "reservations_reply", function(view, request)
+  local found = view.scheduler.reservations:list(
+    view.account,
+    View.reservation_filter(request.queue, request.id, request.from, request.to)
+  )
+  for index, report in ipairs(found) do
+    found[index] = report_to_wire(view, report, request.with_allocations)
   end
-)
+  return { reports = found }
+end)
 
 return methods

@@ -316,15 +316,6 @@ function Apps:controlled_by(account)
   end
 end
 
----@param account heddle.Account
----@param record heddle.AppRecord
----@param verb string
-function Apps:require_control(account, record, verb)
-  if not self:controlled_by(account)(record) then
-    refusal.raise_as("denied", "User %s may not %s %s", account.user, verb, record.id)
-  end
-end
-
 --- Takes in a row of the store or of a snapshot.
 ---@param row table
 ---@param launch? string

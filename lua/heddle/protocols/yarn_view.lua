@@ -1,5 +1,5 @@
---- The cluster as YARN would see it: what its RPC and its REST interfaces have in common.
-local app_reports = require("heddle.protocols.app_reports")
+--- A request's context, with the cluster as YARN would see it: what its RPC and its REST interfaces have in common.
+local Context = require("heddle.protocols.context")
 local ffi = require("ffi")
 local ids = require("heddle.util.ids")
 local Record = require("heddle.scheduler.apps.record")
@@ -13,20 +13,100 @@ local times = require("heddle.util.times")
 ---@field master? heddle.Master
 ---@field asks_label? string
 
-local views = {}
+---@class heddle.YarnView: heddle.Context
+---@field private guarantees? table<string, number>
+local View = setmetatable({}, Context)
+View.__index = View
+
+local AUDITED_AS = {
+  add = "add labels",
+  remove = "remove labels",
+  replace = "label nodes",
+  submit = "reserve",
+  update = "update-reservation",
+  delete = "delete-reservation",
+}
 
 local NODE_STATES = "NEW RUNNING UNHEALTHY DECOMMISSIONING DECOMMISSIONED LOST REBOOTED SHUTDOWN"
-views.NODE_STATES = text.split(NODE_STATES, " ")
-views.APP_STATES =
+View.NODE_STATES = text.split(NODE_STATES, " ")
+View.APP_STATES =
   text.split("NEW NEW_SAVING SUBMITTED ACCEPTED RUNNING FINISHED FAILED KILLED", " ")
 
---- Where browsers find the manager.
 ---@param manager heddle.Manager
+---@param account heddle.Account
+---@return heddle.YarnView
+function View.new(manager, account)
+  return setmetatable(Context.new(manager, account), View) --[[@as heddle.YarnView]]
+end
+
+---@return integer
+function View:new_app_number()
+  local number = self.scheduler.records:new_number()
+  self.manager.store:require_stored()
+  return number
+end
+
+---@param record heddle.AppRecord
+---@param why? string
+function View:kill(record, why)
+  self:change_app(record, "kill", function()
+    self.scheduler.apps:kill(record, self.account.user, why)
+  end)
+end
+
+---@param record heddle.AppRecord
+---@param queue string
+function View:move(record, queue)
+  self:require_control(record, "move")
+  self:change("move", record.id .. " " .. queue, function()
+    self.scheduler.apps:move(record, queue, self.account)
+  end)
+end
+
+---@param record heddle.AppRecord
+---@param priority integer
+function View:prioritise(record, priority)
+  self:change_app(record, "prioritise", function()
+    self.scheduler.apps:prioritise(record, priority)
+  end)
+end
+
+---@param record heddle.AppRecord
+---@param expiry any
+function View:set_lifetime(record, expiry)
+  self:change_app(record, "set the lifetime of", function()
+    self.scheduler.lifetimes:update(record, expiry)
+  end)
+end
+
+---@param method "add"|"remove"|"replace" # Of the scheduler's labels, with its arguments.
+function View:change_labels(method, first, second)
+  self:change_cluster(AUDITED_AS[method], function()
+    self.scheduler.labels[method](self.scheduler.labels, first, second)
+  end)
+end
+
+---@param method "submit"|"update"|"delete" # Of the scheduler's reservations, with its arguments.
+---@param id any
+function View:change_reservation(method, id, first, second)
+  refusal.check(type(id) == "string", "Missing reservation id. Please specify a reservation id.")
+  self:change(AUDITED_AS[method], id, function()
+    self.scheduler.reservations[method](
+      self.scheduler.reservations,
+      self.account,
+      id,
+      first,
+      second
+    )
+  end)
+end
+
+--- Where browsers find the manager.
 ---@return string
-function views.web_address(manager)
-  local web = manager.settings.web
-  local named = manager.scheduler:setting("yarn.resourcemanager.webapp.address")
-    or manager.scheduler:setting("yarn.resourcemanager.hostname")
+function View:web_address()
+  local web = self.manager.settings.web
+  local named = self.scheduler:setting("yarn.resourcemanager.webapp.address")
+    or self.scheduler:setting("yarn.resourcemanager.hostname")
     or ""
   local host = named:match("^[^:]*")
   return ("http://%s:%d"):format(
@@ -35,17 +115,16 @@ function views.web_address(manager)
   )
 end
 
----@param manager heddle.Manager
 ---@param record heddle.AppRecord
 ---@return string
-function views.tracking_url(manager, record)
-  return ("%s/proxy/%s/"):format(views.web_address(manager), record.id)
+function View:tracking_url(record)
+  return ("%s/proxy/%s/"):format(self:web_address(), record.id)
 end
 
 --- Returns a test of whether any of its arguments is wanted. An empty list wants everything.
 ---@param wanted? string[]
 ---@return fun(...: string): boolean
-function views.any_of(wanted)
+function View.any_of(wanted)
   local set = {}
   for _, value in ipairs(wanted or {}) do
     set[value:lower()] = true
@@ -60,16 +139,15 @@ function views.any_of(wanted)
   end
 end
 
----@param manager heddle.Manager
 ---@param filter table # The fields of an AppsRequest, and final_status.
 ---@return heddle.AppRecord[]
-function views.find_apps(manager, filter)
-  local found, any_of = {}, views.any_of
+function View:find_apps(filter)
+  local found, any_of = {}, View.any_of
   local types, in_states, users, queues =
     any_of(filter.types), any_of(filter.states), any_of(filter.users), any_of(filter.queues)
   local tags, name, final_status =
     any_of(filter.tags), any_of({ filter.name }), any_of({ filter.final_status })
-  for _, record in ipairs(manager.scheduler.records:all()) do
+  for _, record in ipairs(self.scheduler.records:all()) do
     local finished = record.finished or 0
     local is_wanted = types(record.type)
       and in_states(states.published(record.state))
@@ -87,91 +165,73 @@ function views.find_apps(manager, filter)
   return found
 end
 
----@param manager heddle.Manager
 ---@return heddle.Resources total
 ---@return heddle.Resources used
-function views.default_partition(manager)
-  local partition = manager.scheduler.engine.partitions[0]
-  return manager.scheduler.facts:resources(partition.total),
-    manager.scheduler.facts:resources(partition.used)
+function View:default_partition()
+  local partition = self.scheduler.engine.partitions[0]
+  return self.scheduler.facts:resources(partition.total),
+    self.scheduler.facts:resources(partition.used)
 end
 
 --- As YARN words them.
----@param manager heddle.Manager
 ---@param record heddle.AppRecord
 ---@return string expiry
 ---@return integer seconds_left
-function views.lifetime(manager, record)
+function View:lifetime(record)
   if not record.expires then
     return "UNLIMITED", -1
   end
-  local left_ms = record.finished and 0 or math.max(record.expires - manager.scheduler:now(), 0)
+  local left_ms = record.finished and 0 or math.max(record.expires - self.scheduler:now(), 0)
   return times.iso_8601(record.expires), math.floor(left_ms / 1000)
 end
 
---- Makes a function that reports on an application, with what else YARN says of one. It asks the policy
---- about each thing once, and so must not be kept.
----@param manager heddle.Manager
----@param account heddle.Account
----@return fun(record: heddle.AppRecord): table
-function views.app_reporter(manager, account)
-  local controls, total, guarantees =
-    manager.scheduler.apps:controlled_by(account), views.default_partition(manager), {}
-  return function(record)
-    local app, master =
-      app_reports.stored(manager.scheduler, record, controls(record)),
-      record.master or { runs = {} }
-    for _, queue in
-      ipairs(
-        app.memory > 0 and not next(guarantees) and manager.scheduler.policies:ask("guarantees")
-          or {}
-      )
-    do
-      guarantees[queue.path] = queue.memory
+--- An application, with what else YARN says of one.
+---@param record heddle.AppRecord
+---@return table
+function View:app(record)
+  local app, master = self:stored_report(record), record.master or { runs = {} }
+  local total, guarantee =
+    self:default_partition().memory, app.memory > 0 and self:guarantee(app.queue) or 0
+  app.queue_percent = guarantee > 0 and app.memory / guarantee * 100 or 0
+  app.cluster_percent = total > 0 and app.memory / total * 100 or 0
+  app.expiry, app.seconds_left = self:lifetime(record)
+  app.tracking_url, app.original_tracking_url =
+    self:tracking_url(record), master.tracking_url or "N/A"
+  app.host, app.rpc_port = master.host or "N/A", master.rpc_port or -1
+  app.master_run, app.preempted = master.runs[#master.runs], record.preempted or {}
+  app.unmanaged = record.master_kind == Record.MASTER_UNMANAGED
+  app.aggregates_logs = self.scheduler:setting("yarn.log-aggregation-enable")
+  app.progress = record.final_status == "SUCCEEDED" and 1 or record.finished and 0 or app.progress
+  return app
+end
+
+--- In MB. The policy is asked only once.
+---@private
+---@param path string
+---@return number?
+function View:guarantee(path)
+  if not self.guarantees then
+    self.guarantees = {}
+    for _, queue in ipairs(self.scheduler.policies:ask("guarantees") or {}) do
+      self.guarantees[queue.path] = queue.memory
     end
-    app.queue_percent = (guarantees[app.queue] or 0) > 0
-        and app.memory / guarantees[app.queue] * 100
-      or 0
-    app.cluster_percent = total.memory > 0 and app.memory / total.memory * 100 or 0
-    app.expiry, app.seconds_left = views.lifetime(manager, record)
-    app.tracking_url, app.original_tracking_url =
-      views.tracking_url(manager, record), master.tracking_url or "N/A"
-    app.host, app.rpc_port, app.master_run =
-      master.host or "N/A", master.rpc_port or -1, master.runs[#master.runs]
-    app.preempted = {}
-    for _, name in ipairs({
-      "masters",
-      "tasks",
-      "memory",
-      "vcores",
-      "memory_seconds",
-      "vcore_seconds",
-    }) do
-      app.preempted[name] = (record.preempted or {})[name] or 0
-    end
-    app.is_controlled = controls(record)
-    app.unmanaged = record.master_kind == Record.MASTER_UNMANAGED
-    app.aggregates_logs = manager.scheduler:setting("yarn.log-aggregation-enable")
-    app.progress = record.final_status == "SUCCEEDED" and 1 or record.finished and 0 or app.progress
-    return app
   end
+  return self.guarantees[path]
 end
 
 ---@param run heddle.Run
 ---@return string # host:port, of its node's web server.
 ---@return string # The address of its logs there.
-function views.places_of(run)
+function View.places_of(run)
   local web = run.url and run.url:match("^http://([^/]*)") or run.host .. ":0"
   return web, ("http://%s/node/containerlogs/%s/%s"):format(web, run.id, run.user)
 end
 
----@param manager heddle.Manager
 ---@param record heddle.AppRecord
----@param account heddle.Account
 ---@return table[]
-function views.attempts(manager, record, account)
+function View:attempts(record)
   local master, attempts, by_attempt = record.master or { runs = {} }, {}, {}
-  local with_diagnostics = manager.scheduler.apps:controlled_by(account)(record)
+  local with_diagnostics = self.controls(record)
   for _, run in ipairs(master.runs) do
     by_attempt[run.attempt] = run
   end
@@ -179,7 +239,7 @@ function views.attempts(manager, record, account)
     local past = number < record.attempt and ((master.past or {})[number] or { why = "" })
     attempts[number] = {
       number = number,
-      id = ids.attempt(manager.scheduler.timestamp, record.number, number),
+      id = ids.attempt(self.scheduler.timestamp, record.number, number),
       run = by_attempt[number],
       state = past and "FAILED" or record.attempt_state,
       started = (past or {}).started or master.began or record.submitted,
@@ -187,45 +247,42 @@ function views.attempts(manager, record, account)
       diagnostics = with_diagnostics and (past and past.why or record.diagnostics) or "",
       host = not past and master.host or "N/A",
       rpc_port = not past and master.rpc_port or -1,
-      tracking_url = views.tracking_url(manager, record),
+      tracking_url = self:tracking_url(record),
       original_tracking_url = not past and master.tracking_url or "N/A",
     }
   end
   return attempts
 end
 
----@param manager heddle.Manager
 ---@param record heddle.AppRecord
 ---@param number integer
----@param account heddle.Account
 ---@return table
-function views.attempt(manager, record, number, account)
-  local attempt = views.attempts(manager, record, account)[number]
+function View:attempt(record, number)
+  local attempt = self:attempts(record)[number]
   if not attempt then
     local complaint = "ApplicationAttempt with id '%s' doesn't exist in RM."
     refusal.raise_as(
       "ApplicationAttemptNotFoundException",
       complaint,
-      ids.attempt(manager.scheduler.timestamp, record.number, number)
+      ids.attempt(self.scheduler.timestamp, record.number, number)
     )
   end
   return attempt
 end
 
 --- Those that run, as under YARN. With a number, only that one.
----@param manager heddle.Manager
 ---@param record heddle.AppRecord
 ---@param attempt integer
 ---@param number? number
 ---@return {run: heddle.Run, size: heddle.Resources, priority: integer}[]
-function views.containers(manager, record, attempt, number)
-  local found, facts = {}, manager.scheduler.facts
+function View:containers(record, attempt, number)
+  local found, facts = {}, self.scheduler.facts
   local app = record.object and record.attempt == attempt and facts.app.wrap(record.object)
   for _, container in ipairs(app and facts:containers_of(app) or {}) do
     local object = facts.container.resolve(container)
     if not number or number == tonumber(object.number) then
       table.insert(found, {
-        run = manager.launcher:run_of(record, object),
+        run = self.manager.launcher:run_of(record, object),
         size = container.resources,
         priority = container.priority,
       })
@@ -236,21 +293,20 @@ function views.containers(manager, record, attempt, number)
     refusal.raise_as(
       "ContainerNotFoundException",
       complaint,
-      ids.container(manager.scheduler.timestamp, record.number, attempt, number)
+      ids.container(self.scheduler.timestamp, record.number, attempt, number)
     )
   end
   return found
 end
 
 --- With YARN's names for their states.
----@param manager heddle.Manager
 ---@param wanted? string[] # States.
 ---@return table[]
-function views.nodes(manager, wanted)
-  local found, is_wanted = {}, views.any_of(wanted)
-  for _, node in ipairs(manager.node_tracker:reports()) do
+function View:nodes(wanted)
+  local found, is_wanted = {}, View.any_of(wanted)
+  for _, node in ipairs(self.manager.node_tracker:reports()) do
     local state = node.state == "DRAINING" and "DECOMMISSIONING"
-      or manager.scheduler.nodes:is_decommissioning(node.id) and "DECOMMISSIONING"
+      or self.scheduler.nodes:is_decommissioning(node.id) and "DECOMMISSIONING"
       or node.state
     found[#found + 1] = is_wanted(state) and setmetatable({ state = state }, { __index = node })
       or nil
@@ -258,14 +314,13 @@ function views.nodes(manager, wanted)
   return found
 end
 
----@param manager heddle.Manager
 ---@return table<string, integer> # By state.
-function views.count_nodes(manager)
+function View:count_nodes()
   local counts = {}
-  for _, state in ipairs(views.NODE_STATES) do
+  for _, state in ipairs(View.NODE_STATES) do
     counts[state] = 0
   end
-  for _, node in ipairs(views.nodes(manager)) do
+  for _, node in ipairs(self:nodes()) do
     counts[node.state] = counts[node.state] + 1
   end
   return counts
@@ -277,27 +332,25 @@ local TALLIES = text.split(
 )
 local OUTCOMES = { FINISHED = "completed", KILLED = "killed", FAILED = "failed" }
 
----@param manager heddle.Manager
+---@param app? heddle.App # Until it ends.
 ---@param record heddle.AppRecord
 ---@return table<string, number>
-local function tally_of(manager, record)
-  local app, tally =
-    record.object and manager.scheduler.facts.app.wrap(record.object),
-    { submitted = 1, pending_mb = 0, pending_vcores = 0 }
-  tally[not app and OUTCOMES[record.state] or app and (record.launched or app.containers > 0) and "running" or "pending"] =
-    1
-  tally.containers, tally.pending_containers = app and app.containers, app and app.pending
-  for _, ask in ipairs(app and app.asks or {}) do
-    tally.pending_mb, tally.pending_vcores =
-      tally.pending_mb + ask.memory * ask.count, tally.pending_vcores + ask.vcores * ask.count
+local function tally_of(app, record)
+  if not app then
+    return { submitted = 1, [OUTCOMES[record.state]] = 1 }
+  end
+  local tally = { submitted = 1, containers = app.containers, pending_containers = app.pending }
+  tally[(record.launched or app.containers > 0) and "running" or "pending"] = 1
+  for _, ask in ipairs(app.asks) do
+    tally.pending_mb = (tally.pending_mb or 0) + ask.memory * ask.count
+    tally.pending_vcores = (tally.pending_vcores or 0) + ask.vcores * ask.count
   end
   return tally
 end
 
 --- Sums over the applications that are remembered, for every queue's path.
----@param manager heddle.Manager
 ---@return table<string, table<string, number>>
-function views.tallies(manager)
+function View:tallies()
   local tallies = setmetatable({}, {
     __index = function(known, path)
       known[path] = {}
@@ -307,9 +360,9 @@ function views.tallies(manager)
       return known[path]
     end,
   })
-  for _, record in ipairs(manager.scheduler.records:all()) do
-    local path, own =
-      record.queue:find("^root%.") and record.queue or "root", tally_of(manager, record)
+  for _, record in ipairs(self.scheduler.records:all()) do
+    local own = tally_of(record.object and self.scheduler.facts.app.wrap(record.object), record)
+    local path = record.queue:find("^root%.") and record.queue or "root"
     while path do
       for name, count in pairs(own) do
         tallies[path][name] = tallies[path][name] + count
@@ -326,7 +379,7 @@ end
 ---@param from? number
 ---@param to? number
 ---@return table
-function views.reservation_filter(queue, id, from, to)
+function View.reservation_filter(queue, id, from, to)
   return {
     queue = queue ~= "" and queue or "default",
     id = id ~= "" and id or nil,
@@ -335,4 +388,4 @@ function views.reservation_filter(queue, id, from, to)
   }
 end
 
-return views
+return View
