@@ -22,14 +22,11 @@ Kerberos.__index = Kerberos
 ---@param manager heddle.Manager
 ---@return heddle.Kerberos
 function Kerberos.new(manager)
-  return setmetatable(
-    {
-      manager = manager,
-      scheduler = manager.scheduler,
-      namers = setmetatable({}, { __mode = "k" }),
-    },
-    Kerberos
-  )
+  return setmetatable({
+    manager = manager,
+    scheduler = manager.scheduler,
+    namers = setmetatable({}, { __mode = "k" }),
+  }, Kerberos)
 end
 
 ---@return boolean
