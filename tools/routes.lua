@@ -114,7 +114,8 @@ local function path_item(name, route)
     required[#required + 1] = parameter.is_required and parameter.name or nil
     if schema.type == "string" or schema.type == "integer" then
       local entry = { name = parameter.name, required = parameter.is_required, schema = schema }
-      entry["in"], query[#query + 1] = "query", entry
+      entry["in"] = "query"
+      table.insert(query, entry)
     elseif parameter.is_required then
       is_queryable = false
     end
