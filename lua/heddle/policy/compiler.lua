@@ -3,6 +3,9 @@
 -- Every tail call counts against `loopunroll`, and a path that exceeds it is never compiled.
 jit.opt.start("maxtrace=8000", "maxmcode=16384", "sizemcode=512", "loopunroll=100", "recunroll=0")
 
+-- The path through a queue's lines can pass the default of 500 constants, and is then tried again for ever.
+jit.opt.start("maxirconst=4000")
+
 -- Nearly all that the VM holds lives long, so by default its garbage would double its size.
 collectgarbage("setpause", 115)
 
