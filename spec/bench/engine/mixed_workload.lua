@@ -181,7 +181,7 @@ local function take_turn(now)
     policies:continue_work()
   end
   for _, action in ipairs(policies:take_proposals() or {}) do
-    cluster:act(action)
+    pcall(cluster.scheduler.act, cluster.scheduler, action, { user = action.by }) -- It may be too late.
     workload.preempted = workload.preempted + (action.verb == "preempt" and 1 or 0)
   end
   workload.borrowed = workload.borrowed + tonumber(engine.placements - placements)
