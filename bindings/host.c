@@ -6,6 +6,7 @@
 
 #include "bindings/embedded.h"
 
+#ifdef __SANITIZE_ADDRESS__
 /* The C library's allocator, unlike LuaJIT's, lets LeakSanitizer see what only Lua holds. */
 static void *allocate(void *unused, void *block, size_t old_size, size_t new_size)
 {
@@ -17,7 +18,11 @@ static void *allocate(void *unused, void *block, size_t old_size, size_t new_siz
     return NULL;
 }
 
-#ifdef __SANITIZE_ADDRESS__
+static lua_State *new_state(void)
+{
+    return lua_newstate(allocate, NULL);
+}
+
 /* LuaJIT's compiler keeps only an offset pointer to one of its buffers, which looks like a leak. */
 const char *__lsan_default_suppressions(void)
 {
@@ -28,13 +33,19 @@ const char *__lsan_default_options(void)
 {
     return "print_suppressions=0";
 }
+#else
+/* LuaJIT's own allocator keeps Lua's small objects from fragmenting the heap of the hot paths. */
+static lua_State *new_state(void)
+{
+    return luaL_newstate();
+}
 #endif
 
 int host_run(int argc, char **argv)
 {
     static lua_State *L; /* never closed: the process ends with it */
 
-    L = lua_newstate(allocate, NULL);
+    L = new_state();
     embedded_open_libraries(L);
     luaL_loadstring(L, "return require('heddle.cli').main(...)");
     lua_createtable(L, argc, 0);
