@@ -16,7 +16,6 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
   libuv libxml-2.0 libprotobuf-c libgsasl libcrypto libmicrohttpd libcurl libedit sqlite3
   libarchive jansson krb5 krb5-gssapi libpcre2-8)
-find_library(ZOOKEEPER zookeeper_mt REQUIRED)
 pkg_check_modules(LUAJIT REQUIRED luajit)
 include(tools/luajit.cmake)
 find_program(PROTOC_C protoc-c REQUIRED)
@@ -63,7 +62,7 @@ target_compile_options(settings INTERFACE -Wall -Wextra -Wshadow -Werror -fstack
   -fno-semantic-interposition)
 target_compile_definitions(settings INTERFACE _GNU_SOURCE
   ARCHITECTURE="${CMAKE_LIBRARY_ARCHITECTURE}")
-target_link_libraries(settings INTERFACE ${LUAJIT_ARCHIVE} PkgConfig::LIBRARIES ${ZOOKEEPER}
+target_link_libraries(settings INTERFACE ${LUAJIT_ARCHIVE} PkgConfig::LIBRARIES
   Threads::Threads m dl)
 
 # The FFI finds our functions among the exported symbols. For the wraps, see bindings/watchdog.c.

@@ -2,6 +2,7 @@
 // A view has a title, the tab that it is under, perhaps the hint of a filter, and `draw`.
 import { get, Refusal, useToken } from "./api.js";
 import { h, show } from "./dom.js";
+import { noteManagers, whileWatchingOthers } from "./failover.js";
 import { address } from "./parts.js";
 import { app, apps } from "./views/apps.js";
 import { node, nodes } from "./views/nodes.js";
@@ -54,7 +55,8 @@ async function update() {
   const { view, parameters } = whereAmI();
   let overview;
   try {
-    overview = await get("view/overview");
+    overview = await whileWatchingOthers(get("view/overview"));
+    noteManagers(overview.managers);
     const content = await view.draw(parameters, overview);
     if (number === latestUpdate) {
       element("sign-in").hidden = true;

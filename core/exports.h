@@ -20,6 +20,7 @@
 #include "net/loop.h"
 #include "rpc/message.h"
 #include "rpc/writable.h"
+#include "zookeeper/session_closer.h"
 
 /* From tools/version.cmake. */
 extern const char *const build_version;

@@ -40,6 +40,7 @@ A refusal is an object with an `error`:
 
 | status | means |
 |---|---|
+| 307 | The manager is [a standby](ha.md#who-follows-and-how), and has done nothing. |
 | 400 | The request is wrong, or the policy refuses it. |
 | 401 | The manager wants a Kerberos ticket. |
 | 403 | The caller may not do that. |
@@ -49,7 +50,7 @@ A refusal is an object with an `error`:
 | 500 | A fault of Heddle's, which its log has too. |
 | 503 | The store, HDFS or a node is unavailable. |
 
-Anybody may get `/healthz`, `/readyz` and the console at `/`; see [Monitoring](monitoring.md). `/proxy/APPLICATION/` has the
+Anybody may get `/healthz`, `/readyz`, `/isActive` and the console at `/`; see [Monitoring](monitoring.md). `/proxy/APPLICATION/` has the
 pages of an ApplicationMaster.
 ]]
 

@@ -91,6 +91,7 @@ struct agent *agent_start(const struct agent_settings *settings, struct error *e
 
     agent->settings = *settings;
     heartbeat_init(agent);
+    managers_init(agent);
     fencing_start(agent);
     if (prepare(agent, err) < 0)
         return NULL;

@@ -16,19 +16,28 @@ enum fence_when {
     FENCE_OFF,         /* only if the agent itself is dead or hung */
 };
 
+enum {
+    MAX_MANAGERS = 9
+};
+
+struct manager_address {
+    const char *host;
+    int32_t port;
+    const char *principal; /* if the agent has one too */
+};
+
 /* The strings must outlive the agent. */
 struct agent_settings {
     struct engine_settings cluster; /* for the names of resources */
     struct resources total;
     const char *host; /* the name that the node goes by */
     struct endpoint listen;
-    const char *manager_host;
-    int32_t manager_port;
+    struct manager_address managers[MAX_MANAGERS];
+    int32_t manager_count;
     const char *manager_user; /* besides root and the agent's own; may be NULL */
     struct trust trust;
     struct secret cluster_key;
     struct kerberos_identity kerberos; /* only if there is no key */
-    const char *manager_principal;
     const char *state_directory;
     const char *common_log_root;     /* for containers that were granted no disk */
     const char *inherited_variables; /* divided by commas */

@@ -3,7 +3,8 @@
  * renews it on any evidence that the manager is not counting the node's silence:
  * - it has answered;
  * - its machine refuses the connection, so it is down, and the next one counts from its own start;
- * - its machine has taken a call that it has not answered, so it is paused, which it excuses. */
+ * - its machine has taken a call that it has not answered, so it is paused, which it excuses.
+ * With HA, the last two are evidence only if there is some for every manager. */
 #include <unistd.h>
 
 #include "agent/internal.h"
@@ -66,6 +67,23 @@ static void note_safe(struct agent *agent, int64_t time)
     }
 }
 
+static void note_idle(struct agent *agent, int32_t manager, int64_t time)
+{
+    int64_t *idle_at = agent->fencing.idle_at, earliest = INT64_MAX;
+
+    if (time > idle_at[manager])
+        idle_at[manager] = time;
+    for (int32_t i = 0; i < agent->settings.manager_count; i++)
+        earliest = idle_at[i] < earliest ? idle_at[i] : earliest;
+    note_safe(agent, earliest);
+}
+
+void fencing_note_refusal(struct agent *agent, int32_t manager, int64_t time)
+{
+    if (agent->settings.fencing == FENCE_UNREACHABLE)
+        note_idle(agent, manager, time);
+}
+
 static void stop_watching(struct fencing *fencing)
 {
     if (fencing->unanswered >= 0)
@@ -77,8 +95,8 @@ void fencing_note_result(struct agent *agent, const struct rpc_result *result)
 {
     if (!result->failure || result->refused)
         stop_watching(&agent->fencing);
-    if (result->no_listener && agent->settings.fencing == FENCE_UNREACHABLE)
-        note_safe(agent, agent->called_at);
+    if (result->no_listener)
+        fencing_note_refusal(agent, agent->active, agent->called_at);
 }
 
 void fencing_note_heard(struct agent *agent)
@@ -93,8 +111,10 @@ static void watch_unanswered_call(struct agent *agent)
     struct fencing *fencing = &agent->fencing;
     bool is_overdue = agent->calling && clock_now() - agent->called_at >= check_ms(fencing);
 
-    if (fencing->unanswered < 0 && is_overdue)
+    if (fencing->unanswered < 0 && is_overdue) {
         fencing->unanswered = keepalive_watch(rpc_client_socket(agent->manager), step_ms(fencing));
+        fencing->unanswered_by = agent->active;
+    }
     if (fencing->unanswered < 0)
         return;
 
@@ -102,7 +122,7 @@ static void watch_unanswered_call(struct agent *agent)
     enum keepalive_state state = keepalive_check(fencing->unanswered, &silence_ms);
 
     if (state == KEEPALIVE_ACKNOWLEDGED)
-        note_safe(agent, clock_now() - silence_ms);
+        note_idle(agent, fencing->unanswered_by, clock_now() - silence_ms);
     else if (state == KEEPALIVE_OVER)
         stop_watching(fencing);
 }

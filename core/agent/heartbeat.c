@@ -6,6 +6,7 @@
 
 enum {
     RETRY_MS = 250,
+    OVERDUE_MS = 1000, /* its manager may be frozen, or have lost its machine */
     HEALTH_REPORT_RETRY_MS = 5
 };
 
@@ -33,32 +34,12 @@ static void hang_up(struct agent *agent)
     agent->calling = false;
 }
 
-static bool has_key(const struct agent *agent)
+void agent_use_manager(struct agent *agent, int32_t index, struct rpc_client *client)
 {
-    return agent->settings.cluster_key.size > 0;
-}
-
-/* Any local user can listen on the manager's port while it is down, and would then be obeyed.
- * With a key or a keytab, the manager has proved itself in the handshake. */
-static int check_manager(struct agent *agent, struct error *err)
-{
-    bool is_proved = has_key(agent) || agent->settings.kerberos.keytab;
-    struct peer peer;
-
-    if (agent->manager_is_known)
-        return 0;
-    if (rpc_client_identify(agent->manager, &agent->settings.trust, &peer, err) < 0)
-        return -1;
-    if (!is_proved && peer.uid == PEER_STRANGER)
-        return error_set(err, STRANGER_COMPLAINT, peer.ip);
-    if (!is_proved && !peer_is_privileged(&peer) && peer.uid != agent->manager_uid)
-        return error_set(err,
-                         "it runs as uid %ld, which is neither root, the agent's user nor "
-                         "heddle.agent.manager-user",
-                         (long)peer.uid);
-    agent->manager_is_known = true;
-    agent->settings.trust.manager = peer;
-    return 0;
+    hang_up(agent);
+    agent->active = index;
+    agent->manager = client;
+    agent_report_soon(agent);
 }
 
 /* Returns the manager's reply, or NULL after arranging to try again. */
@@ -72,12 +53,19 @@ static void *take_reply(struct agent *agent, const struct rpc_result *result,
     fencing_note_result(agent, result);
     if (result->failure)
         error_set(&why, "%s", result->failure);
-    else if (check_manager(agent, &why) == 0)
+    else if (agent->manager_is_known || managers_check(agent, agent->manager, &why) == 0)
         reply = message_unpack(type, result->reply.data, result->reply.len);
-    if (!reply) {
-        if (!agent->complained)
-            log_warn("cannot work for the manager at %s:%d: %s; will keep trying",
-                     agent->settings.manager_host, agent->settings.manager_port, why.text);
+    agent->manager_is_known = reply != NULL;
+    if (reply) {
+        managers_end_search(agent);
+    } else {
+        const struct manager_address *manager = &agent->settings.managers[agent->active];
+
+        if (!agent->complained) {
+            log_warn("cannot work for the manager at %s:%d: %s; will keep trying", manager->host,
+                     manager->port, why.text);
+            managers_search_after(agent, 0);
+        }
         hang_up(agent);
         agent->has_changes = agent->stopping && agent->running == 0;
         pulse_after(agent, RETRY_MS);
@@ -86,29 +74,15 @@ static void *take_reply(struct agent *agent, const struct rpc_result *result,
     return reply;
 }
 
-static void dial(struct agent *agent)
-{
-    Wire__Token token = cluster_token(&agent->settings.cluster_key);
-
-    agent->manager = rpc_client_create(&(struct rpc_target){
-        .host = agent->settings.manager_host,
-        .port = agent->settings.manager_port,
-        .protocol = YARN_PROTOCOL("server.api.ResourceTracker"),
-        .user = "heddle-agent",
-        .token = has_key(agent) ? &token : NULL,
-        .kerberos = agent->settings.kerberos.keytab ? &agent->settings.kerberos : NULL,
-        .server_principal = agent->settings.manager_principal,
-    });
-    token_free(&token);
-}
-
 static void call(struct agent *agent, const char *method, const void *request,
                  rpc_callback *callback)
 {
     ProtobufCBinaryData packed = message_pack(request);
 
     if (!agent->manager)
-        dial(agent);
+        agent->manager = managers_dial(agent, agent->active);
+    if (!agent->complained)
+        managers_search_after(agent, OVERDUE_MS);
     agent->calling = true;
     agent->called_at = clock_now();
     agent->has_changes = false;
@@ -128,7 +102,7 @@ static bool take_key(const struct agent *agent, struct secret *secret, const Wir
 {
     if (!secret_from_wire(secret, wire))
         return false;
-    if (has_key(agent))
+    if (agent->settings.cluster_key.size > 0)
         secret_mask(secret, &agent->settings.cluster_key);
     return true;
 }
@@ -275,6 +249,7 @@ static void on_left(void *context, const struct rpc_result *result)
 
     (void)result;
     hang_up(agent);
+    managers_end_search(agent);
     agent->stopped = true;
     loop_stop();
 }

@@ -50,6 +50,21 @@ struct fencing {
     int64_t renewed_at; /* what that was when the leases were last renewed */
     bool has_lease;
     int unanswered; /* the connection of a call that has had no answer, or -1 */
+    int32_t unanswered_by;
+    int64_t idle_at[MAX_MANAGERS]; /* when each was last known not to count the node's silence */
+};
+
+/* A question to one manager, whether it is the active one. */
+struct probe {
+    struct agent *agent;
+    struct rpc_client *client; /* NULL between questions */
+    int64_t asked_at;
+};
+
+struct search {
+    uv_timer_t timer;
+    bool is_under_way;
+    struct probe probes[MAX_MANAGERS];
 };
 
 struct agent {
@@ -59,6 +74,8 @@ struct agent {
     char *address;
     int64_t manager_uid; /* or PEER_ELSEWHERE */
 
+    int32_t active; /* among the managers, as far as it knows */
+    struct search search;
     struct rpc_client *manager; /* NULL between connections */
     bool manager_is_known;      /* on this connection */
     bool registered, calling, has_changes, complained;
@@ -94,9 +111,26 @@ void heartbeat_init(struct agent *agent);
 /* Something changed, and the manager should hear now. */
 void agent_report_soon(struct agent *agent);
 
+/* Turns to a manager that has answered on this connection, and takes the connection over. */
+void agent_use_manager(struct agent *agent, int32_t index, struct rpc_client *client);
+
+/* managers.c */
+struct rpc_client *managers_dial(struct agent *agent, int32_t index);
+
+/* Whether what has answered may be obeyed. Returns 0, or -1 with err set. */
+int managers_check(struct agent *agent, struct rpc_client *client, struct error *err);
+
+/* With HA, looks for the active manager after this long, and until it is told not to. */
+void managers_search_after(struct agent *agent, int64_t delay_ms);
+void managers_end_search(struct agent *agent);
+void managers_init(struct agent *agent);
+
 /* fencing.c */
 void fencing_start(struct agent *agent);
 void fencing_note_result(struct agent *agent, const struct rpc_result *result);
+
+/* A manager's machine has refused a connection that was begun at this time. */
+void fencing_note_refusal(struct agent *agent, int32_t manager, int64_t time);
 
 /* The manager has taken the last call as a sign of life. */
 void fencing_note_heard(struct agent *agent);

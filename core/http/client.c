@@ -3,18 +3,62 @@
 #include <curl/curl.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "http/exchange.h"
 
 enum {
     CONNECT_SECONDS = 10,
-    SILENT_SECONDS = 120
+    SILENT_SECONDS = 120,
+    SLOW_MS = 500,
+    PEEK_MS = 300,
 };
 
 struct http_client {
     CURL *curl;
     struct curl_slist *headers;
+    char *authorities;
+    const char *const *rivals;
+    size_t rival_count;
+    int64_t watch_at;
 };
+
+void http_client_watch(struct http_client *client, const char *const *urls, size_t count)
+{
+    client->rivals = urls;
+    client->rival_count = count;
+    curl_easy_setopt(client->curl, CURLOPT_NOPROGRESS, (long)(count == 0));
+}
+
+static bool is_rival_active(const struct http_client *client, const char *url)
+{
+    struct http_reply reply = {0};
+    struct error ignored;
+
+    if (http_peek(client, url, PEEK_MS, &reply, &ignored) < 0)
+        return false;
+    free(reply.body);
+    return reply.status == 200;
+}
+
+/* libcurl calls it at least once a second, and gives the request up unless it returns 0. */
+static int on_progress(void *context, curl_off_t to_receive, curl_off_t received,
+                       curl_off_t to_send, curl_off_t sent)
+{
+    struct http_client *client = context;
+
+    (void)to_receive;
+    (void)to_send;
+    (void)sent;
+    if (received > 0 || clock_now() < client->watch_at)
+        return 0;
+    for (size_t i = 0; i < client->rival_count; i++) {
+        if (is_rival_active(client, client->rivals[i]))
+            return 1;
+    }
+    client->watch_at = clock_now() + SLOW_MS;
+    return 0;
+}
 
 struct http_client *http_client_create(const struct http_options *options)
 {
@@ -38,6 +82,9 @@ struct http_client *http_client_create(const struct http_options *options)
     curl_easy_setopt(client->curl, CURLOPT_LOW_SPEED_TIME, (long)SILENT_SECONDS);
     curl_easy_setopt(client->curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(client->curl, CURLOPT_MAXAGE_CONN, (long)INT_MAX);
+    curl_easy_setopt(client->curl, CURLOPT_XFERINFOFUNCTION, on_progress);
+    curl_easy_setopt(client->curl, CURLOPT_XFERINFODATA, client);
+    client->authorities = options->authorities ? text_copy(options->authorities) : NULL;
     return client;
 }
 
@@ -45,6 +92,7 @@ void http_client_destroy(struct http_client *client)
 {
     curl_easy_cleanup(client->curl);
     curl_slist_free_all(client->headers);
+    free(client->authorities);
     free(client);
 }
 
@@ -60,17 +108,35 @@ int http_fetch(struct http_client *client, const char *url, const char *json,
         curl_easy_setopt(client->curl, CURLOPT_POSTFIELDS, json);
     else
         curl_easy_setopt(client->curl, CURLOPT_HTTPGET, 1L);
+    client->watch_at = clock_now() + SLOW_MS;
 
     CURLcode result = curl_easy_perform(client->curl);
 
     fclose(body);
     curl_easy_getinfo(client->curl, CURLINFO_REQUEST_SIZE, &sent);
     reply->sent = sent > 0;
+    reply->is_late = result == CURLE_OPERATION_TIMEDOUT;
     if (result != CURLE_OK) {
         free(reply->body);
-        return error_set(err, "%s", curl_easy_strerror(result));
+        return error_set(err, "%s",
+                         result == CURLE_ABORTED_BY_CALLBACK ? "another manager has taken over"
+                                                             : curl_easy_strerror(result));
     }
     curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &status);
     reply->status = (int)status;
     return 0;
+}
+
+int http_peek(const struct http_client *client, const char *url, int timeout_ms,
+              struct http_reply *reply, struct error *err)
+{
+    struct http_client *own =
+        http_client_create(&(struct http_options){.authorities = client->authorities});
+
+    curl_easy_setopt(own->curl, CURLOPT_TIMEOUT_MS, (long)timeout_ms);
+
+    int result = http_fetch(own, url, NULL, reply, err);
+
+    http_client_destroy(own);
+    return result;
 }

@@ -11,7 +11,8 @@ struct http_reply {
     int status;
     char *body; /* the caller frees it */
     size_t size;
-    bool sent; /* despite a failure, so the server may have acted */
+    bool sent;    /* despite a failure, so the server may have acted */
+    bool is_late; /* the failure is that time ran out */
 };
 
 /* Each may be NULL. */
@@ -28,3 +29,12 @@ void http_client_destroy(struct http_client *client);
 /* POSTs JSON, or GETs if it is NULL. Returns 0 for any status, or -1 with err set. */
 int http_fetch(struct http_client *client, const char *url, const char *json,
                struct http_reply *reply, struct error *err);
+
+/* The URLs must last until the client is destroyed or given others. A request that is slow is given
+ * up as soon as one of them answers 200: they are the other managers' /isActive. */
+void http_client_watch(struct http_client *client, const char *const *urls, size_t count);
+
+/* Gets a small page on a connection of its own, showing no credentials. Returns as http_fetch does.
+ */
+int http_peek(const struct http_client *client, const char *url, int timeout_ms,
+              struct http_reply *reply, struct error *err);

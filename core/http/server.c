@@ -90,14 +90,24 @@ static void prepare_response(struct exchange *exchange, unsigned status, const c
         [PAGE_OF_CONSOLE] = ("default-src 'self'; frame-ancestors 'none'; base-uri 'none'; "
                              "form-action 'none'; require-trusted-types-for 'script'"),
         [PAGE_OF_OTHERS] = "sandbox allow-scripts allow-forms allow-popups",
+        [PAGE_OF_ANYBODY] = "default-src 'none'; frame-ancestors 'none'",
     };
     const struct http_request *request = &exchange->request;
+    char *policy = request->other_origins
+                       ? text_format("%s; connect-src 'self' %s", content_policies[request->kind],
+                                     request->other_origins)
+                       : text_copy(content_policies[request->kind]);
 
     exchange->status = status;
     exchange->response = response;
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
     MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
-    MHD_add_response_header(response, "Content-Security-Policy", content_policies[request->kind]);
+    MHD_add_response_header(response, "Content-Security-Policy", policy);
+    free(policy);
+    if (request->kind == PAGE_OF_ANYBODY)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_ACCESS_CONTROL_ALLOW_ORIGIN, "*");
+    if (request->refresh)
+        MHD_add_response_header(response, "Refresh", request->refresh);
     if (request->location)
         MHD_add_response_header(response, MHD_HTTP_HEADER_LOCATION, request->location);
     if (status == MHD_HTTP_TOO_MANY_REQUESTS)

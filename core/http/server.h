@@ -9,6 +9,7 @@ enum page_kind {
     PAGE_OF_DATA,
     PAGE_OF_CONSOLE, /* it may run the console's own scripts, and call the manager */
     PAGE_OF_OTHERS,  /* it gets an origin of its own */
+    PAGE_OF_ANYBODY, /* a page of any origin may read it */
 };
 
 struct http_request {
@@ -21,7 +22,8 @@ struct http_request {
     int32_t connection; /* the same for all requests on one connection */
 
     /* A handler may set these, for http_respond to read. */
-    const char *location, *authenticate;
+    const char *location, *authenticate, *refresh;
+    const char *other_origins; /* that the console may call, divided by spaces */
     enum page_kind kind;
 };
 

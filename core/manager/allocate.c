@@ -256,6 +256,13 @@ static int process(struct manager *manager, struct master *master,
     return 0;
 }
 
+/* Scheduling takes a while, so the fence comes last. */
+static void send_reply(struct manager *manager, const struct master *master, struct rpc_call *call)
+{
+    if (!manager_refuse_if_deposed(manager, call))
+        rpc_reply_packed(call, master->last_reply.data, master->last_reply.len);
+}
+
 static void allocate(struct manager *manager, struct master *master, struct rpc_call *call)
 {
     Wire__AllocateRequest *request = rpc_unpack(call, &wire__allocate_request__descriptor);
@@ -266,7 +273,7 @@ static void allocate(struct manager *manager, struct master *master, struct rpc_
     if (request->response_id == master->response_id && process(manager, master, request, &why) < 0)
         rpc_fail(call, YARN_EXCEPTION("InvalidResourceRequestException"), "%s", why.text);
     else if (master->last_reply.data && following(request->response_id) == master->response_id)
-        rpc_reply_packed(call, master->last_reply.data, master->last_reply.len);
+        send_reply(manager, master, call);
     else
         rpc_fail(call, YARN_EXCEPTION("InvalidApplicationMasterRequestException"),
                  "Invalid responseId in AllocateRequest: expected %d, but got %d",

@@ -23,6 +23,7 @@ struct copy {
     pid_t pid;
     char *answer;
     size_t size;
+    struct copy *prev, *next;
 };
 
 static void lend_buffer(uv_handle_t *pipe, size_t suggested, uv_buf_t *buffer)
@@ -41,6 +42,7 @@ static void on_closed(uv_handle_t *pipe)
     int status = -1;
 
     waitpid(copy->pid, &status, 0);
+    DL_DELETE(copy->manager->forks, copy);
 
     struct event event = {.kind = EVENT_ANSWER,
                           .code = status ? ANSWER_FAILED : ANSWER_GIVEN,
@@ -69,6 +71,7 @@ static void detach(int answer, int spool)
     signal(SIGTERM, SIG_IGN);
     signal(SIGINT, SIG_IGN);
     signal(SIGHUP, SIG_IGN);
+    signal(SIGUSR2, SIG_IGN);
     if (dup2(answer, ANSWER_FD) < 0 || dup2(moved_spool, SPOOL_FD) < 0)
         _exit(EXIT_FAILURE);
     closefrom(SPOOL_FD + 1);
@@ -99,10 +102,21 @@ int manager_fork(struct manager *manager, int spool, int64_t ticket)
     struct copy *copy = NEW(struct copy);
 
     *copy = (struct copy){.manager = manager, .ticket = ticket, .pid = pid};
+    DL_APPEND(manager->forks, copy);
     uv_pipe_init(uv_default_loop(), &copy->pipe, false);
     uv_pipe_open(&copy->pipe, ends[0]);
     uv_read_start((uv_stream_t *)&copy->pipe, lend_buffer, on_read);
     return 0;
+}
+
+void manager_end_forks(struct manager *manager)
+{
+    struct copy *copy;
+
+    DL_FOREACH (manager->forks, copy) {
+        kill(copy->pid, SIGKILL);
+        waitpid(copy->pid, NULL, 0);
+    }
 }
 
 static bool write_all(int fd, const char *bytes, size_t size)

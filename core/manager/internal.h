@@ -31,6 +31,9 @@ struct manager {
     struct manager_settings settings;
     struct engine *engine;
     struct journal *journal;
+    struct election *election; /* NULL without HA */
+    bool is_activated, is_deposed;
+    struct copy *forks;
     int64_t registrations;
     int64_t early_releases; /* of all masters */
     int64_t unstored_end;   /* the batch of the last job that was ended while the store failed */
@@ -194,6 +197,15 @@ void manager_post(struct manager *manager, struct event event, const void *text,
 
 /* Returns true if it stopped with work left. */
 bool manager_schedule(struct manager *manager);
+
+/* A request waits in the backlog. */
+void manager_post_request(struct manager *manager, enum event_kind kind, void *request,
+                          struct quota *quota);
+
+/* Returns whether it has failed the call, so that the caller turns to another manager. */
+bool manager_refuse_if_deposed(struct manager *manager, struct rpc_call *call);
+
+/* ports.c */
 void manager_post_call(void *manager, struct rpc_call *call);
 
 /* clock.c */

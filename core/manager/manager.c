@@ -1,4 +1,4 @@
-/* The manager's ports, its inbox of events for Lua, and the loop that schedules between them. */
+/* The manager's inbox of events for Lua, and the loop that schedules between them. */
 #include "base/clock.h"
 #include "base/stopwatch.h"
 #include "bindings/script_policy.h"
@@ -9,7 +9,6 @@ enum {
     SCHEDULING_SLICE_MS = 10, /* after which the network gets its turn, however slow the scripts */
     BACKLOG_SLICE_MS = 5,     /* the same, however many are calling */
     STEPS_BETWEEN_CLOCK_READINGS = 4,
-    WEB_IDLE_SECONDS = 120,
 };
 
 static void post_to(struct event **queue, struct event event, const void *text, size_t size)
@@ -23,6 +22,14 @@ static void post_to(struct event **queue, struct event event, const void *text, 
     loop_wake();
 }
 
+bool manager_refuse_if_deposed(struct manager *manager, struct rpc_call *call)
+{
+    if (!manager_is_deposed(manager))
+        return false;
+    rpc_fail(call, STANDBY_EXCEPTION, "this manager is no longer the active one");
+    return true;
+}
+
 void manager_post(struct manager *manager, struct event event, const void *text, size_t size)
 {
     post_to(&manager->inbox, event, text, size);
@@ -33,39 +40,12 @@ static void post_kind(struct manager *manager, enum event_kind kind)
     manager_post(manager, (struct event){.kind = kind}, NULL, 0);
 }
 
-static void post_request(struct manager *manager, enum event_kind kind, void *request,
-                         struct quota *quota)
+void manager_post_request(struct manager *manager, enum event_kind kind, void *request,
+                          struct quota *quota)
 {
     struct event event = {.kind = kind, .subject = request, .quota = quota};
 
     post_to(&manager->backlog, event, NULL, 0);
-}
-
-void manager_post_call(void *manager, struct rpc_call *call)
-{
-    post_request(manager, EVENT_RPC, call, call->caller->quota);
-}
-
-static void post_master_call(void *manager, struct rpc_call *call)
-{
-    bool is_allocate = strcmp(call->method, "allocate") == 0;
-
-    post_request(manager, is_allocate ? EVENT_ALLOCATE : EVENT_RPC, call, call->caller->quota);
-}
-
-static void post_web_request(void *manager, struct http_request *request)
-{
-    post_request(manager, EVENT_HTTP, request, request->quota);
-}
-
-static void post_repl_request(void *manager, struct http_request *request)
-{
-    post_request(manager, EVENT_REPL, request, request->quota);
-}
-
-static void post_repl_closed(void *manager, int32_t connection)
-{
-    manager_post(manager, (struct event){.kind = EVENT_REPL_CLOSED, .number = connection}, NULL, 0);
 }
 
 static void post_stored(void *manager)
@@ -73,19 +53,54 @@ static void post_stored(void *manager)
     post_kind(manager, EVENT_STORED);
 }
 
-struct manager *manager_create(const struct manager_settings *settings, struct journal *journal)
+static void post_election(void *manager)
+{
+    post_kind(manager, EVENT_ELECTION);
+}
+
+struct manager *manager_create(const struct manager_settings *settings, struct journal *journal,
+                               struct election *election)
 {
     struct manager *manager = NEW(struct manager);
 
     manager->settings = *settings;
     manager->journal = journal;
+    manager->election = election;
     manager->listener =
         (struct engine_listener){masters_placed, masters_ended, sessions_node_removed};
     manager->engine = engine_create(&settings->engine, clock_now());
     manager->engine->listener = &manager->listener;
     journal_listen(journal, post_stored, manager);
     uv_timer_init(uv_default_loop(), &manager->alarm);
+    if (election)
+        election_start(election, post_election, manager);
     return manager;
+}
+
+void manager_activate(struct manager *manager, const struct manager_settings *settings)
+{
+    manager->settings = *settings;
+    manager->engine->settings.cluster_timestamp = settings->engine.cluster_timestamp;
+    manager->engine->settings.epoch = settings->engine.epoch;
+    manager->is_activated = true;
+    manager_advance(manager);
+}
+
+bool manager_is_deposed(struct manager *manager)
+{
+    const struct election *election = manager->election;
+
+    if (election && manager->is_activated)
+        manager->is_deposed |= !election_leads(election);
+    else if (election) /* It may have won and lost again while the loop was held up. */
+        manager->is_deposed |= election_status(election)->state == ELECTION_DEPOSED;
+    return manager->is_deposed;
+}
+
+void manager_resign(struct manager *manager, const char *successor)
+{
+    manager->is_deposed = true;
+    election_resign(manager->election, successor);
 }
 
 struct engine *manager_engine(const struct manager *manager)
@@ -96,87 +111,6 @@ struct engine *manager_engine(const struct manager *manager)
 const struct history *manager_history(const struct manager *manager)
 {
     return &manager->history;
-}
-
-/* Whether it has expired or been cancelled is for the Lua half to say, at each call. */
-static const struct secret *find_delegation_key(void *manager, ProtobufCBinaryData identifier)
-{
-    (void)identifier;
-    return &((struct manager *)manager)->settings.delegation_key;
-}
-
-static int listen_for_rpc(struct manager *manager, struct error *err)
-{
-    struct manager_settings *settings = &manager->settings;
-    const struct kerberos_identity *kerberos =
-        settings->kerberos.keytab ? &settings->kerberos : NULL;
-    const struct {
-        struct endpoint *endpoint;
-        struct rpc_service service;
-    } ports[] = {
-        {&settings->masters,
-         {.protocol = YARN_PROTOCOL("api.ApplicationMasterProtocol"),
-          .handle = post_master_call,
-          .find_token_key = allocate_find_token_key}},
-        {&settings->nodes,
-         {.protocol = YARN_PROTOCOL("server.api.ResourceTracker"),
-          .handle = tracker_handle,
-          .find_token_key = settings->cluster_key.size > 0 ? tracker_find_token_key : NULL,
-          .kerberos = kerberos,
-          .is_for_nodes = true,
-          .node_principal = settings->node_principal}},
-        {&settings->clients,
-         {.protocol = YARN_PROTOCOL("api.ApplicationClientProtocol"),
-          .handle = manager_post_call,
-          .find_token_key = kerberos ? find_delegation_key : NULL,
-          .kerberos = kerberos}},
-        {&settings->admin,
-         {.protocol = YARN_PROTOCOL("server.api.ResourceManagerAdministrationProtocol"),
-          .handle = manager_post_call,
-          .kerberos = kerberos}},
-    };
-
-    for (size_t i = 0; i < COUNT_OF(ports); i++) {
-        struct rpc_service service = ports[i].service;
-
-        service.context = manager;
-        service.trust = &settings->trust;
-        if (rpc_serve(&service, ports[i].endpoint, err) < 0)
-            return -1;
-    }
-    return 0;
-}
-
-static int listen_for_web(struct manager *manager, bool secure, struct error *err)
-{
-    struct manager_settings *settings = &manager->settings;
-    struct http_service service = {
-        .handle = post_web_request,
-        .context = manager,
-        .trust = &settings->trust,
-        .idle_seconds = WEB_IDLE_SECONDS,
-        .certificate = secure ? settings->certificate : NULL,
-        .key = settings->key,
-    };
-    int fd = endpoint_listen(secure ? &settings->secure_web : &settings->web, err);
-
-    return fd < 0 ? -1 : http_serve(&service, fd, err);
-}
-
-int manager_listen(struct manager *manager, const char *state_directory, struct error *err)
-{
-    const struct manager_settings *settings = &manager->settings;
-    struct http_service repl = {.handle = post_repl_request,
-                                .closed = post_repl_closed,
-                                .context = manager,
-                                .trust = &settings->trust};
-    int fd = endpoint_listen_locally(state_directory, "repl.sock", err);
-
-    if (fd < 0 || http_serve(&repl, fd, err) < 0 ||
-        (settings->serves_http && listen_for_web(manager, false, err) < 0) ||
-        (settings->certificate && listen_for_web(manager, true, err) < 0))
-        return -1;
-    return listen_for_rpc(manager, err);
 }
 
 static void on_alarm(uv_timer_t *alarm)
@@ -207,6 +141,8 @@ static void keep_time(struct manager *manager)
         masters_expire(manager);
         node_calls_expire(manager);
         post_kind(manager, EVENT_TICK);
+        if (manager->election && manager->is_activated)
+            election_note_progress(manager->election);
     }
 }
 
@@ -255,8 +191,10 @@ static void take_turn(struct manager *manager)
 
     enum loop_signal signal = loop_take_signal();
 
-    if (signal != LOOP_NO_SIGNAL)
-        post_kind(manager, signal == LOOP_STOP ? EVENT_STOP : EVENT_RELOAD);
+    if (signal == LOOP_RELOAD)
+        post_kind(manager, EVENT_RELOAD);
+    else if (signal != LOOP_NO_SIGNAL)
+        manager_post(manager, (struct event){.kind = EVENT_STOP, .code = signal}, NULL, 0);
 }
 
 void manager_charge_event(struct manager *manager, struct quota *quota)
@@ -295,11 +233,14 @@ static void take_request(struct manager *manager)
 
 const struct event *manager_next_event(struct manager *manager)
 {
+    static const struct event deposed = {.kind = EVENT_DEPOSED, .text = ""};
+
     if (manager->current) {
         quota_note_work(manager->current->quota, clock_now() - manager->current_since);
         event_free(manager->current);
+        manager->current = NULL;
     }
-    while (!manager->inbox) {
+    while (!manager_is_deposed(manager) && !manager->inbox) {
         if (manager->backlog && clock_now() < manager->slice_ends) {
             take_request(manager);
             continue;
@@ -308,6 +249,8 @@ const struct event *manager_next_event(struct manager *manager)
         take_turn(manager);
         manager->slice_ends = clock_now() + BACKLOG_SLICE_MS;
     }
+    if (manager->is_deposed)
+        return &deposed;
     manager->current = manager->inbox;
     manager->current_since = clock_now();
     DL_DELETE(manager->inbox, manager->current);

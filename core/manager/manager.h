@@ -10,6 +10,7 @@
 #include "store/file_system.h"
 #include "store/journal.h"
 #include "store/znodes.h"
+#include "store/zookeeper/election.h"
 
 struct manager;
 
@@ -45,8 +46,10 @@ enum event_kind {
     EVENT_POLICY,        /* the policy has actions or state to hand over, or has ended */
     EVENT_STORED,        /* a batch has been stored, or the journal's failure has changed */
     EVENT_CLOCK_STEP,    /* number: by how many milliseconds the engine's time has jumped */
+    EVENT_ELECTION,      /* its status has changed */
+    EVENT_DEPOSED,       /* it may no longer be the active manager; no other event follows */
     EVENT_TICK,
-    EVENT_STOP,
+    EVENT_STOP, /* code: enum loop_signal */
     EVENT_RELOAD,
     EVENT_ALLOCATE, /* never reaches Lua */
 };
@@ -71,12 +74,24 @@ struct event {
 
 /* manager.c */
 
-/* Opens no port yet, so that a policy can be loaded, and refused, first. */
-struct manager *manager_create(const struct manager_settings *settings, struct journal *journal);
+/* It is a standby, with no open port. Without HA there is no election. */
+struct manager *manager_create(const struct manager_settings *settings, struct journal *journal,
+                               struct election *election);
 struct engine *manager_engine(const struct manager *manager);
 
-/* Returns 0, or -1 with err set. */
-int manager_listen(struct manager *manager, const char *state_directory, struct error *err);
+/* Takes the settings that come from the store. From now on it needs the election's lease. */
+void manager_activate(struct manager *manager, const struct manager_settings *settings);
+
+/* Open the ports that a standby has too, and the others. Each returns 0, or -1 with err set. */
+int manager_listen_to_operators(struct manager *manager, const char *state_directory,
+                                struct error *err);
+int manager_listen_to_cluster(struct manager *manager, struct error *err);
+
+/* The fence. Once it is true it stays so, and nothing is granted, started or stopped. */
+bool manager_is_deposed(struct manager *manager);
+
+/* Gives up the lease, and the lock in favour of the successor, which may be NULL. It blocks. */
+void manager_resign(struct manager *manager, const char *successor);
 
 /* Serves and schedules until there is an event. The event lasts until the next call. The journal
  * is flushed only when no event is waiting, so an event and its handler's changes go together. */
@@ -186,6 +201,9 @@ void manager_wake_after(struct manager *manager, int64_t delay_ms, int64_t ticke
 /* Makes a copy of the manager, which has none of its threads, and no open file but `spool`.
  * Returns 1 in the copy, 0 in the manager, and -1 if there can be no copy. */
 int manager_fork(struct manager *manager, int spool, int64_t ticket);
+
+/* Ends them all, without answers. */
+void manager_end_forks(struct manager *manager);
 
 /* Ends the copy. The text is the answer to its ticket, and the bulk goes into its spool. */
 void manager_leave_fork(const char *text, size_t size, const char *bulk, size_t bulk_size);

@@ -98,6 +98,9 @@ static struct node_connection *connect_to(struct manager *manager,
 
 void manager_call_node(struct manager *manager, const struct node_call_spec *call, int64_t ticket)
 {
+    if (manager_is_deposed(manager))
+        return; /* no event follows, so nothing waits for the answer */
+
     char *name = text_format("%s:%d %d %d", call->host, call->port, call->app, call->attempt);
     struct node_connection *connection;
 

@@ -301,6 +301,8 @@ void tracker_handle(void *context, struct rpc_call *call)
 {
     struct manager *manager = context;
 
+    if (manager_refuse_if_deposed(manager, call))
+        return;
     manager_advance(manager);
     if (!call->caller->token.data && !call->caller->principal &&
         !peer_is_privileged(&call->caller->peer))
@@ -308,6 +310,8 @@ void tracker_handle(void *context, struct rpc_call *call)
                  "only root and the manager's own user may run a node without the cluster key");
     else if (strcmp(call->method, "nodeHeartbeat") == 0)
         heartbeat(manager, call);
+    else if (strcmp(call->method, "isActive") == 0)
+        rpc_reply_packed(call, "", 0);
     else if (strcmp(call->method, "unRegisterNodeManager") == 0)
         registration_end(manager, call);
     else

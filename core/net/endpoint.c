@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ifaddrs.h>
 #include <netdb.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -30,6 +31,21 @@ int endpoint_resolve(const char *host, struct endpoint *endpoint, struct error *
               sizeof endpoint->ip);
     freeaddrinfo(found);
     return 0;
+}
+
+bool endpoint_is_local(const struct endpoint *endpoint)
+{
+    in_addr_t address = inet_addr(endpoint->ip);
+    bool is_local = address == INADDR_ANY || ntohl(address) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    struct ifaddrs *all = NULL;
+
+    getifaddrs(&all);
+    for (const struct ifaddrs *each = all; each; each = each->ifa_next) {
+        if (each->ifa_addr && each->ifa_addr->sa_family == AF_INET)
+            is_local |= ((struct sockaddr_in *)each->ifa_addr)->sin_addr.s_addr == address;
+    }
+    freeifaddrs(all);
+    return is_local;
 }
 
 int endpoint_listen(struct endpoint *endpoint, struct error *err)

@@ -1,5 +1,6 @@
 /* endpoint.h - addresses to listen on. Like Hadoop, Heddle speaks IPv4. */
 #pragma once
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -15,6 +16,9 @@ struct endpoint {
 
 /* Blocks: it is for start-up and for worker threads. Returns 0, or -1 with err set. */
 int endpoint_resolve(const char *host, struct endpoint *endpoint, struct error *err);
+
+/* Whether its address is one of this machine's. */
+bool endpoint_is_local(const struct endpoint *endpoint);
 
 /* Returns a listening socket, and sets the port if it was 0. Returns -1 with err set. */
 int endpoint_listen(struct endpoint *endpoint, struct error *err);

@@ -246,6 +246,16 @@ int kerberos_unwrap(struct kerberos *kerberos, struct kerberos_message *message,
     return conclude(kerberos, major, minor, output, message, err);
 }
 
+/* A byte of flags, and three of size. */
+int kerberos_decline_protection(struct kerberos *kerberos, struct kerberos_message *message,
+                                struct error *err)
+{
+    static const uint8_t choice[] = {SASL_NO_PROTECTION, 0, 0, 0};
+
+    *message = (struct kerberos_message){choice, sizeof choice};
+    return kerberos_wrap(kerberos, message, err);
+}
+
 const char *kerberos_other(const struct kerberos *kerberos)
 {
     return kerberos->other;

@@ -6,6 +6,11 @@
 
 #include "base/error.h"
 
+/* Among the layers of protection that a SASL server offers, and its client picks from. */
+enum {
+    SASL_NO_PROTECTION = 1
+};
+
 /* Without a keytab there is none. Without a principal it is the web's: HTTP/ and any host. */
 struct kerberos_identity {
     const char *principal, *keytab;
@@ -33,11 +38,15 @@ struct kerberos_message {
 struct kerberos *kerberos_begin(const struct kerberos_identity *own, const char *server);
 void kerberos_end(struct kerberos *kerberos); /* accepts NULL */
 
-/* Each of these three replaces the message with what it makes of it, which lasts until the next
+/* Each of these four replaces the message with what it makes of it, which lasts until the next
  * call. Each returns 0, or -1 with err set. */
 int kerberos_step(struct kerberos *kerberos, struct kerberos_message *message, struct error *err);
 int kerberos_wrap(struct kerberos *kerberos, struct kerberos_message *message, struct error *err);
 int kerberos_unwrap(struct kerberos *kerberos, struct kerberos_message *message, struct error *err);
+
+/* SASL's last word: the connection is to be neither signed nor encrypted. */
+int kerberos_decline_protection(struct kerberos *kerberos, struct kerberos_message *message,
+                                struct error *err);
 
 /* The other side's principal, once it is proved; NULL while there are steps to take. */
 const char *kerberos_other(const struct kerberos *kerberos);

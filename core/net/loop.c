@@ -1,6 +1,13 @@
 #include "net/loop.h"
 
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 #include <uv.h>
 
 #include "base/memory.h"
@@ -10,9 +17,13 @@ static bool woken;
 
 static void on_signal(uv_signal_t *handle, int number)
 {
+    enum loop_signal meant = number == SIGUSR2 ? LOOP_RESTART : LOOP_STOP;
+
     (void)handle;
-    if (pending != LOOP_STOP)
-        pending = number == SIGHUP ? LOOP_RELOAD : LOOP_STOP;
+    if (number == SIGHUP)
+        meant = LOOP_RELOAD;
+    if (meant > pending)
+        pending = meant;
 }
 
 /* libuv runs due timers and then sleeps, even if they made work for whoever called it. */
@@ -33,9 +44,17 @@ void loop_stop(void)
     loop_wake();
 }
 
+/* loop_start_afresh names the process "exe", and leaves it the last run's children. */
+static void tidy_after_earlier_run(void)
+{
+    prctl(PR_SET_NAME, program_invocation_short_name);
+    while (waitpid(-1, NULL, WNOHANG) > 0)
+        continue;
+}
+
 void loop_prepare(void)
 {
-    static const int numbers[] = {SIGTERM, SIGINT, SIGHUP};
+    static const int numbers[] = {SIGTERM, SIGINT, SIGHUP, SIGUSR2};
     static uv_signal_t handles[COUNT_OF(numbers)];
     static uv_prepare_t before_sleep;
     struct rlimit files;
@@ -47,6 +66,7 @@ void loop_prepare(void)
     uv_prepare_init(uv_default_loop(), &before_sleep);
     uv_prepare_start(&before_sleep, on_timers_run);
     signal(SIGPIPE, SIG_IGN);
+    tidy_after_earlier_run();
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
         files.rlim_cur = files.rlim_max;
         setrlimit(RLIMIT_NOFILE, &files);
@@ -65,4 +85,37 @@ enum loop_signal loop_take_signal(void)
 
     pending = LOOP_NO_SIGNAL;
     return taken;
+}
+
+/* Returns a list that ends with NULL. */
+static char **own_arguments(void)
+{
+    FILE *file = fopen("/proc/self/cmdline", "re");
+    char **arguments = NULL;
+
+    for (size_t count = 0;; count++) {
+        size_t capacity = 0;
+
+        arguments = memory_resize((void *)arguments, (count + 1) * sizeof *arguments);
+        arguments[count] = NULL;
+        if (!file || getdelim(&arguments[count], &capacity, '\0', file) < 0) {
+            arguments[count] = NULL;
+            return arguments;
+        }
+    }
+}
+
+/* The file that is running, which an upgrade may have replaced at its path. SIGHUP stays ignored
+ * until the new run handles it. */
+void loop_start_afresh(struct error *err)
+{
+    signal(SIGTERM, SIG_DFL);
+    signal(SIGINT, SIG_DFL);
+    signal(SIGUSR2, SIG_DFL);
+    signal(SIGHUP, SIG_IGN);
+    loop_turn(false);
+    if (pending >= LOOP_RESTART)
+        _exit(EXIT_SUCCESS);
+    execv("/proc/self/exe", own_arguments());
+    error_set(err, "cannot start afresh: %s", strerror(errno));
 }

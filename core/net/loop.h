@@ -2,13 +2,17 @@
 #pragma once
 #include <stdbool.h>
 
+#include "base/error.h"
+
 enum loop_signal {
     LOOP_NO_SIGNAL,
+    LOOP_RELOAD,
+    LOOP_RESTART, /* it is to stop, and will be started again */
     LOOP_STOP,
-    LOOP_RELOAD
 };
 
-/* Takes over SIGTERM, SIGINT and SIGHUP, and lets the process open all the files it may. */
+/* Takes over SIGTERM, SIGINT, SIGHUP and SIGUSR2, and lets the process open all the files it may.
+ */
 void loop_prepare(void);
 
 /* Runs the callbacks that are ready; with `wait`, sleeps until there is one. */
@@ -22,3 +26,7 @@ void loop_stop(void);
 
 /* Returns each signal once. */
 enum loop_signal loop_take_signal(void);
+
+/* Replaces the process with a new run of the same command, which keeps nothing but the process id.
+ * Exits instead if a signal to stop has come. Returns only if it fails, with err set. */
+void loop_start_afresh(struct error *err);

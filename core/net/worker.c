@@ -10,6 +10,7 @@ struct worker {
     uv_sem_t has_job;
     uv_thread_t thread;
     worker_step *job, *done;
+    int64_t (*repeated_job)(void *context);
     void *context;
 };
 
@@ -28,7 +29,8 @@ static void on_finished(uv_async_t *finished)
 {
     struct worker *worker = (struct worker *)finished;
 
-    worker->done(worker->context);
+    if (worker->done)
+        worker->done(worker->context);
 }
 
 struct worker *worker_create(void)
@@ -81,4 +83,25 @@ bool worker_run_once(worker_step *job, worker_step *done, void *context)
         return true;
     uv_close((uv_handle_t *)&worker->finished, free_worker);
     return false;
+}
+
+static void work_repeatedly(void *argument)
+{
+    struct worker *worker = argument;
+    int64_t rest_ms;
+
+    while ((rest_ms = worker->repeated_job(worker->context)) != REPEAT_NO_MORE) {
+        uv_async_send(&worker->finished);
+        uv_sleep((unsigned)rest_ms);
+    }
+}
+
+void worker_repeat(int64_t (*job)(void *context), worker_step *done, void *context)
+{
+    struct worker *worker = NEW(struct worker);
+
+    *worker = (struct worker){.repeated_job = job, .done = done, .context = context};
+    if (uv_async_init(uv_default_loop(), &worker->finished, on_finished) < 0 ||
+        uv_thread_create(&worker->thread, work_repeatedly, worker) < 0)
+        abort();
 }

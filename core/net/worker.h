@@ -2,6 +2,7 @@
  * up, and if it hangs it holds up nothing else. It lasts as long as the process. */
 #pragma once
 #include <stdbool.h>
+#include <stdint.h>
 
 struct worker;
 
@@ -14,3 +15,11 @@ void worker_run(struct worker *worker, worker_step *job, worker_step *done, void
 
 /* The same on a thread that lasts for this job alone. Returns false if no thread is to be had. */
 bool worker_run_once(worker_step *job, worker_step *done, void *context);
+
+enum {
+    REPEAT_NO_MORE = -1
+};
+
+/* Calls `job` again and again on a thread of its own, however busy the loop is. The job returns the
+ * milliseconds until the next time. `done` may be NULL, and may follow several jobs at once. */
+void worker_repeat(int64_t (*job)(void *context), worker_step *done, void *context);

@@ -7,6 +7,7 @@
 
 #define YARN_EXCEPTION(name) "org.apache.hadoop.yarn.exceptions." name
 #define ACCESS_CONTROL_EXCEPTION "org.apache.hadoop.security.AccessControlException"
+#define STANDBY_EXCEPTION "org.apache.hadoop.ipc.StandbyException"
 
 /* A smaller call's time is mostly the scheduler's, which works for everybody: so it is not charged
  * to the caller. */

@@ -7,7 +7,9 @@
 
 /* Once both are proved, the server offers layers of protection and the client picks one. Each says
  * so with a byte of flags and three of size. */
-static const uint8_t NO_PROTECTION[] = {1, 0, 0, 0};
+enum {
+    CHOICE_SIZE = 4
+};
 
 enum stage {
     PROVING,
@@ -32,8 +34,7 @@ struct gssapi {
 
 static int say_no_protection(struct gssapi *gssapi)
 {
-    gssapi->message = (struct kerberos_message){NO_PROTECTION, sizeof NO_PROTECTION};
-    return kerberos_wrap(gssapi->kerberos, &gssapi->message, &gssapi->complaint);
+    return kerberos_decline_protection(gssapi->kerberos, &gssapi->message, &gssapi->complaint);
 }
 
 static int offer(struct gssapi *gssapi)
@@ -58,8 +59,7 @@ static int choose(struct gssapi *gssapi)
 
     if (kerberos_unwrap(gssapi->kerberos, message, &gssapi->complaint) < 0)
         return -1;
-    if (message->size < sizeof NO_PROTECTION ||
-        !(*(const uint8_t *)message->bytes & NO_PROTECTION[0]))
+    if (message->size < CHOICE_SIZE || !(*(const uint8_t *)message->bytes & SASL_NO_PROTECTION))
         return error_set(&gssapi->complaint, "hadoop.rpc.protection has to allow authentication");
     gssapi->stage = OVER;
     *message = (struct kerberos_message){0};

@@ -177,13 +177,19 @@ static void handle(struct connection *connection, struct rpc_call *call, size_t 
         quota_note_work(connection->caller.quota, clock_now() - started);
 }
 
+static bool speaks(const struct rpc_service *service, const char *protocol)
+{
+    return strcmp(protocol, service->protocol) == 0 ||
+           (service->second_protocol && strcmp(protocol, service->second_protocol) == 0);
+}
+
 static void serve(struct pending_call *held, size_t size)
 {
     struct connection *connection = held->connection;
     const struct rpc_service *service = &connection->server->service;
     struct rpc_call *call = &held->call;
 
-    if (strcmp(call->protocol, service->protocol) != 0) {
+    if (!speaks(service, call->protocol)) {
         rpc_fail_unknown_method(call);
     } else if (connection->references > MAX_CALLS_IN_HAND + 1) {
         rpc_fail(call, RETRIABLE_EXCEPTION, "a connection may have at most %d calls waiting",

@@ -1,4 +1,4 @@
-/* server.h - a Hadoop RPC server for one protocol. It lasts as long as the process. */
+/* server.h - a Hadoop RPC server. It lasts as long as the process. */
 #pragma once
 #include "net/kerberos.h"
 #include "rpc/call.h"
@@ -8,6 +8,7 @@
 
 struct rpc_service {
     const char *protocol;
+    const char *second_protocol; /* may be NULL */
     void (*handle)(void *context, struct rpc_call *call);
     void *context;
 

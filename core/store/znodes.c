@@ -2,95 +2,65 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
-#define THREADED
-#include <zookeeper/zookeeper.h>
 
-#include "base/clock.h"
 #include "base/memory.h"
+#include "zookeeper/client.h"
 
 enum {
     SESSION_MS = 10000,
-    PATIENCE_MS = 5000,
-    POLL_MS = 10,
+    ALL_PERMISSIONS = 31,
     MAX_DEPTH = 64,
-    MAX_CONTENT = 1024
 };
 
-static int make(zhandle_t *session, const char *path)
+static enum zookeeper_result remove_beneath(struct zookeeper *client, const char *path, int depth,
+                                            struct error *err)
 {
-    char *partial = text_copy(path), *end = partial;
-    int status = ZOK;
+    struct znode_change removal = {ZNODE_DELETE, path, .version = ANY_VERSION};
+    enum zookeeper_result result = zookeeper_write(client, &removal, 1, err);
+    char *names;
 
-    while (end && (status == ZOK || status == ZNODEEXISTS)) {
-        end = strchr(end + 1, '/');
-        if (end)
-            *end = '\0';
-        /* Creating one that exists needs a right on its parent, which may be closed. */
-        status = zoo_exists(session, partial, 0, NULL);
-        if (status == ZNONODE)
-            status = zoo_create(session, partial, NULL, -1, &ZOO_OPEN_ACL_UNSAFE, 0, NULL, 0);
-        if (end)
-            *end = '/';
-    }
-    free(partial);
-    return status == ZNODEEXISTS ? ZOK : status;
-}
+    if (result != ZOOKEEPER_NOT_EMPTY || depth == MAX_DEPTH)
+        return result == ZOOKEEPER_NO_NODE ? ZOOKEEPER_OK : result;
+    result = zookeeper_list(client, path, &names, err);
+    for (char *rest = names; *rest && result == ZOOKEEPER_OK;) {
+        char *child = text_format("%s/%s", path, strsep(&rest, "/"));
 
-static int remove_beneath(zhandle_t *session, const char *path, int depth)
-{
-    struct String_vector children = {0};
-    int status = zoo_delete(session, path, -1);
-
-    if (status != ZNOTEMPTY || depth == MAX_DEPTH)
-        return status == ZNONODE ? ZOK : status;
-    status = zoo_get_children(session, path, 0, &children);
-    for (int i = 0; i < children.count && status == ZOK; i++) {
-        char *child = text_format("%s/%s", path, children.data[i]);
-
-        status = remove_beneath(session, child, depth + 1);
+        result = remove_beneath(client, child, depth + 1, err);
         free(child);
     }
-    deallocate_String_vector(&children);
-    return status == ZOK ? zoo_delete(session, path, -1) : status;
+    free(names);
+    return result == ZOOKEEPER_OK ? zookeeper_write(client, &removal, 1, err) : result;
 }
 
-static int remove_all(zhandle_t *session, const struct znode_request *request)
+static enum zookeeper_result remove_all(struct zookeeper *client,
+                                        const struct znode_request *request, struct error *err)
 {
-    char content[MAX_CONTENT];
-    int size = sizeof content;
-    int status = request->holding ? zoo_get(session, request->path, 0, content, &size, NULL) : ZOK;
+    struct znode node = {0};
+    enum zookeeper_result result =
+        request->holding ? zookeeper_read(client, &request->path, 1, &node, err) : ZOOKEEPER_OK;
+    bool is_meant = !request->holding || (node.data && node.size == strlen(request->holding) &&
+                                          strcmp(node.data, request->holding) == 0);
 
-    if (status != ZOK)
-        return status == ZNONODE ? ZOK : status;
-    if (request->holding &&
-        (size != (int)strlen(request->holding) || memcmp(content, request->holding, size) != 0))
-        return ZOK;
-    return remove_beneath(session, request->path, 0);
-}
-
-static void ignore_message(const char *message)
-{
-    (void)message;
+    znodes_clear(&node, 1);
+    return result == ZOOKEEPER_OK && is_meant ? remove_beneath(client, request->path, 0, err)
+                                              : result;
 }
 
 int znodes_perform(const struct znode_request *request, struct error *err)
 {
-    const char *quorum = request->quorum;
-    zhandle_t *session = zookeeper_init2(quorum, NULL, SESSION_MS, NULL, NULL, 0, ignore_message);
-    int64_t deadline = clock_now() + PATIENCE_MS;
-    int status = ZCONNECTIONLOSS;
+    struct zookeeper *client = zookeeper_create(&(struct zookeeper_settings){
+        .servers = request->quorum,
+        .session_ms = SESSION_MS,
+        .acls = {{ALL_PERMISSIONS, "world", "anyone"}},
+        .acl_count = 1,
+        .logins = {{"digest", request->login}},
+        .login_count = request->login != NULL,
+    });
+    enum zookeeper_result result = request->removes
+                                       ? remove_all(client, request, err)
+                                       : zookeeper_make_path(client, request->path, err);
 
-    if (!session)
-        return error_set(err, "ZooKeeper at %s: that is not a list of known HOST:PORT", quorum);
-    while (zoo_state(session) != ZOO_CONNECTED_STATE && clock_now() < deadline)
-        usleep(POLL_MS * 1000);
-    if (request->login)
-        zoo_add_auth(session, "digest", request->login, (int)strlen(request->login), NULL, NULL);
-    if (zoo_state(session) == ZOO_CONNECTED_STATE)
-        status = request->removes ? remove_all(session, request) : make(session, request->path);
-    zookeeper_close(session);
-    if (status != ZOK)
-        return error_set(err, "ZooKeeper at %s: %s: %s", quorum, request->path, zerror(status));
-    return 0;
+    zookeeper_end_session(client);
+    zookeeper_destroy(client);
+    return result == ZOOKEEPER_OK ? 0 : -1;
 }

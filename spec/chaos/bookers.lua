@@ -12,7 +12,10 @@ local bookers = {}
 local expected = {}
 
 local function definition()
-  local arrival = world.START_OF_TIME + manager.daemon.skew + world.now + math.random(0, 10000)
+  local arrival = world.START_OF_TIME
+    + manager.pick_place().daemon.skew
+    + world.now
+    + math.random(0, 10000)
   local stage = {
     capability = { memory = 1024 },
     ["num-containers"] = math.random(6),

@@ -22,6 +22,10 @@ bugs.KNOWN = {
   ["leave-users-parked"] = { "capacity/order.lua", "  users.review(leaf)\n", "" },
 }
 
+-- These are in C, and so are switches in seams/zookeeper.c.
+bugs.MISSING_FENCES =
+  { ["trust-a-lapsed-lease"] = "forgets_lease", ["write-in-any-term"] = "forgets_term" }
+
 local chosen
 
 local function planted_in(path, source)
@@ -37,6 +41,10 @@ end
 
 -- Comes before the first manager is made.
 function bugs.plant(name)
+  if bugs.MISSING_FENCES[name] then
+    native.C.seam_ensemble()[bugs.MISSING_FENCES[name]] = true
+    return
+  end
   chosen = assert(bugs.KNOWN[name], "there is no bug called " .. name)
   if not is_in_policies() then
     local module = "heddle." .. chosen[1]

@@ -11,14 +11,15 @@ local C = ffi.C
 local Daemon = {}
 Daemon.__index = Daemon
 
-local MAX_SKEW_MS = 15000
+local MAX_SKEW_MS, SHORTEST_REST_MS = 15000, 400
 
 local function key_of(pointer)
   return tonumber(ffi.cast("uintptr_t", pointer))
 end
 
 -- A daemon reads the machine's clock when it starts, so that is when it sees a jump.
--- `handlers` adds to the effects below, and may have `settle`, which follows each disturbance.
+-- `handlers` adds to the effects below, and may have `settle`, which follows each disturbance, and
+-- `inspect`, which sees each effect.
 function Daemon.new(name, place, handlers)
   return setmetatable({
     name = name,
@@ -46,7 +47,9 @@ function effects.exit(daemon)
 end
 
 function effects.listen(daemon, effect)
-  network.listen(effect.number, daemon, effect.subject)
+  local is_repl = effect.number == network.REPL_PORT
+  local port = is_repl and network.port_of(daemon.place.number, effect.number) or effect.number
+  network.listen(port, daemon, effect.subject)
 end
 
 -- Starting a timer again replaces its last start.
@@ -62,11 +65,24 @@ end
 
 -- A crash can come between the work and the news of it.
 function effects.work(daemon, effect)
+  daemon.frozen_until =
+    math.max(daemon.frozen_until, world.now + (daemon.next_work_freezes_ms or 0))
+  daemon.next_work_freezes_ms = nil
   daemon:later(world.duration(daemon.slowest_work_ms or 20), function()
     C.seam_do_work(effect.subject)
     daemon:later(world.duration(5), function()
       C.seam_finish_work(effect.subject)
     end)
+  end)
+end
+
+-- A standby looks less often than it really does, or that would be most of the simulation.
+effects["repeat"] = function(daemon, effect, rest_ms)
+  daemon:later(math.max(rest_ms or 0, math.random(SHORTEST_REST_MS)), function()
+    local next_ms = tonumber(C.seam_repeat_work(effect.subject))
+    if next_ms >= 0 then
+      effects["repeat"](daemon, effect, next_ms)
+    end
   end)
 end
 
@@ -114,8 +130,12 @@ end
 -- Runs some of the daemon's own code.
 function Daemon:enter(action)
   C.seam_set_clock(world.START_OF_TIME + world.now + self.skew)
+  C.seam_advance_zookeeper(world.now)
   action()
   for effect in take_effect do
+    if self.handlers.inspect then
+      self.handlers.inspect(self, effect)
+    end
     local handle = effects[effect.kind] or self.handlers[effect.kind]
     handle(self, effect)
   end

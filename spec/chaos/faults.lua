@@ -23,9 +23,10 @@ return {
     name = "manager crashes",
     of = "manager",
     happen = function(_, conf)
-      manager.crash()
+      local place = manager.pick_place()
+      manager.crash(place, world.chance(0.5))
       world.sleep(world.duration(8000))
-      while not manager.start(conf) do
+      while not manager.start(conf, place) do
         world.sleep(500)
       end
     end,
@@ -34,7 +35,56 @@ return {
     name = "manager freezes",
     of = "manager",
     happen = function()
-      freeze(manager.daemon)
+      freeze(manager.pick_place().daemon)
+    end,
+  },
+  {
+    name = "managers that freeze as they write",
+    of = "manager",
+    needs_ha = true,
+    happen = function()
+      local daemon = manager.pick_place().daemon
+      daemon.next_work_freezes_ms = math.random(15000)
+      world.sleep(daemon.next_work_freezes_ms)
+    end,
+  },
+  {
+    name = "managers cut off from ZooKeeper",
+    of = "zookeeper's clients",
+    needs_ha = true,
+    happen = function()
+      local place = manager.pick_place()
+      manager.cut_off_from_zookeeper(place, true)
+      world.sleep(math.random(20000))
+      manager.cut_off_from_zookeeper(place, false)
+    end,
+  },
+  {
+    name = "elections among ZooKeeper's servers",
+    of = "zookeeper",
+    needs_ha = true,
+    happen = function()
+      C.seam_ensemble().lost_percent = math.random(40)
+      world.sleep(math.random(8000))
+      C.seam_ensemble().lost_percent = 0
+    end,
+  },
+  {
+    name = "lost quorums",
+    of = "zookeeper",
+    needs_ha = true,
+    happen = function()
+      C.seam_ensemble().has_no_quorum = true
+      world.sleep(world.duration(20000))
+      C.seam_ensemble().has_no_quorum = false
+    end,
+  },
+  {
+    name = "requests to fail over",
+    of = "operator",
+    needs_ha = true,
+    happen = function()
+      network.http("", "failover", {}, true)
     end,
   },
   {
@@ -50,7 +100,7 @@ return {
     name = "slow stores",
     of = "store",
     happen = function()
-      local daemon = manager.daemon
+      local daemon = manager.pick_place().daemon
       daemon.slowest_work_ms = 15000
       world.sleep(world.duration(20000))
       daemon.slowest_work_ms = nil

@@ -4,11 +4,16 @@ local json = require("heddle.util.json")
 local protobuf = require("heddle.hadoop.protobuf")
 local world = require("spec.chaos.world")
 
-local network = { mishaps = 0 }
+local network = { mishaps = 0, managers = 1, REPL_PORT = 1 }
 
 local LATEST_MS, SLOWEST_FAILURE_MS = 25000, 8000
 
 local listeners = {}
+
+-- Each manager's ports are a hundred above the last one's.
+function network.port_of(manager_number, port)
+  return port + 100 * (manager_number - 1)
+end
 
 function network.listen(port, daemon, service)
   listeners[port] = { daemon = daemon, service = service }
@@ -74,10 +79,24 @@ function network.send(from, call, conclude)
   end
 end
 
+local function is_from_standby(result)
+  return result.status == 307
+    or (result.exception or ""):find("StandbyException")
+    or (result.status == 503 and result.reply:find("is a standby"))
+end
+
+-- Like Hadoop's clients, each place stays with a manager until a call to it fails.
 local function send_and_wait(from, call)
-  return world.await(function(wake)
+  local guess, is_for_manager = from.manager_guess or 1, call.port < 9000
+  call.port = is_for_manager and network.port_of(guess, call.port) or call.port
+  local result = world.await(function(wake)
     network.send(from, call, wake)
   end)
+  result = is_from_standby(result) and { failure = "it is a standby", sent = false } or result
+  if is_for_manager and result.failure and not result.exception then
+    from.manager_guess = guess % network.managers + 1
+  end
+  return result
 end
 
 -- For actors. `call` has port, method, token, and the names of its request and reply messages.
@@ -91,7 +110,7 @@ end
 -- For actors. A route is Heddle's, unless it starts with a slash. Returns the answer, or nil and the result.
 function network.http(user, route, parameters, orderly)
   local result = send_and_wait(network, {
-    port = route == "evaluate" and 1 or 8088,
+    port = route == "evaluate" and network.REPL_PORT or 8088,
     path = route:find("^/") and route or "/heddle/v1/" .. route,
     user = user,
     body = json.encode(json.object(parameters)),

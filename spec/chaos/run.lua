@@ -1,5 +1,6 @@
 -- One seed of the whole-cluster simulation:
 --   build/heddle-chaos lua spec/chaos/run.lua SEED [-v] [bug=NAME]
+-- Of every four seeds, two have one manager, one has two, and one has three.
 -- A minute of load and faults is followed by calm, in which everything has to finish.
 package.path = "./?.lua;" .. package.path
 
@@ -10,6 +11,7 @@ local faults = require("spec.chaos.faults")
 local json = require("heddle.util.json")
 local ledger = require("spec.chaos.ledger")
 local manager = require("spec.chaos.manager")
+local network = require("spec.chaos.network")
 local operator = require("spec.chaos.operator")
 local owner = require("spec.chaos.owner")
 local process = require("spec.support.process")
@@ -18,8 +20,9 @@ local world = require("spec.chaos.world")
 
 local STORM_MS, CALM_MS = 60000, 1200000
 
-local function configure(conf)
+local function configure(conf, managers)
   world.sheds, world.preempts = world.chance(0.3), world.chance(0.5)
+  conf:write_xml("core-site.xml", managers > 1 and manager.enable_ha(managers) or {})
   conf:write_xml("yarn-site.xml", {
     ["heddle.state-dir"] = "state",
     ["yarn.node-labels.enabled"] = "true",
@@ -76,7 +79,7 @@ end
 local function make_trouble(conf, machines)
   local troubled = {}
   for _, fault in ipairs(faults) do
-    if world.chance(0.6) then
+    if (manager.places[2] or not fault.needs_ha) and world.chance(0.6) then
       repeat_during_storm(world.pick({ 4000, 12000, 40000 }), function()
         local machine = world.pick(machines)
         local victim = fault.of or machine
@@ -109,10 +112,12 @@ local function is_empty(machines)
   return engine.app_pool.count + engine.container_pool.count + engine.stopping_count == 0
 end
 
-local function simulate(conf)
+local function simulate(conf, managers)
   local machines = {}
-  configure(conf)
-  manager.start(conf)
+  configure(conf, managers)
+  for _, place in ipairs(manager.places) do
+    manager.start(conf, place)
+  end
   table.insert(world.checks, manager.check_books)
   table.insert(world.checks, manager.check_scheduling)
   table.insert(world.checks, function()
@@ -122,6 +127,8 @@ local function simulate(conf)
     machines[number] = Machine.new(conf, number)
     machines[number]:start_agent()
   end
+  world.expect(world.run_until(manager.is_up, CALM_MS), "no manager becomes active")
+  network.manager_guess = manager.daemon.place.number
   users.start(function()
     operator.label(machines[1])
   end)
@@ -141,8 +148,11 @@ local function simulate(conf)
   users.start(owner.tidy)
   run_until_idle("the service never came to rest")
 
-  manager.crash()
-  manager.start(conf)
+  world.expect(world.run_until(manager.is_up, world.now + CALM_MS), "no manager is active")
+  local last_place = manager.daemon.place
+  manager.crash(last_place, true)
+  manager.start(conf, last_place)
+  world.expect(world.run_until(manager.is_up, world.now + CALM_MS), "no manager takes over")
   users.start(users.check_verdicts)
   users.start(bookers.check)
   run_until_idle("the last manager does not answer")
@@ -172,7 +182,7 @@ end
 
 local conf = process.directory()
 world.directory = conf.path
-local passed, problem = xpcall(simulate, debug.traceback, conf)
+local passed, problem = xpcall(simulate, debug.traceback, conf, math.max(seed % 4, 1))
 conf:remove()
 print(json.encode({
   seed = seed,

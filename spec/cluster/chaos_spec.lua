@@ -29,6 +29,23 @@ describe("the whole-cluster simulation", function()
     assert.matches('"broken"', run.stdout)
     assert.not_matches("traceback", run.stdout)
   end)
+
+  it("keeps them with three managers", function()
+    local run = simulate(3)
+    assert.equal(0, run.status, run.stdout)
+    assert.matches('"takeovers"', run.stdout)
+  end)
+
+  it("catches a manager that goes on when its lease has lapsed #unsanitized", function()
+    local run
+    for seed = 3, 50, 4 do
+      run = simulate(seed, "bug=trust-a-lapsed-lease")
+      if run.status ~= 0 then
+        break
+      end
+    end
+    assert.matches("is deposed, and has not been fenced", run.stdout)
+  end)
 end)
 
 describe("a manager and the simulator, given the same events #unsanitized", function()

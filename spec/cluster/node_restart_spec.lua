@@ -6,6 +6,30 @@ local services = require("spec.support.services")
 
 local MEMORY = "yarn.nodemanager.resource.memory-mb"
 
+describe("an agent that is restarted", function()
+  local SUPERVISED = {
+    ["yarn.nodemanager.recovery.enabled"] = true,
+    ["yarn.nodemanager.recovery.supervised"] = true,
+  }
+
+  for signal, settings in pairs({ sigusr2 = {}, sigterm = SUPERVISED }) do
+    it(("by %s leaves its containers to the next"):format(signal), function()
+      local cluster = live.cluster({ agents = 0 })
+      finally(function()
+        cluster:stop()
+      end)
+      local agent, job = cluster:start_agent(settings), Gated.new(cluster, "long")
+      local id = cluster:detach(job:command())
+      job:wait_for_starts(1)
+      assert.equal(0, agent:signal(signal):wait().status, agent.stderr)
+      cluster:start_agent()
+      job:open()
+      cluster:wait_for_app(id, { final_status = "SUCCEEDED" })
+      assert.equal(1, #job:starts())
+    end)
+  end
+end)
+
 describe("after a crash", function()
   local cluster
 

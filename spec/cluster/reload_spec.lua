@@ -46,7 +46,7 @@ describe("reloading a live manager", function()
     cluster.site["yarn.scheduler.minimum-allocation-mb"] = 512
     cluster.site["yarn.cluster.max-application-priority"] = 3
     cluster.conf:write_xml("yarn-site.xml", cluster.site)
-    local warning = "changes to yarn.scheduler.minimum-allocation-mb, heddle.limits.requests-per-second "
+    local warning = "changes to heddle.limits.requests-per-second, yarn.scheduler.minimum-allocation-mb "
       .. "take effect when the manager restarts"
     assert.same({ warning }, cluster:json({ "reload" }).warnings)
   end)

@@ -13,7 +13,7 @@ describe("two managers in one process #unsanitized", function()
     for index = 1, 2 do
       directories[index] = live.configure({ site = { ["yarn.node-labels.enabled"] = true } }).conf
       managers[index] = Manager.new(Config.load(directories[index].path, {}))
-      managers[index].reloads:start()
+      managers[index]:restore()
     end
   end)
 

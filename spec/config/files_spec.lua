@@ -168,7 +168,7 @@ describe("a configuration directory", function()
         property(QUEUE .. "elt.state", "STOPPED"),
         property(QUEUE .. "etl.reservable", "true"),
         property("yarn.scheduler.minimum-alocation-mb", "512"),
-        property("yarn.resourcemanager.ha.enabled", "true"),
+        property("yarn.resourcemanager.auto-update.containers", "true"),
         property("dfs.replication", "3")
       )
       local result = check()
@@ -183,7 +183,7 @@ describe("a configuration directory", function()
       )
       assert.matches(":6: root.etl takes no reservations until .*enable is true", result.stderr)
       assert.matches(":7: .* did you mean yarn.scheduler.minimum%-allocation%-mb%?", result.stderr)
-      assert.matches(":8: .*ha.enabled is not supported", result.stderr)
+      assert.matches(":8: .*update.containers is not supported", result.stderr)
       assert.equal(5, #json.decode(check("--json").stdout).warnings)
     end)
   end)

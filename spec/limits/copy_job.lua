@@ -4,7 +4,8 @@ local Store = require("heddle.daemon.store")
 
 local COUNT, BATCH = tonumber(arg[2]), 20000
 
-local store, rows = Store.open(arg[1])
+local store = Store.open(arg[1])
+local rows = store:read()
 local job, launch = rows:take("app/1"), rows:take("app/1/launch")
 store:put("issued", COUNT)
 for number = 2, COUNT do

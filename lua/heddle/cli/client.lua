@@ -1,9 +1,10 @@
 --- The command line's end of the manager's HTTP routes.
 local access = require("heddle.config.access")
-local daemon_settings = require("heddle.config.daemon_settings")
+local election = require("heddle.config.election")
 local ffi = require("ffi")
 local json = require("heddle.util.json")
 local keys = require("heddle.config.keys")
+local Locator = require("heddle.cli.locator")
 local native = require("heddle.native")
 local output = require("heddle.cli.output")
 local refusal = require("heddle.util.refusal")
@@ -16,6 +17,8 @@ local RETRY_MS = 100
 --- A command that is throttled says so after the first of these, and gives up after the second.
 local THROTTLE_SILENCE_MS, THROTTLE_PATIENCE_MS = 2000, 30000
 local NODE_PATIENCE_MS = 30000
+local ELECTION_IN_SESSIONS = 2
+local REDIRECTED = 307
 
 local ADVICE = "\nStart one with `heddle up` or `systemctl start heddle-manager`, or name the "
   .. "configuration of one that runs with --conf DIR."
@@ -26,9 +29,10 @@ local KINDS = { [429] = "throttled", [503] = "unavailable" }
 ---@field http any
 ---@field plain_http any # For NodeManagers, which must not see a token.
 ---@field negotiates? boolean
----@field base string
+---@field locator heddle.Locator
 ---@field query string
----@field where string # For messages.
+---@field where? string # Of the manager that was last called, for messages.
+---@field election_ms number # How long any command waits for a standby to take over.
 ---@field patience_ms number # For a manager that has gone away.
 ---@field has_sent boolean # So there was a manager once.
 local Client = {}
@@ -44,17 +48,17 @@ local function open(options)
 end
 
 ---@param options table
----@param base string
----@param where string
+---@param targets heddle.Target[]
 ---@param user? string
 ---@return heddle.Client
-local function new(options, base, where, user)
+local function new(options, targets, user)
+  local http = open(options)
   return setmetatable({
-    http = open(options),
+    http = http,
     negotiates = options.negotiates,
-    base = base .. "/heddle/v1/",
+    locator = Locator.new(http, targets),
     query = "?user.name=" .. text.url_escaped(user or ""),
-    where = where,
+    election_ms = 0,
     patience_ms = 0,
     has_sent = false,
   }, Client)
@@ -74,20 +78,19 @@ end
 ---@return heddle.Client
 function Client.connect(config)
   local token, user = own_token(), os.getenv("HADOOP_USER_NAME")
-  local secure = token or access.is_https_only(config)
-  local host, port = daemon_settings.manager_address(config, secure and "secure_web" or "web")
-  local address = ("%s:%d"):format(host, port)
+  local targets = Locator.targets_of(config, token ~= nil or access.is_https_only(config))
+  local host = targets[1].origin:match("//(.*):")
   if (user or "") == "" and not token and host ~= "localhost" and not host:find("^127%.") then
     user = os.getenv("USER")
   end
   local negotiates = access.uses_kerberos(config) and not token
   local options =
     { token = token, negotiates = negotiates, authorities = access.authorities(config) }
-  local base = (secure and "https://" or "http://") .. address
-  local client = new(options, base, secure and base or address, user)
+  local client = new(options, targets, user)
   if negotiates then
     client.query = "?doAs=" .. text.url_escaped(os.getenv("HADOOP_PROXY_USER") or "")
   end
+  client.election_ms = ELECTION_IN_SESSIONS * election.session_ms(config)
   client.patience_ms = keys.read(config, "yarn.resourcemanager.connect.max-wait.ms")
   return client
 end
@@ -100,7 +103,7 @@ function Client.connect_locally(state_directory)
     refusal.raise("cannot reach the manager at %s. Is it running?%s", native.failure(), ADVICE)
   end
   local options = { unix_socket = native.take(path) }
-  return new(options, "http://localhost", state_directory .. "/repl.sock")
+  return new(options, { { origin = "http://localhost", where = state_directory .. "/repl.sock" } })
 end
 
 ---@param http any
@@ -153,8 +156,14 @@ end
 ---@param request string
 ---@return string
 function Client:call_once(route, request)
-  local body, status, sent = fetch(self.http, self.base .. route .. self.query, request)
-  self.has_sent = self.has_sent or sent
+  local target = self.locator:active()
+  local url = ("%s/heddle/v1/%s%s"):format(target.origin, route, self.query)
+  local body, status, sent = fetch(self.http, url, request)
+  local is_untouched = status == REDIRECTED or not sent
+  if (status == REDIRECTED or not body) and self.locator:forget() and is_untouched then
+    refusal.raise_as("electing", "%s is no longer the active manager", target.id)
+  end
+  self.where, self.has_sent = target.where, self.has_sent or sent
   if not body and tostring(status):find("SSL.*cert") then
     local complaint = "cannot trust the manager at %s: %s. Its certificate must be for that name, "
       .. "and from an authority in heddle.https.ca-file"
@@ -169,6 +178,23 @@ function Client:call_once(route, request)
     refusal.raise_as(KINDS[status] or "invalid", "%s", complaint)
   end
   return body --[[@as string]]
+end
+
+--- A request that no active manager has seen may be sent again.
+---@param route string
+---@param request string
+---@return string
+function Client:call_active(route, request)
+  local function is_electing(problem)
+    return problem.kind == "electing"
+  end
+  local ok, result = refusal.catch(persevere, self.election_ms, is_electing, function()
+    return self:call_once(route, request)
+  end, C.terminal_was_interrupted())
+  if not ok and is_electing(result) then
+    refusal.raise_as("unreachable", "%s", result.message)
+  end
+  return ok and result or error(result)
 end
 
 --- Returns a route's answer as it came, or raises the manager's refusal. A request that is throttled
@@ -187,7 +213,7 @@ function Client:call_raw(route, parameters)
     return problem.kind == "throttled"
   end
   return persevere(THROTTLE_PATIENCE_MS, is_throttled, function()
-    return self:call_once(route, request)
+    return self:call_active(route, request)
   end, C.terminal_was_interrupted())
 end
 

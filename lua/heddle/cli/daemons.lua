@@ -25,6 +25,19 @@ local function turn_loop()
   C.loop_turn(true)
 end
 
+--- With a NodeManager's keys for that, whoever stops the agent has promised to start it again.
+---@param config heddle.Config
+---@param is_restart boolean
+---@return boolean
+local function leaves_containers(config, is_restart)
+  local is_supervised = keys.read(config, "yarn.nodemanager.recovery.enabled")
+    and keys.read(config, "yarn.nodemanager.recovery.supervised")
+  if is_restart or is_supervised then
+    log.info("the agent is leaving its containers to the next")
+  end
+  return is_restart or is_supervised
+end
+
 ---@type heddle.Command
 local function run_agent(_, config)
   keys.check(config)
@@ -32,40 +45,63 @@ local function run_agent(_, config)
   C.loop_prepare()
   local agent = native.check(C.agent_start(settings, native.err))
   C.memory_release_code()
+  local signal
   repeat
     turn_loop()
-  until C.loop_take_signal() == C.LOOP_STOP
-  stop_agent(agent, turn_loop)
+    signal = C.loop_take_signal()
+  until signal == C.LOOP_STOP or signal == C.LOOP_RESTART
+  if C.agent_failure(agent) ~= nil or not leaves_containers(config, signal == C.LOOP_RESTART) then
+    stop_agent(agent, turn_loop)
+  end
+end
+
+---@param config heddle.Config
+---@return heddle.Manager
+local function start_manager(config)
+  C.loop_prepare()
+  local manager = require("heddle.daemon").new(config)
+  manager:start()
+  return manager
+end
+
+--- Returns only if the process is to end.
+---@param manager heddle.Manager
+---@return heddle.Ending
+local function serve(manager)
+  while true do
+    local ending = manager:handle_event()
+    if ending == "demotion" then
+      manager:start_afresh()
+    elseif ending then
+      return ending
+    end
+  end
 end
 
 ---@type heddle.Command
 local function run_manager(_, config)
-  local Manager = require("heddle.daemon")
-  C.loop_prepare()
-  local manager = Manager.new(config)
-  manager:start()
+  local manager = start_manager(config)
   if os.getenv("NOTIFY_SOCKET") then
     os.execute("systemd-notify --ready")
   end
-  repeat
-    local going_on = manager:handle_event()
-  until not going_on
+  serve(manager)
   manager:stop()
 end
 
+--- A manager that has lost its lease no longer turns the loop, so the agent has to.
 ---@type heddle.Command
 local function run_both(_, config)
-  local Manager = require("heddle.daemon")
   local settings = daemon_settings.agent(config)
-  C.loop_prepare()
-  local manager = Manager.new(config)
-  manager:start()
+  local manager = start_manager(config)
   local agent = native.check(C.agent_start(settings, native.err))
-  repeat
-    local going_on = manager:handle_event()
-  until not going_on
+  local is_restart = serve(manager) == "restart"
+  if C.agent_failure(agent) == nil and leaves_containers(config, is_restart) then
+    return manager:stop()
+  end
   local stopped, problem = refusal.catch(stop_agent, agent, function()
-    manager:handle_event()
+    if manager:handle_event() == "demotion" then
+      turn_loop()
+    end
   end)
   manager:stop()
   if not stopped then

@@ -18,6 +18,8 @@ local COMMAND_FILES = {
   "reservations",
   "services",
   "policies",
+  "failover",
+  "stores",
   "repl",
   "simulations",
 }

@@ -4,6 +4,7 @@ local base64 = require("heddle.util.base64")
 local daemon_settings = require("heddle.config.daemon_settings")
 local enclosures = require("heddle.util.enclosures")
 local files = require("heddle.util.files")
+local ha = require("heddle.config.ha")
 local json = require("heddle.util.json")
 local kerberos = require("heddle.config.kerberos")
 local native = require("heddle.native")
@@ -159,7 +160,8 @@ end
 function job_files.token(config, listed)
   for _, file in ipairs(access.uses_kerberos(config) and listed or {}) do
     if file.scheme ~= "file" then
-      local host = daemon_settings.manager_host(config)
+      -- Only the renewer's short name counts, which all managers share.
+      local host = daemon_settings.manager_host(config, ha.addresses(config, "clients")[1].id)
       local fields = {
         operation = C.OPERATION_GET_TOKEN,
         namenodes = namenodes_of(config, file),

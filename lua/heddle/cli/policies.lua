@@ -1,6 +1,8 @@
 --- `heddle reload`, `heddle rollback` and `heddle check`.
 local Client = require("heddle.cli.client")
 local daemon_settings = require("heddle.config.daemon_settings")
+local election = require("heddle.config.election")
+local ha = require("heddle.config.ha")
 local hosts = require("heddle.config.hosts")
 local output = require("heddle.cli.output")
 local refusal = require("heddle.util.refusal")
@@ -58,8 +60,13 @@ local function check(options, config)
   local loaded, cluster =
     pcall(require("heddle.sim").cluster, { conf = config.directory, settings = config.overrides })
   refusal.check(loaded, cluster)
+  if ha.is_enabled(config) then
+    election.read(config)
+  end
   -- Whether an address can be listened on depends on the machine, which may not be this one.
-  local would_start, problem = refusal.catch(daemon_settings.manager, config)
+  local would_start, problem = refusal.catch(function()
+    daemon_settings.manager(config, ha.own_id(config))
+  end)
   if not would_start then
     table.insert(cluster.warnings, "a manager would not start on this machine: " .. problem.message)
   end

@@ -1,7 +1,9 @@
 --- Where the daemons listen and keep their files.
 local access = require("heddle.config.access")
+local election = require("heddle.config.election")
 local engine_settings = require("heddle.config.engine_settings")
 local ffi = require("ffi")
+local ha = require("heddle.config.ha")
 local kerberos = require("heddle.config.kerberos")
 local keys = require("heddle.config.keys")
 local machine_settings = require("heddle.config.machine_settings")
@@ -15,14 +17,7 @@ local settings = {}
 --- What the agent leaves to the system when it sizes itself, as a NodeManager does.
 local MEMORY_SHARE = 0.8
 
-local MANAGER_PORTS = {
-  { name = "clients", key = "yarn.resourcemanager.address", port = 8032 },
-  { name = "masters", key = "yarn.resourcemanager.scheduler.address", port = 8030 },
-  { name = "nodes", key = "yarn.resourcemanager.resource-tracker.address", port = 8031 },
-  { name = "admin", key = "yarn.resourcemanager.admin.address", port = 8033 },
-  { name = "web", key = "yarn.resourcemanager.webapp.address", port = 8088 },
-  { name = "secure_web", key = "yarn.resourcemanager.webapp.https.address", port = 8090 },
-}
+local MANAGER_PORTS = { "clients", "masters", "nodes", "admin", "web", "secure_web" }
 
 --- The strings that settings point to, which must never be collected.
 local pinned = {}
@@ -37,21 +32,6 @@ function settings.state_directory(config)
     return "/var/lib/heddle"
   end
   return (os.getenv("XDG_STATE_HOME") or (os.getenv("HOME") or "") .. "/.local/state") .. "/heddle"
-end
-
----@param config heddle.Config
----@param key string
----@param default_port integer
----@return string host
----@return integer port
-local function address(config, key, default_port)
-  local value = keys.read(config, key)
-  local host, port = value:match("^([%w._-]+):(%d+)$")
-  host, port = host or value:match("^[%w._-]+$"), tonumber(port or default_port)
-  if not host or port > 65535 then
-    config:refuse(key, "must be host:port, with a name or an IPv4 address, not '%s'", value)
-  end
-  return host, port --[[@as integer]]
 end
 
 ---@param daemon any # Its settings.
@@ -70,44 +50,29 @@ function settings.machine_name()
   return ffi.string(name)
 end
 
---- The name that the manager goes by in its principal.
+--- The name that a manager goes by in its principal.
 ---@param config heddle.Config
+---@param id? string
 ---@return string
-function settings.manager_host(config)
-  local host = address(config, "yarn.resourcemanager.address", 0)
+function settings.manager_host(config, id)
+  local host = ha.address(config, "clients", id).host
   return host == "0.0.0.0" and settings.machine_name() or host
-end
-
---- Where to reach one of the manager's ports.
----@param config heddle.Config
----@param name "nodes"|"web"|"secure_web"
----@return string host
----@return integer port
-function settings.manager_address(config, name)
-  for _, listener in ipairs(MANAGER_PORTS) do
-    if listener.name == name then
-      local host, port = address(config, listener.key, listener.port)
-      return host == "0.0.0.0" and "127.0.0.1" or host, port
-    end
-  end
-  error("the manager has no port " .. name)
 end
 
 --- Resolves where to listen, and refuses anything but loopback while no other machine could be trusted.
 ---@param config heddle.Config
----@param listener {key: string, port: integer}
+---@param address heddle.Address
 ---@param daemon "resourcemanager"|"nodemanager"
 ---@param trust any
 ---@return any endpoint
-local function listening_endpoint(config, listener, daemon, trust)
-  local host, port = address(config, listener.key, listener.port)
+local function listening_endpoint(config, address, daemon, trust)
   local bind_key = ("yarn.%s.bind-host"):format(daemon)
   local bind_host = keys.read(config, bind_key)
   local cause = bind_host and bind_key
-    or config.origins[listener.key] and listener.key
+    or config.origins[address.key] and address.key
     or ("yarn.%s.hostname"):format(daemon)
-  local endpoint = native.new("struct endpoint", { port = port })
-  if C.endpoint_resolve(bind_host or host, endpoint, native.err) < 0 then
+  local endpoint = native.new("struct endpoint", { port = address.port })
+  if C.endpoint_resolve(bind_host or address.host, endpoint, native.err) < 0 then
     config:refuse(cause, "cannot be listened on: %s", native.failure())
   end
   local ip = ffi.string(endpoint.ip)
@@ -121,8 +86,9 @@ local function listening_endpoint(config, listener, daemon, trust)
 end
 
 ---@param config heddle.Config
+---@param id? string # With HA, which manager it is.
 ---@return any # A struct manager_settings.
-function settings.manager(config)
+function settings.manager(config, id)
   local function rolling_ms(kind)
     return keys.read(
       config,
@@ -142,15 +108,28 @@ function settings.manager(config)
   access.read(config, manager)
   local certificate, key = access.https(config)
   add(manager, { certificate = certificate, key = key })
-  add(manager, kerberos.of_manager(config, settings.manager_host(config)))
+  add(manager, kerberos.of_manager(config, settings.manager_host(config, id)))
   manager.serves_http = not (certificate and access.is_https_only(config))
-  for _, listener in ipairs(MANAGER_PORTS) do
-    if certificate or listener.name ~= "secure_web" then
-      manager[listener.name] =
-        listening_endpoint(config, listener, "resourcemanager", manager.trust)
+  for _, name in ipairs(MANAGER_PORTS) do
+    if certificate or name ~= "secure_web" then
+      local address = ha.address(config, name, id)
+      manager[name] = listening_endpoint(config, address, "resourcemanager", manager.trust)
     end
   end
   return manager
+end
+
+---@param config heddle.Config
+---@param id string
+---@param lock_data string
+---@param identity? any # The struct kerberos_identity of a manager, for SASL.
+---@return any # A struct election_settings.
+function settings.election(config, id, lock_data, identity)
+  local fields = election.read(config)
+  fields.zookeeper.kerberos = election.uses_sasl(config) and identity or nil
+  fields.id, fields.lock_data, fields.lock_size = id, lock_data, #lock_data
+  table.insert(pinned, fields)
+  return native.new("struct election_settings", fields)
 end
 
 ---@param config heddle.Config
@@ -171,14 +150,14 @@ end
 ---@param config heddle.Config
 ---@return any # A struct agent_settings.
 function settings.agent(config)
-  local listener = { key = "yarn.nodemanager.address", port = 0 }
-  local host = address(config, listener.key, listener.port)
-  local manager_host, manager_port = settings.manager_address(config, "nodes")
+  local own_key = "yarn.nodemanager.address"
+  local address = keys.address(config, own_key, keys.read(config, own_key), 0)
+  local managers = ha.addresses(config, "nodes")
   local fields = {
     cluster = engine_settings(config),
-    host = host == "0.0.0.0" and settings.machine_name() or host,
-    manager_host = manager_host,
-    manager_port = manager_port,
+    host = address.host == "0.0.0.0" and settings.machine_name() or address.host,
+    managers = managers,
+    manager_count = #managers,
     manager_user = keys.read(config, "heddle.agent.manager-user"),
     state_directory = settings.state_directory(config),
     inherited_variables = keys.read(config, "yarn.nodemanager.env-whitelist"),
@@ -189,12 +168,16 @@ function settings.agent(config)
     share_account = keys.read(config, "heddle.agent.share-account"),
   }
   machine_settings.add(fields, config)
+  fields.kerberos = kerberos.of_agent(config, fields.host)
+  for _, manager in ipairs(fields.kerberos and managers or {}) do
+    local host = settings.manager_host(config, manager.id)
+    manager.principal = kerberos.principal(config, "yarn.resourcemanager.principal", host)
+  end
   table.insert(pinned, fields)
   local agent = native.new("struct agent_settings", fields)
   access.read(config, agent)
-  add(agent, kerberos.of_agent(config, fields.host, settings.manager_host(config)))
   read_node_size(config, agent)
-  agent.listen = listening_endpoint(config, listener, "nodemanager", agent.trust)
+  agent.listen = listening_endpoint(config, address, "nodemanager", agent.trust)
   return agent
 end
 

@@ -167,6 +167,21 @@ function Config:reread()
   return Config.load(self.directory, self.overrides)
 end
 
+--- The same directory, with other values than its files have.
+---@param values table<string, string>
+---@param origins table<string, string>
+---@return heddle.Config
+function Config:with_values(values, origins)
+  return setmetatable({
+    directory = self.directory,
+    overrides = self.overrides,
+    values = values,
+    origins = origins,
+    finals = {},
+    warnings = {},
+  }, Config)
+end
+
 --- The paths of the files that are read if they exist.
 ---@return string[]
 function Config:paths()

@@ -102,21 +102,16 @@ function kerberos.of_manager(config, host)
   }
 end
 
---- The same for an agent that has a principal. It prefers the cluster key, with which the keys that
---- the manager sends it are masked.
+--- Returns the fields of a struct kerberos_identity, for an agent that has a principal. It prefers the
+--- cluster key, with which the keys that the manager sends it are masked.
 ---@param config heddle.Config
 ---@param host string
----@param manager_host string
----@return table
-function kerberos.of_agent(config, host, manager_host)
+---@return table?
+function kerberos.of_agent(config, host)
   local has_principal = access.uses_kerberos(config) and keys.read(config, NODE .. "principal")
-  if not has_principal or keys.read(config, "heddle.cluster-key-file") then
-    return {}
+  if has_principal and not keys.read(config, "heddle.cluster-key-file") then
+    return own_identity(config, NODE, host)
   end
-  return {
-    kerberos = own_identity(config, NODE, host),
-    manager_principal = kerberos.principal(config, MANAGER .. "principal", manager_host),
-  }
 end
 
 return kerberos

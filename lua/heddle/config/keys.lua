@@ -14,22 +14,57 @@ for _, section in ipairs(sections) do
   end
 end
 
---- The keys that differ between two configurations, of those that a manager reads only as it starts.
+--- With HA, each of these is read with a manager's id after it.
+local PER_MANAGER = {}
+for _, name in ipairs({
+  "hostname",
+  "address",
+  "scheduler.address",
+  "resource-tracker.address",
+  "admin.address",
+  "webapp.address",
+  "webapp.https.address",
+}) do
+  table.insert(PER_MANAGER, "yarn.resourcemanager." .. name .. ".")
+end
+
+---@param name string
+---@return string?
+local function manager_id_in(name)
+  for _, prefix in ipairs(PER_MANAGER) do
+    if text.starts_with(name, prefix) then
+      return name:sub(#prefix + 1)
+    end
+  end
+end
+
+local FIXED = {}
+for _, section in ipairs(sections) do
+  for _, key in ipairs(section.keys) do
+    local is_managers = table.concat(key.read_by or section.read_by, " "):find("manager")
+    FIXED[key.name] = is_managers and (key.applies or section.applies) == "restart"
+  end
+end
+
+--- Whether a manager reads it only as it starts.
+---@param name string
+---@return boolean
+function keys.is_fixed(name)
+  return FIXED[name] or manager_id_in(name) ~= nil
+end
+
+--- The fixed keys that differ between two configurations.
 ---@param before heddle.Config
 ---@param after heddle.Config
 ---@return string[]
 function keys.needing_restart(before, after)
-  local names = {}
-  for _, section in ipairs(sections) do
-    for _, key in ipairs(section.keys) do
-      local is_managers = table.concat(key.read_by or section.read_by, " "):find("manager")
-      local is_fixed = is_managers and (key.applies or section.applies) == "restart"
-      if is_fixed and before.values[key.name] ~= after.values[key.name] then
-        table.insert(names, key.name)
-      end
+  local differing = {}
+  for _, config in ipairs({ before, after }) do
+    for name in pairs(config.values) do
+      differing[name] = before.values[name] ~= after.values[name] and keys.is_fixed(name) or nil
     end
   end
-  return names
+  return text.sorted_keys(differing)
 end
 
 --- The value of a known key, of its type. Space around it is dropped, and a blank is unset.
@@ -75,6 +110,20 @@ function keys.number(config, name, value, key)
   return parsed
 end
 
+---@param config heddle.Config
+---@param name string
+---@param value string
+---@param default_port integer
+---@return heddle.Address
+function keys.address(config, name, value, default_port)
+  local host, port = value:match("^([%w._-]+):(%d+)$")
+  host, port = host or value:match("^[%w._-]+$"), tonumber(port or default_port)
+  if not host or port > 65535 then
+    config:refuse(name, "must be host:port, with a name or an IPv4 address, not '%s'", value)
+  end
+  return { host = host, port = port, key = name }
+end
+
 --- A count that a key of a custom resource holds.
 ---@param config heddle.Config
 ---@param name string
@@ -98,18 +147,6 @@ local ELSEWHERE = {
   "^yarn%.resourcemanager%.connect%.retry%-interval%.ms$",
   "^heddle%.script%.",
 }
-
----@param name string
----@param patterns string[]
----@return boolean
-local function matches_any(name, patterns)
-  for _, pattern in ipairs(patterns) do
-    if name:find(pattern) then
-      return true
-    end
-  end
-  return false
-end
 
 --- Hadoop has thousands of keys, and some differ from ours as a slip would. But they differ by whole
 --- words: one more, such as a manager's id, or another abbreviation, such as vmem for pmem.
@@ -150,6 +187,21 @@ local function correct(name, names)
   return right_prefix and right_prefix .. rest
 end
 
+---@param config heddle.Config
+---@param name string
+local function warn_unless_of_a_manager(config, name)
+  local ids_key, id = "yarn.resourcemanager.ha.rm-ids", manager_id_in(name)
+  if not keys.read(config, "yarn.resourcemanager.ha.enabled") then
+    return config:warn(name, "does nothing, since yarn.resourcemanager.ha.enabled is not true")
+  end
+  for _, known in ipairs(text.split(keys.read(config, ids_key) or "", ",")) do
+    if known == id then
+      return
+    end
+  end
+  config:warn(name, "does nothing, since %s does not name %s", ids_key, id)
+end
+
 --- Checks every known key, and warns of those that would be ignored.
 ---@param config heddle.Config
 function keys.check(config)
@@ -157,11 +209,13 @@ function keys.check(config)
   for _, name in ipairs(text.sorted_keys(config.values)) do
     if keys.KNOWN[name] then
       keys.read(config, name)
-    elseif not matches_any(name, ELSEWHERE) then
+    elseif manager_id_in(name) then
+      warn_unless_of_a_manager(config, name)
+    elseif not text.matches_any(name, ELSEWHERE) then
       local spelling = correct(name, names)
       if spelling then
         config:warn(name, "is not a setting; did you mean %s?", spelling)
-      elseif matches_any(name, OURS) and text.trim(config.values[name]) ~= "false" then
+      elseif text.matches_any(name, OURS) and text.trim(config.values[name]) ~= "false" then
         config:warn(name, "is not supported, and does nothing")
       end
     end

@@ -1,5 +1,6 @@
 --- What every manager of a store shares: the cluster's timestamp, its keys, and the count of starts.
 local ffi = require("ffi")
+local files = require("heddle.util.files")
 local native = require("heddle.native")
 local refusal = require("heddle.util.refusal")
 
@@ -25,15 +26,27 @@ local function new_identity()
   return identity
 end
 
+--- To start empty beside the store that was in use would forget its applications, and stop them.
+---@param manager heddle.Manager
+local function require_no_other_store(manager)
+  local directory = manager.state_directory .. "/store"
+  if manager.election and files.exists(directory .. "/heddle.db") then
+    local complaint = "the store in ZooKeeper is empty, but %s has one. Copy that with "
+      .. "`heddle store import`, or move it away to start with no applications"
+    refusal.raise(complaint, directory)
+  end
+end
+
 --- Counts this start, and completes the manager's settings.
 ---@param manager heddle.Manager
 ---@param rows heddle.Rows
 return function(manager, rows)
   local settings = manager.settings
-  local identity = rows:get("cluster") or new_identity()
+  local identity = rows:get("cluster") or require_no_other_store(manager) or new_identity()
   if identity.version > VERSION then
     local complaint = "the store in %s has rows of version %d, from a later Heddle"
-    refusal.raise(complaint, manager.state_directory, identity.version)
+    local place = manager.election and "ZooKeeper" or manager.state_directory
+    refusal.raise(complaint, place, identity.version)
   end
   settings.engine.cluster_timestamp = identity.timestamp
   settings.engine.epoch = identity.starts % EPOCHS

@@ -1,5 +1,6 @@
 --- What a manager does with each kind of event from its C half. Each handler runs in a fiber of its
 --- own, and its event is valid only until it first waits.
+local log = require("heddle.util.log")
 local native = require("heddle.native")
 local serve_http = require("heddle.daemon.http_server")
 local serve_rpc = require("heddle.daemon.rpc_server")
@@ -41,7 +42,22 @@ handlers[C.EVENT_NODE_REMOVED] = function(manager, _, text)
 end
 
 handlers[C.EVENT_RELOAD] = function(manager)
-  manager.reloads:reload_unasked("SIGHUP")
+  if manager.is_restored then
+    manager.reloads:reload_unasked("SIGHUP")
+  else
+    log.warn("SIGHUP does nothing to a standby: reload the active manager")
+  end
+end
+
+handlers[C.EVENT_ELECTION] = function(manager)
+  local election = assert(manager.election)
+  local was_won = election.is_won
+  election:refresh()
+  if election.is_won and not was_won then
+    manager:take_over()
+  elseif manager.standby_rows then
+    manager.store:read(manager.standby_rows)
+  end
 end
 
 --- The attempt that an event is about may be over by the time that it arrives.
@@ -90,6 +106,9 @@ handlers[C.EVENT_POLICY] = function(manager)
 end
 
 handlers[C.EVENT_TICK] = function(manager)
+  if not manager.is_restored then
+    return
+  end
   recover_if_failed(manager)
   manager.scheduler:take_actions()
   manager.scheduler:tick()
@@ -101,10 +120,12 @@ end
 handlers[C.EVENT_CLOCK_STEP] = function(manager, event)
   local by_ms = number(event.number)
   manager.started = manager.started + by_ms
-  manager.scheduler:step_clock(by_ms)
-  manager.host_lists:step_clock(by_ms)
-  manager.services:step_instances_clock(by_ms / 1000)
   manager.accounts:forget()
+  if manager.is_restored then
+    manager.scheduler:step_clock(by_ms)
+    manager.host_lists:step_clock(by_ms)
+    manager.services:step_instances_clock(by_ms / 1000)
+  end
 end
 
 return handlers

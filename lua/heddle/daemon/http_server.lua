@@ -14,6 +14,7 @@ local refuse_browsers = require("heddle.daemon.security.browsers")
 local REPL_ROUTES = require("heddle.protocols.routes.repl")
 local rest = require("heddle.protocols.yarn_rest")
 local ROUTES = require("heddle.protocols.routes")
+local standby = require("heddle.protocols.standby")
 local text = require("heddle.util.text")
 
 ---@class heddle.Page
@@ -22,7 +23,9 @@ local text = require("heddle.util.text")
 ---@field type string
 ---@field location? string
 ---@field authenticate? string
----@field kind? "CONSOLE"|"OTHERS" # Whose it is, unless it is data. Browsers are told how far to trust it.
+---@field other_origins? string
+---@field refresh? string # Seconds.
+---@field kind? "CONSOLE"|"OTHERS"|"ANYBODY" # Whose it is, unless it is data. Browsers are told how far to trust it.
 
 local STATUSES = {
   unproved = 401,
@@ -134,24 +137,26 @@ local function call_yarn_route(manager, request, account)
   return { status = status or 200, body = body, type = JSON, location = location }
 end
 
----@param manager heddle.Manager
 ---@param request any
----@param account heddle.Account
----@return heddle.Page
-local function call_proxy(manager, request, account)
+---@return string # With its question mark, or empty.
+local function whole_query(request)
   local size, pairs_in_query = native.new("size_t[1]"), {}
   local listed = C.http_parameters(request, size)
   for name, value in native.take(listed, size[0]):gmatch("(%Z*)%z(%Z*)%z") do
     table.insert(pairs_in_query, text.url_escaped(name) .. "=" .. text.url_escaped(value))
   end
+  return pairs_in_query[1] and "?" .. table.concat(pairs_in_query, "&") or ""
+end
+
+---@param manager heddle.Manager
+---@param request any
+---@param account heddle.Account
+---@return heddle.Page
+local function call_proxy(manager, request, account)
   if ffi.string(request.method) ~= "GET" then
     refusal.raise_as("method", "the proxy only gets pages")
   end
-  return proxy.answer(
-    Context.new(manager, account),
-    ffi.string(request.path),
-    pairs_in_query[1] and "?" .. table.concat(pairs_in_query, "&") or ""
-  )
+  return proxy.answer(Context.new(manager, account), ffi.string(request.path), whole_query(request))
 end
 
 ---@param manager heddle.Manager
@@ -208,20 +213,46 @@ local function answer_or_refuse(manager, request, is_local)
   return page
 end
 
+--- A standby answers one route as the active does: that which makes it active.
+---@param manager heddle.Manager
+---@param request any
+---@param is_local boolean
+---@return heddle.Page
+local function answer_as_standby(manager, request, is_local)
+  if is_local then
+    return standby.refusal(manager, STATUSES.unavailable)
+  elseif route_name(request) == "take-over" then
+    return answer_or_refuse(manager, request, is_local)
+  end
+  return standby.page(manager, ffi.string(request.path), whole_query(request), request.secure)
+end
+
 --- The console's files and the health checks tell nothing of the cluster, so anybody may have them.
+---@param manager heddle.Manager
+---@param request any
+---@param is_local boolean
+---@return heddle.Page
+local function page_for(manager, request, is_local)
+  local path = ffi.string(request.path)
+  local check = health.page(manager, path)
+  if check or not manager.is_active then
+    return check or answer_as_standby(manager, request, is_local)
+  end
+  manager.reloads:await_policy()
+  return console.page(path) or answer_or_refuse(manager, request, is_local)
+end
+
 ---@param manager heddle.Manager
 ---@param request any # A struct http_request.
 ---@param is_local boolean # It came by the REPL's socket.
 return function(manager, request, is_local)
-  local path = ffi.string(request.path)
-  if not health.is_check(path) then
-    manager.reloads:await_policy()
+  local page = page_for(manager, request, is_local)
+  if page.kind == "CONSOLE" and manager.election then
+    page.other_origins = table.concat(manager:web_origins(), " ")
   end
-  local page = console.page(path)
-    or health.page(manager, path)
-    or answer_or_refuse(manager, request, is_local)
-  request.authenticate = page.authenticate
-  request.location, request.kind = page.location, C["PAGE_OF_" .. (page.kind or "DATA")]
+  request.authenticate, request.other_origins = page.authenticate, page.other_origins
+  request.location, request.refresh = page.location, page.refresh
+  request.kind = C["PAGE_OF_" .. (page.kind or "DATA")]
   local body = page.body
   if type(body) == "string" then
     C.http_respond(request, page.status, page.type, body, #body)

@@ -1,15 +1,19 @@
 --- A manager: a scheduler on the system's clock, with a store and real containers, behind its
 --- protocols. It starts the C half (core/manager), and handles each event that that passes on.
+--- With HA it begins as a standby, and is active at most once: see `Manager:start_afresh`.
 local Accounts = require("heddle.daemon.security.accounts")
 local ApplicationMasters = require("heddle.drivers.application_master")
 local Audit = require("heddle.daemon.security.audit")
 local BlockingCalls = require("heddle.daemon.blocking_calls")
+local collector = require("heddle.daemon.collector")
 local daemon_settings = require("heddle.config.daemon_settings")
 local DelegationTokens = require("heddle.daemon.security.delegation_tokens")
+local Election = require("heddle.daemon.election")
 local ffi = require("ffi")
 local Fibers = require("heddle.daemon.fibers")
 local files = require("heddle.util.files")
 local Forks = require("heddle.daemon.forks")
+local ha = require("heddle.config.ha")
 local HANDLERS = require("heddle.daemon.events")
 local HostLists = require("heddle.daemon.nodes.host_lists")
 local identify_cluster = require("heddle.daemon.cluster_identity")
@@ -25,6 +29,7 @@ local Reloads = require("heddle.daemon.reloads")
 local ReplSessions = require("heddle.daemon.repl_sessions")
 local Scheduler = require("heddle.scheduler")
 local Services = require("heddle.drivers.service")
+local StandbyRows = require("heddle.daemon.standby_rows")
 local Store = require("heddle.daemon.store")
 local TokenRenewer = require("heddle.daemon.security.token_renewer")
 local Tokens = require("heddle.daemon.security.tokens")
@@ -34,6 +39,13 @@ local C = native.C
 ---@class heddle.Manager
 ---@field core any # The struct manager.
 ---@field settings any # The struct manager_settings that it started with.
+---@field election? heddle.Election # With HA.
+---@field standby_rows? heddle.StandbyRows # Until it takes over.
+---@field is_restored boolean # It has read its store.
+---@field is_active boolean # It has also opened all its ports.
+---@field private ending? heddle.Ending # That a handler has asked for.
+---@field private successor? string
+---@field private failure? heddle.Refusal # That ends it.
 ---@field state_directory string
 ---@field started number # Milliseconds since 1970.
 ---@field pages_being_proxied integer
@@ -60,7 +72,13 @@ local C = native.C
 local Manager = {}
 Manager.__index = Manager
 
+--- Why a manager is to end: it will be started again, it will not, or it is to be a standby.
+---@alias heddle.Ending "restart"|"stop"|"demotion"
+
 local CHEAP_COMMIT_SECONDS = 0.001
+
+--- By then the nodes have registered, which is more urgent.
+local COMPARE_FILES_AFTER_MS = 1000
 
 ---@private
 ---@param config heddle.Config
@@ -92,9 +110,14 @@ function Manager:assemble(config)
   self.services = self.scheduler.apps:register(Services.new(self))
 end
 
----@private
----@param rows heddle.Rows
-function Manager:restore(rows)
+--- Gives it all that its store has, and a policy.
+function Manager:restore()
+  collector.suspend()
+  local rows = self.store:read(self.standby_rows)
+  self.standby_rows = nil
+  identify_cluster(self, rows)
+  C.manager_activate(self.core, self.settings)
+  self.reloads:restore(rows)
   self.tokens:restore(rows)
   self.delegation_tokens:restore(rows)
   self.services:restore_instances(rows)
@@ -105,6 +128,9 @@ function Manager:restore(rows)
     local summary = "the store has %d unfinished applications, and %d containers on %d nodes"
     log.info(summary, engine.app_pool.count, engine.container_pool.count, engine.node_pool.count)
   end
+  self.reloads:start()
+  self.is_restored = true
+  collector.resume()
 end
 
 ---@param settings any
@@ -121,42 +147,88 @@ local function web_addresses(settings)
   return settings.serves_http and ("%s, and %s"):format(plain, secure) or secure
 end
 
---- It has all that its store has, but no policy and no open port.
+--- It has not read its store, and has no open port.
 ---@param config heddle.Config
 ---@return heddle.Manager
 function Manager.new(config)
-  local self = setmetatable({ pages_being_proxied = 0 }, Manager)
-  self.settings = daemon_settings.manager(config)
+  local fields = { pages_being_proxied = 0, is_restored = false, is_active = false }
+  local self, id = setmetatable(fields, Manager), ha.own_id(config)
+  self.settings = daemon_settings.manager(config, id)
   self.state_directory = daemon_settings.state_directory(config)
   files.make_directory(self.state_directory)
-
-  local store, rows = Store.open(self.state_directory)
-  self.store = store
-  identify_cluster(self, rows)
-  self.core = C.manager_create(self.settings, store.journal)
+  self.election = id and Election.new(config, id, self.settings.kerberos)
+  self.store = Store.open(self.state_directory, self.election)
+  self.core = C.manager_create(self.settings, self.store.journal, id and self.election.handle)
   self:assemble(config)
+  self.standby_rows = self.election and StandbyRows.new(self.scheduler.apps)
   self.started = self.scheduler:now()
-  self:restore(rows)
   return self
 end
 
---- Opens the ports only once the policy is loaded and this start is stored.
-function Manager:start()
-  self.reloads:start()
-  self.store:flush_now()
-  native.check(C.manager_listen(self.core, self.state_directory, native.err))
+--- Clients, masters and nodes may call only once the policy is loaded and this start is stored.
+---@private
+function Manager:listen_to_cluster()
+  native.check(C.manager_listen_to_cluster(self.core, native.err))
+  self.is_active = true
   log.info("the manager is listening; its web address is %s", web_addresses(self.settings))
 end
 
---- Handles one event. Returns false if that was the signal to stop.
----@return boolean
+--- Without HA it is then active.
+function Manager:start()
+  if self.election then
+    self.reloads:check_files()
+  else
+    self:restore()
+    self.store:flush_now()
+  end
+  native.check(C.manager_listen_to_operators(self.core, self.state_directory, native.err))
+  if self.election then
+    log.info(
+      "%s is a standby; its web address is %s",
+      self.election.id,
+      web_addresses(self.settings)
+    )
+  else
+    self:listen_to_cluster()
+  end
+end
+
+--- The election is won. What would have stopped the start of a lone manager ends this one.
+function Manager:take_over()
+  local has_worked, problem = refusal.catch(function()
+    log.info("%s has won the election", self.election.id)
+    self:restore()
+    self.store:wait()
+    self:listen_to_cluster()
+  end)
+  if not has_worked then
+    self.failure = problem
+    return
+  end
+  self.fibers:sleep(COMPARE_FILES_AFTER_MS)
+  self.reloads:compare_files()
+end
+
+--- It becomes a standby once the current event is handled.
+---@param successor? string
+function Manager:step_down(successor)
+  self.ending, self.successor = "demotion", successor
+end
+
+--- Handles one event, or says why the manager is to end.
+---@return heddle.Ending?
 function Manager:handle_event()
   local event = C.manager_next_event(self.core)
   if event.kind == C.EVENT_STOP then
-    return false
+    return event.code == C.LOOP_RESTART and "restart" or "stop"
+  elseif event.kind == C.EVENT_DEPOSED then
+    return "demotion"
   end
   self.fibers:spawn(HANDLERS[tonumber(event.kind)], self, event, ffi.string(event.text, event.size))
-  return true
+  if self.failure then
+    error(self.failure)
+  end
+  return self.ending
 end
 
 --- Waits until all that has been done is stored, with the scripts' state as it is now.
@@ -171,29 +243,79 @@ function Manager:store_changes()
   return self.store:settle()
 end
 
+--- Where browsers find this manager and the others, by each scheme that it serves.
+---@return string[]
+function Manager:web_origins()
+  local origins = {}
+  for _, is_secure in ipairs({ false, true }) do
+    local is_served = is_secure and self.settings.certificate ~= nil
+      or not is_secure and self.settings.serves_http
+    local port = ha.web_port(is_secure)
+    for _, address in ipairs(is_served and ha.addresses(self.scheduler.config, port) or {}) do
+      table.insert(origins, ha.origin(address, is_secure))
+    end
+  end
+  return origins
+end
+
 --- The microseconds of each pass of the placement loop that placed something.
 ---@return any # A struct histogram.
 function Manager:placement_passes()
   return C.manager_passes(self.core)
 end
 
---- Containers go on running, and the next manager takes them over.
-function Manager:stop()
+--- It goes on serving meanwhile.
+---@private
+---@return string? failure
+function Manager:store_last_changes()
   local is_stored, failure = false, nil
   self.scheduler.records:save_meters(true)
   self.fibers:spawn(function()
     failure = self:store_changes()
     is_stored = true
   end)
-  while not is_stored do
+  while not is_stored and not C.manager_is_deposed(self.core) do
     self:handle_event()
+  end
+  return failure
+end
+
+--- Containers go on running, and the next manager takes them over.
+---@private
+---@return string? failure # To store its last changes.
+function Manager:close()
+  local has_lease = self.is_restored and not C.manager_is_deposed(self.core)
+  local failure = has_lease and self:store_last_changes() or nil
+  if self.election then
+    C.manager_resign(self.core, self.successor)
   end
   self.store:close()
   os.remove(self.state_directory .. "/repl.sock")
+  return failure
+end
+
+function Manager:stop()
+  local failure = self:close()
   if failure then
     refusal.raise("the manager has stopped without storing its last changes: %s", failure)
   end
   log.info("the manager has stopped")
+end
+
+--- Becomes a standby by running the program anew in this process. So nothing of its time as the
+--- active manager is left: no fiber, no connection, and no write that is still under way.
+function Manager:start_afresh()
+  self.election:refresh()
+  if self.ending then
+    log.info("%s is handing over to %s", self.election.id, self.successor or "any standby")
+  else
+    local cause = self.election.failure or "ZooKeeper has not confirmed it in time"
+    log.warn("%s can no longer prove that it is the active manager: %s", self.election.id, cause)
+  end
+  self:close()
+  C.manager_end_forks(self.core)
+  C.loop_start_afresh(native.err)
+  refusal.raise("%s", native.failure())
 end
 
 return Manager

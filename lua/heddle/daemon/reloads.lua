@@ -7,10 +7,12 @@ local ffi = require("ffi")
 local keys = require("heddle.config.keys")
 local log = require("heddle.util.log")
 local refusal = require("heddle.util.refusal")
+local text = require("heddle.util.text")
 
 ---@class heddle.Reloads
 ---@field tally table<string, integer> # Since the manager started.
 ---@field last_refusal? {at: number, why: string} # Of the latest reload, if it was refused.
+---@field files_warning? string # With HA: this manager's files are not what it took over.
 ---@field private first_config heddle.Config
 ---@field private engine_settings string # Their bytes, as they were at the start.
 ---@field private turns heddle.Semaphore # Each reads the files in its turn, so that the last has the latest.
@@ -22,6 +24,18 @@ local Reloads = {}
 Reloads.__index = Reloads
 
 local WAIT_MS, MOST_WAITS = 20, 3000
+local MOST_DIFFERENCES_SHOWN = 5
+
+--- Keys in which the managers' machines may well differ.
+local OF_THE_MACHINE = {
+  "^yarn%.resourcemanager%.ha%.id$",
+  "^yarn%.resourcemanager%.bind%-host$",
+  "^heddle%.state%-dir$",
+  "^heddle%.log%.format$",
+  "^heddle%.https%.",
+  "^heddle%.agent%.",
+  "^yarn%.nodemanager%.",
+}
 
 ---@param config heddle.Config
 ---@return string
@@ -79,6 +93,34 @@ function Reloads:warn_of_fixed_settings(config)
   end
 end
 
+--- With HA, the next manager goes on with these, and not with those of its own files.
+function Reloads:save_settings()
+  local config = self.scheduler.config
+  if self.manager.election then
+    self.manager.store:put("settings", { values = config.values, origins = config.origins })
+  else
+    self.manager.store:erase("settings")
+  end
+end
+
+--- What a manager reads only as it starts stays its own.
+---@param rows heddle.Rows
+function Reloads:restore(rows)
+  local stored, own = self.manager.election and rows:get("settings"), self.first_config
+  if not stored then
+    return self:save_settings()
+  end
+  for _, names in ipairs({ own.values, stored.values }) do
+    for name in pairs(names) do
+      if keys.is_fixed(name) then
+        stored.values[name], stored.origins[name] = own.values[name], own.origins[name]
+      end
+    end
+  end
+  self.scheduler.config = own:with_values(stored.values, stored.origins)
+  self.manager.accounts:forget()
+end
+
 --- Makes a bundle the next generation, or raises a refusal and changes nothing.
 ---@param config heddle.Config
 ---@param bundle heddle.Bundle
@@ -86,6 +128,8 @@ end
 ---@return heddle.LoadReport
 function Reloads:load(config, bundle, options)
   local report = self.scheduler:load(config, bundle, options)
+  self.files_warning = nil
+  self:save_settings()
   self.manager.accounts:forget()
   log_report(report, options.cause)
   return report
@@ -116,14 +160,9 @@ function Reloads:load_if_changed(config)
   self:load(config, bundle, { cause = what, predecessors = self:queues_in_use() })
 end
 
---- The generation that was active before a restart is active again, unless the files have changed since
---- they were last loaded. If they are then refused, it is better than no manager at all.
-function Reloads:start()
-  local config, policies = self.scheduler.config, self.scheduler.policies
-  for _, note in ipairs(policies:failures()) do
-    log.warn("%s", note)
-  end
-  policies:resume()
+--- If the files are refused, the stored generation is better than no manager at all.
+function Reloads:start_from_files()
+  local config, policies = self.first_config, self.scheduler.policies
   if policies.stops > 0 then
     policies.loaded_digest = nil -- The files may have been mended.
   end
@@ -136,14 +175,73 @@ function Reloads:start()
     policies.last_failure = warning:format(policies:current().number, problem.message)
     log.warn("%s", policies.last_failure)
   end
+end
+
+--- The generation that was active before is active again. A lone manager then loads its files, if they
+--- have changed since they were last loaded. With HA they may be stale, and so have to be asked for.
+function Reloads:start()
+  local policies = self.scheduler.policies
+  for _, note in ipairs(policies:failures()) do
+    log.warn("%s", note)
+  end
+  policies:resume()
+  if self.manager.election and policies.vm then
+    local report = { generation = policies:current().number, changes = {} }
+    report.warnings = policies.vm.warnings
+    log_report(report, "as the store has it")
+  else
+    self:start_from_files()
+  end
   self.scheduler.policy_rows:save()
   self:watch_files()
+end
+
+--- A standby loads no policy, so this is when its operator hears of what is wrong with its keys.
+function Reloads:check_files()
+  local config = self.first_config
+  keys.check(config)
+  for _, warning in ipairs(config.warnings) do
+    log.warn("%s", warning)
+  end
+  config.warnings = {}
+end
+
+--- What a reload would change, beside what is the machine's own.
+---@return string[]
+function Reloads:differences()
+  local active = self.scheduler.policies:current().bundle
+  local in_files = bundles.read(self.first_config:reread())
+  for _, settings in ipairs({ active.settings, in_files.settings }) do
+    for name in pairs(settings) do
+      if text.matches_any(name, OF_THE_MACHINE) then
+        in_files.settings[name] = active.settings[name]
+      end
+    end
+  end
+  return bundles.changes(active, in_files)
+end
+
+--- Warns if this manager's files are not those of the generation that it has taken over.
+function Reloads:compare_files()
+  local is_read, differences = refusal.catch(self.differences, self)
+  local shown = is_read and { unpack(differences, 1, MOST_DIFFERENCES_SHOWN) }
+    or { differences.message }
+  if is_read and #differences > #shown then
+    table.insert(shown, ("%d more"):format(#differences - #shown))
+  end
+  if shown[1] then
+    local warning = "the files of %s differ from policy generation %d, which stays active until "
+      .. "a reload: %s"
+    local number = self.scheduler.policies:current().number
+    self.files_warning = warning:format(self.manager.election.id, number, table.concat(shown, "; "))
+    log.warn("%s", self.files_warning)
+  end
 end
 
 --- Requests wait while there is no policy to answer them.
 function Reloads:await_policy()
   for _ = 1, MOST_WAITS do
-    if not self.scheduler.policies:has_failed() then
+    if not self.manager.is_restored or not self.scheduler.policies:has_failed() then
       return
     end
     self.manager.fibers:sleep(WAIT_MS)
@@ -187,6 +285,7 @@ function Reloads:reread_settings()
   local config = self.scheduler.config:reread()
   keys.check(config)
   self.scheduler.config = config
+  self:save_settings()
   self.manager.accounts:forget()
 end
 

@@ -5,23 +5,28 @@ local collector = require("heddle.daemon.collector")
 local text = require("heddle.util.text")
 
 ---@class heddle.Rows
----@field values table<string, any>
----@field private serialized table<string, string>
+---@field values table<string, any> # But for those in `folders` and `serialized`.
+---@field protected folders table<string, table<string, any>> # Those whose keys are a folder and a name.
+---@field protected serialized table<string, string>
+---@field protected records table<string, heddle.AppRecord> # That a standby has made of its rows.
 local Rows = {}
 Rows.__index = Rows
 
 ---@return heddle.Rows
 function Rows.new()
-  return setmetatable({ values = {}, serialized = {} }, Rows)
+  return setmetatable({ values = {}, folders = {}, serialized = {}, records = {} }, Rows)
 end
 
+--- Takes an entry of the store.
 ---@param key string
----@param bytes string
-function Rows:add(key, bytes)
+---@param bytes? string # Without them, this row alone is removed.
+function Rows:apply(key, bytes)
   if text.starts_with(key, "app/") then
     self.serialized[key] = bytes
   else
-    self.values[key] = buffer.decode(bytes)
+    local folder, name = key:match("^([^/]+)/([^/]+)$")
+    local holder = folder and self:within(folder) or self.values
+    holder[name or key] = bytes and buffer.decode(bytes)
   end
   collector.pace()
 end
@@ -29,21 +34,16 @@ end
 ---@param key string
 ---@return any
 function Rows:get(key)
-  return self.values[key]
+  local folder, name = key:match("^([^/]+)/([^/]+)$")
+  return (folder and self:within(folder) or self.values)[name or key]
 end
 
 --- The rows whose keys are this folder and one more name, by that name.
 ---@param folder string
 ---@return table<string, any>
 function Rows:within(folder)
-  local found, pattern = {}, "^" .. folder .. "/([^/]+)$"
-  for key, value in pairs(self.values) do
-    local name = key:match(pattern)
-    if name then
-      found[name] = value
-    end
-  end
-  return found
+  self.folders[folder] = self.folders[folder] or {}
+  return self.folders[folder]
 end
 
 --- Gives the key of each application, and not those beneath it. Rows may be taken meanwhile.
@@ -75,6 +75,15 @@ end
 function Rows:take(key)
   local bytes = self:take_bytes(key)
   return bytes and buffer.decode(bytes)
+end
+
+--- Removes an application's own row, and returns its record.
+---@param key string
+---@param apps heddle.Apps
+---@return heddle.AppRecord
+function Rows:take_record(key, apps)
+  local bytes = self:take_bytes(key)
+  return self.records[key] or apps:record_of(buffer.decode(bytes --[[@as string]]))
 end
 
 return Rows

@@ -9,6 +9,7 @@ local refusal = require("heddle.util.refusal")
 local View = require("heddle.protocols.yarn_view")
 
 local YARN_EXCEPTIONS = "org.apache.hadoop.yarn.exceptions."
+local STANDBY_EXCEPTION = "org.apache.hadoop.ipc.StandbyException"
 local EXCEPTIONS = {
   invalid = "YarnException",
   fault = "YarnException",
@@ -63,7 +64,9 @@ local function answer(manager, call, actor)
   local name, body = ffi.string(call.method), ffi.string(call.body.data, call.body.len)
   local protocol = PROTOCOLS[ffi.string(call.protocol):match("[^.]*$")]
   local method = protocol and protocol[name]
-  if method then
+  if not manager.is_active and protocol ~= PROTOCOLS.HAServiceProtocol then
+    refusal.raise_as(STANDBY_EXCEPTION, "%s", manager.election:describe_standby())
+  elseif method then
     ---@type any
     local caller = protocol == PROTOCOLS.ApplicationMasterProtocolPB
         and identify_master(manager, call, name)
@@ -82,8 +85,7 @@ local function answer(manager, call, actor)
     manager.store:settle()
     C.rpc_reply_packed(call, reply, #reply)
   elseif not protocol and name == "registerNodeManager" then
-    local reply =
-      manager.node_tracker:register(call, protobuf.decode("register_node_request", body))
+    local reply = manager.node_tracker:register(call, protobuf.decode("registering_node", body))
     C.rpc_reply_packed(call, reply, #reply)
   else
     C.rpc_fail_unknown_method(call)
@@ -95,7 +97,10 @@ end
 ---@return string
 local function exception_for(problem, method)
   local is_about_app = problem.kind == "unknown" and not method:find("Reservation")
-  return is_about_app and "ApplicationNotFoundException" or EXCEPTIONS[problem.kind] or problem.kind
+  local name = is_about_app and "ApplicationNotFoundException"
+    or EXCEPTIONS[problem.kind]
+    or problem.kind
+  return name:find(".", 1, true) and name or YARN_EXCEPTIONS .. name
 end
 
 ---@param manager heddle.Manager
@@ -116,10 +121,5 @@ return function(manager, call)
   manager.store:settle()
   local prefix = problem.kind == "denied" and "org.apache.hadoop.security.AccessControlException: "
     or ""
-  C.rpc_fail(
-    call,
-    YARN_EXCEPTIONS .. exception_for(problem, ffi.string(call.method)),
-    "%s",
-    prefix .. problem.message
-  )
+  C.rpc_fail(call, exception_for(problem, ffi.string(call.method)), "%s", prefix .. problem.message)
 end

@@ -17,26 +17,39 @@ local C = native.C
 ---@class heddle.Store
 ---@field journal any
 ---@field keeps_nothing? boolean # It is a simulation's, so rows need not even be made.
+---@field private backend any # The struct store.
 ---@field private waiters heddle.Waiter[] # Oldest first, and so in the order of their batches.
 ---@field private logged_failure? string
 local Store = {}
 Store.__index = Store
 
---- Takes the store for this manager alone, and returns all that it holds.
+--- Takes a store for this manager alone.
 ---@param state_directory string
+---@param election? heddle.Election # Whose store it is. Without one, it is SQLite's.
 ---@return heddle.Store
+function Store.open(state_directory, election)
+  local backend = election and C.election_store(election.handle)
+    or native.check(C.sqlite_store_open(state_directory .. "/store", native.err))
+  local journal = C.journal_create(backend, state_directory .. "/audit.log")
+  return setmetatable({ backend = backend, journal = journal, waiters = {} }, Store)
+end
+
+--- Brings the rows up to date with what it holds. SQLite's is read once; neither is read after a put.
+---@param rows? heddle.Rows
 ---@return heddle.Rows
-function Store.open(state_directory)
-  local opened = native.check(C.sqlite_store_open(state_directory .. "/store", native.err))
-  local journal = C.journal_create(opened, state_directory .. "/audit.log")
-  local entries, rows = native.new("struct entry *[1]"), Rows.new()
-  native.check(opened.read(opened, entries, native.err))
+function Store:read(rows)
+  local entries = native.new("struct entry *[1]")
+  rows = rows or Rows.new()
+  native.check(self.backend.read(self.backend, entries, native.err))
   while entries[0] ~= nil do
     local entry = entries[0]
-    rows:add(ffi.string(entry.key), ffi.string(entry.value, entry.size))
+    rows:apply(
+      ffi.string(entry.key),
+      entry.value ~= nil and ffi.string(entry.value, entry.size) or nil
+    )
     C.entry_remove(entries, entry)
   end
-  return setmetatable({ journal = journal, waiters = {} }, Store), rows
+  return rows
 end
 
 --- Blocks until all is stored, and so is only for when nobody is being served.

@@ -11,6 +11,8 @@ local states = require("heddle.scheduler.states")
 local Context = {}
 Context.__index = Context
 
+local LOCK_PATIENCE_IN_SESSIONS, LOCK_POLL_MS = 1.5, 20
+
 ---@param manager heddle.Manager
 ---@param account heddle.Account
 ---@return heddle.Context
@@ -75,7 +77,8 @@ function Context:change_app(record, verb, change)
   self:change(verb, record.id, change)
 end
 
---- A submission is withdrawn if it cannot be stored.
+--- A submission is withdrawn if it cannot be stored. With HA, the next manager might find it and not
+--- its withdrawal. So it is not answered until it is stored, or this manager has lost its lease.
 ---@param driver heddle.Jobs|heddle.ApplicationMasters
 ---@param request table
 ---@return table report # From before it was stored, and so before it started.
@@ -84,12 +87,36 @@ function Context:submit(driver, request)
     return driver:submit(self.account, request)
   end)
   local report, failure = self:report(record), self.manager:store_changes()
-  if failure and not record.acknowledged then
+  if failure and self.manager.election then
+    self.manager.store:wait()
+  elseif failure and not record.acknowledged then
     self.scheduler.apps:fail(record, "it is not accepted, because " .. failure)
     refusal.raise_as("unavailable", "%s", record.diagnostics)
   end
   record.acknowledged = true
   return report
+end
+
+--- The manager becomes a standby once the caller has been answered.
+---@param successor? string
+function Context:hand_over(successor)
+  self.manager.audit:done(self.account, "hand over", successor)
+  self.manager.store:settle()
+  self.manager:step_down(successor)
+end
+
+--- Has a standby take the lock. It waits for as long as a dead manager could still hold that.
+function Context:become_active()
+  local manager, election = self.manager, assert(self.manager.election)
+  local deadline = manager.fibers:steady_time() + election.session_ms * LOCK_PATIENCE_IN_SESSIONS
+  manager.audit:attempt(self.account, "take over", election.id, function()
+    election:contend(true)
+    while not manager.is_active and (election.is_won or manager.fibers:steady_time() < deadline) do
+      manager.fibers:sleep(LOCK_POLL_MS)
+    end
+    election:contend(false)
+    refusal.check(manager.is_active, election:describe_standby())
+  end)
 end
 
 --- An application as plain data. Diagnostics may quote its output, and so are not for everybody.

@@ -1,6 +1,7 @@
 --- A request's context, with the cluster as YARN would see it: what its RPC and its REST interfaces have in common.
 local Context = require("heddle.protocols.context")
 local ffi = require("ffi")
+local ha = require("heddle.config.ha")
 local ids = require("heddle.util.ids")
 local Record = require("heddle.scheduler.apps.record")
 local refusal = require("heddle.util.refusal")
@@ -105,14 +106,9 @@ end
 ---@return string
 function View:web_address()
   local web = self.manager.settings.web
-  local named = self.scheduler:setting("yarn.resourcemanager.webapp.address")
-    or self.scheduler:setting("yarn.resourcemanager.hostname")
-    or ""
-  local host = named:match("^[^:]*")
-  return ("http://%s:%d"):format(
-    host ~= "" and host ~= "0.0.0.0" and host or ffi.string(web.ip),
-    web.port
-  )
+  local id = self.manager.election and self.manager.election.id
+  local host = ha.address(self.scheduler.config, "web", id).host
+  return ("http://%s:%d"):format(host ~= "0.0.0.0" and host or ffi.string(web.ip), web.port)
 end
 
 ---@param record heddle.AppRecord

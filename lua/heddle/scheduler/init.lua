@@ -79,9 +79,10 @@ function Scheduler.new(host)
   return self
 end
 
---- Fills the engine, before it has a policy.
+--- Fills the engine, which has by now the store's timestamp, and still no policy.
 ---@param rows heddle.Rows
 function Scheduler:restore(rows)
+  self.timestamp = tonumber(self.engine.settings.cluster_timestamp) --[[@as number]]
   self.policy_rows:restore(rows)
   self.reservations:restore(rows)
   self.labels:restore(rows)

@@ -18,8 +18,10 @@ local snapshots = require("heddle.scheduler.snapshot")
 local function restore_app(cluster, described, nodes, sizes)
   local scheduler, containers = cluster.scheduler, described.containers
   described.state = containers[1] and "RUNNING" or "ACCEPTED"
-  local record =
-    scheduler.apps:add_stored(described, buffer.encode({ size = described.master or {} }))
+  local record = scheduler.apps:add_stored(
+    scheduler.apps:record_of(described),
+    buffer.encode({ size = described.master or {} })
+  )
   scheduler.records.numbers_issued = math.max(scheduler.records.numbers_issued, record.number)
   scheduler.apps:put_back(record)
 

@@ -16,6 +16,18 @@ function text.starts_with(value, prefix)
   return value:sub(1, #prefix) == prefix
 end
 
+---@param value string
+---@param patterns string[]
+---@return boolean
+function text.matches_any(value, patterns)
+  for _, pattern in ipairs(patterns) do
+    if value:find(pattern) then
+      return true
+    end
+  end
+  return false
+end
+
 --- Splits at a character, trims the parts and drops the empty ones.
 ---@param value string
 ---@param separator string

@@ -19,6 +19,12 @@ int endpoint_resolve(const char *host, struct endpoint *endpoint, struct error *
     return 0;
 }
 
+bool endpoint_is_local(const struct endpoint *endpoint)
+{
+    (void)endpoint;
+    return true;
+}
+
 int endpoint_listen(struct endpoint *endpoint, struct error *err)
 {
     (void)err;
@@ -67,6 +73,13 @@ const char *http_header(const struct http_request *request, const char *name)
 const char *http_parameter(const struct http_request *request, const char *name)
 {
     return strcmp(name, "user.name") == 0 ? ((const struct request_of_user *)request)->user : NULL;
+}
+
+char *http_parameters(const struct http_request *request, size_t *size)
+{
+    (void)request;
+    *size = 0;
+    return text_copy("");
 }
 
 void http_respond(struct http_request *request, unsigned status, const char *type, const char *body,

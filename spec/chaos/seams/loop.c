@@ -78,6 +78,7 @@ void __wrap_uv_close(uv_handle_t *handle, uv_close_cb on_closed)
 
 struct work {
     worker_step *job, *done;
+    int64_t (*repeated_job)(void *context);
     void *context;
 };
 
@@ -91,7 +92,7 @@ void worker_run(struct worker *worker, worker_step *job, worker_step *done, void
     struct work *work = NEW(struct work);
 
     (void)worker;
-    *work = (struct work){job, done, context};
+    *work = (struct work){job, done, .context = context};
     effect_post((struct effect){"work", .subject = work});
 }
 
@@ -114,6 +115,24 @@ void seam_finish_work(void *subject)
 
     work->done(work->context);
     free(subject);
+}
+
+void worker_repeat(int64_t (*job)(void *context), worker_step *done, void *context)
+{
+    struct work *work = NEW(struct work);
+
+    *work = (struct work){.repeated_job = job, .done = done, .context = context};
+    effect_post((struct effect){"repeat", .subject = work});
+}
+
+int64_t seam_repeat_work(void *subject)
+{
+    const struct work *work = subject;
+    int64_t rest_ms = work->repeated_job(work->context);
+
+    if (work->done)
+        work->done(work->context);
+    return rest_ms;
 }
 
 static void do_request(void *request)

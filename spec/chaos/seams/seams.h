@@ -29,6 +29,9 @@ void seam_fire_timer(void *timer);
 void seam_do_work(void *work);
 void seam_finish_work(void *work);
 
+/* Returns the milliseconds until the next time, or a negative number. */
+int64_t seam_repeat_work(void *work);
+
 /* rpc.c: returns the subject of the effect that will answer, or NULL if the token is refused. */
 void *seam_serve_call(void *service, const char *method, const void *body, size_t size,
                       const void *token, size_t token_size);
@@ -46,6 +49,21 @@ enum store_state {
 };
 
 void seam_set_store(enum store_state state);
+
+/* zookeeper.c. A client is the subject of an effect. */
+struct ensemble {
+    int64_t now;
+    bool has_no_quorum;
+    int32_t lost_percent; /* of requests, and of replies */
+    unsigned seed;
+    bool forgets_lease, forgets_term; /* bugs, as if planted in the manager */
+};
+
+struct ensemble *seam_ensemble(void);
+void seam_advance_zookeeper(int64_t now);
+void seam_cut_off_from_zookeeper(void *client, bool is_cut_off);
+void seam_close_session(void *client);
+void *seam_last_winner(void);
 
 /* hardware.c: the temperature under a sysfs root, or the enum disk_state of a local directory. */
 void seam_set_hardware(const char *path, double value);

@@ -70,6 +70,16 @@ return {
         meaning = "One such variable, whose value may have commas.",
       },
       {
+        name = "yarn.nodemanager.recovery.enabled",
+        value = value.boolean(false),
+        meaning = "An agent always adopts the containers of the last one. This matters only with the next key.",
+      },
+      {
+        name = "yarn.nodemanager.recovery.supervised",
+        value = value.boolean(false),
+        meaning = "If both are true, SIGTERM [leaves an agent's containers running](restarts.md#restarting-an-agent), as SIGUSR2 always does.",
+      },
+      {
         name = "yarn.nodemanager.sleep-delay-before-sigkill.ms",
         value = value.integer(250, 0),
         meaning = "The time between SIGTERM and SIGKILL when a container is stopped.",

@@ -74,6 +74,16 @@ return {
         meaning = "The directory of [the store](restarts.md#what-is-stored), the audit log, the REPL's socket and the agent's files.",
       },
       {
+        name = "yarn.resourcemanager.recovery.enabled",
+        value = value.boolean(),
+        meaning = "Is harmless: the manager always [recovers](restarts.md).",
+      },
+      {
+        name = "yarn.resourcemanager.work-preserving-recovery.enabled",
+        value = value.boolean(),
+        meaning = "Is harmless: containers always go on running.",
+      },
+      {
         name = "heddle.log.format",
         value = value.choice("text", "journal", "json"),
         read_by = { "manager", "agent" },
@@ -338,19 +348,9 @@ return {
         meaning = "How long a change to a service waits for an HDFS that is silent or in safe mode, before it is refused.",
       },
       {
-        name = "hadoop.zk.address",
-        value = value.text(),
-        meaning = "The ZooKeeper servers that services use, as `host:port` divided by commas.",
-      },
-      {
         name = "hadoop.registry.zk.quorum",
         value = value.text(),
-        meaning = "Is used if `hadoop.zk.address` is unset.",
-      },
-      {
-        name = "yarn.resourcemanager.zk-address",
-        value = value.text(),
-        meaning = "Is used if `hadoop.zk.address` and `hadoop.registry.zk.quorum` are unset.",
+        meaning = "The ZooKeeper servers that services use, if `hadoop.zk.address` is unset.",
       },
       {
         name = "fs.defaultFS",

@@ -5,6 +5,7 @@ local ffi = require("ffi")
 local hosts = require("heddle.config.hosts")
 local keys = require("heddle.config.keys")
 local log = require("heddle.util.log")
+local refusal = require("heddle.util.refusal")
 local text = require("heddle.util.text")
 
 ---@class heddle.HostLists
@@ -25,8 +26,15 @@ function HostLists.new(manager)
   return setmetatable(fields, HostLists)
 end
 
+--- A standby may have read the files long ago. If they have gone bad since, what it read will do.
 ---@param rows heddle.Rows
 function HostLists:restore(rows)
+  local is_read, lists = refusal.catch(hosts.read_lists, self.manager.scheduler.config)
+  if is_read then
+    self.lists = lists
+  else
+    log.warn("%s", lists.message)
+  end
   self.deadlines = rows:get("decommissioning") or {}
   for address in pairs(self.deadlines) do
     self.nodes:transition(address, "exclude")

@@ -2,6 +2,7 @@
 --- are turned away. One cannot hide its origin when it posts, nor the name by which it came when it
 --- has had a name of its own point here.
 local daemon_settings = require("heddle.config.daemon_settings")
+local ha = require("heddle.config.ha")
 local refusal = require("heddle.util.refusal")
 local text = require("heddle.util.text")
 
@@ -30,6 +31,13 @@ local function is_own_name(manager, host)
       if host == host_of(address) then
         return true
       end
+    end
+  end
+  for _, name in ipairs(manager.election and { "clients", "web", "secure_web" } or {}) do
+    local is_set, address =
+      refusal.catch(ha.address, manager.scheduler.config, name, manager.election.id)
+    if is_set and host == address.host:lower() then
+      return true
     end
   end
   return host == daemon_settings.machine_name():lower()

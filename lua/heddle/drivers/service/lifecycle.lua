@@ -149,6 +149,7 @@ end
 function lifecycle.build(services, _, service, request)
   local definition, warnings = roles.define(services.manager, specs.amend({}, request))
   require_room(services, service.user)
+  warnings[#warnings + 1] = services.storage:warning()
   if services:find(service) or services.storage:read_document(service, "service.json") then
     refusal.raise(
       "%s has a service called %s already; thaw, upgrade or destroy it",

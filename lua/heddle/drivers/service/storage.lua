@@ -35,6 +35,14 @@ function Storage:file_system()
   return url:match("^hdfs://[^/]*") or ("file://%s/services"):format(self.manager.state_directory)
 end
 
+---@return string?
+function Storage:warning()
+  if self.manager.election and not self:file_system():find("^hdfs") then
+    return "fs.defaultFS is not HDFS, so the service's folder is on this manager's disk, where "
+      .. "a standby will not find it"
+  end
+end
+
 ---@param user string
 ---@return string
 local function folder_of(user)

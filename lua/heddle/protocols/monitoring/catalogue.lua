@@ -23,6 +23,14 @@ end
 metric("build_info", "Always 1. Its labels say which build this is.", "version", "commit", "luajit")
 metric("ready", "1 while a submission could be accepted, as /readyz says.")
 metric("start_time_seconds", "When this manager started, in seconds since 1970.")
+metric("ha_active", "With HA: 1 on the active manager, and 0 on a standby.", "id")
+metric(
+  "ha_zookeeper_up",
+  "With HA: 1 while this manager has ZooKeeper, and all of the store.",
+  "id"
+)
+metric("ha_standbys", "With HA: the standbys that are ready to take over.")
+metric("ha_files_differ", "With HA: 1 while the active manager's files are not what it took over.")
 metric("applications", "Applications that run or wait.")
 metric("containers", "Containers that are granted.")
 metric("placements_total", "Containers placed. Its rate is the placement rate.")

@@ -12,11 +12,25 @@ local MB = 2 ^ 20
 
 ---@param out heddle.Exposition
 ---@param manager heddle.Manager
-local function add_manager(out, manager)
-  local engine = manager.scheduler.engine
+local function add_process(out, manager)
+  local election = manager.election
   out:add("build_info", 1, version.version, version.commit, version.luajit)
   out:add("ready", health.obstacle(manager) and 0 or 1)
   out:add("start_time_seconds", manager.started / 1000)
+  if election then
+    out:add("ha_active", manager.is_active and 1 or 0, election.id)
+    out:add("ha_zookeeper_up", election.is_ready and not election.failure and 1 or 0, election.id)
+  end
+  if election and manager.is_active then
+    out:add("ha_standbys", #election.standbys)
+    out:add("ha_files_differ", manager.reloads.files_warning and 1 or 0)
+  end
+end
+
+---@param out heddle.Exposition
+---@param manager heddle.Manager
+local function add_manager(out, manager)
+  local engine = manager.scheduler.engine
   out:add("applications", engine.app_pool.count)
   out:add("containers", engine.container_pool.count)
   out:add("placements_total", tonumber(engine.placements))
@@ -106,11 +120,14 @@ end
 ---@return string
 function metrics.collect(manager)
   local out = Exposition.new()
-  add_manager(out, manager)
-  add_partitions(out, manager.scheduler)
-  add_queues(out, manager.scheduler)
-  add_nodes(out, manager.scheduler)
-  add_policies(out, manager.scheduler.policies)
+  add_process(out, manager)
+  if manager.is_active then
+    add_manager(out, manager)
+    add_partitions(out, manager.scheduler)
+    add_queues(out, manager.scheduler)
+    add_nodes(out, manager.scheduler)
+    add_policies(out, manager.scheduler.policies)
+  end
   return out:text()
 end
 

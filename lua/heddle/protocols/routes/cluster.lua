@@ -12,16 +12,19 @@ local routes = {}
 routes.info = {
   summary = "Says how the manager stands. It is also at `/cluster`.",
   reply = "`started`, which is the timestamp in every id; `state_directory`; the active policy's `generation`; "
-    .. "and any `policy_failure` or `store_failure`.",
+    .. "and any `policy_failure` or `store_failure`. With HA, also its `id`, the `standbys` that are ready, and any `files_warning`.",
   parameters = {},
   handle = function(context)
-    local policies = context.scheduler.policies
+    local policies, election = context.scheduler.policies, context.manager.election
     return {
       started = context.scheduler.timestamp,
       state_directory = context.manager.state_directory,
       generation = policies.vm and policies:current().number,
       policy_failure = policies.last_failure,
       store_failure = context.manager.store:failure(),
+      id = election and election.id,
+      standbys = election and election.standbys,
+      files_warning = context.manager.reloads.files_warning,
     }
   end,
 }

@@ -58,7 +58,9 @@ view("overview", "The cluster's totals, and whatever has failed.", {}, function(
     end
   end
   local failures = policies:failures()
-  failures[#failures + 1] = context.manager.store:failure()
+  local election = context.manager.election
+  failures[#failures + 1] = context.manager.store:failure() or election and election.failure
+  failures[#failures + 1] = context.manager.reloads.files_warning
   return {
     user = context.account.user,
     now = context.scheduler:now(),
@@ -70,6 +72,7 @@ view("overview", "The cluster's totals, and whatever has failed.", {}, function(
     placements = tonumber(engine.placements),
     generation = policies:current().number,
     failures = failures,
+    managers = election and context.manager:web_origins(),
   }
 end).forked =
   false

@@ -1,4 +1,5 @@
 --- /ws/v1/cluster itself, with its metrics, nodes and labels.
+local cluster_info = require("heddle.protocols.yarn_rest.cluster_info")
 local json = require("heddle.util.json")
 local refusal = require("heddle.util.refusal")
 local rest = require("heddle.protocols.yarn_rest.rest")
@@ -7,25 +8,9 @@ local View = require("heddle.protocols.yarn_view")
 
 local routes, route, forked_get = rest.new_routes()
 
---- That of the protocols which Heddle speaks.
-local VERSION = "3.4.2"
-
 ---@param view heddle.YarnView
 local function info(view)
-  local cluster = {
-    id = view.scheduler.timestamp,
-    startedOn = view.manager.started,
-    state = "STARTED",
-    haState = "ACTIVE",
-    rmStateStoreName = "SQLite",
-    haZooKeeperConnectionState = "Heddle has one manager, and no leader election.",
-  }
-  for _, part in ipairs({ "resourceManager", "hadoop" }) do
-    cluster[part .. "Version"], cluster[part .. "BuildVersion"] =
-      VERSION, VERSION .. ", as spoken by Heddle"
-    cluster[part .. "VersionBuiltOn"] = "unknown"
-  end
-  return { clusterInfo = cluster }
+  return cluster_info(view.manager)
 end
 route("GET", "", info)
 route("GET", "info", info)
@@ -133,7 +118,7 @@ local function describe_node(view, node)
     nodeHTTPAddress = ("%s:%d"):format(node.host, node.http_port),
     lastHealthUpdate = node.last_heard,
     healthReport = node.health,
-    version = VERSION,
+    version = rest.VERSION,
     numContainers = node.containers,
     usedMemoryMB = node.used.memory,
     availMemoryMB = free.memory,

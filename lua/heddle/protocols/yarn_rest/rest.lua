@@ -5,6 +5,9 @@ local text = require("heddle.util.text")
 
 local rest = {}
 
+--- That of the protocols which Heddle speaks.
+rest.VERSION = "3.4.2"
+
 --- A handler returns a body, any status but 200, and any location.
 ---@alias heddle.RestHandler fun(view: heddle.YarnView, request: heddle.RestRequest, ...: string): table?, integer?, string?
 

@@ -16,5 +16,6 @@ end
 return {
   ApplicationClientProtocolPB = clients,
   ApplicationMasterProtocolPB = require("heddle.protocols.yarn_rpc.masters"),
+  HAServiceProtocol = require("heddle.protocols.yarn_rpc.ha"),
   ResourceManagerAdministrationProtocolPB = require("heddle.protocols.yarn_rpc.admin"),
 }

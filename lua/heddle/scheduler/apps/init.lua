@@ -42,7 +42,7 @@ end
 ---@param driver T
 ---@return T
 function Apps:register(driver)
-  self.classes[driver] = Record.class(driver, self.scheduler.timestamp)
+  self.classes[driver] = Record.class(driver, self.scheduler)
   return driver
 end
 
@@ -115,7 +115,7 @@ function Apps:close(record, event, final_status, diagnostics)
   scheduler.lifetimes:watch(record)
   scheduler.store:erase(self.records.path(record) .. "/launch")
   record.object = nil
-  Record.drop_launch(record)
+  Record.set_launch(record, nil)
   scheduler.budget:release(record)
   if object then
     scheduler.clock:spawn(remove_once_stored, scheduler, record, object)
@@ -316,20 +316,27 @@ function Apps:controlled_by(account)
   end
 end
 
---- Takes in a row of the store or of a snapshot.
+--- Makes a record of a row of the store or of a snapshot, and changes nothing.
 ---@param row table
----@param launch? string
 ---@return heddle.AppRecord
-function Apps:add_stored(row, launch)
+function Apps:record_of(row)
   for driver, class in pairs(self.classes) do
     if row[driver.marker] ~= nil then
-      local record = Record.new(class, row, launch)
+      local record = Record.new(class, row)
       record.acknowledged = true
-      self.records:add(record)
       return record
     end
   end
   error("no driver knows application " .. row.number)
+end
+
+---@param record heddle.AppRecord # From `record_of`.
+---@param launch? string
+---@return heddle.AppRecord
+function Apps:add_stored(record, launch)
+  Record.set_launch(record, launch)
+  self.records:add(record)
+  return record
 end
 
 --- Puts a stored application back in the engine. It is not admitted a second time.
@@ -359,7 +366,7 @@ function Apps:restore(rows)
   local finished, unfinished = {}, {}
   self.records.numbers_issued = rows:get("issued") or 0
   for path in rows:applications() do
-    self:add_stored(rows:take(path), rows:take_bytes(path .. "/launch"))
+    self:add_stored(rows:take_record(path, self), rows:take_bytes(path .. "/launch"))
   end
   for _, record in ipairs(self.records:all()) do
     table.insert(record.finished and finished or unfinished, record)
@@ -390,6 +397,7 @@ function Apps:step_clock(by_ms)
         record.driver:step_clock(record, by_ms)
       end
       self.scheduler.lifetimes:watch(record)
+      record.is_changed = true
       self.records[record.expires and "save" or "save_later"](self.records, record)
     end
   end

@@ -48,6 +48,7 @@ local text = require("heddle.util.text")
 ---@field object? any # The engine's struct app, until it ends.
 ---@field acknowledged? boolean # Its submitter has been told that it is stored.
 ---@field ending? {batch: any, state_before: string} # With which batch its end is stored.
+---@field is_changed? boolean # In more than its meters, since it was last saved.
 ---@field save_due? number # While it waits in the queue of those to be saved.
 
 local Record = {
@@ -82,9 +83,9 @@ end
 
 --- The metatable of a driver's records.
 ---@param driver heddle.Driver
----@param timestamp number # The cluster's.
+---@param cluster {timestamp: number}
 ---@return table
-function Record.class(driver, timestamp)
+function Record.class(driver, cluster)
   local submitted = text.split(SUBMITTED .. (driver.submitted_fields or ""), " ")
   local stored = text.split((driver.stored_fields or "") .. STORED, " ")
   local codec = buffer.new(0, { dict = submitted, metatable = {} })
@@ -109,7 +110,7 @@ function Record.class(driver, timestamp)
   local getters =
     { groups = unpacker(GROUPS, buffer.decode), launch = unpacker(LAUNCH, buffer.decode) }
   function getters.id(record)
-    return ids.app(timestamp, record.number)
+    return ids.app(cluster.timestamp, record.number)
   end
   local submission_of = unpacker(SUBMISSION, function(bytes)
     return codec:set(bytes):decode()
@@ -187,8 +188,9 @@ function Record.sizes(record)
 end
 
 ---@param record heddle.AppRecord
-function Record.drop_launch(record)
-  rawset(record, LAUNCH, nil)
+---@param launch? string
+function Record.set_launch(record, launch)
+  rawset(record, LAUNCH, launch)
 end
 
 return Record

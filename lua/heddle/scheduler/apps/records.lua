@@ -123,8 +123,18 @@ function AppRecords:save(record)
     local app = self.scheduler.facts.app.wrap(record.object)
     record.memory_seconds, record.vcore_seconds = app.memory_seconds, app.vcore_seconds
   end
+  record.is_changed = nil
   self.scheduler.store:put(self.path(record), Record.row(record))
   self:follow_meters(record)
+end
+
+--- Its meters stand still while it has no containers.
+---@private
+---@param record heddle.AppRecord
+---@return boolean
+function AppRecords:is_as_stored(record)
+  local app = self.scheduler.facts.app.wrap(record.object)
+  return not record.is_changed and record.memory_seconds == app.memory_seconds
 end
 
 --- Call it at each tick, and with `all` as the manager stops.
@@ -140,7 +150,11 @@ function AppRecords:save_meters(all)
     self.unsaved:pop()
     if due and record.object then
       record.save_due = nil
-      self:save(record)
+      if self:is_as_stored(record) then
+        self:follow_meters(record)
+      else
+        self:save(record)
+      end
     end
   end
 end

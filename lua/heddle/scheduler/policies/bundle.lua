@@ -231,7 +231,7 @@ function bundle.digest(whole)
 end
 
 local SECRET_WORDS =
-  { "secret", "password", "passwd", "credential", "token$", "[._-]key$", "%.key%." }
+  { "secret", "password", "passwd", "credential", "token$", "[._-]key$", "%.key%.", "zk[.-]auth$" }
 
 ---@param key string
 ---@return boolean
@@ -296,7 +296,9 @@ function bundle.changes(before, after)
   end)
   compare(changes, before.settings, after.settings, function(key, old, new)
     -- The files may hold credentials for other services.
-    if old ~= new and (key:find("^yarn%.scheduler%.") or keys.KNOWN[key]) then
+    local may_show = key:find("^yarn%.scheduler%.")
+      or keys.KNOWN[key] and not key:find("zk[.-]auth$")
+    if old ~= new and may_show then
       return ("%s: %s -> %s"):format(key, old or "(unset)", new or "(unset)")
     end
     return file_change(key, old, new)

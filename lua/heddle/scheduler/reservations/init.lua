@@ -42,6 +42,7 @@ end
 --- Comes before the first policy is loaded.
 ---@param rows heddle.Rows
 function Reservations:restore(rows)
+  self.timestamp = self.scheduler.timestamp
   self.numbers_issued = rows:get("reservations-issued") or 0
   for id, reservation in pairs(rows:within("reservation")) do
     self.bookings:set(id, reservation, true)

@@ -1,0 +1,122 @@
+/* The manager's ports, and where the requests that come in on each of them go. */
+#include "manager/internal.h"
+
+enum {
+    WEB_IDLE_SECONDS = 120
+};
+
+void manager_post_call(void *manager, struct rpc_call *call)
+{
+    manager_post_request(manager, EVENT_RPC, call, call->caller->quota);
+}
+
+static void post_master_call(void *manager, struct rpc_call *call)
+{
+    bool is_allocate = strcmp(call->method, "allocate") == 0;
+
+    manager_post_request(manager, is_allocate ? EVENT_ALLOCATE : EVENT_RPC, call,
+                         call->caller->quota);
+}
+
+static void post_web_request(void *manager, struct http_request *request)
+{
+    manager_post_request(manager, EVENT_HTTP, request, request->quota);
+}
+
+static void post_repl_request(void *manager, struct http_request *request)
+{
+    manager_post_request(manager, EVENT_REPL, request, request->quota);
+}
+
+static void post_repl_closed(void *manager, int32_t connection)
+{
+    manager_post(manager, (struct event){.kind = EVENT_REPL_CLOSED, .number = connection}, NULL, 0);
+}
+
+/* Whether it has expired or been cancelled is for the Lua half to say, at each call. */
+static const struct secret *find_delegation_key(void *manager, ProtobufCBinaryData identifier)
+{
+    (void)identifier;
+    return &((struct manager *)manager)->settings.delegation_key;
+}
+
+static const struct kerberos_identity *kerberos_of(const struct manager *manager)
+{
+    return manager->settings.kerberos.keytab ? &manager->settings.kerberos : NULL;
+}
+
+static int listen_for_rpc(struct manager *manager, struct endpoint *endpoint,
+                          struct rpc_service service, struct error *err)
+{
+    service.context = manager;
+    service.trust = &manager->settings.trust;
+    return rpc_serve(&service, endpoint, err);
+}
+
+int manager_listen_to_cluster(struct manager *manager, struct error *err)
+{
+    struct manager_settings *settings = &manager->settings;
+    struct rpc_service masters = {
+        .protocol = YARN_PROTOCOL("api.ApplicationMasterProtocol"),
+        .handle = post_master_call,
+        .find_token_key = allocate_find_token_key,
+    };
+    struct rpc_service nodes = {
+        .protocol = YARN_PROTOCOL("server.api.ResourceTracker"),
+        .handle = tracker_handle,
+        .find_token_key = settings->cluster_key.size > 0 ? tracker_find_token_key : NULL,
+        .kerberos = kerberos_of(manager),
+        .is_for_nodes = true,
+        .node_principal = settings->node_principal,
+    };
+    struct rpc_service clients = {
+        .protocol = YARN_PROTOCOL("api.ApplicationClientProtocol"),
+        .handle = manager_post_call,
+        .find_token_key = kerberos_of(manager) ? find_delegation_key : NULL,
+        .kerberos = kerberos_of(manager),
+    };
+
+    if (listen_for_rpc(manager, &settings->masters, masters, err) < 0 ||
+        listen_for_rpc(manager, &settings->nodes, nodes, err) < 0)
+        return -1;
+    return listen_for_rpc(manager, &settings->clients, clients, err);
+}
+
+static int listen_for_web(struct manager *manager, bool secure, struct error *err)
+{
+    struct manager_settings *settings = &manager->settings;
+    struct http_service service = {
+        .handle = post_web_request,
+        .context = manager,
+        .trust = &settings->trust,
+        .idle_seconds = WEB_IDLE_SECONDS,
+        .certificate = secure ? settings->certificate : NULL,
+        .key = settings->key,
+    };
+    int fd = endpoint_listen(secure ? &settings->secure_web : &settings->web, err);
+
+    return fd < 0 ? -1 : http_serve(&service, fd, err);
+}
+
+int manager_listen_to_operators(struct manager *manager, const char *state_directory,
+                                struct error *err)
+{
+    struct manager_settings *settings = &manager->settings;
+    struct http_service repl = {.handle = post_repl_request,
+                                .closed = post_repl_closed,
+                                .context = manager,
+                                .trust = &settings->trust};
+    struct rpc_service admin = {
+        .protocol = YARN_PROTOCOL("server.api.ResourceManagerAdministrationProtocol"),
+        .second_protocol = manager->election ? "org.apache.hadoop.ha.HAServiceProtocol" : NULL,
+        .handle = manager_post_call,
+        .kerberos = kerberos_of(manager),
+    };
+    int fd = endpoint_listen_locally(state_directory, "repl.sock", err);
+
+    if (fd < 0 || http_serve(&repl, fd, err) < 0 ||
+        (settings->serves_http && listen_for_web(manager, false, err) < 0) ||
+        (settings->certificate && listen_for_web(manager, true, err) < 0))
+        return -1;
+    return listen_for_rpc(manager, &settings->admin, admin, err);
+}
