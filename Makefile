@@ -1,6 +1,7 @@
 # A thin front for CMake and the scripts in tools/. Each target installs what it lacks.
 
 HEDDLE := build/heddle
+SOAK_OPTIONS = $(if $(ROUNDS),rounds=$(ROUNDS)) $(if $(SEED),seed=$(SEED))
 
 .PHONY: all sanitized run test lint format interop interop-full chaos soak limits fuzz bench race install deb clean
 
@@ -39,7 +40,9 @@ chaos: all
 
 soak: all
 	@tools/packages.sh test
-	@$(HEDDLE) lua spec/soak/kills.lua $(if $(ROUNDS),rounds=$(ROUNDS)) $(if $(SEED),seed=$(SEED))
+	@tools/packages.sh interop
+	@$(HEDDLE) lua spec/soak/kills.lua $(SOAK_OPTIONS)
+	@tools/isolated.sh $(HEDDLE) lua spec/soak/failovers.lua $(SOAK_OPTIONS)
 
 limits: all
 	@tools/packages.sh test

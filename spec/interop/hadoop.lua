@@ -119,7 +119,7 @@ function hadoop.configure(cluster, file_system)
 end
 
 -- Starts a command such as "yarn node", or a Java source file. `arguments.user` is who runs it,
--- `arguments.env` has more variables, and `arguments.jvm` replaces the options that make a JVM
+-- `arguments.env` has more variables, `arguments.input` is typed, and `arguments.jvm` replaces the options that make a JVM
 -- start quickly.
 function hadoop.start(cluster, command, arguments)
   local argv = require("heddle.util.text").split("java " .. (arguments.jvm or JVM_OPTIONS), " ")
@@ -136,7 +136,7 @@ function hadoop.start(cluster, command, arguments)
   table.move(main, 1, #main, #argv + 1, argv)
   table.move(arguments, 1, #arguments, #argv + 1, argv)
   local env = cluster:environment(arguments.user, with({ TERM = "xterm" }, arguments.env or {}))
-  local child = process.start(argv, { cwd = cluster.conf.path, env = env })
+  local child = process.start(argv, { cwd = cluster.conf.path, env = env, input = arguments.input })
   table.insert(cluster.processes, child)
   return child
 end

@@ -87,7 +87,7 @@ function Team:start_shell(...)
   )
 end
 
-function Team:run_spark(mode, home)
+function Team:start_spark(mode, home, source)
   local cluster = self.cluster
   local argv = {
     "bash",
@@ -109,13 +109,20 @@ function Team:run_spark(mode, home)
   }) do
     table.insert(argv, ("--conf=spark.%s=%s"):format(key, value))
   end
-  table.insert(argv, cluster.conf:write("sum.py", SPARK_JOB))
+  table.insert(argv, cluster.conf:write("sum.py", source))
   local env = cluster:environment(USER, {
     HADOOP_CONF_DIR = cluster.conf.path,
     SPARK_HOME = home,
     SPARK_LOCAL_IP = "127.0.0.1",
   })
-  self:succeed(process.start(argv, { env = env, cwd = cluster.conf.path }))
+  local job = process.start(argv, { env = env, cwd = cluster.conf.path })
+  table.insert(cluster.processes, job)
+  return job
+end
+
+function Team:run_spark(mode, home)
+  local cluster = self.cluster
+  self:succeed(self:start_spark(mode, home, SPARK_JOB))
   local app = table.remove(cluster:json({ "app", "list", "--all", user = USER }))
   cluster:wait_for_app(app.id, { type = "SPARK", final_status = "SUCCEEDED" })
 end

@@ -5,20 +5,13 @@ package.path = "./?.lua;" .. package.path
 
 local live = require("spec.support.live")
 local Load = require("spec.soak.load")
-local process = require("spec.support.process")
+local options = require("spec.soak.options")({ ... })
 local uv = require("luv")
 local verdict = require("spec.soak.verdict")
 
 local AGENTS = 2
 local LONGEST_CALM_MS, LONGEST_OUTAGE_MS = 1000, 150
 local SHARE_OF_DOUBLE_KILLS, SHARE_OF_HASTY_ROUNDS = 0.2, 0.2
-
-local options = { rounds = 200, seed = 1 }
-for _, argument in ipairs({ ... }) do
-  local name, value = argument:match("^(%a+)=(%d+)$")
-  assert(options[name], "the options are rounds=N and seed=N")
-  options[name] = tonumber(value)
-end
 
 -- All is drawn beforehand, since the load draws as often as timing lets it. Daemon 0 is the manager.
 local function plan_rounds()
@@ -116,31 +109,12 @@ local function play(round)
   end
 end
 
--- Returns what is still there when patience runs out.
-local function wait_for_quiet()
-  local leftovers
-  pcall(process.wait_until, function()
-    leftovers = verdict.leftovers(cluster.conf.path .. "/state", timestamp)
-    return #leftovers == 0 and cluster:eval("#cluster.apps") == 0
-  end)
-  return leftovers
-end
-
 local function soak()
   for _, round in ipairs(rounds) do
     play(round)
   end
   under_load_until(all_in_service)
-  load.stopping = true
-  cluster:wait_until(function()
-    return load:advance()
-  end)
-  local leftovers = wait_for_quiet()
-  local complaints, tasks_run = verdict.judge(load, cluster:json({ "app", "list", "--all" }))
-  for _, leftover in ipairs(leftovers) do
-    table.insert(complaints, leftover .. " is left behind")
-  end
-  return complaints, tasks_run
+  return verdict.conclude(load, timestamp)
 end
 
 local function report(complaints, tasks_run)

@@ -1,5 +1,7 @@
 -- The soak's users. Each is a coroutine that submits one job after another through the command
 -- line, and notes what it was told. Every task adds a line to the ledger as it starts.
+local text = require("heddle.util.text")
+
 local Load = {}
 Load.__index = Load
 
@@ -15,6 +17,7 @@ local TASK = [[
 ]]
 
 function Load:try(arguments)
+  arguments.user = self.user
   local child = self.cluster:start(arguments)
   while not child.status or child.open_pipes > 0 do
     coroutine.yield()
@@ -22,9 +25,15 @@ function Load:try(arguments)
   return child
 end
 
--- A command does not wait for a manager that it has never reached.
+-- A command does not wait for a manager that it has never reached, nor for ZooKeeper's quorum.
+local OUTAGES = {
+  "^heddle: cannot reach the manager",
+  "^heddle: no manager is active",
+  "the store cannot be written",
+}
+
 local function found_no_manager(child)
-  return child.status == 1 and child.stderr:find("^heddle: cannot reach the manager") ~= nil
+  return child.status == 1 and text.matches_any(child.stderr, OUTAGES)
 end
 
 -- Repeats a command until it reaches a manager.
@@ -90,10 +99,11 @@ function Load:advance()
   return all_stopped
 end
 
-function Load.new(cluster)
-  local self = setmetatable({ cluster = cluster, jobs = {}, users = {} }, Load)
+-- `kinds` has a name from USERS for each user. All run as `user`, if that is given.
+function Load.new(cluster, kinds, user)
+  local self = setmetatable({ cluster = cluster, jobs = {}, users = {}, user = user }, Load)
   self.ledger = cluster:shared_directory() .. "/ledger"
-  for index, kind in ipairs({ "waiting", "waiting", "waiting", "detached", "killed" }) do
+  for index, kind in ipairs(kinds or { "waiting", "waiting", "waiting", "detached", "killed" }) do
     self.users[index] = coroutine.create(function()
       while not self.stopping do
         USERS[kind](self)

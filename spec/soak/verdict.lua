@@ -1,5 +1,6 @@
 -- Compares what the soak's users were told with what the manager knows and what really ran.
 local files = require("heddle.util.files")
+local process = require("spec.support.process")
 local text = require("heddle.util.text")
 
 local verdict = {}
@@ -108,6 +109,24 @@ function verdict.judge(load, listed_apps)
   for _, job in ipairs(load.jobs) do
     check_client(job, complain)
     check_job(job, apps[job.name], starts, complain)
+  end
+  return complaints, tasks_run
+end
+
+-- Lets the users finish, and then judges their jobs and whatever is still there when patience runs out.
+function verdict.conclude(load, timestamp)
+  local cluster, leftovers = load.cluster, nil
+  load.stopping = true
+  cluster:wait_until(function()
+    return load:advance()
+  end)
+  pcall(process.wait_until, function()
+    leftovers = verdict.leftovers(cluster.conf.path .. "/state", timestamp)
+    return #leftovers == 0 and cluster:eval("#cluster.apps") == 0
+  end)
+  local complaints, tasks_run = verdict.judge(load, cluster:json({ "app", "list", "--all" }))
+  for _, leftover in ipairs(leftovers) do
+    table.insert(complaints, leftover .. " is left behind")
   end
   return complaints, tasks_run
 end

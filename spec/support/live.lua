@@ -72,7 +72,7 @@ function Live:json(arguments)
 end
 
 function Live:eval(expression)
-  return self:json({ "repl", "-e", expression })
+  return self:json({ "repl", "-e", expression, self.state and "-Dheddle.state-dir=" .. self.state })
 end
 
 -- Starts a job and returns its id.

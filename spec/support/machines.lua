@@ -1,4 +1,4 @@
--- Two network namespaces with a cable between them, and no route anywhere else.
+-- Network namespaces with cables between them, and no route anywhere else.
 local process = require("spec.support.process")
 local text = require("heddle.util.text")
 local uv = require("luv")
@@ -51,7 +51,7 @@ function Machine:remove()
 end
 
 -- The namespace lasts until its keeper's input closes, so not beyond the specs.
-local function create()
+function machines.create()
   local argv = { "unshare", "--net", "sh", "-c", "echo inside; exec cat" }
   local keeper = process.start(argv, { interactive = true })
   keeper:wait_for("inside")
@@ -59,7 +59,7 @@ local function create()
 end
 
 function machines.pair(first_address, second_address)
-  local first, second = create(), create()
+  local first, second = machines.create(), machines.create()
   first:shell(("ip link add cable type veth peer name cable netns %d"):format(second.keeper.pid))
   for machine, address in pairs({ [first] = first_address, [second] = second_address }) do
     machine:shell("ip link set lo up; ip link set cable up")

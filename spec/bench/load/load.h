@@ -12,6 +12,7 @@
 
 struct plan {
     int client_port, master_port, node_port;
+    int other_node_port; /* of a second manager */
     int nodes, queues, apps;
     int hold;    /* containers that each master keeps, and that their nodes report */
     int asks;    /* that each keeps outstanding beyond those, giving back whatever it gets */

@@ -61,6 +61,7 @@ static void read_argument(const char *argument)
         {"client_port=", &plan.client_port},
         {"master_port=", &plan.master_port},
         {"node_port=", &plan.node_port},
+        {"other_node_port=", &plan.other_node_port},
         {"nodes=", &plan.nodes},
         {"queues=", &plan.queues},
         {"apps=", &plan.apps},

@@ -1,5 +1,6 @@
 /* Nodes heartbeat once a second, evenly spread, and list their containers. One that loses its
- * manager tries again at its next beat, and registers again when it is told to. */
+ * manager tries again at its next beat, and registers again when it is told to. If there are two
+ * managers, it also tries the other at once, as an agent does. */
 #include <stdio.h>
 
 #include "load.h"
@@ -24,6 +25,7 @@ struct pretend_node {
     struct rpc_client *client; /* NULL while it has no connection */
     Wire__NodeId id;
     bool registered, heard, calling;
+    bool calls_other_manager, has_tried_both;
     int32_t response_id;
     double sent_at;
     size_t running_count;
@@ -66,15 +68,28 @@ static void set_heard(struct pretend_node *node, bool heard)
     on_all_heard = NULL;
 }
 
+static void try_other_manager(struct pretend_node *node)
+{
+    if (plan.other_node_port == 0)
+        return;
+    node->calls_other_manager = !node->calls_other_manager;
+    node->has_tried_both = !node->has_tried_both;
+    if (node->has_tried_both)
+        beat(&node->timer);
+}
+
 static bool was_answered(struct pretend_node *node, const struct rpc_result *result)
 {
     node->calling = false;
-    if (result->refused)
+    if (result->refused && plan.other_node_port == 0)
         require_success(result);
     if (result->failure) {
         rpc_client_destroy(node->client);
         node->client = NULL;
         set_heard(node, false);
+        try_other_manager(node);
+    } else {
+        node->has_tried_both = false;
     }
     return !result->failure;
 }
@@ -155,8 +170,8 @@ static void beat(uv_timer_t *timer)
     if (node->calling)
         return;
     if (!node->client)
-        node->client =
-            connect_to(plan.node_port, YARN_PROTOCOL("server.api.ResourceTracker"), "node", NULL);
+        node->client = connect_to(node->calls_other_manager ? plan.other_node_port : plan.node_port,
+                                  YARN_PROTOCOL("server.api.ResourceTracker"), "node", NULL);
     node->calling = true;
     if (node->registered)
         send_heartbeat(node);

@@ -24,6 +24,7 @@ end
 local function queue_settings()
   local names = {}
   local settings = {
+    ["maximum-applications"] = 20000,
     ["maximum-am-resource-percent"] = 1,
     ["per-node-heartbeat.maximum-offswitch-assignments"] = 100,
   }
@@ -59,11 +60,15 @@ function Contestant:rest(route)
   return reply and json.decode(reply)
 end
 
+function Contestant:start_resource_manager(option)
+  return hadoop.start(self.cluster, "yarn resourcemanager", { option, jvm = TUNED_JVM })
+end
+
 -- Returns the seconds until it serves.
 function Contestant:start()
   local started = uv.hrtime()
   if self.kind == "YARN" then
-    self.process = hadoop.start(self.cluster, "yarn resourcemanager", { jvm = TUNED_JVM })
+    self.process = self:start_resource_manager()
     process.wait_until(function()
       return (self:rest("info") or { clusterInfo = {} }).clusterInfo.haState == "ACTIVE"
     end, nil, PATIENCE_SECONDS)

@@ -96,6 +96,49 @@ function events.restart(contestant, note)
   end
 end
 
+-- The next three are for a pair of managers.
+function events.paired_churn(pair, note)
+  pair:start()
+  local seen = pair:observe(pair:load({ nodes = 1000, apps = 200, asks = 200 }), MEASURED_SECONDS)
+  note("containers a second", seen.grants / seen.seconds)
+end
+
+-- Each takes an id, submits, fetches its token and registers, on connections of its own.
+local function submit_idle_applications(pair)
+  for _ = 1, 7 do -- Files are limited.
+    pair:load({ nodes = 0, apps = 1400, poll_ms = 600000 }):crash()
+  end
+  return 7 * 1400
+end
+
+function events.paired_submissions(pair, note)
+  pair:start()
+  pair:load({ nodes = 1000, apps = 1 })
+  local started = uv.hrtime()
+  local count = submit_idle_applications(pair)
+  note("submissions a second", count / Contestant.seconds_since(started))
+end
+
+function events.failover(pair, note)
+  pair:start()
+  local load = pair:load({ nodes = 10000, apps = 200, hold = 500 })
+  submit_idle_applications(pair)
+  for _, how in ipairs({ "SIGTERM", "SIGKILL", "machine" }) do
+    Contestant.let_pass(pair.kind == "YARN" and 10 or 6) -- For a compaction, and the standby's compiler.
+    local former, since = pair.active, how == "machine" and "the session's end" or how
+    load.stdout = ""
+    local began, serves = pair:fail_over(how)
+    note(("seconds from %s until it serves"):format(since), (serves - began) / 1e9)
+    load:wait_for("registered", 600)
+    process.wait_until(function()
+      return containers_running(pair) == 100000
+    end, nil, 600)
+    note(("seconds from %s until all is back"):format(since), Contestant.seconds_since(began))
+    pair.managers[former].process:wait(120)
+    pair:start_manager(former)
+  end
+end
+
 -- From the client's start to its end, with one idle NodeManager.
 function events.shell(contestant, note)
   local cluster, jar = contestant.cluster, hadoop.jar("yarn-applications-distributedshell")

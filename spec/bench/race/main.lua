@@ -4,13 +4,14 @@ package.path = "./?.lua;" .. package.path
 
 local Contestant = require("spec.bench.race.contestant")
 local events = require("spec.bench.race.events")
+local Pair = require("spec.bench.race.pair")
 local spread = require("spec.bench.spread")
 local tabulate = require("heddle.util.tabulate")
 local text = require("heddle.util.text")
 
 local options = {
   runs = "1",
-  events = "churn,gentle,brisk,large,restart,shell",
+  events = "churn,gentle,brisk,large,restart,paired_churn,paired_submissions,failover,shell",
   managers = "YARN,Heddle",
 }
 for _, argument in ipairs(arg) do
@@ -24,7 +25,8 @@ local kinds = text.split(options.managers, ",")
 local figures, by_name = {}, {}
 
 local function play(event, kind)
-  local contestant = Contestant.new(kind, event == "restart")
+  local is_paired = event:find("^paired_") or event == "failover"
+  local contestant = is_paired and Pair.new(kind) or Contestant.new(kind, event == "restart")
   local ok, problem = xpcall(events[event], debug.traceback, contestant, function(what, value)
     local name = event .. ": " .. what
     if not by_name[name] then

@@ -1,0 +1,91 @@
+-- A contestant that is two managers with automatic failover, on a ZooKeeper of three servers.
+local Contestant = require("spec.bench.race.contestant")
+local Managers = require("spec.interop.managers")
+local uv = require("luv")
+
+local Pair = setmetatable({}, Contestant)
+Pair.__index = Pair
+
+local PATIENCE_SECONDS = 600
+local POLL_MS = 5
+local ZK_STORE = "org.apache.hadoop.yarn.server.resourcemanager.recovery.ZKRMStateStore"
+
+function Pair.new(kind)
+  local self = setmetatable(Contestant.new(kind, true), Pair)
+  self.cluster.site["yarn.resourcemanager.store.class"] = ZK_STORE
+  self.cluster.site["ipc.server.listen.queue.size"] = 4096 -- As Heddle has it.
+  self.managers = Managers.configure(self.cluster, { session_ms = 10000, is_tuned = true })
+  self.managers.patience_ms = 10000
+  self.managers.log_file = self.cluster.conf.path .. "/managers.log" -- A pipe would fill.
+  return self
+end
+
+-- Returns once it is a standby that could take over, or is active.
+function Pair:start_manager(id)
+  local managers = self.managers
+  if self.kind == "YARN" then
+    managers[id].process = self:start_resource_manager("-Dyarn.resourcemanager.ha.id=" .. id)
+  else
+    managers:start(id)
+  end
+  managers:wait_until(function()
+    local _, info = managers:get(id, "/ws/v1/cluster/info")
+    local has_store = self.kind == "YARN" or managers:metric(id, "ha_zookeeper_up") == 1
+    return (info or ""):find('"haZooKeeperConnectionState":"CONNECTED"') and has_store
+  end, PATIENCE_SECONDS)
+end
+
+function Pair:note_active(former)
+  self.active = self.managers:active(former)
+  self.process = self.managers[self.active].process
+end
+
+function Pair:start()
+  self:start_manager("rm1")
+  self:note_active()
+  self:start_manager("rm2")
+end
+
+function Pair:load(plan)
+  plan.other_node_port = self.managers.rm2.ports["resource-tracker.address"]
+  return Contestant.load(self, plan)
+end
+
+-- Returns when the condition came true, more exactly than process.wait_until does.
+local function moment_of(condition)
+  local started = uv.hrtime()
+  while not condition() do
+    assert(Contestant.seconds_since(started) < PATIENCE_SECONDS, "waited in vain")
+    uv.sleep(POLL_MS)
+    uv.run("nowait")
+  end
+  return uv.hrtime()
+end
+
+-- Ends the active manager: by "SIGTERM", by "SIGKILL", or with its "machine". Returns the moments
+-- from which the failover is timed, and at which the other serves.
+function Pair:fail_over(how)
+  local managers, former = self.managers, self.active
+  local _, session = managers.ensemble:read(Managers.LOCK)
+  local began = uv.hrtime()
+  if how == "machine" then
+    managers:lose_machine(former)
+    began = moment_of(function()
+      return select(2, managers.ensemble:read(Managers.LOCK)) ~= session
+    end)
+  else
+    self.process:signal(how:lower())
+  end
+  local serves = moment_of(function()
+    return managers:get(managers:other_than(former), "/isActive") == 200
+  end)
+  self:note_active(former)
+  return began, serves
+end
+
+function Pair:stop()
+  self.managers.ensemble:remove()
+  Contestant.stop(self)
+end
+
+return Pair
