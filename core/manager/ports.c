@@ -112,11 +112,14 @@ int manager_listen_to_operators(struct manager *manager, const char *state_direc
         .handle = manager_post_call,
         .kerberos = kerberos_of(manager),
     };
+
+    if ((settings->serves_http && listen_for_web(manager, false, err) < 0) ||
+        (settings->certificate && listen_for_web(manager, true, err) < 0) ||
+        listen_for_rpc(manager, &settings->admin, admin, err) < 0)
+        return -1;
+
+    /* Last, since it would replace the socket of a manager that has those ports. */
     int fd = endpoint_listen_locally(state_directory, "repl.sock", err);
 
-    if (fd < 0 || http_serve(&repl, fd, err) < 0 ||
-        (settings->serves_http && listen_for_web(manager, false, err) < 0) ||
-        (settings->certificate && listen_for_web(manager, true, err) < 0))
-        return -1;
-    return listen_for_rpc(manager, &settings->admin, admin, err);
+    return fd < 0 ? -1 : http_serve(&repl, fd, err);
 }

@@ -13,7 +13,7 @@
 #include "base/memory.h"
 
 static enum loop_signal pending;
-static bool woken;
+static bool woken, was_told_to_stop;
 
 static void on_signal(uv_signal_t *handle, int number)
 {
@@ -22,6 +22,7 @@ static void on_signal(uv_signal_t *handle, int number)
     (void)handle;
     if (number == SIGHUP)
         meant = LOOP_RELOAD;
+    was_told_to_stop |= meant != LOOP_RELOAD;
     if (meant > pending)
         pending = meant;
 }
@@ -114,7 +115,7 @@ void loop_start_afresh(struct error *err)
     signal(SIGUSR2, SIG_DFL);
     signal(SIGHUP, SIG_IGN);
     loop_turn(false);
-    if (pending >= LOOP_RESTART)
+    if (was_told_to_stop)
         _exit(EXIT_SUCCESS);
     execv("/proc/self/exe", own_arguments());
     error_set(err, "cannot start afresh: %s", strerror(errno));

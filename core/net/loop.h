@@ -28,5 +28,5 @@ void loop_stop(void);
 enum loop_signal loop_take_signal(void);
 
 /* Replaces the process with a new run of the same command, which keeps nothing but the process id.
- * Exits instead if a signal to stop has come. Returns only if it fails, with err set. */
+ * Exits instead if a signal to stop has ever come. Returns only if it fails, with err set. */
 void loop_start_afresh(struct error *err);

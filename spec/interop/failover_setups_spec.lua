@@ -6,6 +6,7 @@ local live = require("spec.support.live")
 local Managers = require("spec.interop.managers")
 local native = require("heddle.native")
 local process = require("spec.support.process")
+local secure = require("spec.support.secure")
 
 local RELEASED = files.absolute("build/released/build/heddle")
 local PREFIX = "yarn.resourcemanager."
@@ -67,10 +68,15 @@ describe("HA #full", function()
     "guards its store with a password, and is backed up, restored and left by copying it",
     function()
       configure(
-        { ["hadoop.zk.acl"] = "auth::rwcda", ["hadoop.zk.auth"] = "@zk-auth" },
+        {
+          ["hadoop.zk.acl"] = "auth::rwcda",
+          ["hadoop.zk.auth"] = "@zk-auth",
+          ["heddle.cluster-key-file"] = "cluster.key",
+        },
         { count = 3 }
       )
       cluster.conf:write("zk-auth", "digest:rm:a secret\n")
+      secure.write_secret(cluster, "cluster.key", ("k"):rep(64))
       managers:start_all()
       cluster:start_agent()
       assert.matches(
@@ -181,6 +187,34 @@ describe("HA #full", function()
     managers:start("rm2"):wait_for("is of version 2, from a later Heddle")
     assert.matches("from a later Heddle", cluster:refused({ "app", "list" }))
     assert.same({ nil, "absent" }, { managers.ensemble:read(Managers.LOCK) })
+  end)
+
+  it("carries 100,000 applications through an import, a compaction and failovers", function()
+    cluster = live.configure({})
+    cluster:set_queues({
+      ["maximum-applications"] = 200000,
+      ["root.queues"] = "default",
+      ["root.default.capacity"] = 100,
+    })
+    cluster:start_manager()
+    cluster:detach({ "--", "echo", "part" })
+    cluster.manager:signal("sigterm"):wait()
+    local copying =
+      { process.HEDDLE, "lua", "spec/limits/copy_job.lua", cluster.conf.path .. "/state", "100000" }
+    assert.equal(0, process.start(copying):wait(120).status)
+    managers = Managers.configure(cluster, { session_ms = 10000 })
+    managers.patience_ms = 60000
+    assert.equal(0, cluster:start({ "store", "import" }):wait(120).status)
+    local first = managers:start_all()
+    managers:wait_until(function()
+      return (managers.ensemble:read("/heddle/spec/index") or ""):find("trimmed [1-9]")
+    end, 120)
+    assert.equal(first, managers:settle())
+    for _ = 1, 2 do
+      assert.equal(0, cluster:start({ "failover" }):wait(120).status)
+      managers:settle()
+      assert.equal(100000, cluster:eval("#cluster.apps"))
+    end
   end)
 
   it("is joined by heddle up, whose containers run on when it steps down", function()

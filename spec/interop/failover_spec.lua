@@ -65,6 +65,9 @@ describe("with a standby,", function()
     assert.equal(standby, managers:settle())
     assert.same({ 405, "I am not Active!\n" }, { managers:get(active, "/isActive") })
     assert.equal(standby .. " is active\n", cluster:heddle({ "failover", standby }))
+    for _, id in ipairs({ active, standby }) do
+      assert.equal(id, cluster:json({ "failover" }).to)
+    end
     assert.matches("no manager 'rm9'", cluster:refused({ "failover", "rm9" }))
     assert.matches("may not fail over", cluster:refused({ "failover", user = "ann" }))
     finish()
@@ -98,6 +101,19 @@ describe("with a standby,", function()
     frozen:wait_for("can no longer prove that it is the active manager")
     assert.equal(standby, managers:settle())
     finish()
+  end)
+
+  it("one that is told to stop while it is frozen stops when it thaws #full", function()
+    local frozen = managers[active].process:signal("sigstop")
+    managers:active(active)
+    assert.equal(0, frozen:signal("sigterm"):signal("sigcont"):wait().status)
+    managers:start(active)
+  end)
+
+  it("a manager that is started twice leaves the first as it was #full", function()
+    local own = managers[active].process
+    assert.matches("Address already in use", cluster:start(own.arguments):wait().stderr)
+    assert.equal(1, cluster:eval("#cluster.nodes"))
   end)
 
   it("one that is cut off from ZooKeeper steps down before the other takes over #full", function()

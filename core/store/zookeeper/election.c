@@ -181,6 +181,7 @@ static int claim(struct election *election, const struct znode *term, struct err
     if (renew_lease(election, err) != ZOOKEEPER_OK || catch_up(election, err) < 0 ||
         renew_lease(election, err) != ZOOKEEPER_OK)
         return -1;
+    store->bytes_since_snapshot = store->replica.bytes_since_snapshot;
     store->committed = 0; /* the log may end in the middle of a batch */
     election->status.state = ELECTION_LEADING;
     return 0;

@@ -44,6 +44,7 @@ struct replica {
     bool is_followed;      /* its changes are passed on as they come, and so are not folded */
     int64_t store_created; /* 0 until a snapshot has been read */
     int64_t next;          /* chunk of the log */
+    int64_t snapshot_start, bytes_since_snapshot; /* of the latest that it has heard of */
     struct jute_writer unfinished;
     struct entry *changes;
     size_t folded_size, unfolded_size;

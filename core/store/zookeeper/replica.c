@@ -85,6 +85,7 @@ static bool take_chunk(struct replica *replica, const struct znode *chunk)
     bool is_sound = batch_decode(batch, &replica->changes);
 
     replica->unfolded_size += batch->size;
+    replica->bytes_since_snapshot += (int64_t)batch->size;
     free(batch->bytes);
     *batch = (struct jute_writer){0};
     if (!replica->is_followed &&
@@ -151,6 +152,10 @@ int replica_catch_up(struct replica *replica, const struct zookeeper_store *stor
     if ((replica->store_created != index.created || replica->next < index.trimmed) &&
         read_snapshot(replica, store, &index, err) < 0)
         return -1;
+    if (replica->snapshot_start != index.start) {
+        replica->snapshot_start = index.start;
+        replica->bytes_since_snapshot = 0;
+    }
 
     int64_t end = index.end < until ? index.end : until;
 

@@ -14,10 +14,10 @@ local election = {}
 
 local PREFIX = "yarn.resourcemanager."
 local PERMISSIONS = { r = 1, w = 2, c = 4, d = 8, a = 16 }
-local DEFAULT_SESSION_MS = 10000
+local DEFAULT_SESSION_MS, SHORTEST_SESSION_MS = 10000, 1000
 
 --- ZooKeeper takes requests of 1 MB. Smaller znodes hold up its other clients less.
-local LARGEST_CHUNK = 2 ^ 18
+local SMALLEST_CHUNK, LARGEST_CHUNK = 2 ^ 12, 2 ^ 18
 
 --- Hadoop has renamed these keys, and reads both names.
 ---@param config heddle.Config
@@ -152,7 +152,7 @@ end
 ---@param config heddle.Config
 ---@return integer
 function election.session_ms(config)
-  return read_renamed(config, "timeout-ms") or DEFAULT_SESSION_MS
+  return math.max(read_renamed(config, "timeout-ms") or DEFAULT_SESSION_MS, SHORTEST_SESSION_MS)
 end
 
 ---@param config heddle.Config
@@ -190,7 +190,7 @@ function election.read(config)
     },
     lock_path = checked_path(config, base_key, keys.read(config, base_key)) .. "/" .. cluster,
     store_path = checked_path(config, store_key, store_path),
-    chunk_size = math.min(math.floor(largest_znode / 4), LARGEST_CHUNK),
+    chunk_size = math.min(math.max(math.floor(largest_znode / 4), SMALLEST_CHUNK), LARGEST_CHUNK),
     is_automatic = ha.is_automatic(config),
   }
 end

@@ -104,21 +104,15 @@ function Election:contend(contends)
   C.election_contend(self.handle, contends)
 end
 
---- The successor that was asked for, or any.
+--- That standby, or any, if it is ready.
 ---@param wanted? string
----@return string
-function Election:choose_successor(wanted)
-  local complaint = "%s is ready to take over, so %s stays active"
-  local ready = refusal.check(self.standbys[1], complaint:format("no standby", self.id))
+---@return string?
+function Election:ready_standby(wanted)
   for _, id in ipairs(self.standbys) do
-    if id == wanted then
+    if id == (wanted or id) then
       return id
     end
   end
-  if wanted then
-    refusal.raise("only " .. complaint, table.concat(self.standbys, " or "), self.id)
-  end
-  return ready
 end
 
 return Election

@@ -2,12 +2,12 @@
 --- files change.
 local bundles = require("heddle.scheduler.policies.bundle")
 local C = require("heddle.native").C
+local describe_differences = require("heddle.daemon.stale_files")
 local engine_settings = require("heddle.config.engine_settings")
 local ffi = require("ffi")
 local keys = require("heddle.config.keys")
 local log = require("heddle.util.log")
 local refusal = require("heddle.util.refusal")
-local text = require("heddle.util.text")
 
 ---@class heddle.Reloads
 ---@field tally table<string, integer> # Since the manager started.
@@ -24,18 +24,6 @@ local Reloads = {}
 Reloads.__index = Reloads
 
 local WAIT_MS, MOST_WAITS = 20, 3000
-local MOST_DIFFERENCES_SHOWN = 5
-
---- Keys in which the managers' machines may well differ.
-local OF_THE_MACHINE = {
-  "^yarn%.resourcemanager%.ha%.id$",
-  "^yarn%.resourcemanager%.bind%-host$",
-  "^heddle%.state%-dir$",
-  "^heddle%.log%.format$",
-  "^heddle%.https%.",
-  "^heddle%.agent%.",
-  "^yarn%.nodemanager%.",
-}
 
 ---@param config heddle.Config
 ---@return string
@@ -206,34 +194,14 @@ function Reloads:check_files()
   config.warnings = {}
 end
 
---- What a reload would change, beside what is the machine's own.
----@return string[]
-function Reloads:differences()
-  local active = self.scheduler.policies:current().bundle
-  local in_files = bundles.read(self.first_config:reread())
-  for _, settings in ipairs({ active.settings, in_files.settings }) do
-    for name in pairs(settings) do
-      if text.matches_any(name, OF_THE_MACHINE) then
-        in_files.settings[name] = active.settings[name]
-      end
-    end
-  end
-  return bundles.changes(active, in_files)
-end
-
 --- Warns if this manager's files are not those of the generation that it has taken over.
 function Reloads:compare_files()
-  local is_read, differences = refusal.catch(self.differences, self)
-  local shown = is_read and { unpack(differences, 1, MOST_DIFFERENCES_SHOWN) }
-    or { differences.message }
-  if is_read and #differences > #shown then
-    table.insert(shown, ("%d more"):format(#differences - #shown))
-  end
-  if shown[1] then
+  local generation = self.scheduler.policies:current()
+  local differences = describe_differences(generation.bundle, self.first_config)
+  if differences then
     local warning = "the files of %s differ from policy generation %d, which stays active until "
       .. "a reload: %s"
-    local number = self.scheduler.policies:current().number
-    self.files_warning = warning:format(self.manager.election.id, number, table.concat(shown, "; "))
+    self.files_warning = warning:format(self.manager.election.id, generation.number, differences)
     log.warn("%s", self.files_warning)
   end
 end

@@ -11,8 +11,6 @@ local states = require("heddle.scheduler.states")
 local Context = {}
 Context.__index = Context
 
-local LOCK_PATIENCE_IN_SESSIONS, LOCK_POLL_MS = 1.5, 20
-
 ---@param manager heddle.Manager
 ---@param account heddle.Account
 ---@return heddle.Context
@@ -95,28 +93,6 @@ function Context:submit(driver, request)
   end
   record.acknowledged = true
   return report
-end
-
---- The manager becomes a standby once the caller has been answered.
----@param successor? string
-function Context:hand_over(successor)
-  self.manager.audit:done(self.account, "hand over", successor)
-  self.manager.store:settle()
-  self.manager:step_down(successor)
-end
-
---- Has a standby take the lock. It waits for as long as a dead manager could still hold that.
-function Context:become_active()
-  local manager, election = self.manager, assert(self.manager.election)
-  local deadline = manager.fibers:steady_time() + election.session_ms * LOCK_PATIENCE_IN_SESSIONS
-  manager.audit:attempt(self.account, "take over", election.id, function()
-    election:contend(true)
-    while not manager.is_active and (election.is_won or manager.fibers:steady_time() < deadline) do
-      manager.fibers:sleep(LOCK_POLL_MS)
-    end
-    election:contend(false)
-    refusal.check(manager.is_active, election:describe_standby())
-  end)
 end
 
 --- An application as plain data. Diagnostics may quote its output, and so are not for everybody.

@@ -73,8 +73,8 @@ return {
       },
       {
         name = "yarn.resourcemanager.zk-max-znode-size.bytes",
-        value = value.integer(1048576, 65536),
-        meaning = "Heddle's znodes hold a quarter of this, and at most 256 KB. It does not limit what can be stored.",
+        value = value.integer(1048576, 1),
+        meaning = "Heddle's znodes hold a quarter of this, within 4 KB and 256 KB. It does not limit what can be stored.",
       },
     },
   },
@@ -90,9 +90,9 @@ return {
       },
       {
         name = "hadoop.zk.timeout-ms",
-        value = value.integer(nil, 1000, 600000),
+        value = value.integer(nil, 1),
         unset = "10000",
-        meaning = "The session's timeout, which is how long a frozen or unreachable manager keeps the lock. The servers may grant another.",
+        meaning = "The session's timeout, which is how long a frozen or unreachable manager keeps the lock. It is at least 1000, and the servers may grant another.",
       },
       {
         name = "hadoop.zk.acl",
@@ -128,7 +128,7 @@ return {
       },
       {
         name = "yarn.resourcemanager.zk-timeout-ms",
-        value = value.integer(nil, 1000, 600000),
+        value = value.integer(nil, 1),
         meaning = "The old name of `hadoop.zk.timeout-ms`.",
       },
       {

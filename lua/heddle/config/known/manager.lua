@@ -75,12 +75,12 @@ return {
       },
       {
         name = "yarn.resourcemanager.recovery.enabled",
-        value = value.boolean(),
+        value = value.text(),
         meaning = "Is harmless: the manager always [recovers](restarts.md).",
       },
       {
         name = "yarn.resourcemanager.work-preserving-recovery.enabled",
-        value = value.boolean(),
+        value = value.text(),
         meaning = "Is harmless: containers always go on running.",
       },
       {

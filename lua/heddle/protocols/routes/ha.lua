@@ -1,5 +1,6 @@
 --- The routes of `heddle failover`.
 local refusal = require("heddle.util.refusal")
+local transitions = require("heddle.protocols.transitions")
 
 ---@type table<string, heddle.Route>
 local routes = {}
@@ -19,8 +20,8 @@ routes.failover = {
   handle = function(context, request)
     context:require_admin("fail over")
     local election = election_of(context)
-    local successor = election:choose_successor(request.to)
-    context:hand_over(successor)
+    local successor = transitions.await_successor(context, request.to)
+    transitions.to_standby(context, successor)
     return { from = election.id, to = successor }
   end,
 }
@@ -33,7 +34,7 @@ routes["take-over"] = {
   handle = function(context)
     context:require_admin("make a manager active")
     local election = election_of(context)
-    context:become_active()
+    transitions.to_active(context)
     return { to = election.id }
   end,
 }

@@ -1,5 +1,6 @@
 --- HAServiceProtocol, which a standby answers too.
 local refusal = require("heddle.util.refusal")
+local transitions = require("heddle.protocols.transitions")
 
 local methods, define = require("heddle.protocols.yarn_rpc.methods")()
 
@@ -43,7 +44,7 @@ end)
 
 define("transitionToActive", "transition_request", "empty", function(view, request)
   check_transition(view, request, "make a manager active")
-  local has_worked, problem = refusal.catch(view.become_active, view)
+  local has_worked, problem = refusal.catch(transitions.to_active, view)
   if not has_worked then
     refusal.raise_as(SERVICE_FAILED, "%s", problem.message)
   end
@@ -51,8 +52,9 @@ end)
 
 define("transitionToStandby", "transition_request", "empty", function(view, request)
   check_transition(view, request, "make a manager a standby")
+  local election = assert(view.manager.election)
   if view.manager.is_restored then
-    view:hand_over(view.manager.election.is_automatic and view.manager.election.standbys[1] or nil)
+    transitions.to_standby(view, election.is_automatic and election:ready_standby() or nil)
   end
 end)
 
