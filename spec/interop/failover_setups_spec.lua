@@ -67,14 +67,11 @@ describe("HA #full", function()
   it(
     "guards its store with a password, and is backed up, restored and left by copying it",
     function()
-      configure(
-        {
-          ["hadoop.zk.acl"] = "auth::rwcda",
-          ["hadoop.zk.auth"] = "@zk-auth",
-          ["heddle.cluster-key-file"] = "cluster.key",
-        },
-        { count = 3 }
-      )
+      configure({
+        ["hadoop.zk.acl"] = "auth::rwcda",
+        ["hadoop.zk.auth"] = "@zk-auth",
+        ["heddle.cluster-key-file"] = "cluster.key",
+      }, { count = 3 })
       cluster.conf:write("zk-auth", "digest:rm:a secret\n")
       secure.write_secret(cluster, "cluster.key", ("k"):rep(64))
       managers:start_all()

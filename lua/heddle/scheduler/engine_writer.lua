@@ -1,9 +1,13 @@
 --- Every change that Lua makes to the engine is a method here, and tools/layers.lua checks that. So
 --- wrapping this one object records or fences them all. Anybody may read the engine.
+local ffi = require("ffi")
 local native = require("heddle.native")
 local times = require("heddle.util.times")
 
 local C, check, err = native.C, native.check, native.err
+
+--- Parsed once, since a takeover makes one for each node and application.
+local NODE_SPEC, APP_SPEC = ffi.typeof("struct node_spec"), ffi.typeof("struct app_spec")
 
 ---@class heddle.EngineWriter
 ---@field engine any
@@ -72,7 +76,7 @@ end
 ---@param http_port? integer
 ---@return any node
 function Writer:add_node(spec, http_port)
-  local c_spec = native.new("struct node_spec", spec)
+  local c_spec = native.new(NODE_SPEC, spec)
   if self.core then
     return check(C.manager_restore_node(self.core, c_spec, http_port, err))
   end
@@ -155,7 +159,7 @@ end
 ---@return any app
 function Writer:add_app(record, master_size, disks)
   local groups, tags = table.concat(record.groups, "\n"), table.concat(record.tags, "\n")
-  local spec = native.new("struct app_spec", {
+  local spec = native.new(APP_SPEC, {
     number = record.number,
     priority = record.priority,
     name = record.name,

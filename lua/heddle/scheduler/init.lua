@@ -21,6 +21,8 @@ local text = require("heddle.util.text")
 
 local C = native.C
 
+local RESOURCES = ffi.typeof("struct resources")
+
 --- The time is the engine's, which its host advances. This is how the scheduler waits.
 ---@class heddle.Clock
 ---@field spawn fun(self: any, action: function, ...) # Begins something that may wait.
@@ -260,7 +262,7 @@ end
 ---@param amounts table<string, number>
 ---@return any
 function Scheduler:vector(amounts)
-  local vector, names, found = native.new("struct resources"), self.facts.resource_names, {}
+  local vector, names, found = native.new(RESOURCES), self.facts.resource_names, {}
   for index, name in ipairs(names) do
     local amount = amounts[name] or 0
     if type(amount) ~= "number" or amount % 1 ~= 0 or math.abs(amount) > 2 ^ 53 then
