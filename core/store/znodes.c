@@ -15,7 +15,7 @@ enum {
 static enum zookeeper_result remove_beneath(struct zookeeper *client, const char *path, int depth,
                                             struct error *err)
 {
-    struct znode_change removal = {ZNODE_DELETE, path, .version = ANY_VERSION};
+    struct znode_change removal = {ZNODE_DELETE, ANY_VERSION, .path = path};
     enum zookeeper_result result = zookeeper_write(client, &removal, 1, err);
     char *names;
 

@@ -73,8 +73,8 @@ enum znode_operation {
 
 struct znode_change {
     enum znode_operation operation;
-    const char *path;
     int32_t version; /* that it must have, unless it is being created */
+    const char *path;
     const void *data;
     size_t size;
 };

@@ -21,7 +21,7 @@ static int write_with_index(const struct zookeeper_store *store, struct store_in
     struct znode_change *changes = NEW_ARRAY(struct znode_change, count + 2);
     char text[INDEX_TEXT_SIZE];
 
-    changes[1] = (struct znode_change){ZNODE_SET, store->paths.index, index->version, text,
+    changes[1] = (struct znode_change){ZNODE_SET, index->version, store->paths.index, text,
                                        index_encode(index, text)};
     for (size_t i = 0; i < count; i++)
         changes[i + 2] = others[i];
@@ -45,7 +45,7 @@ static int trim_log(const struct zookeeper_store *store, struct store_index *ind
         while (count < DELETIONS_AT_ONCE && index->trimmed < index->start) {
             char *path = log_chunk_path(store, index->trimmed++);
 
-            deletions[count++] = (struct znode_change){ZNODE_DELETE, path, .version = ANY_VERSION};
+            deletions[count++] = (struct znode_change){ZNODE_DELETE, ANY_VERSION, .path = path};
         }
         result = write_with_index(store, index, deletions, count, err);
         while (count > 0)
@@ -65,7 +65,7 @@ static int delete_other_snapshots(const struct zookeeper_store *store, struct st
     for (char *rest = names; *rest && result == 0;) {
         const char *name = strsep(&rest, "/");
         char *path = text_format("%s/%s", store->paths.snapshots, name);
-        struct znode_change deletion = {ZNODE_DELETE, path, .version = ANY_VERSION};
+        struct znode_change deletion = {ZNODE_DELETE, ANY_VERSION, .path = path};
 
         if (strtoll(name, NULL, 10) != index->start)
             result = write_with_index(store, index, &deletion, 1, err);
@@ -87,7 +87,8 @@ static int write_chunks(const struct zookeeper_store *store, struct store_index 
 
         offset = batch_cut_chunk(encoded, offset, store->chunk_size, &chunk);
 
-        struct znode_change changes[] = {{0}, {ZNODE_CREATE, path, 0, chunk.bytes, chunk.size}};
+        struct znode_change changes[] = {{0},
+                                         {ZNODE_CREATE, .path = path, chunk.bytes, chunk.size}};
 
         result = zookeeper_store_write(store, changes, COUNT_OF(changes), err);
         free(path);

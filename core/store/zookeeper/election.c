@@ -194,10 +194,10 @@ static int take_lock(struct election *election, const struct znode nodes[WATCHED
     const struct election_settings *settings = &election->settings;
     const char *const *paths = election->paths;
     struct znode_change changes[] = {
-        {ZNODE_CREATE_EPHEMERAL, paths[LOCK], 0, settings->lock_data, settings->lock_size},
-        {nodes[BREADCRUMB].exists ? ZNODE_SET : ZNODE_CREATE, paths[BREADCRUMB], ANY_VERSION,
+        {ZNODE_CREATE_EPHEMERAL, .path = paths[LOCK], settings->lock_data, settings->lock_size},
+        {nodes[BREADCRUMB].exists ? ZNODE_SET : ZNODE_CREATE, ANY_VERSION, paths[BREADCRUMB],
          settings->lock_data, settings->lock_size},
-        {ZNODE_SET, paths[TERM], .version = nodes[TERM].version},
+        {ZNODE_SET, nodes[TERM].version, .path = paths[TERM]},
     };
     enum zookeeper_result result = ZOOKEEPER_OK;
 
@@ -359,7 +359,7 @@ void election_resign(struct election *election, const char *successor)
 
     election->has_resigned = true;
     if (leads && successor) {
-        struct znode_change naming = {ZNODE_SET, election->paths[TERM], election->store.term,
+        struct znode_change naming = {ZNODE_SET, election->store.term, election->paths[TERM],
                                       successor, strlen(successor)};
 
         zookeeper_write(election->client, &naming, 1, &ignored);
@@ -371,7 +371,7 @@ void election_resign(struct election *election, const char *successor)
 /* Even a write that fails makes the reads after it fresh. */
 int election_open_store(struct election *election, bool takes_lock, struct error *err)
 {
-    struct znode_change check = {ZNODE_CHECK, election->paths[TERM], .version = ANY_VERSION};
+    struct znode_change check = {ZNODE_CHECK, ANY_VERSION, .path = election->paths[TERM]};
     enum zookeeper_result checked = zookeeper_write(election->client, &check, 1, err);
     int result = checked == ZOOKEEPER_OK || checked == ZOOKEEPER_NO_NODE ? 0 : -1;
 

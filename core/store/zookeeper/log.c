@@ -20,7 +20,7 @@ enum zookeeper_result zookeeper_store_write(const struct zookeeper_store *store,
                                             struct znode_change *changes, size_t count,
                                             struct error *err)
 {
-    changes[0] = (struct znode_change){ZNODE_CHECK, store->paths.term, .version = store->term};
+    changes[0] = (struct znode_change){ZNODE_CHECK, store->term, .path = store->paths.term};
     return zookeeper_write(store->client, changes, count, err);
 }
 
@@ -45,7 +45,7 @@ static enum outcome append(struct zookeeper_store *store, const struct jute_writ
                            struct error *err)
 {
     char *path = log_chunk_path(store, store->replica.next);
-    struct znode_change changes[] = {{0}, {ZNODE_CREATE, path, 0, chunk->bytes, chunk->size}};
+    struct znode_change changes[] = {{0}, {ZNODE_CREATE, .path = path, chunk->bytes, chunk->size}};
     enum zookeeper_result result = ZOOKEEPER_LOST;
     enum outcome outcome = FAILED;
 
@@ -137,7 +137,7 @@ int zookeeper_store_prepare(const struct zookeeper_store *store, struct error *e
     const struct store_paths *paths = &store->paths;
     char text[INDEX_TEXT_SIZE];
     struct znode_change changes[] = {
-        {ZNODE_CREATE, paths->index, 0, text, index_encode(&(struct store_index){0}, text)},
+        {ZNODE_CREATE, .path = paths->index, text, index_encode(&(struct store_index){0}, text)},
         {ZNODE_CREATE, .path = paths->term},
         {ZNODE_CREATE, .path = paths->log},
         {ZNODE_CREATE, .path = paths->snapshots},
