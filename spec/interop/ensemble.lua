@@ -11,6 +11,7 @@ local Ensemble = {}
 Ensemble.__index = Ensemble
 
 local SERVERS, CABLES = 3, 3
+local OPEN_TO_ALL = { permissions = 31, scheme = "world", id = "anyone" }
 
 local JAAS = [[
 Server {
@@ -152,9 +153,12 @@ function Ensemble.start(cluster, tick_ms, is_tuned)
     self:start_server(number)
   end
   self.servers_text = self:address()
-  self.client = C.zookeeper_create(
-    native.new("struct zookeeper_settings", { servers = self.servers_text, session_ms = 10000 })
-  )
+  self.client = C.zookeeper_create(native.new("struct zookeeper_settings", {
+    servers = self.servers_text,
+    session_ms = 10000,
+    acls = { OPEN_TO_ALL },
+    acl_count = 1,
+  }))
   self:leader()
   return self
 end

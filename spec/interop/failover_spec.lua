@@ -178,7 +178,7 @@ describe("with a standby,", function()
     cluster:heddle({ "failover" })
     assert.equal(member.container, service:status().members[1].container)
     service:run("freeze", "--wait", "1m")
-    service:run("destroy")
+    service:run("destroy", "--force")
   end)
 
   it("a standby redirects, but for its health and its metrics", function()

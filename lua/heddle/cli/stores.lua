@@ -90,8 +90,9 @@ end
 
 ---@type heddle.Command
 local function export(options, config)
-  local election = open_zookeeper(config, false)
-  local sqlite = open_sqlite(directory_of(options, config))
+  local election, directory = open_zookeeper(config, false), directory_of(options, config)
+  files.make_directory(directory)
+  local sqlite = open_sqlite(directory)
   copy(options, { store = C.election_store(election), name = "ZooKeeper" }, sqlite)
   sqlite.store.close(sqlite.store)
   C.election_resign(election, nil)
