@@ -14,7 +14,7 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-  libuv libxml-2.0 libprotobuf-c libgsasl libcrypto libmicrohttpd libcurl libedit sqlite3
+  libuv libxml-2.0 libprotobuf-c libcrypto libmicrohttpd libcurl libedit sqlite3
   libarchive jansson krb5 krb5-gssapi libpcre2-8)
 pkg_check_modules(LUAJIT REQUIRED luajit)
 include(tools/luajit.cmake)

@@ -19,6 +19,7 @@
 #include "manager/manager.h"
 #include "net/loop.h"
 #include "rpc/message.h"
+#include "rpc/protection.h"
 #include "rpc/writable.h"
 #include "zookeeper/session_closer.h"
 

@@ -11,10 +11,13 @@ fi
 
 if [ "${1:-}" != --exclude-tags=full ]; then
     tools/released.sh
-    tools/jars.sh hbase hbase-older accumulo
-    if ! cmp -s spec/interop/jars/python.txt build/jars/python/fetched; then
-        pip3 install -q --no-cache-dir --upgrade --target build/jars/python -r spec/interop/jars/python.txt
-        cp spec/interop/jars/python.txt build/jars/python/fetched
-    fi
+    tools/jars.sh hbase hbase-older accumulo tez
+    for name in python flink dask; do
+        list="spec/interop/jars/$name.txt"
+        if ! cmp -s "$list" "build/jars/$name/fetched"; then
+            pip3 install -q --no-cache-dir --upgrade --target "build/jars/$name" -r "$list"
+            cp "$list" "build/jars/$name/fetched"
+        fi
+    done
 fi
 exec tools/isolated.sh build/heddle spec --run=interop "$@"

@@ -20,6 +20,7 @@ lua_folders="lua policies examples spec tools"
 # Calls `$1 PAGE COMMAND...` for each page of the manual that a command prints.
 each_generated_page() {
     "$1" docs/keys.md luajit tools/keys.lua
+    "$1" docs/hadoop-keys.md luajit tools/hadoop_keys.lua
     "$1" docs/metrics.md build/heddle lua tools/metrics.lua
     "$1" docs/routes.md build/heddle lua tools/routes.lua
     "$1" docs/openapi.json build/heddle lua tools/routes.lua openapi

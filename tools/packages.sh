@@ -6,7 +6,7 @@ set -eu
 case "$1" in
 build)
     wanted="build-essential cmake ninja-build pkg-config luajit libluajit-5.1-dev libuv1-dev
-        libxml2-dev libprotobuf-c-dev protobuf-c-compiler libgsasl-dev libssl-dev
+        libxml2-dev libprotobuf-c-dev protobuf-c-compiler libssl-dev
         libmicrohttpd-dev libcurl4-openssl-dev libedit-dev libsqlite3-dev uthash-dev lua-argparse
         libarchive-dev libjansson-dev libkrb5-dev libpcre2-dev lua-inspect"
     ;;

@@ -30,7 +30,8 @@ struct manager_address {
 struct agent_settings {
     struct engine_settings cluster; /* for the names of resources */
     struct resources total;
-    const char *host; /* the name that the node goes by */
+    const char *host;  /* the name that the node goes by */
+    const char *label; /* that it reports, or NULL */
     struct endpoint listen;
     struct manager_address managers[MAX_MANAGERS];
     int32_t manager_count;
@@ -43,6 +44,7 @@ struct agent_settings {
     const char *inherited_variables; /* divided by commas */
     struct texts default_variables;  /* NAME=VALUE, for Hadoop's containers */
     int32_t shuffle_port;
+    bool shuffle_wants_tls;
     int32_t grace_ms; /* between SIGTERM and SIGKILL */
     int32_t log_retention_seconds;
     bool allow_root, share_account;
@@ -56,8 +58,15 @@ struct agent_settings {
     bool limits_memory, strict_cpu;
     int32_t most_processes;
 
-    const char *namenode, *authorities;
+    const char *namenode, *other_namenode, *authorities; /* as in Fetching, like the next two */
+    struct texts nameservices;
+    int32_t hdfs_patience_ms;
     int64_t cache_mb, most_fetched_mb;
+
+    struct {
+        const char *namenode; /* NULL if logs stay on the node */
+        const char *root, *bucket_folder;
+    } aggregation;
 };
 
 /* Adopts the containers of the last agent at its address, joins the event loop, and lasts as long

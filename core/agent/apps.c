@@ -1,16 +1,23 @@
-/* Hadoop's applications. Each has a directory on every disk that its containers have had, which
- * lasts until the manager says that the application is over: reducers fetch from there. */
+/* Applications that leave something here until the manager says that they are over. Each of
+ * Hadoop's has a directory on every disk that its containers have had, from which reducers fetch.
+ * Any may have logs to be aggregated. */
 #include "agent/internal.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "net/worker.h"
 #include "supervisor/app_records.h"
 
+enum {
+    MAX_BEING_REMOVED = 16
+};
+
 struct hosted_app {
     struct agent *agent;
     char *name;
     Wire__AppId id;
     bool is_over;
+    char *folder;
+    char *failure; /* to aggregate its logs */
     char **doomed; /* the paths that are being removed, and then NULL */
     UT_hash_handle hh;
 };
@@ -78,7 +85,12 @@ Wire__AppId **apps_list(const struct agent *agent, size_t *count)
 
 static void remove_on_worker(void *context)
 {
-    for (char **path = ((struct hosted_app *)context)->doomed; *path; path++)
+    struct hosted_app *app = context;
+    struct error why;
+
+    if (aggregation_perform(app->folder, &why) < 0)
+        app->failure = text_copy(why.text);
+    for (char **path = app->doomed; *path; path++)
         directory_remove(*path);
 }
 
@@ -86,10 +98,15 @@ static void on_removed(void *context)
 {
     struct hosted_app *app = context;
 
+    if (app->failure)
+        log_warn("the logs of %s are not aggregated: %s", app->name, app->failure);
+    app->agent->apps_being_removed--;
     for (char **path = app->doomed; *path; path++)
         free(*path);
     HASH_DEL(app->agent->apps, app);
     free(app->doomed);
+    free(app->folder);
+    free(app->failure);
     free(app->name);
     free(app);
 }
@@ -110,8 +127,10 @@ static void remove_files(struct hosted_app *app)
         *next++ = text_format("%s/%s", places[i].path, app->name);
         *next++ = text_format("%s/%s" APP_CACHE_SUFFIX, places[i].path, app->name);
     }
+    app->folder = text_format("%s/%s", app->agent->home.path, app->name);
     if (is_thorough)
-        *next = text_format("%s/%s", app->agent->home.path, app->name);
+        *next = text_copy(app->folder);
+    app->agent->apps_being_removed++;
     if (!worker_run_once(remove_on_worker, on_removed, app))
         on_removed(app);
 }
@@ -125,6 +144,8 @@ void apps_finish(struct agent *agent, const Wire__AppId *id)
         return;
     app->is_over = true;
     /* It is still listed, so the manager will say it again. */
+    if (agent->apps_being_removed == MAX_BEING_REMOVED)
+        return;
     DL_FOREACH (agent->current, task) {
         if (!task->ended && task->id.app == id->number &&
             task->id.cluster_timestamp == id->cluster_timestamp)

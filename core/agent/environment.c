@@ -1,4 +1,6 @@
 /* A container's program, arguments and variables, from its launch context. */
+#include <openssl/evp.h>
+
 #include "agent/internal.h"
 #include "supervisor/script.h"
 
@@ -57,9 +59,20 @@ static void define_standard(Wire__Orders *orders, const struct agent *agent)
     define(orders, "HOME", text_copy(home));
     define(orders, "PWD", text_copy(home));
     define(orders, "LOCAL_DIRS", list_directories(orders));
+    define(orders, "LOCAL_USER_DIRS", list_directories(orders));
     define(orders, "LOG_DIRS", text_copy(orders->log_directory));
     if (orders->has_credentials)
         define(orders, "HADOOP_TOKEN_FILE_LOCATION", text_format("%s/container_tokens", home));
+}
+
+/* Tez reads the port from here, as four bytes in base64. */
+static void define_shuffle(Wire__Orders *orders, const struct shuffle *shuffle)
+{
+    uint32_t port = htonl((uint32_t)shuffle->endpoint.port);
+    char *encoded = NEW_ARRAY(char, 2 * sizeof port + 1);
+
+    EVP_EncodeBlock((uint8_t *)encoded, (const uint8_t *)&port, sizeof port);
+    define(orders, "NM_AUX_SERVICE_" SHUFFLE_SERVICE, encoded);
 }
 
 static void add_argument(Wire__Orders *orders, char *argument)
@@ -73,6 +86,8 @@ void environment_fill(Wire__Orders *orders, const struct agent *agent,
 {
     define_standard(orders, agent);
     if (orders->hadoop) {
+        if (agent->shuffle.is_serving)
+            define_shuffle(orders, &agent->shuffle);
         add_argument(orders, text_copy("/bin/bash"));
         add_argument(orders, text_copy(SCRIPT_NAME));
         return;

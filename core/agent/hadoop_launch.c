@@ -9,6 +9,8 @@ enum {
     MAX_SECRET_SIZE = 1024
 };
 
+#define RUNTIME_VARIABLE "YARN_CONTAINER_RUNTIME_TYPE"
+
 /* The job's token comes with each task. The first to bring one starts the shuffle. */
 static int join_service(struct hadoop_launch *launch, struct agent *agent,
                         const Wire__NamedBytes *service, struct error *err)
@@ -20,6 +22,8 @@ static int join_service(struct hadoop_launch *launch, struct agent *agent,
     if (strcmp(service->name, SHUFFLE_SERVICE) != 0)
         return error_set(err, "The auxService:%.100s does not exist: it needs a stock NodeManager",
                          service->name);
+    if (agent->settings.shuffle_wants_tls)
+        return error_set(err, "mapreduce.shuffle.ssl.enabled needs a stock NodeManager");
     if (record->has_shuffle_secret || !writable_take_token(&bytes, &token) ||
         token.password.size == 0 || token.password.size > MAX_SECRET_SIZE)
         return error_set(err, "its token for the shuffle is malformed");
@@ -49,6 +53,20 @@ static int join_services(struct hadoop_launch *launch, struct agent *agent,
     return result;
 }
 
+/* Its command was written for an image, and must not run on the machine itself. */
+static int check_runtime(const Wire__LaunchContext *context, struct error *err)
+{
+    for (size_t i = 0; i < context->n_environment; i++) {
+        const Wire__Variable *variable = context->environment[i];
+
+        if (strcmp(variable->name, RUNTIME_VARIABLE) == 0 && variable->value[0] &&
+            strcmp(variable->value, "default") != 0)
+            return error_set(err, RUNTIME_VARIABLE "=%.100s needs a stock NodeManager",
+                             variable->value);
+    }
+    return 0;
+}
+
 int hadoop_launch_prepare(struct hadoop_launch *launch, struct agent *agent, Wire__AppId *app,
                           const Wire__LaunchContext *context, struct error *err)
 {
@@ -67,11 +85,11 @@ int hadoop_launch_prepare(struct hadoop_launch *launch, struct agent *agent, Wir
     message->n_defaults = (size_t)agent->settings.default_variables.count;
     if (context->n_environment > MAX_SCRIPT_VARIABLES)
         return error_set(err, "it has more than %d variables", MAX_SCRIPT_VARIABLES);
-    if (join_services(launch, agent, context, err) < 0)
+    if (check_runtime(context, err) < 0 || join_services(launch, agent, context, err) < 0)
         return -1;
     if (launch->record.has_shuffle_secret)
         message->map = map_named_in(context->command, context->n_command);
-    return apps_host(agent, app, err);
+    return 0;
 }
 
 void hadoop_launch_free(struct hadoop_launch *launch)

@@ -149,7 +149,13 @@ static void register_node(struct agent *agent)
     Wire__NodeContainer *descriptions = NEW_ARRAY(Wire__NodeContainer, count);
     struct wire_resource total;
     const struct task *task;
+    Wire__ReportedLabels labels = WIRE__REPORTED_LABELS__INIT;
+    Wire__ReportedLabels__Label label = WIRE__REPORTED_LABELS__LABEL__INIT;
 
+    label.name = (char *)agent->settings.label;
+    labels.list = (Wire__ReportedLabels__Label *[]){&label};
+    labels.n_list = label.name && label.name[0];
+    request.labels = label.name ? &labels : NULL;
     request.node = &agent->id;
     request.total = resource_to_wire(&total, &agent->settings.total, &agent->settings.cluster);
     request.version = "heddle";

@@ -97,6 +97,7 @@ struct agent {
     struct spawner *spawner; /* NULL while there is none */
     struct shuffle shuffle;
     struct hosted_app *apps;
+    int apps_being_removed;
 
     struct task *tasks;           /* by id */
     struct task *current, *spent; /* those that the manager hears of, and the others */
@@ -167,6 +168,9 @@ int spawn_supervisor(const struct task *task, uv_pipe_t *connection);
 void supervisor_start(struct task *task, ProtobufCBinaryData orders);
 void supervisor_stop(struct task *task, int32_t exit_code);
 void supervisor_renew(struct task *task, int32_t lease_ms);
+
+/* Returns false if its supervisor is of a release that takes no signals. */
+bool supervisor_signal(struct task *task, int signal);
 void supervisor_erase_record(const struct task *task);
 
 /* Blocks. Returns 0, or -1 with err set. */
@@ -185,6 +189,23 @@ int apps_adopt(struct agent *agent, const char *name, struct error *err); /* blo
 /* Those whose files are still here. The caller frees the array. */
 Wire__AppId **apps_list(const struct agent *agent, size_t *count);
 void apps_finish(struct agent *agent, const Wire__AppId *id);
+
+/* aggregating.c */
+
+/* What a container's supervisor has to record, with the parts that it points to. */
+struct aggregation_orders {
+    Wire__AggregationRecord record;
+    Wire__LogAggregation *wishes;
+};
+
+/* Returns NULL if its logs stay on the node. Free the orders either way. */
+Wire__AggregationRecord *aggregation_prepare(struct aggregation_orders *orders,
+                                             const struct task *task,
+                                             const Wire__LaunchContext *context);
+void aggregation_free(struct aggregation_orders *orders);
+
+/* Takes an application's folder. Blocks. Returns 0, or -1 with err set. */
+int aggregation_perform(const char *folder, struct error *err);
 
 /* hadoop_launch.c */
 struct hadoop_launch {

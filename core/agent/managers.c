@@ -24,6 +24,7 @@ struct rpc_client *managers_dial(struct agent *agent, int32_t index)
         .protocol = YARN_PROTOCOL("server.api.ResourceTracker"),
         .user = "heddle-agent",
         .token = has_key(agent) ? &token : NULL,
+        .protections = agent->settings.trust.protections,
         .kerberos = agent->settings.kerberos.keytab ? &agent->settings.kerberos : NULL,
         .server_principal = manager->principal,
     });

@@ -11,7 +11,7 @@ struct orders_builder {
     Wire__Limits limits;
     Wire__Cgroups cgroups;
     Wire__Fetching fetching;
-    char *app; /* NULL unless it has directories */
+    struct aggregation_orders aggregation;
     struct disk_place places[MAX_DISKS];
     Wire__WorkDirectory directories[MAX_DISKS], *directory_pointers[MAX_DISKS];
 };
@@ -41,7 +41,8 @@ static void begin(struct orders_builder *builder, const struct task *task)
 
     wire__orders__init(orders);
     wire__fetching__init(&builder->fetching);
-    builder->app = NULL;
+    builder->aggregation = (struct aggregation_orders){0};
+    orders->app = app_name(task->id.cluster_timestamp, task->id.app);
     orders->container = container_name(task->id);
     orders->user = task->granted->user;
     orders->lease_ms = fencing_lease_ms(task->agent);
@@ -66,7 +67,8 @@ static ProtobufCBinaryData finish(struct orders_builder *builder, bool is_wanted
     free(orders->log_directory);
     free(builder->fetching.cache);
     free(builder->fetching.app_cache);
-    free(builder->app);
+    free(orders->app);
+    aggregation_free(&builder->aggregation);
     return packed;
 }
 
@@ -83,8 +85,8 @@ static void add_place(struct orders_builder *builder, struct disk_place place)
     wire__work_directory__init(&builder->directories[index]);
     builder->directories[index].path = text_format("%s/%s", place.path, builder->orders.container);
     builder->directories[index].device = place.device;
-    if (builder->app)
-        builder->directories[index].of_app = text_format("%s/%s", place.path, builder->app);
+    if (builder->orders.hadoop)
+        builder->directories[index].of_app = text_format("%s/%s", place.path, builder->orders.app);
     builder->directory_pointers[builder->orders.n_directories++] = &builder->directories[index];
 }
 
@@ -142,7 +144,11 @@ static void add_fetching(struct orders_builder *builder, const struct agent *age
     fetching->most_mb = agent->settings.most_fetched_mb;
     fetching->namenode = (char *)agent->settings.namenode;
     fetching->authorities = (char *)agent->settings.authorities;
-    if (builder->app)
+    fetching->other_namenode = (char *)agent->settings.other_namenode;
+    fetching->nameservices = (char **)agent->settings.nameservices.list;
+    fetching->n_nameservices = (size_t)agent->settings.nameservices.count;
+    fetching->patience_ms = agent->settings.hdfs_patience_ms;
+    if (builder->orders.hadoop)
         fetching->app_cache = text_format("%s" APP_CACHE_SUFFIX, builder->directories[0].of_app);
     builder->orders.fetching = fetching;
 }
@@ -157,8 +163,6 @@ ProtobufCBinaryData orders_compose(const struct task *task, const Wire__StartCon
 
     begin(&builder, task);
     orders->hadoop = hadoop;
-    if (hadoop)
-        builder.app = app_name(task->id.cluster_timestamp, task->id.app);
     /* The shuffle looks for a map's output on one disk. */
     if (add_places(&builder, task, hadoop && hadoop->map ? 1 : disks_wanted(context), err) < 0)
         return finish(&builder, false);
@@ -173,6 +177,8 @@ ProtobufCBinaryData orders_compose(const struct task *task, const Wire__StartCon
             context->grace_ms < LONGEST_GRACE_MS ? context->grace_ms : LONGEST_GRACE_MS;
     orders->has_credentials = context->has_credentials;
     orders->credentials = context->credentials;
+    orders->retries = context->retries;
+    orders->aggregation = aggregation_prepare(&builder.aggregation, task, context);
     environment_fill(orders, agent, context);
     if (context->n_local_resources > 0)
         add_fetching(&builder, agent, context);

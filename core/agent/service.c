@@ -4,6 +4,7 @@
 
 #include "agent/internal.h"
 #include "base/clock.h"
+#include "supervisor/supervisor.h"
 
 /* Each has a supervisor, which looks at its processes twice a second. */
 enum {
@@ -142,17 +143,24 @@ static void launch(struct agent *agent, const Wire__StartContainer *start,
 static void start_one(struct batch *batch, const Wire__StartContainer *start,
                       Wire__ContainerTokenIdentifier *granted)
 {
+    struct agent *agent = batch->agent;
+    Wire__AppId *app = granted->id->attempt->app;
     struct hadoop_launch hadoop = {0};
     bool is_hadoops = start->context->n_argv == 0;
     struct error why;
     int result = check_grant(batch, start->token, granted, &why);
 
-    if (result == 0 && is_hadoops)
-        result = hadoop_launch_prepare(&hadoop, batch->agent, granted->id->attempt->app,
-                                       start->context, &why);
+    if (result == 0 && is_hadoops &&
+        hadoop_launch_prepare(&hadoop, agent, app, start->context, &why) < 0) {
+        /* Otherwise only its master would know why. */
+        task_end(task_create(agent, start->token->identifier), EXIT_NOT_FETCHED, why.text);
+        result = -1;
+    }
+    if (result == 0 && (is_hadoops || agent->settings.aggregation.namenode))
+        result = apps_host(agent, app, &why);
     batch_record(batch, granted->id, result == 0 ? NULL : why.text);
     if (result == 0)
-        launch(batch->agent, start, is_hadoops ? &hadoop.message : NULL);
+        launch(agent, start, is_hadoops ? &hadoop.message : NULL);
     hadoop_launch_free(&hadoop);
 }
 
@@ -261,6 +269,30 @@ static void get_statuses(struct batch *batch, struct rpc_call *call)
     message_free(request);
 }
 
+/* Like a NodeManager, it says nothing of a container that does not run here. */
+static void signal_container(struct batch *batch, struct rpc_call *call)
+{
+    static const int SIGNALS[] = {
+        [WIRE__SIGNAL_REQUEST__COMMAND__OUTPUT_THREAD_DUMP] = SIGQUIT,
+        [WIRE__SIGNAL_REQUEST__COMMAND__GRACEFUL_SHUTDOWN] = SIGTERM,
+        [WIRE__SIGNAL_REQUEST__COMMAND__FORCEFUL_SHUTDOWN] = SIGKILL,
+    };
+    Wire__SignalRequest *request = rpc_unpack(call, &wire__signal_request__descriptor);
+
+    if (!request)
+        return;
+
+    struct task *task =
+        is_callers(batch, request->id) ? task_find(batch->agent, request->id) : NULL;
+    int signal = (size_t)request->command < COUNT_OF(SIGNALS) ? SIGNALS[request->command] : 0;
+
+    if (task && signal && !task->ended && !task->tidying && !supervisor_signal(task, signal) &&
+        signal != SIGQUIT)
+        task_stop(task, EXIT_STOPPED_BY_MASTER);
+    rpc_reply_packed(call, "", 0);
+    message_free(request);
+}
+
 static void read_log(struct batch *batch, struct rpc_call *call)
 {
     Wire__ReadLogRequest *request = rpc_unpack(call, &wire__read_log_request__descriptor);
@@ -289,6 +321,8 @@ void service_handle(void *context, struct rpc_call *call)
         stop_containers(&batch, call);
     else if (strcmp(call->method, "getContainerStatuses") == 0)
         get_statuses(&batch, call);
+    else if (strcmp(call->method, "signalToContainer") == 0)
+        signal_container(&batch, call);
     else if (strcmp(call->method, "readLog") == 0)
         read_log(&batch, call);
     else

@@ -12,7 +12,7 @@
 struct supervisor_connection {
     uv_pipe_t pipe;
     struct task *task;
-    bool is_leased;
+    bool is_leased, takes_signals;
     size_t size;
     char outcome[MAX_COMPLAINT + 32];
 };
@@ -97,12 +97,15 @@ static void on_read(uv_stream_t *pipe, ssize_t count, const uv_buf_t *buffer)
     uv_close((uv_handle_t *)pipe, free_handle);
 }
 
-static struct supervisor_connection *connection_create(struct task *task, bool is_leased)
+/* The record is that of a supervisor which an earlier agent started, or NULL. */
+static struct supervisor_connection *connection_create(struct task *task,
+                                                       const Wire__ContainerRecord *record)
 {
     struct supervisor_connection *connection = NEW(struct supervisor_connection);
 
     connection->task = task;
-    connection->is_leased = is_leased;
+    connection->is_leased = !record || record->leased;
+    connection->takes_signals = !record || record->takes_signals;
     task->connection = connection;
     uv_pipe_init(uv_default_loop(), &connection->pipe, false);
     return connection;
@@ -110,7 +113,7 @@ static struct supervisor_connection *connection_create(struct task *task, bool i
 
 void supervisor_start(struct task *task, ProtobufCBinaryData orders)
 {
-    struct supervisor_connection *connection = connection_create(task, true);
+    struct supervisor_connection *connection = connection_create(task, NULL);
     int status = spawn_supervisor(task, &connection->pipe);
     struct error why;
 
@@ -133,6 +136,13 @@ void supervisor_renew(struct task *task, int32_t lease_ms)
 {
     if (task->connection->is_leased)
         deliver(task->connection, lease_ms, (ProtobufCBinaryData){0});
+}
+
+bool supervisor_signal(struct task *task, int signal)
+{
+    if (task->connection->takes_signals)
+        deliver(task->connection, RECOVERY_SIGNALS - signal, (ProtobufCBinaryData){0});
+    return task->connection->takes_signals;
 }
 
 static void erase_files(int home, const char *name)
@@ -211,7 +221,7 @@ static int adopt(struct agent *agent, const char *name, struct error *err)
     } else if (fd < 0) {
         end_after_tidying(task, EXIT_ABORTED, "it was lost while its agent was down");
     } else {
-        uv_pipe_open(&connection_create(task, record->leased)->pipe, fd);
+        uv_pipe_open(&connection_create(task, record)->pipe, fd);
         uv_read_start((uv_stream_t *)&task->connection->pipe, lend_buffer, on_read);
         fd = -1;
     }

@@ -9,6 +9,12 @@ struct app *engine_find_app(const struct engine *engine, int32_t number)
     return app;
 }
 
+bool engine_may_have_attempt(const struct app *app, int32_t attempt)
+{
+    return attempt == app->attempt ||
+           (app->keeps_containers && attempt > 0 && attempt < app->attempt);
+}
+
 /* They never change, so they share the name's block. */
 static void copy_texts(struct app *app, const struct app_spec *spec)
 {
@@ -50,6 +56,7 @@ struct app *engine_add_app(struct engine *engine, const struct app_spec *spec, s
     app->gang = spec->gang;
     app->disks_wanted = spec->disks_wanted;
     app->lasting = spec->lasting;
+    app->keeps_containers = spec->keeps_containers;
     app->owner = user_acquire(engine, spec->user);
     app->user = app->owner->name;
     app->queue = text_copy(spec->queue);
@@ -85,28 +92,34 @@ static void remove_from_blacklist(struct engine *engine, struct app *app,
     free(entry);
 }
 
-static void end_attempt(struct engine *engine, struct app *app, const char *why)
+static void end_attempt(struct engine *engine, struct app *app, bool keeps, const char *why)
 {
+    struct container *container, *newer;
+
     while (app->asks)
         ask_remove(engine, app->asks);
-    while (app->containers)
-        engine_end_container(engine, app->containers, EXIT_ABORTED, why);
+    DL_FOREACH_SAFE2 (app->containers, container, newer, newer) {
+        if (!keeps || container->master || container->state != CONTAINER_RUNNING)
+            engine_end_container(engine, container, EXIT_ABORTED, why);
+    }
     while (app->blacklist)
         remove_from_blacklist(engine, app, app->blacklist);
 }
 
+/* Containers are found by their numbers alone, so those do not start again beside kept ones. */
 void engine_next_attempt(struct engine *engine, struct app *app, const char *why)
 {
-    end_attempt(engine, app, why);
+    end_attempt(engine, app, app->keeps_containers, why);
     app->attempt++;
-    app->containers_ever = 0;
+    if (!app->keeps_containers)
+        app->containers_ever = 0;
 }
 
 void engine_remove_app(struct engine *engine, struct app *app, const char *why)
 {
     struct partition_usage *usage, *next;
 
-    end_attempt(engine, app, why);
+    end_attempt(engine, app, false, why);
     tell_left(engine, app);
     engine_mark_partitions_dirty(engine);
     if (engine->next_to_replay == app)

@@ -101,7 +101,7 @@ static int check_usage(const struct partition_usage *usage, struct error *err)
     for (const struct container *each = app->containers; each; each = each->newer) {
         if (engine_find_container(app, each->number) != each)
             return error_set(err, "application %d cannot find one of its containers", app->number);
-        if (each->app_number != app->number || each->attempt != app->attempt)
+        if (each->app_number != app->number || !engine_may_have_attempt(app, each->attempt))
             return error_set(err, "application %d has a container with another's id", app->number);
         if (each->usage == usage) {
             resources_add(&used, &each->shape->size, 1);

@@ -149,6 +149,7 @@ struct container *engine_restore_container(struct engine *engine, struct app *ap
     struct container *container =
         create(engine, app, node, shape, spec->number ? spec->number : next_number(engine, app));
 
+    container->attempt = spec->attempt ? spec->attempt : app->attempt;
     container->key = spec->key;
     container->master = spec->master;
     node->over_size = node_is_over_size(engine, node);

@@ -30,6 +30,7 @@ enum {
     EXIT_DISK_FAILED = -101,
     EXIT_PREEMPTED = -102,
     EXIT_OVER_MEMORY = -104,
+    EXIT_KILLED_BY_MANAGER = -106, /* as a NodeManager reports it */
     EXIT_OVER_LIMIT = -120,
 };
 
@@ -206,7 +207,7 @@ struct app_spec {
     enum master_kind master_kind;
     struct resources master_size;
     int32_t disks_wanted;
-    bool gang, lasting;
+    bool gang, lasting, keeps_containers;
 
     /* Zero, except for an application that is being restored. */
     int32_t attempt;
@@ -219,10 +220,14 @@ struct app_spec {
 struct app *engine_add_app(struct engine *engine, const struct app_spec *spec, struct error *err);
 struct app *engine_find_app(const struct engine *engine, int32_t number);
 
+/* Whether it may have containers of that attempt. */
+bool engine_may_have_attempt(const struct app *app, int32_t attempt);
+
 /* Also moves an application that was accepted before. */
 void engine_accept_app(struct engine *engine, struct app *app, const char *queue, int32_t priority);
 
-/* Both drop its asks and end its containers. */
+/* Both drop its asks and end its containers. For the next attempt of an application that keeps
+ * containers, those that run are spared, apart from the master. */
 void engine_next_attempt(struct engine *engine, struct app *app, const char *why);
 void engine_remove_app(struct engine *engine, struct app *app, const char *why);
 
@@ -326,6 +331,7 @@ struct container *engine_find_container(const struct app *app, int64_t number);
 
 struct container_spec {
     int64_t number, started; /* 0: the next, and now */
+    int32_t attempt;         /* 0: the current one */
     struct ask_key key;
     struct resources size;
     bool master;

@@ -205,7 +205,7 @@ struct app {
     struct indexed_ask *ask_index; /* only while it has many */
     struct container *containers;  /* oldest first */
     struct blacklist_entry *blacklist;
-    int64_t containers_ever; /* in this attempt */
+    int64_t containers_ever; /* in this attempt, or in all if it keeps containers */
     double memory_ms, vcore_ms;
     int64_t metered_at;
     int32_t number, attempt, priority, ask_count;
@@ -213,6 +213,7 @@ struct app {
     bool accepted;                /* policies know of it */
     bool gang;                    /* its asks may be gangs */
     bool lasting;                 /* its containers are not meant to end, as a service's */
+    bool keeps_containers;        /* those that run outlast their attempt */
     struct partition_usage usage; /* in the default partition; those in others follow it */
     void *owner_data;
     uint32_t replay; /* the last replay that told a staged policy of it */

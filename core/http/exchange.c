@@ -1,6 +1,7 @@
 #include "http/exchange.h"
 
 #include <curl/curl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,6 +10,7 @@
 enum {
     CONNECT_MS = 3000,
     SILENT_SECONDS = 120,
+    QUIET_MS = 100,
     STATUS_OK = 200
 };
 
@@ -30,6 +32,23 @@ static size_t keep(const char *bytes, size_t one, size_t size, void *curl)
     exchange->reply_size += taken;
     exchange->is_cut = taken < size;
     return taken;
+}
+
+/* For another protocol than HTTP. The reply is what comes until the server falls quiet. */
+static CURLcode converse(CURL *curl, struct http_exchange *exchange)
+{
+    struct pollfd server = {.events = POLLIN};
+    char block[BUFSIZ];
+    size_t size;
+    CURLcode result = curl_easy_send(curl, exchange->content, exchange->size, &size);
+
+    curl_easy_getinfo(curl, CURLINFO_ACTIVESOCKET, &server.fd);
+    while (result == CURLE_OK && size > 0 && !exchange->is_cut &&
+           poll(&server, 1, exchange->reply_size > 0 ? QUIET_MS : exchange->timeout_ms) > 0) {
+        result = curl_easy_recv(curl, block, sizeof block, &size);
+        keep(block, 1, result == CURLE_OK ? size : 0, curl);
+    }
+    return exchange->reply_size > 0 ? CURLE_OK : CURLE_GOT_NOTHING;
 }
 
 void http_secure(void *curl, const char *authorities, bool negotiates)
@@ -58,7 +77,8 @@ int http_exchange(struct http_exchange *exchange, struct error *err)
     curl_easy_setopt(curl, CURLOPT_IPRESOLVE, (long)CURL_IPRESOLVE_V4);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_MS);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, exchange->into ? 0L : exchange->timeout_ms);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS,
+                     exchange->into || exchange->from ? 0L : exchange->timeout_ms);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, (long)SILENT_SECONDS);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(curl, CURLOPT_CONNECT_ONLY, exchange->method ? 0L : 1L);
@@ -69,14 +89,18 @@ int http_exchange(struct http_exchange *exchange, struct error *err)
     http_secure(curl, exchange->authorities, exchange->negotiates);
     curl_easy_setopt(curl, CURLOPT_COOKIE, exchange->cookie);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
-    if (exchange->content) {
+    if (exchange->content || exchange->from) {
         headers = curl_slist_append(headers, "Content-Type: application/octet-stream");
+        curl_easy_setopt(curl, CURLOPT_POST, 1L);
+        curl_easy_setopt(curl, CURLOPT_READDATA, exchange->from);
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, exchange->content);
         curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)exchange->size);
     }
 
     CURLcode result = curl_easy_perform(curl);
 
+    if (result == CURLE_OK && !exchange->method && exchange->content)
+        result = converse(curl, exchange);
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
     curl_easy_getinfo(curl, CURLINFO_REDIRECT_URL, &location);
     curl_easy_getinfo(curl, CURLINFO_CONTENT_TYPE, &type);

@@ -9,10 +9,11 @@
 #include "base/error.h"
 
 struct http_exchange {
-    const char *method; /* NULL only connects */
+    const char *method; /* NULL connects, and sends any content as it is */
     const char *url;
     const char *cookie; /* may be NULL */
     const char *content;
+    FILE *from; /* may have the content instead, which then takes as long as it takes */
     size_t size;
     bool negotiates;         /* with this thread's Kerberos ticket */
     const char *authorities; /* a PEM file, or NULL for the system's */

@@ -10,7 +10,8 @@
 
 enum {
     MAX_BODY_SIZE = 4 * 1024 * 1024,
-    MAX_CONNECTIONS = 20000, /* more than callers without privilege may have between them */
+    MAX_CONNECTIONS = 20000,       /* more than callers without privilege may have between them */
+    CONNECTION_MEMORY = 80 * 1024, /* for 64 KB of headers, as a large Kerberos ticket needs */
     SMALL_REPLY_SIZE = 32 * 1024,
     HANDSHAKE_WORK_MS = 1,
 };
@@ -90,13 +91,15 @@ static void prepare_response(struct exchange *exchange, unsigned status, const c
         [PAGE_OF_CONSOLE] = ("default-src 'self'; frame-ancestors 'none'; base-uri 'none'; "
                              "form-action 'none'; require-trusted-types-for 'script'"),
         [PAGE_OF_OTHERS] = "sandbox allow-scripts allow-forms allow-popups",
+        [PAGE_OF_APP] = ("sandbox allow-scripts allow-same-origin allow-forms allow-modals "
+                         "allow-downloads; child-src 'none'; object-src 'none'"),
         [PAGE_OF_ANYBODY] = "default-src 'none'; frame-ancestors 'none'",
     };
     const struct http_request *request = &exchange->request;
-    char *policy = request->other_origins
-                       ? text_format("%s; connect-src 'self' %s", content_policies[request->kind],
-                                     request->other_origins)
-                       : text_copy(content_policies[request->kind]);
+    char *policy =
+        request->may_call
+            ? text_format("%s; connect-src %s", content_policies[request->kind], request->may_call)
+            : text_copy(content_policies[request->kind]);
 
     exchange->status = status;
     exchange->response = response;
@@ -116,7 +119,7 @@ static void prepare_response(struct exchange *exchange, unsigned status, const c
         MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, request->authenticate);
 
     /* These keep a page of another origin from embedding or running a reply. */
-    if (request->kind != PAGE_OF_OTHERS) {
+    if (request->kind != PAGE_OF_OTHERS && request->kind != PAGE_OF_APP) {
         MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
         MHD_add_response_header(response, "Cross-Origin-Resource-Policy", "same-origin");
     }
@@ -232,6 +235,7 @@ static enum MHD_Result begin(struct exchange *exchange)
     request->peer = client->peer;
     request->quota = client->quota;
     request->connection = client->number;
+    request->is_for_proxy = exchange->server->service.is_for_proxy;
     request->secure = exchange->server->service.certificate != NULL;
     if (!client->quota)
         return MHD_NO;
@@ -345,6 +349,7 @@ int http_serve(const struct http_service *service, int fd, struct error *err)
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, fd, NULL},
         {MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, NULL},
+        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY, NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, service->idle_seconds, NULL},
         {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_completed, NULL},
         {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, server},

@@ -9,6 +9,7 @@ enum page_kind {
     PAGE_OF_DATA,
     PAGE_OF_CONSOLE, /* it may run the console's own scripts, and call the manager */
     PAGE_OF_OTHERS,  /* it gets an origin of its own */
+    PAGE_OF_APP,     /* it is on the proxy's own origin, and may open no frame or window there */
     PAGE_OF_ANYBODY, /* a page of any origin may read it */
 };
 
@@ -18,12 +19,12 @@ struct http_request {
     size_t body_size;
     struct peer peer; /* it may be a stranger */
     struct quota *quota;
-    bool secure;
+    bool secure, is_for_proxy;
     int32_t connection; /* the same for all requests on one connection */
 
     /* A handler may set these, for http_respond to read. */
     const char *location, *authenticate, *refresh;
-    const char *other_origins; /* that the console may call, divided by spaces */
+    const char *may_call; /* the sources that a page's scripts may call, divided by spaces */
     enum page_kind kind;
 };
 
@@ -33,6 +34,7 @@ struct http_service {
     void (*closed)(void *context, int32_t connection); /* may be NULL */
     void *context;
     const struct trust *trust;
+    bool is_for_proxy;
     unsigned idle_seconds;         /* 0: for ever */
     const char *certificate, *key; /* PEM, for HTTPS; they must outlive the server */
 };

@@ -4,7 +4,7 @@
 #include "manager/internal.h"
 
 enum {
-    MAX_GRANTS_PER_REPLY = 5000, /* the rest come with the next */
+    MAX_TRACKING_URL = 4096
 };
 
 /* Returns NULL if the attempt is over. */
@@ -19,12 +19,13 @@ static struct app *holder_of(const struct manager *manager, ProtobufCBinaryData 
 
     const Wire__AttemptId *id = identifier->attempt;
     struct app *app =
-        manager_find_attempt(manager, (struct container_id){id->app->cluster_timestamp,
-                                                            id->app->number, id->attempt, 0});
+        manager_find_owner(manager, (struct container_id){id->app->cluster_timestamp,
+                                                          id->app->number, id->attempt, 0});
+    bool is_current = app && app->attempt == id->attempt;
 
     *key_id = identifier->key_id;
     message_free(identifier);
-    return app;
+    return is_current ? app : NULL;
 }
 
 const struct secret *allocate_find_token_key(void *context, ProtobufCBinaryData identifier)
@@ -97,8 +98,8 @@ static void take_releases(struct manager *manager, struct master *master,
     for (size_t i = 0; i < wire->n_releases; i++) {
         struct container_id id = id_from_wire(wire->releases[i]);
 
-        if (id.app == master->app->number && id.attempt == master->app->attempt)
-            master_release(manager, master, id.number);
+        if (id.app == master->app->number && engine_may_have_attempt(master->app, id.attempt))
+            manager_release(manager, master->app, id.number);
     }
 }
 
@@ -114,52 +115,6 @@ static void restore_lost_requests(struct engine *engine, struct master *master)
             log_warn("application %d has lost a request: %s", master->app->number, why.text);
         master_drop_completion(master, completion);
     }
-}
-
-struct delivery {
-    struct grant grant;
-    Wire__NodeToken node_token;
-    Wire__Token token; /* zero unless this is the attempt's first container on the node */
-};
-
-static struct delivery *add_grants(struct manager *manager, struct master *master,
-                                   Wire__AllocateReply *reply)
-{
-    const struct app *app = master->app;
-    struct allocation *allocation = master->undelivered;
-    size_t count = 0;
-
-    for (; allocation && count < MAX_GRANTS_PER_REPLY; allocation = allocation->undelivered_next)
-        count++;
-
-    struct delivery *deliveries = NEW_ARRAY(struct delivery, count);
-
-    reply->granted = NEW_ARRAY(Wire__Container *, count);
-    reply->node_tokens = NEW_ARRAY(Wire__NodeToken *, count);
-    while ((allocation = master->undelivered) && reply->n_granted < count) {
-        struct delivery *delivery = &deliveries[reply->n_granted];
-        const struct node *node = allocation->container->node;
-        struct used_node *used = master_use_node(master, node);
-
-        DL_DELETE2(master->undelivered, allocation, undelivered_prev, undelivered_next);
-        engine_mark_acquired(allocation->container);
-        lost_request_free(allocation->request);
-        allocation->request = NULL;
-        grant_fill(&delivery->grant, manager, allocation->container);
-        reply->granted[reply->n_granted++] = &delivery->grant.message;
-        if (used->token_attempt == app->attempt &&
-            used->token_key == session_of(node)->keys.node.id)
-            continue;
-        used->token_key = session_of(node)->keys.node.id;
-        used->token_attempt = app->attempt;
-        delivery->token = grant_node_token(manager, attempt_container_id(manager, app, 0),
-                                           app->user, &delivery->grant.node, node->address);
-        wire__node_token__init(&delivery->node_token);
-        delivery->node_token.node = &delivery->grant.node;
-        delivery->node_token.token = &delivery->token;
-        reply->node_tokens[reply->n_node_tokens++] = &delivery->node_token;
-    }
-    return deliveries;
 }
 
 struct notice {
@@ -180,10 +135,11 @@ static struct notice *add_completions(const struct manager *manager, const struc
     reply->ended = NEW_ARRAY(Wire__ContainerStatus *, count);
     DL_FOREACH (master->completions, completion) {
         struct notice *notice = &notices[reply->n_ended];
+        struct container_id id = attempt_container_id(manager, master->app, completion->number);
 
         wire__container_status__init(&notice->status);
-        notice->status.id =
-            id_to_wire(&notice->id, attempt_container_id(manager, master->app, completion->number));
+        id.attempt = completion->attempt;
+        notice->status.id = id_to_wire(&notice->id, id);
         notice->status.state = WIRE__CONTAINER_STATUS__STATE__COMPLETE;
         notice->status.exit_code = completion->exit_code;
         notice->status.diagnostics = completion->why;
@@ -200,7 +156,7 @@ static void compose_reply(struct manager *manager, struct master *master)
     Wire__Token token = {0};
     struct resources headroom = {0};
     struct wire_resource wire_headroom;
-    struct delivery *deliveries = add_grants(manager, master, &reply);
+    struct deliveries deliveries = deliveries_take(manager, master, true);
     struct notice *notices = add_completions(manager, master, &reply);
 
     if (engine->policy)
@@ -208,6 +164,13 @@ static void compose_reply(struct manager *manager, struct master *master)
     master->response_id = following(master->response_id);
     priority.value = master->app->priority;
     reply.response_id = master->response_id;
+    reply.granted = deliveries.granted;
+    reply.n_granted = deliveries.granted_count;
+    reply.kept = deliveries.kept;
+    reply.n_kept = deliveries.kept_count;
+    reply.node_tokens = deliveries.node_tokens;
+    reply.n_node_tokens = deliveries.node_token_count;
+    reply.collector = collector_of(master);
     reply.headroom = resource_to_wire(&wire_headroom, &headroom, &engine->settings);
     reply.node_count = (int32_t)engine->node_pool.count;
     reply.priority = &priority;
@@ -221,20 +184,22 @@ static void compose_reply(struct manager *manager, struct master *master)
     free(master->last_reply.data);
     master->last_reply = message_pack(&reply);
 
-    for (size_t i = 0; i < reply.n_granted; i++) {
-        grant_free(&deliveries[i].grant);
-        token_free(&deliveries[i].token);
-    }
+    deliveries_free(&deliveries);
     master_forget_completions(master);
     master->completions_sent = master->completions_noted;
     warnings_free(reply.preemption);
     token_free(&token);
     free(reply.changed_nodes);
-    free(deliveries);
     free(notices);
-    free(reply.granted);
-    free(reply.node_tokens);
     free(reply.ended);
+}
+
+static void take_tracking_url(struct manager *manager, const struct app *app, const char *url)
+{
+    struct event event = {.kind = EVENT_TRACKING_URL, .app = app->number, .attempt = app->attempt};
+
+    if (url && url[0])
+        manager_post(manager, event, url, strnlen(url, MAX_TRACKING_URL));
 }
 
 static int process(struct manager *manager, struct master *master,
@@ -249,6 +214,7 @@ static int process(struct manager *manager, struct master *master,
         take_blacklist(engine, master->app, request->blacklist, err) < 0)
         return -1;
     take_releases(manager, master, request);
+    take_tracking_url(manager, master->app, request->tracking_url);
     if (request->progress >= 0 && request->progress <= 1)
         master->progress = request->progress;
     manager_schedule(manager);
@@ -280,7 +246,7 @@ static void allocate(struct manager *manager, struct master *master, struct rpc_
                  master->response_id, request->response_id);
     /* One whose calls only repeat or fail would otherwise gather completions for ever. */
     if (!master->completions)
-        manager_expect_master(manager, master->app, true);
+        manager_expect_master(manager, master->app);
     message_free(request);
 }
 

@@ -43,7 +43,8 @@ static Wire__Token sign_container(struct manager *manager, const struct containe
     return token_sign(key, &identifier, "ContainerToken", container->node->address);
 }
 
-void grant_fill(struct grant *grant, struct manager *manager, const struct container *container)
+void grant_describe(struct grant *grant, const struct manager *manager,
+                    const struct container *container)
 {
     const struct node *node = container->node;
     Wire__Container *message = &grant->message;
@@ -61,8 +62,13 @@ void grant_fill(struct grant *grant, struct manager *manager, const struct conta
         resource_to_wire(&grant->size, &container->shape->size, &manager->engine->settings);
     message->priority = &grant->priority;
     message->request_id = container->key.request_id;
-    grant->token = sign_container(manager, container, message);
-    message->token = &grant->token;
+    grant->token = (Wire__Token){0};
+}
+
+void grant_sign(struct grant *grant, struct manager *manager, const struct container *container)
+{
+    grant->token = sign_container(manager, container, &grant->message);
+    grant->message.token = &grant->token;
 }
 
 void grant_free(struct grant *grant)
@@ -94,7 +100,8 @@ ProtobufCBinaryData manager_container_token(struct manager *manager,
 
     allocation_stop_expiring(manager, allocation);
     engine_mark_acquired(allocation->container);
-    grant_fill(&grant, manager, container);
+    grant_describe(&grant, manager, container);
+    grant_sign(&grant, manager, container);
 
     ProtobufCBinaryData packed = message_pack(&grant.token);
 

@@ -36,7 +36,8 @@ struct manager {
     struct copy *forks;
     int64_t registrations;
     int64_t early_releases; /* of all masters */
-    int64_t unstored_end;   /* the batch of the last job that was ended while the store failed */
+    int64_t collector_count, collector_versions, collector_listings;
+    int64_t unstored_end; /* the batch of the last job that was ended while the store failed */
     struct event *inbox, *current;
     int64_t current_since;
     struct event *backlog; /* requests, which take turns with the network */
@@ -133,11 +134,12 @@ static inline bool session_is_under(const struct node_session *session, int64_t 
 /* A container's owner_data. */
 struct allocation {
     struct container *container;
-    bool expiring;                  /* it is in manager->unstarted */
-    int64_t expires;                /* in listening time */
-    int64_t reported_in;            /* the last of its node's heartbeats to list it */
-    int64_t registration;           /* of its node, when it was granted; 0 if before a restart */
-    struct lost_request *request;   /* that it used up; set only while in master->undelivered */
+    bool expiring;                /* it is in manager->unstarted */
+    int64_t expires;              /* in listening time */
+    int64_t reported_in;          /* the last of its node's heartbeats to list it */
+    int64_t registration;         /* of its node, when it was granted; 0 if before a restart */
+    struct lost_request *request; /* that it used up; set only while in master->undelivered */
+    bool is_untold; /* it is in master->untold, by the same links as in master->undelivered */
     struct allocation *prev, *next; /* in manager->unstarted */
     struct allocation *undelivered_prev, *undelivered_next;
 };
@@ -145,7 +147,7 @@ struct allocation {
 /* A container whose end its master has yet to hear of. */
 struct completion {
     int64_t number;
-    int32_t exit_code;
+    int32_t attempt, exit_code;
     char *why;
     struct lost_request *request; /* NULL unless the master never heard of the container */
     struct completion *prev, *next;
@@ -155,7 +157,7 @@ struct completion {
 struct used_node {
     uint32_t slot; /* of the node */
     int32_t token_key;
-    int32_t token_attempt; /* the last attempt that was given a token for it */
+    int32_t token_registration; /* the last of its masters' to be given a token for it */
 };
 
 /* An application's owner_data. */
@@ -165,6 +167,7 @@ struct master {
     bool registered, expected;
     int64_t last_heard; /* in listening time */
     int32_t response_id;
+    int32_t registrations; /* of all attempts */
     ProtobufCBinaryData last_reply;
     float progress;
     int32_t token_key; /* of the last token that it was seen with, or sent */
@@ -172,6 +175,8 @@ struct master {
     char *label;                         /* of its asks that name none, or NULL */
     ProtobufCBinaryData log_aggregation; /* passed on to nodes */
     struct allocation *undelivered;
+    struct allocation *untold; /* kept containers that this master has yet to hear of */
+    struct collector *collector;
     struct completion *completions;
     int64_t completions_noted, completions_sent, completions_heard; /* counts */
     struct numbered released_early; /* containers of before a restart that no node has reported */
@@ -250,6 +255,7 @@ void tracker_handle(void *context, struct rpc_call *call);
 const struct secret *tracker_find_token_key(void *context, ProtobufCBinaryData identifier);
 void tracker_take_attributes(struct engine *engine, struct node *node,
                              const Wire__NodeAttributes *wire);
+bool tracker_accepts_labels(const struct manager *manager, const Wire__ReportedLabels *wire);
 struct container *tracker_find_container(const struct manager *manager, const struct node *node,
                                          const Wire__ContainerId *id);
 void tracker_end_container(struct manager *manager, struct container *container, int32_t exit_code,
@@ -263,12 +269,37 @@ void masters_expire(struct manager *manager);
 struct used_node *master_use_node(struct master *master, const struct node *node);
 void master_drop_completion(struct master *master, struct completion *completion);
 void master_forget_completions(struct master *master);
-void master_note_unseen_end(struct master *master, int64_t number, int32_t exit_code,
-                            const char *why);
-void master_release(struct manager *manager, struct master *master, int64_t number);
+void master_note_end(struct master *master, struct container_id id, int32_t exit_code,
+                     const char *why);
 
-/* Returns NULL unless the id is of an application's current attempt. */
-struct app *manager_find_attempt(const struct manager *manager, struct container_id id);
+/* Returns NULL unless the id is of an application's current attempt, or it keeps containers. */
+struct app *manager_find_owner(const struct manager *manager, struct container_id id);
+
+/* deliveries.c */
+
+/* Containers on their way to a master, with a token for each node that is new to it. */
+struct deliveries {
+    Wire__Container **granted, **kept;
+    Wire__NodeToken **node_tokens;
+    size_t granted_count, kept_count, node_token_count;
+    struct delivery *parts;
+};
+
+/* Takes some of what the master has yet to hear of; new containers only if `grants`. */
+struct deliveries deliveries_take(struct manager *manager, struct master *master, bool grants);
+void deliveries_free(struct deliveries *deliveries);
+void master_tell_later(struct master *master, struct allocation *allocation);
+void master_drop_delivery(struct master *master, struct allocation *allocation);
+
+/* collectors.c */
+void collectors_take(struct manager *manager, const Wire__HeartbeatRequest *request);
+
+/* The caller frees the reply's list, but not what is in it. */
+void collectors_add(struct manager *manager, const struct node *node, Wire__HeartbeatReply *reply);
+
+/* Returns NULL if there is none. */
+Wire__AllocateReply__CollectorInfo *collector_of(const struct master *master);
+void collector_forget(struct manager *manager, struct master *master);
 
 /* lost_requests.c */
 
@@ -317,7 +348,11 @@ struct grant {
 
 struct container_id attempt_container_id(const struct manager *manager, const struct app *app,
                                          int64_t number);
-void grant_fill(struct grant *grant, struct manager *manager, const struct container *container);
+
+/* Without a token, the container is only described, and cannot be started. */
+void grant_describe(struct grant *grant, const struct manager *manager,
+                    const struct container *container);
+void grant_sign(struct grant *grant, struct manager *manager, const struct container *container);
 void grant_free(struct grant *grant);
 Wire__Token grant_master_token(struct manager *manager, const struct app *app);
 Wire__Token grant_node_token(struct manager *manager, struct container_id attempt, const char *user,

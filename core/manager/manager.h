@@ -17,7 +17,8 @@ struct manager;
 struct manager_settings {
     struct engine_settings engine;
     struct endpoint clients, masters, nodes, admin, web, secure_web;
-    bool serves_http;
+    struct endpoint proxy; /* with HTTPS if there is a certificate; none if its port is negative */
+    bool serves_http, nodes_report_labels;
     const char *certificate, *key; /* PEM; NULL without HTTPS */
     struct trust trust;
     int64_t master_expiry_ms;
@@ -42,6 +43,8 @@ enum event_kind {
                    */
     EVENT_ENDED,  /* the same; code: its exit code; text: why */
     EVENT_MASTER_SILENT, /* app, attempt */
+    EVENT_TRACKING_URL,  /* app, attempt; text */
+    EVENT_NODE_LABELS,   /* text: its address and the labels that it reports, one to a line */
     EVENT_NODE_REMOVED,  /* text: its address, why, and its rack, one to a line */
     EVENT_POLICY,        /* the policy has actions or state to hand over, or has ended */
     EVENT_STORED,        /* a batch has been stored, or the journal's failure has changed */
@@ -78,6 +81,9 @@ struct event {
 struct manager *manager_create(const struct manager_settings *settings, struct journal *journal,
                                struct election *election);
 struct engine *manager_engine(const struct manager *manager);
+
+/* Once it listens to the cluster. */
+int32_t manager_proxy_port(const struct manager *manager);
 
 /* Takes the settings that come from the store. From now on it needs the election's lease. */
 void manager_activate(struct manager *manager, const struct manager_settings *settings);
@@ -156,9 +162,17 @@ void manager_next_attempt(struct manager *manager, struct app *app, const char *
 int manager_restore_container(struct manager *manager, struct app *app, struct node *node,
                               const struct container_spec *spec, struct error *err);
 
-/* From now on the master must be heard from; once registered, it may allocate. */
-void manager_expect_master(struct manager *manager, struct app *app, bool registered);
+/* As if its master had released it. That holds also if no node has reported it since a restart. */
+void manager_release(struct manager *manager, struct app *app, int64_t number);
+
+/* From now on the master must be heard from. */
+void manager_expect_master(struct manager *manager, struct app *app);
 float manager_progress(const struct app *app);
+
+/* deliveries.c */
+
+/* From now on the master may allocate. Returns a packed KeptContainers, which the caller frees. */
+ProtobufCBinaryData manager_register_master(struct manager *manager, struct app *app);
 
 /* grants.c: the first two return packed messages, which the caller frees. */
 
@@ -216,8 +230,9 @@ void manager_use_files(struct manager *manager, const struct file_request *reque
 void manager_use_zookeeper(struct manager *manager, const struct znode_request *request,
                            int64_t ticket);
 
-/* Gets the start of a page, or only connects. */
-void manager_probe(struct manager *manager, const char *url, bool gets, int64_t ticket);
+/* Gets the start of a page; or connects, and then sends any bytes and gets the reply. */
+void manager_probe(struct manager *manager, const char *url, bool gets, const char *bytes,
+                   size_t size, int64_t ticket);
 
 /* Gets a page for a user. The text is its status, its type and any location, a line each, and then
  * its body. */

@@ -20,13 +20,13 @@ void manager_adopt_app(struct app *app, int64_t submitter_uid)
     app->owner_data = master;
 }
 
-struct app *manager_find_attempt(const struct manager *manager, struct container_id id)
+struct app *manager_find_owner(const struct manager *manager, struct container_id id)
 {
     struct app *app = engine_find_app(manager->engine, id.app);
-    bool current = app && app->owner_data && app->attempt == id.attempt &&
-                   id.cluster_timestamp == manager->engine->settings.cluster_timestamp;
+    bool is_owner = app && app->owner_data && engine_may_have_attempt(app, id.attempt) &&
+                    id.cluster_timestamp == manager->engine->settings.cluster_timestamp;
 
-    return current ? app : NULL;
+    return is_owner ? app : NULL;
 }
 
 float manager_progress(const struct app *app)
@@ -41,15 +41,12 @@ static void stop_expecting(struct manager *manager, struct master *master)
     master->expected = false;
 }
 
-void manager_expect_master(struct manager *manager, struct app *app, bool registered)
+void manager_expect_master(struct manager *manager, struct app *app)
 {
     struct master *master = app->owner_data;
 
     stop_expecting(manager, master);
     master->expected = true;
-    master->node_updates_heard =
-        master->registered ? master->node_updates_heard : manager->node_update_count;
-    master->registered = registered;
     master->last_heard = manager_listening_time(manager);
     DL_APPEND(manager->expected, master);
 }
@@ -68,13 +65,29 @@ void master_forget_completions(struct master *master)
         master_drop_completion(master, master->completions);
 }
 
-static void end_attempt(struct manager *manager, struct master *master)
+static void forget_containers(struct manager *manager, struct master *master)
 {
-    stop_expecting(manager, master);
     master_forget_completions(master);
     master->completions_noted = master->completions_sent = master->completions_heard = 0;
     manager->early_releases -= master->released_early.count;
     numbered_clear(&master->released_early);
+}
+
+/* The next master has asked for nothing. */
+static void forget_lost_requests(struct master *master)
+{
+    struct completion *completion, *next;
+
+    DL_FOREACH_SAFE (master->completions, completion, next) {
+        if (completion->request)
+            master_drop_completion(master, completion);
+    }
+}
+
+static void end_attempt(struct manager *manager, struct master *master)
+{
+    stop_expecting(manager, master);
+    collector_forget(manager, master);
     free(master->last_reply.data);
     master->last_reply = (ProtobufCBinaryData){0};
     master->registered = false;
@@ -85,6 +98,10 @@ static void end_attempt(struct manager *manager, struct master *master)
 void manager_next_attempt(struct manager *manager, struct app *app, const char *why)
 {
     engine_next_attempt(manager->engine, app, why);
+    if (app->keeps_containers)
+        forget_lost_requests(app->owner_data);
+    else
+        forget_containers(manager, app->owner_data);
     end_attempt(manager, app->owner_data);
 }
 
@@ -117,6 +134,7 @@ void manager_remove_app(struct manager *manager, struct app *app, const char *wh
         manager->unstored_end = journal_last_batch(manager->journal);
     notify_used_nodes(manager, master);
     engine_remove_app(manager->engine, app, why);
+    forget_containers(manager, master);
     end_attempt(manager, master);
     free(master->log_aggregation.data);
     free(master->label);
@@ -222,10 +240,14 @@ int manager_restore_container(struct manager *manager, struct app *app, struct n
 
     if (!container)
         return -1;
-    allocation_create(container);
+
+    struct allocation *allocation = allocation_create(container);
+
     engine_mark_running(container);
     if (numbered_find(&master->released_early, spec->number))
-        master_release(manager, master, spec->number);
+        manager_release(manager, app, spec->number);
+    else if (container->attempt != app->attempt)
+        master_tell_later(master, allocation);
     return 0;
 }
 
@@ -242,23 +264,24 @@ static void note_early_release(struct manager *manager, struct master *master, i
     }
 }
 
-void master_release(struct manager *manager, struct master *master, int64_t number)
+void manager_release(struct manager *manager, struct app *app, int64_t number)
 {
-    struct container *container = engine_find_container(master->app, number);
+    struct container *container = engine_find_container(app, number);
 
     if (container && !container->master)
         engine_end_container(manager->engine, container, EXIT_ABORTED,
                              "Container released by application");
     else
-        note_early_release(manager, master, number);
+        note_early_release(manager, app->owner_data, number);
 }
 
-static struct completion *add_completion(struct master *master, int64_t number, int32_t exit_code,
-                                         const char *why)
+static struct completion *add_completion(struct master *master, struct container_id id,
+                                         int32_t exit_code, const char *why)
 {
     struct completion *completion = NEW(struct completion);
 
-    completion->number = number;
+    completion->number = id.number;
+    completion->attempt = id.attempt;
     completion->exit_code = exit_code;
     completion->why = utf8_repair(memory_copy(why, strnlen(why, MAX_DIAGNOSTICS)));
     master->completions_noted++;
@@ -266,10 +289,10 @@ static struct completion *add_completion(struct master *master, int64_t number, 
     return completion;
 }
 
-void master_note_unseen_end(struct master *master, int64_t number, int32_t exit_code,
-                            const char *why)
+void master_note_end(struct master *master, struct container_id id, int32_t exit_code,
+                     const char *why)
 {
-    add_completion(master, number, exit_code, why);
+    add_completion(master, id, exit_code, why);
 }
 
 static void note_completion(struct master *master, const struct allocation *allocation,
@@ -277,7 +300,7 @@ static void note_completion(struct master *master, const struct allocation *allo
 {
     const struct container *container = allocation->container;
     struct completion *completion =
-        add_completion(master, container->number, container->exit_code, why);
+        add_completion(master, container_id_of(container), container->exit_code, why);
 
     completion->request = allocation->request;
 }
@@ -296,8 +319,7 @@ void masters_ended(struct engine_listener *listener, struct container *container
     else
         note_completion(master, allocation, why);
     allocation_stop_expiring(manager, allocation);
-    if (allocation->request)
-        DL_DELETE2(master->undelivered, allocation, undelivered_prev, undelivered_next);
+    master_drop_delivery(master, allocation);
     free(allocation);
 }
 

@@ -91,6 +91,7 @@ static struct node_connection *connect_to(struct manager *manager,
         .port = call->port,
         .protocol = YARN_PROTOCOL("api.ContainerManagementProtocol"),
         .token = &token,
+        .protections = manager->settings.trust.protections,
     });
     token_free(&token);
     return connection;

@@ -129,7 +129,8 @@ void session_defer_ack(struct manager *manager, struct node_session *session, co
 bool ack_is_due(const struct manager *manager, const struct pending_ack *ack)
 {
     const struct app *app = engine_find_app(manager->engine, ack->id.app);
-    const struct master *master = app && app->attempt == ack->id.attempt ? app->owner_data : NULL;
+    const struct master *master =
+        app && engine_may_have_attempt(app, ack->id.attempt) ? app->owner_data : NULL;
 
     return journal_has_stored(manager->journal, ack->batch) &&
            (!master || master->completions_heard >= ack->completion);

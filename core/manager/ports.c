@@ -53,6 +53,29 @@ static int listen_for_rpc(struct manager *manager, struct endpoint *endpoint,
     return rpc_serve(&service, endpoint, err);
 }
 
+static int listen_for_web(struct manager *manager, struct endpoint *endpoint, bool secure,
+                          struct error *err)
+{
+    struct manager_settings *settings = &manager->settings;
+    struct http_service service = {
+        .handle = post_web_request,
+        .context = manager,
+        .trust = &settings->trust,
+        .is_for_proxy = endpoint == &settings->proxy,
+        .idle_seconds = WEB_IDLE_SECONDS,
+        .certificate = secure ? settings->certificate : NULL,
+        .key = settings->key,
+    };
+    int fd = endpoint_listen(endpoint, err);
+
+    return fd < 0 ? -1 : http_serve(&service, fd, err);
+}
+
+int32_t manager_proxy_port(const struct manager *manager)
+{
+    return manager->settings.proxy.port;
+}
+
 int manager_listen_to_cluster(struct manager *manager, struct error *err)
 {
     struct manager_settings *settings = &manager->settings;
@@ -77,25 +100,10 @@ int manager_listen_to_cluster(struct manager *manager, struct error *err)
     };
 
     if (listen_for_rpc(manager, &settings->masters, masters, err) < 0 ||
-        listen_for_rpc(manager, &settings->nodes, nodes, err) < 0)
+        listen_for_rpc(manager, &settings->nodes, nodes, err) < 0 ||
+        (settings->proxy.port >= 0 && listen_for_web(manager, &settings->proxy, true, err) < 0))
         return -1;
     return listen_for_rpc(manager, &settings->clients, clients, err);
-}
-
-static int listen_for_web(struct manager *manager, bool secure, struct error *err)
-{
-    struct manager_settings *settings = &manager->settings;
-    struct http_service service = {
-        .handle = post_web_request,
-        .context = manager,
-        .trust = &settings->trust,
-        .idle_seconds = WEB_IDLE_SECONDS,
-        .certificate = secure ? settings->certificate : NULL,
-        .key = settings->key,
-    };
-    int fd = endpoint_listen(secure ? &settings->secure_web : &settings->web, err);
-
-    return fd < 0 ? -1 : http_serve(&service, fd, err);
 }
 
 int manager_listen_to_operators(struct manager *manager, const char *state_directory,
@@ -113,8 +121,8 @@ int manager_listen_to_operators(struct manager *manager, const char *state_direc
         .kerberos = kerberos_of(manager),
     };
 
-    if ((settings->serves_http && listen_for_web(manager, false, err) < 0) ||
-        (settings->certificate && listen_for_web(manager, true, err) < 0) ||
+    if ((settings->serves_http && listen_for_web(manager, &settings->web, false, err) < 0) ||
+        (settings->certificate && listen_for_web(manager, &settings->secure_web, true, err) < 0) ||
         listen_for_rpc(manager, &settings->admin, admin, err) < 0)
         return -1;
 

@@ -35,9 +35,10 @@ static void recover(struct manager *manager, struct node *node, const Wire__Node
 {
     struct engine *engine = manager->engine;
     struct container_id id = id_from_wire(reported->id);
-    struct app *app = manager_find_attempt(manager, id);
+    struct app *app = manager_find_owner(manager, id);
     struct container_spec spec = {
         .number = id.number,
+        .attempt = id.attempt,
         .key = {reported->priority ? reported->priority->value : 0, reported->request_id},
         .started = reported->created,
         .disks = (const char *const *)reported->disks,
@@ -51,13 +52,12 @@ static void recover(struct manager *manager, struct node *node, const Wire__Node
         engine_is_stopping(node, id))
         return;
     if (reported->state == WIRE__CONTAINER_STATUS__STATE__COMPLETE) {
-        master_note_unseen_end(app->owner_data, id.number, reported->exit_code,
-                               reported->diagnostics);
+        master_note_end(app->owner_data, id, reported->exit_code, reported->diagnostics);
         session_defer_ack(manager, session_of(node), app, id);
     } else if (!reported->size ||
                resource_from_wire(&spec.size, reported->size, &engine->settings, &why) < 0 ||
                manager_restore_container(manager, app, node, &spec, &why) < 0) {
-        master_note_unseen_end(app->owner_data, id.number, EXIT_ABORTED, why.text);
+        master_note_end(app->owner_data, id, EXIT_ABORTED, why.text);
     }
 }
 
@@ -125,6 +125,7 @@ ProtobufCBinaryData manager_register_node(struct manager *manager, const struct 
         tracker_take_attributes(manager->engine, node, request->attributes);
         log_info("node %s joined in %s with %ld MB and %ld vcores", node->address, rack,
                  (long)node->total.of[MEMORY], (long)node->total.of[VCORES]);
+        reply.labels_accepted = tracker_accepts_labels(manager, request->labels);
         reply.container_key = &wire_keys[0];
         reply.node_key = &wire_keys[1];
         reply.registration = session_of(node)->registration;

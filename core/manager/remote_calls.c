@@ -7,7 +7,7 @@
 
 enum {
     PROBE_MS = 5000,
-    PAGE_BYTES = 65536,
+    PAGE_BYTES = 1 << 20,
     PROXY_MS = 60000,
     PROXY_BYTES = 16 << 20,
     MOST_TEXTS = 6
@@ -139,12 +139,15 @@ static void probe(void *context)
     http_exchange_clear(exchange);
 }
 
-void manager_probe(struct manager *manager, const char *url, bool gets, int64_t ticket)
+void manager_probe(struct manager *manager, const char *url, bool gets, const char *bytes,
+                   size_t size, int64_t ticket)
 {
     struct remote_call *call = prepare(manager, ticket);
 
     call->exchange = (struct http_exchange){.method = gets ? "GET" : NULL,
                                             .url = keep(call, url),
+                                            .content = bytes ? keep_bytes(call, bytes, size) : NULL,
+                                            .size = size,
                                             .timeout_ms = PROBE_MS,
                                             .most_bytes = PAGE_BYTES};
     set_out(call, probe);

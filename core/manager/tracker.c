@@ -6,6 +6,7 @@
 
 enum {
     MAX_ATTRIBUTES = 1000,
+    MAX_LABEL = 256,
     MAX_HEALTH_REPORT = 1000,
     MAX_FINISHED_APPS_PER_REPLY = 256
 };
@@ -26,13 +27,34 @@ void tracker_take_attributes(struct engine *engine, struct node *node,
     free(attributes);
 }
 
+/* The Lua half applies them, and has the last word. */
+bool tracker_accepts_labels(const struct manager *manager, const Wire__ReportedLabels *wire)
+{
+    return wire && manager->settings.nodes_report_labels && wire->n_list <= 1 &&
+           (wire->n_list == 0 || engine_find_partition(manager->engine, wire->list[0]->name));
+}
+
+/* Two are enough to show that there are too many. */
+static void post_labels(struct manager *manager, const struct node *node,
+                        const Wire__ReportedLabels *wire)
+{
+    char *text = text_format("%s\n%.*s\n%.*s", node->address, MAX_LABEL,
+                             wire->n_list > 0 ? wire->list[0]->name : "", MAX_LABEL,
+                             wire->n_list > 1 ? wire->list[1]->name : "");
+
+    manager_post(manager, (struct event){.kind = EVENT_NODE_LABELS}, text, strlen(text));
+    free(text);
+}
+
 struct container *tracker_find_container(const struct manager *manager, const struct node *node,
                                          const Wire__ContainerId *id)
 {
-    const struct app *app = manager_find_attempt(manager, id_from_wire(id));
+    const struct app *app = manager_find_owner(manager, id_from_wire(id));
     struct container *container = app ? engine_find_container(app, id->number) : NULL;
+    bool is_same =
+        container && container->node == node && container->attempt == id->attempt->attempt;
 
-    return container && container->node == node ? container : NULL;
+    return is_same ? container : NULL;
 }
 
 void tracker_end_container(struct manager *manager, struct container *container, int32_t exit_code,
@@ -242,10 +264,15 @@ static void process(struct manager *manager, struct node *node,
         reply.node_key = &node_key;
     }
     take_containers(manager, node, request->status, &reply);
+    collectors_take(manager, request);
+    collectors_add(manager, node, &reply);
     suspects_review(manager, node);
     take_readings(engine, node, request->readings);
     take_health(manager, node, request->status->health);
     tracker_take_attributes(engine, node, request->attributes);
+    reply.labels_accepted = tracker_accepts_labels(manager, request->labels);
+    if (request->labels && manager->settings.nodes_report_labels)
+        post_labels(manager, node, request->labels);
     if (!session->finished_apps)
         session_take_apps(manager, node, request->apps, request->n_apps);
     add_finished_apps(manager, session, &reply, apps);
@@ -257,6 +284,7 @@ static void process(struct manager *manager, struct node *node,
     free(acks);
     free(reply.to_stop);
     free(reply.to_forget);
+    free(reply.collectors);
 }
 
 static void heartbeat(struct manager *manager, struct rpc_call *call)

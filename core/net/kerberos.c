@@ -181,10 +181,11 @@ static int step_as_client(struct kerberos *kerberos, struct kerberos_message *me
     gss_buffer_desc input = buffer_of(message), output = GSS_C_EMPTY_BUFFER;
     gss_name_t server = name_of(kerberos->server);
     OM_uint32 minor, ignored;
-    OM_uint32 major =
-        gss_init_sec_context(&minor, kerberos->credential, &kerberos->context, server,
-                             gss_mech_krb5, GSS_C_MUTUAL_FLAG | GSS_C_INTEG_FLAG, 0,
-                             GSS_C_NO_CHANNEL_BINDINGS, &input, NULL, &output, NULL, NULL);
+    OM_uint32 major = gss_init_sec_context(
+        &minor, kerberos->credential, &kerberos->context, server, gss_mech_krb5,
+        GSS_C_MUTUAL_FLAG | GSS_C_INTEG_FLAG | GSS_C_CONF_FLAG | GSS_C_SEQUENCE_FLAG |
+            GSS_C_REPLAY_FLAG,
+        0, GSS_C_NO_CHANNEL_BINDINGS, &input, NULL, &output, NULL, NULL);
 
     gss_release_name(&ignored, &server);
     if (major == GSS_S_COMPLETE)
@@ -227,33 +228,41 @@ int kerberos_step(struct kerberos *kerberos, struct kerberos_message *message, s
     return (kerberos->server ? step_as_client : step_as_server)(kerberos, message, err);
 }
 
-int kerberos_wrap(struct kerberos *kerberos, struct kerberos_message *message, struct error *err)
+int kerberos_wrap(struct kerberos *kerberos, bool encrypts, struct kerberos_message *message,
+                  struct error *err)
 {
     gss_buffer_desc input = buffer_of(message), output = GSS_C_EMPTY_BUFFER;
     OM_uint32 minor;
     OM_uint32 major =
-        gss_wrap(&minor, kerberos->context, false, GSS_C_QOP_DEFAULT, &input, NULL, &output);
+        gss_wrap(&minor, kerberos->context, encrypts, GSS_C_QOP_DEFAULT, &input, NULL, &output);
 
     return conclude(kerberos, major, minor, output, message, err);
 }
 
-int kerberos_unwrap(struct kerberos *kerberos, struct kerberos_message *message, struct error *err)
+/* A message that is out of turn is no error to GSSAPI, but only a remark. */
+int kerberos_unwrap(struct kerberos *kerberos, bool must_be_encrypted,
+                    struct kerberos_message *message, struct error *err)
 {
     gss_buffer_desc input = buffer_of(message), output = GSS_C_EMPTY_BUFFER;
     OM_uint32 minor;
-    OM_uint32 major = gss_unwrap(&minor, kerberos->context, &input, &output, NULL, NULL);
+    int is_encrypted = false;
+    OM_uint32 major = gss_unwrap(&minor, kerberos->context, &input, &output, &is_encrypted, NULL);
 
-    return conclude(kerberos, major, minor, output, message, err);
+    if (conclude(kerberos, major, minor, output, message, err) < 0)
+        return -1;
+    if (major != GSS_S_COMPLETE || (must_be_encrypted && !is_encrypted))
+        return error_set(err, "a message is out of turn, or not encrypted");
+    return 0;
 }
 
-/* A byte of flags, and three of size. */
-int kerberos_decline_protection(struct kerberos *kerberos, struct kerberos_message *message,
-                                struct error *err)
+/* A byte of flags, and three for the size of a message that it takes: 64 KB, if there are any. */
+int kerberos_name_layers(struct kerberos *kerberos, uint8_t layers,
+                         struct kerberos_message *message, struct error *err)
 {
-    static const uint8_t choice[] = {SASL_NO_PROTECTION, 0, 0, 0};
+    const uint8_t choice[] = {layers, layers != SASL_NO_PROTECTION, 0, 0};
 
     *message = (struct kerberos_message){choice, sizeof choice};
-    return kerberos_wrap(kerberos, message, err);
+    return kerberos_wrap(kerberos, false, message, err);
 }
 
 const char *kerberos_other(const struct kerberos *kerberos)

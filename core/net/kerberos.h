@@ -3,6 +3,7 @@
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "base/error.h"
 
@@ -41,12 +42,14 @@ void kerberos_end(struct kerberos *kerberos); /* accepts NULL */
 /* Each of these four replaces the message with what it makes of it, which lasts until the next
  * call. Each returns 0, or -1 with err set. */
 int kerberos_step(struct kerberos *kerberos, struct kerberos_message *message, struct error *err);
-int kerberos_wrap(struct kerberos *kerberos, struct kerberos_message *message, struct error *err);
-int kerberos_unwrap(struct kerberos *kerberos, struct kerberos_message *message, struct error *err);
+int kerberos_wrap(struct kerberos *kerberos, bool encrypts, struct kerberos_message *message,
+                  struct error *err);
+int kerberos_unwrap(struct kerberos *kerberos, bool must_be_encrypted,
+                    struct kerberos_message *message, struct error *err);
 
-/* SASL's last word: the connection is to be neither signed nor encrypted. */
-int kerberos_decline_protection(struct kerberos *kerberos, struct kerberos_message *message,
-                                struct error *err);
+/* SASL's last word: a mask of the layers that a server offers, or the one that its client picks. */
+int kerberos_name_layers(struct kerberos *kerberos, uint8_t layers,
+                         struct kerberos_message *message, struct error *err);
 
 /* The other side's principal, once it is proved; NULL while there are steps to take. */
 const char *kerberos_other(const struct kerberos *kerberos);

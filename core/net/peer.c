@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
+#include <linux/rtnetlink.h>
 #include <linux/sock_diag.h>
 #include <string.h>
 #include <unistd.h>
@@ -12,7 +13,22 @@ enum {
     LOOPBACK_NETWORK = 127
 };
 
-static bool ask_kernel(const struct inet_diag_sockid *id, struct inet_diag_msg *answer)
+/* Returns false, with the reply left as it was, if there is no socket to ask by. */
+static bool ask_kernel(int subject, const struct nlmsghdr *question, void *reply, size_t size)
+{
+    int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, subject);
+
+    if (fd < 0)
+        return false;
+
+    bool is_answered =
+        send(fd, question, question->nlmsg_len, 0) > 0 && recv(fd, reply, size, MSG_DONTWAIT) > 0;
+
+    close(fd);
+    return is_answered;
+}
+
+static bool describe_socket(const struct inet_diag_sockid *id, struct inet_diag_msg *answer)
 {
     struct {
         struct nlmsghdr header;
@@ -31,13 +47,8 @@ static bool ask_kernel(const struct inet_diag_sockid *id, struct inet_diag_msg *
         struct inet_diag_msg body;
         char attributes[1024];
     } reply = {0};
-    int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
 
-    if (fd < 0)
-        return false;
-    if (send(fd, &question, sizeof question, 0) == sizeof question)
-        recv(fd, &reply, sizeof reply, MSG_DONTWAIT);
-    close(fd);
+    ask_kernel(NETLINK_SOCK_DIAG, &question.header, &reply, sizeof reply);
     *answer = reply.body;
     return reply.header.nlmsg_type == SOCK_DIAG_BY_FAMILY;
 }
@@ -56,7 +67,7 @@ static bool find_owner(const struct sockaddr_in *theirs, const struct sockaddr_i
     };
     struct inet_diag_msg found;
 
-    if (!ask_kernel(&id, &found))
+    if (!describe_socket(&id, &found))
         return false;
 
     int word = found.idiag_family == AF_INET6 ? 3 : 0; /* Java's sockets are IPv4-mapped */
@@ -67,23 +78,38 @@ static bool find_owner(const struct sockaddr_in *theirs, const struct sockaddr_i
            found.id.idiag_dst[word] == id.idiag_dst[0];
 }
 
-/* A local user must not pass for a trusted machine by calling from this machine's own address. */
+/* A local user must not pass for a trusted machine by calling from this machine's own address. The
+ * routing table is asked, since with ip_nonlocal_bind any address can be bound. */
 static bool is_this_machine(struct in_addr address)
 {
-    struct sockaddr_in probe = {.sin_family = AF_INET, .sin_addr = address};
+    struct {
+        struct nlmsghdr header;
+        struct rtmsg body;
+        struct rtattr attribute;
+        struct in_addr destination;
+    } question = {
+        .header = {sizeof question, .nlmsg_type = RTM_GETROUTE, .nlmsg_flags = NLM_F_REQUEST},
+        .body = {.rtm_family = AF_INET, .rtm_dst_len = 8 * sizeof address},
+        .attribute = {RTA_LENGTH(sizeof address), RTA_DST},
+        .destination = address,
+    };
+    struct {
+        struct nlmsghdr header;
+        struct rtmsg body;
+        char attributes[1024];
+    } reply = {0};
 
-    if (ntohl(address.s_addr) >> 24 == LOOPBACK_NETWORK)
+    if (ntohl(address.s_addr) >> 24 == LOOPBACK_NETWORK ||
+        !ask_kernel(NETLINK_ROUTE, &question.header, &reply, sizeof reply))
         return true;
+    return reply.header.nlmsg_type == RTM_NEWROUTE && reply.body.rtm_type == RTN_LOCAL;
+}
 
-    int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+bool peer_is_this_machine(const char *ip)
+{
+    struct in_addr address;
 
-    if (fd < 0)
-        return true;
-
-    bool foreign = bind(fd, (struct sockaddr *)&probe, sizeof probe) < 0 && errno == EADDRNOTAVAIL;
-
-    close(fd);
-    return !foreign;
+    return inet_pton(AF_INET, ip, &address) == 1 && is_this_machine(address);
 }
 
 static bool is_trusted(const struct trust *trust, struct in_addr address)

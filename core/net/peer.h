@@ -27,12 +27,15 @@ struct trust {
     int count;
     bool admits_strangers;       /* to RPC ports, with proof: there is a key, or Kerberos */
     int32_t requests_per_second; /* of a caller without privilege */
+    uint8_t protections;         /* a mask of those that SASL may settle on */
     struct peer manager;         /* an agent's, once that has answered */
 };
 
 /* Ask as soon as the connection is accepted. Returns 0, or -1 with err set and the peer a
  * stranger. */
 int peer_identify(int fd, const struct trust *trust, struct peer *peer, struct error *err);
+
+bool peer_is_this_machine(const char *ip);
 
 /* Root, this process's own user, and trusted machines: they may act under any name. */
 bool peer_is_privileged(const struct peer *peer);

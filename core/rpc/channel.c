@@ -4,10 +4,12 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "rpc.pb-c.h"
 
 enum {
     LENGTH_SIZE = 4,
     MAX_VARINT_SIZE = 5,
+    WRAPPING_SIZE = 1024, /* at most */
     READ_SIZE = 64 * 1024,
     KEEPALIVE_SECONDS = 120,
 };
@@ -44,33 +46,6 @@ void *frame_unpack(struct frame *frame, const ProtobufCMessageDescriptor *type)
     return message_unpack(type, part.bytes, part.size);
 }
 
-/* Returns how many bytes it used. */
-static size_t deliver(struct channel *channel, const uint8_t *bytes, size_t size)
-{
-    size_t used = 0;
-
-    if (channel->on_preamble) {
-        if (size < RPC_PREAMBLE_SIZE)
-            return 0;
-        channel->on_preamble(channel, bytes);
-        channel->on_preamble = NULL;
-        used = RPC_PREAMBLE_SIZE;
-    }
-    while (!channel->why_closed && size - used >= LENGTH_SIZE) {
-        uint32_t length;
-
-        memcpy(&length, bytes + used, LENGTH_SIZE);
-        length = ntohl(length);
-        if (length > channel->frame_limit)
-            channel_close(channel, "a message is larger than the limit");
-        if (channel->why_closed || length > size - used - LENGTH_SIZE)
-            break;
-        channel->on_frame(channel, &(struct frame){bytes + used + LENGTH_SIZE, length});
-        used += LENGTH_SIZE + length;
-    }
-    return used;
-}
-
 static const char OVER_QUOTA[] = "too much is waiting in its buffers";
 
 static bool pay_for(struct channel *channel, size_t size)
@@ -101,14 +76,86 @@ void channel_change_quota(struct channel *channel, struct quota *quota)
     channel->quota = quota;
 }
 
-static void keep_unread(struct channel *channel, const uint8_t *bytes, size_t size)
+static void keep(struct unread *unread, const uint8_t *bytes, size_t size)
 {
-    if (!channel->unread || channel->unread_size + size > channel->unread_capacity) {
-        channel->unread_capacity = 2 * (channel->unread_size + size);
-        channel->unread = memory_resize(channel->unread, channel->unread_capacity);
+    if (!unread->bytes || unread->size + size > unread->capacity) {
+        unread->capacity = 2 * (unread->size + size);
+        unread->bytes = memory_resize(unread->bytes, unread->capacity);
     }
-    memcpy(channel->unread + channel->unread_size, bytes, size);
-    channel->unread_size += size;
+    memcpy(unread->bytes + unread->size, bytes, size);
+    unread->size += size;
+}
+
+static void take_bytes(struct channel *channel, struct unread *unread, const uint8_t *bytes,
+                       size_t size);
+
+static void unwrap(struct channel *channel, struct frame *frame)
+{
+    struct frame envelope;
+    Wire__Sasl *message =
+        frame_next(frame, &envelope) ? frame_unpack(frame, &wire__sasl__descriptor) : NULL;
+    ProtobufCBinaryData plain = {0};
+
+    if (message && message->state == WIRE__SASL__STATE__WRAP)
+        plain = channel->protector.unwrap(channel->protector.context, message->token);
+    message_free(message);
+    if (plain.data)
+        take_bytes(channel, &channel->unwrapped, plain.data, plain.len);
+    else
+        channel_close(channel, "a message is not protected as agreed, or has been tampered with");
+    free(plain.data);
+}
+
+/* Returns how many bytes it used. */
+static size_t deliver(struct channel *channel, bool is_unwrapped, const uint8_t *bytes, size_t size)
+{
+    size_t used = 0;
+
+    if (channel->on_preamble) {
+        if (size < RPC_PREAMBLE_SIZE)
+            return 0;
+        channel->on_preamble(channel, bytes);
+        channel->on_preamble = NULL;
+        used = RPC_PREAMBLE_SIZE;
+    }
+    while (!channel->why_closed && size - used >= LENGTH_SIZE) {
+        bool is_wrapped = channel->protector.unwrap && !is_unwrapped;
+        uint32_t length;
+
+        memcpy(&length, bytes + used, LENGTH_SIZE);
+        length = ntohl(length);
+        if (length > channel->frame_limit + (is_wrapped ? WRAPPING_SIZE : 0))
+            channel_close(channel, "a message is larger than the limit");
+        if (channel->why_closed || length > size - used - LENGTH_SIZE)
+            break;
+        (is_wrapped ? unwrap : channel->on_frame)(
+            channel, &(struct frame){bytes + used + LENGTH_SIZE, length});
+        used += LENGTH_SIZE + length;
+    }
+    return used;
+}
+
+static void take_bytes(struct channel *channel, struct unread *unread, const uint8_t *bytes,
+                       size_t size)
+{
+    if (unread->bytes) {
+        if (!pay_for(channel, size))
+            return;
+        keep(unread, bytes, size);
+        bytes = unread->bytes;
+        size = unread->size;
+    }
+
+    size_t used = deliver(channel, unread == &channel->unwrapped, bytes, size);
+    uint8_t *earlier = unread->bytes;
+
+    if (earlier && used == 0)
+        return;
+    refund(channel, unread->size);
+    *unread = (struct unread){0};
+    if (used < size && pay_for(channel, size - used))
+        keep(unread, bytes + used, size - used);
+    free(earlier);
 }
 
 /* All channels read into one buffer, so that an idle connection holds no memory. */
@@ -124,34 +171,11 @@ static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
 static void on_read(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer)
 {
     struct channel *channel = (struct channel *)stream;
-    const uint8_t *bytes = (const uint8_t *)buffer->base;
 
     if (count < 0)
         channel_close(channel, "the connection was closed");
-    if (count <= 0)
-        return;
-
-    size_t size = (size_t)count;
-
-    if (channel->unread) {
-        if (!pay_for(channel, size))
-            return;
-        keep_unread(channel, bytes, size);
-        bytes = channel->unread;
-        size = channel->unread_size;
-    }
-
-    size_t used = deliver(channel, bytes, size);
-    uint8_t *earlier = channel->unread;
-
-    if (earlier && used == 0)
-        return;
-    refund(channel, channel->unread_size);
-    channel->unread = NULL;
-    channel->unread_size = channel->unread_capacity = 0;
-    if (used < size && pay_for(channel, size - used))
-        keep_unread(channel, bytes + used, size - used);
-    free(earlier);
+    else if (count > 0)
+        take_bytes(channel, &channel->unread, (const uint8_t *)buffer->base, (size_t)count);
 }
 
 void channel_init(struct channel *channel)
@@ -208,8 +232,8 @@ static uint8_t *reserve(struct outgoing *outgoing, size_t size)
     return outgoing->bytes + outgoing->size - size;
 }
 
-void channel_send(struct channel *channel, const void *envelope, const void *method,
-                  const ProtobufCBinaryData *body)
+static struct outgoing *compose(const void *envelope, const void *method,
+                                const ProtobufCBinaryData *body)
 {
     size_t envelope_size = protobuf_c_message_get_packed_size(envelope);
     size_t method_size = method ? protobuf_c_message_get_packed_size(method) : 0;
@@ -227,7 +251,36 @@ void channel_send(struct channel *channel, const void *envelope, const void *met
     uint32_t length = htonl((uint32_t)(outgoing->size - LENGTH_SIZE));
 
     memcpy(outgoing->bytes, &length, LENGTH_SIZE);
-    transmit(channel, outgoing);
+    return outgoing;
+}
+
+/* Takes over the frame. */
+static void transmit_wrapped(struct channel *channel, struct outgoing *plain)
+{
+    Wire__RequestEnvelope request = WIRE__REQUEST_ENVELOPE__INIT;
+    Wire__ReplyEnvelope reply = WIRE__REPLY_ENVELOPE__INIT;
+    Wire__Sasl message = WIRE__SASL__INIT;
+
+    request.call_id = RPC_CALL_SASL;
+    reply.call_id = (uint32_t)RPC_CALL_SASL;
+    message.state = WIRE__SASL__STATE__WRAP;
+    message.has_token = true;
+    message.token = channel->protector.wrap(channel->protector.context,
+                                            (ProtobufCBinaryData){plain->size, plain->bytes});
+    free(plain);
+    if (message.token.data)
+        transmit(channel,
+                 compose(channel->is_servers ? &reply.base : &request.base, &message, NULL));
+    else
+        channel_close(channel, "a message cannot be protected");
+    free(message.token.data);
+}
+
+void channel_send(struct channel *channel, const void *envelope, const void *method,
+                  const ProtobufCBinaryData *body)
+{
+    (channel->protector.wrap ? transmit_wrapped : transmit)(channel,
+                                                            compose(envelope, method, body));
 }
 
 void channel_send_message(struct channel *channel, const void *envelope, const void *message)
@@ -250,7 +303,8 @@ static void on_closed(uv_handle_t *handle)
     struct channel *channel = (struct channel *)handle;
 
     refund(channel, channel->buffered);
-    free(channel->unread);
+    free(channel->unread.bytes);
+    free(channel->unwrapped.bytes);
     channel->on_closed(channel);
 }
 

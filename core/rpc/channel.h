@@ -1,11 +1,14 @@
 /* channel.h - Hadoop RPC's framing on one TCP connection, for servers and clients alike.
- * A frame is a four-byte length and then messages, each preceded by its length as a varint. */
+ * A frame is a four-byte length and then messages, each preceded by its length as a varint.
+ * Under a protector, that stream is cut up and carried in the tokens of SASL messages, framed
+ * alike. */
 #pragma once
 #include <stdbool.h>
 #include <uv.h>
 
 #include "net/quota.h"
 #include "rpc/message.h"
+#include "rpc/protection.h"
 
 enum {
     RPC_VERSION = 9,
@@ -27,6 +30,12 @@ struct frame {
 bool frame_next(struct frame *frame, struct frame *part);
 void *frame_unpack(struct frame *frame, const ProtobufCMessageDescriptor *type);
 
+/* The start of a frame whose end has yet to come. */
+struct unread {
+    uint8_t *bytes;
+    size_t size, capacity;
+};
+
 /* Its owner embeds it and sets the callbacks. */
 struct channel {
     uv_tcp_t tcp;
@@ -36,8 +45,9 @@ struct channel {
     struct quota *quota;                        /* pays for its buffers; may be NULL */
     size_t frame_limit;
     const char *why_closed; /* NULL while it is open */
-    uint8_t *unread;
-    size_t unread_size, unread_capacity;
+    bool is_servers;
+    struct protector protector; /* for all that follows its being set */
+    struct unread unread, unwrapped;
     size_t buffered; /* what the quota is paying for */
 };
 

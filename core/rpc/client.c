@@ -106,6 +106,9 @@ static void become_ready(struct rpc_client *client)
     Wire__ConnectionContext context = WIRE__CONNECTION_CONTEXT__INIT;
     Wire__Identity identity = WIRE__IDENTITY__INIT;
 
+    if (has_proof(client))
+        client->channel.protector =
+            client->gssapi ? gssapi_protector(client->gssapi) : sasl_protector(client->sasl);
     identity.user = client->user;
     context.identity = has_proof(client) ? NULL : &identity;
     context.protocol = client->protocol;
@@ -132,8 +135,10 @@ static bool answer_challenge(struct rpc_client *client, const Wire__Sasl *offere
 
         if (strcmp(offer->method, "TOKEN") != 0)
             continue;
-        if (sasl_step(client->sasl, offer->challenge, &answer.token) != SASL_CONTINUE)
+        if (sasl_step(client->sasl, offer->challenge, &answer.token) != SASL_CONTINUE) {
+            client->distrust = PROTECTION_COMPLAINT;
             return false;
+        }
         offer->has_challenge = false;
         answer.state = WIRE__SASL__STATE__INITIATE;
         answer.has_token = true;
@@ -288,13 +293,13 @@ struct rpc_client *rpc_client_create(const struct rpc_target *target)
     client->port = target->port;
     client->protocol = text_copy(target->protocol);
     client->user = text_copy(target->user ? target->user : "");
-    client->sasl = target->token ? sasl_client(target->token) : NULL;
+    client->sasl = target->token ? sasl_client(target->token, target->protections) : NULL;
     client->distrust = target->token && is_cluster_identifier(target->token->identifier)
                            ? CLUSTER_KEY_COMPLAINT
                            : "the server does not know the token's key";
     if (target->kerberos) {
-        client->gssapi =
-            gssapi_create(target->kerberos, target->server_principal, on_ticket_step, client);
+        client->gssapi = gssapi_create(target->kerberos, target->server_principal,
+                                       target->protections, on_ticket_step, client);
         client->distrust = "it does not prove itself with Kerberos";
     }
     uv_random(NULL, NULL, client->id, sizeof client->id, 0, NULL);

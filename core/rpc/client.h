@@ -13,6 +13,8 @@ struct rpc_target {
     const char *user;         /* who to claim to be, without a token */
     const Wire__Token *token; /* or NULL */
 
+    uint8_t protections; /* as for sasl_client */
+
     /* In place of a token. Both must outlast the client. */
     const struct kerberos_identity *kerberos;
     const char *server_principal;

@@ -22,6 +22,7 @@ struct gssapi {
     uv_work_t work;
     struct kerberos *kerberos;
     bool is_client;
+    uint8_t allowed, chosen; /* protections */
     enum stage stage;
     gssapi_callback *callback;
     void *context;
@@ -32,15 +33,15 @@ struct gssapi {
     struct error complaint;
 };
 
-static int say_no_protection(struct gssapi *gssapi)
+static int name_layers(struct gssapi *gssapi, uint8_t layers)
 {
-    return kerberos_decline_protection(gssapi->kerberos, &gssapi->message, &gssapi->complaint);
+    return kerberos_name_layers(gssapi->kerberos, layers, &gssapi->message, &gssapi->complaint);
 }
 
 static int offer(struct gssapi *gssapi)
 {
     gssapi->stage = CHOOSING;
-    return say_no_protection(gssapi);
+    return name_layers(gssapi, gssapi->allowed);
 }
 
 static int prove(struct gssapi *gssapi)
@@ -57,13 +58,15 @@ static int choose(struct gssapi *gssapi)
 {
     struct kerberos_message *message = &gssapi->message;
 
-    if (kerberos_unwrap(gssapi->kerberos, message, &gssapi->complaint) < 0)
+    if (kerberos_unwrap(gssapi->kerberos, false, message, &gssapi->complaint) < 0)
         return -1;
-    if (message->size < CHOICE_SIZE || !(*(const uint8_t *)message->bytes & SASL_NO_PROTECTION))
-        return error_set(&gssapi->complaint, "hadoop.rpc.protection has to allow authentication");
+    if (message->size >= CHOICE_SIZE)
+        gssapi->chosen = protection_strongest(*(const uint8_t *)message->bytes & gssapi->allowed);
+    if (!gssapi->chosen)
+        return error_set(&gssapi->complaint, PROTECTION_COMPLAINT);
     gssapi->stage = OVER;
     *message = (struct kerberos_message){0};
-    return gssapi->is_client ? say_no_protection(gssapi) : 0;
+    return gssapi->is_client ? name_layers(gssapi, gssapi->chosen) : 0;
 }
 
 static void step_on_worker(uv_work_t *work)
@@ -98,12 +101,13 @@ static void on_stepped(uv_work_t *work, int status)
 }
 
 struct gssapi *gssapi_create(const struct kerberos_identity *own, const char *server,
-                             gssapi_callback *callback, void *context)
+                             uint8_t protections, gssapi_callback *callback, void *context)
 {
     struct gssapi *gssapi = NEW(struct gssapi);
 
     gssapi->kerberos = kerberos_begin(own, server);
     gssapi->is_client = server != NULL;
+    gssapi->allowed = protections ? protections : PROTECTION_AUTHENTICATION;
     gssapi->callback = callback;
     gssapi->context = context;
     return gssapi;
@@ -129,4 +133,32 @@ void gssapi_step(struct gssapi *gssapi, ProtobufCBinaryData input)
 const char *gssapi_other(const struct gssapi *gssapi)
 {
     return kerberos_other(gssapi->kerberos);
+}
+
+static ProtobufCBinaryData transform(struct gssapi *gssapi, bool wraps, ProtobufCBinaryData input)
+{
+    struct kerberos_message message = {input.data, input.len};
+    bool encrypts = gssapi->chosen == PROTECTION_PRIVACY;
+
+    if ((wraps ? kerberos_wrap : kerberos_unwrap)(gssapi->kerberos, encrypts, &message,
+                                                  &gssapi->complaint) < 0)
+        return (ProtobufCBinaryData){0};
+    return (ProtobufCBinaryData){message.size, memory_copy(message.bytes, message.size)};
+}
+
+static ProtobufCBinaryData wrap(void *gssapi, ProtobufCBinaryData plain)
+{
+    return transform(gssapi, true, plain);
+}
+
+static ProtobufCBinaryData unwrap(void *gssapi, ProtobufCBinaryData wrapped)
+{
+    return transform(gssapi, false, wrapped);
+}
+
+struct protector gssapi_protector(struct gssapi *gssapi)
+{
+    if (gssapi->chosen == PROTECTION_AUTHENTICATION)
+        return (struct protector){0};
+    return (struct protector){wrap, unwrap, gssapi};
 }

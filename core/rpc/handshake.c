@@ -7,6 +7,7 @@
 #include "rpc/gssapi.h"
 
 #define INVALID_TOKEN_EXCEPTION "org.apache.hadoop.security.token.SecretManager$InvalidToken"
+#define SASL_EXCEPTION "javax.security.sasl.SaslException"
 
 struct handshake {
     const struct rpc_service *service;
@@ -68,7 +69,8 @@ static void make_offers(struct handshake *handshake)
     handshake->has_offered = true;
     reply.offers = offers;
     if (service->find_token_key) {
-        handshake->digest = sasl_server(service->find_token_key, service->context);
+        handshake->digest =
+            sasl_server(service->find_token_key, service->context, service->trust->protections);
         token.method = "TOKEN";
         token.mechanism = "DIGEST-MD5";
         token.protocol = "";
@@ -94,13 +96,17 @@ static void make_offers(struct handshake *handshake)
 static void check_token(struct handshake *handshake, ProtobufCBinaryData response)
 {
     ProtobufCBinaryData proof;
+    enum sasl_outcome outcome =
+        handshake->digest ? sasl_step(handshake->digest, response, &proof) : SASL_FAILED;
 
-    if (!handshake->digest || sasl_step(handshake->digest, response, &proof) != SASL_DONE) {
+    if (outcome == SASL_UNPROTECTED) {
+        handshake->callback(handshake->context, NULL, SASL_EXCEPTION, PROTECTION_COMPLAINT);
+    } else if (outcome != SASL_DONE) {
         refuse_token(handshake);
-        return;
+    } else {
+        handshake->caller->token = sasl_identifier(handshake->digest);
+        reply_with(handshake, WIRE__SASL__STATE__SUCCESS, proof);
     }
-    handshake->caller->token = sasl_identifier(handshake->digest);
-    reply_with(handshake, WIRE__SASL__STATE__SUCCESS, proof);
 }
 
 static void on_ticket_step(void *context, enum sasl_outcome outcome, ProtobufCBinaryData output,
@@ -113,8 +119,7 @@ static void on_ticket_step(void *context, enum sasl_outcome outcome, ProtobufCBi
 
     if (outcome == SASL_FAILED) {
         error_set(&why, "GSS initiate failed: %.1000s", complaint);
-        handshake->callback(handshake->context, NULL, "javax.security.sasl.SaslException",
-                            why.text);
+        handshake->callback(handshake->context, NULL, SASL_EXCEPTION, why.text);
     } else if (outcome == SASL_CONTINUE) {
         reply_with(handshake, WIRE__SASL__STATE__CHALLENGE, output);
     } else if (service->is_for_nodes &&
@@ -138,11 +143,19 @@ void handshake_take(struct handshake *handshake, const Wire__Sasl *request)
         return;
     }
     if (own && picks_ticket && !handshake->gssapi)
-        handshake->gssapi = gssapi_create(own, NULL, on_ticket_step, handshake);
+        handshake->gssapi = gssapi_create(own, NULL, handshake->service->trust->protections,
+                                          on_ticket_step, handshake);
     if (handshake->gssapi)
         gssapi_step(handshake->gssapi, request->token);
     else
         check_token(handshake, request->token);
+}
+
+struct protector handshake_protector(const struct handshake *handshake)
+{
+    if (handshake->gssapi)
+        return gssapi_protector(handshake->gssapi);
+    return handshake->digest ? sasl_protector(handshake->digest) : (struct protector){0};
 }
 
 char *handshake_refusal(const struct rpc_service *service, const struct peer *peer, bool has_sasl)

@@ -18,5 +18,8 @@ void handshake_destroy(struct handshake *handshake); /* accepts NULL */
 /* Calls back once, now or later. Until then it may not be used or destroyed. */
 void handshake_take(struct handshake *handshake, const Wire__Sasl *request);
 
+/* Once it has succeeded. */
+struct protector handshake_protector(const struct handshake *handshake);
+
 /* Why a caller is turned away before any handshake, or NULL. The caller frees it. */
 char *handshake_refusal(const struct rpc_service *service, const struct peer *peer, bool has_sasl);

@@ -243,6 +243,8 @@ static void on_sasl_checked(void *context, const Wire__Sasl *reply, const char *
         connection->stage =
             reply->state == WIRE__SASL__STATE__SUCCESS ? AWAITING_CONTEXT : AWAITING_SASL;
         channel_send_message(&connection->channel, &envelope, reply);
+        if (connection->stage == AWAITING_CONTEXT)
+            connection->channel.protector = handshake_protector(connection->handshake);
     } else {
         send_error(connection, &request, CODE_UNAUTHORIZED, exception, complaint);
     }
@@ -362,8 +364,10 @@ static void on_connection(uv_stream_t *listener, int status)
     const struct trust *trust = server->service.trust;
     struct peer *peer = &connection->caller.peer;
 
-    *channel =
-        (struct channel){.on_preamble = on_preamble, .on_frame = on_frame, .on_closed = on_closed};
+    *channel = (struct channel){.on_preamble = on_preamble,
+                                .on_frame = on_frame,
+                                .on_closed = on_closed,
+                                .is_servers = true};
     connection->server = server;
     connection->references = 1;
     connection->accepted_at = uv_now(listener->loop);

@@ -17,8 +17,10 @@ enum file_operation {
     OPERATION_MAKE_OWN, /* a directory that the user's containers may write in */
     OPERATION_REMOVE,   /* with all that is in it; it may be absent */
 
-    /* These are for HDFS alone. All but the first give WebHDFS's own JSON. */
+    /* These are for HDFS alone. The last four give WebHDFS's own JSON. */
     OPERATION_DOWNLOAD, /* reads a file of any size */
+    OPERATION_UPLOAD,   /* as WRITE, from `source`, and for the group to read too */
+    OPERATION_MAKE_FOR_GROUP,
     OPERATION_DESCRIBE,
     OPERATION_GET_TOKEN,   /* the content names its renewer */
     OPERATION_RENEW_TOKEN, /* the content is the token, like the next's */
@@ -38,6 +40,7 @@ struct file_request {
     const char *directory;
     const char *user, *path;
     const char *content;
+    void *source; /* a FILE */
     size_t size;
     int patience_ms; /* for a NameNode that is starting, or failing over */
 
@@ -46,6 +49,10 @@ struct file_request {
     bool negotiates; /* with Kerberos; and then acts for the user, if there is one */
     const char *authorities;
 };
+
+/* Blocks. Puts what HDFS gives in a file on this machine, and sets err unless it is done. */
+enum file_outcome hdfs_save(const struct file_request *request, const char *path,
+                            struct error *err);
 
 /* Blocks. Returns what HDFS gives, which the caller frees; or NULL with err set. */
 char *hdfs_ask(const struct file_request *request, struct error *err);

@@ -17,14 +17,14 @@ enum {
     NOBODY = 65534
 };
 
-struct account account_choose(const Wire__Orders *orders)
+struct account account_of(const char *user, bool allow_root)
 {
     if (geteuid() != 0)
         return (struct account){geteuid(), getegid(), NULL};
 
-    const struct passwd *entry = getpwnam(orders->user);
+    const struct passwd *entry = getpwnam(user);
 
-    if (!entry || (entry->pw_uid == 0 && !orders->allow_root))
+    if (!entry || (entry->pw_uid == 0 && !allow_root))
         entry = getpwnam("nobody");
     if (!entry)
         return (struct account){NOBODY, NOBODY, text_copy("nobody")};

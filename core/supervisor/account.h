@@ -12,7 +12,8 @@ struct account {
     char *name; /* NULL if it is this process's own, and no other is to be had */
 };
 
-struct account account_choose(const Wire__Orders *orders);
+/* The user's own, if there is one and it may be used. */
+struct account account_of(const char *user, bool allow_root);
 
 /* Gives it a file within a directory, or with "" the directory itself. Follows no link. */
 bool account_give(const struct account *account, int directory, const char *name);

@@ -13,6 +13,10 @@
 #include "supervisor/cgroup_roots.h"
 
 enum {
+    LARGEST_ALLOCATION = 4 << 20
+};
+
+enum {
     PERIOD_US = 100000,
     LEAST_QUOTA_US = 1000,
     SHARES_PER_VCORE = 1024,
@@ -111,13 +115,30 @@ bool cgroups_join(const struct cgroups *cgroups)
     return true;
 }
 
+/* A kill counts against its cgroup also when it was the whole machine that ran out. */
+static bool has_met_limit(const struct cgroups *cgroups)
+{
+    const char *cgroup = cgroups->of[CONTROL_MEMORY];
+
+    if (cgroups->unified)
+        return file_read_number(cgroup, "memory.events", "oom ") > 0;
+
+    int64_t limit = file_read_number(cgroup, "memory.limit_in_bytes", "");
+
+    /* The peak is short of the limit by up to the allocation that failed. */
+    return file_read_number(cgroup, "memory.max_usage_in_bytes", "") + LARGEST_ALLOCATION >=
+               limit ||
+           file_read_number(cgroup, "memory.memsw.max_usage_in_bytes", "") + LARGEST_ALLOCATION >=
+               limit;
+}
+
 int64_t cgroups_memory_overrun(const struct cgroups *cgroups)
 {
     const char *cgroup = cgroups->of[CONTROL_MEMORY];
     const char *events = cgroups->unified ? "memory.events" : "memory.oom_control";
     const char *peak = cgroups->unified ? "memory.peak" : "memory.max_usage_in_bytes";
 
-    if (!cgroup || file_read_number(cgroup, events, "oom_kill ") <= 0)
+    if (!cgroup || file_read_number(cgroup, events, "oom_kill ") <= 0 || !has_met_limit(cgroups))
         return -1;
 
     int64_t bytes = file_read_number(cgroup, peak, "");

@@ -5,10 +5,15 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/files.h"
 #include "supervisor/script.h"
+
+enum {
+    AWAITING_AGGREGATION_SECONDS = 30 * 24 * 60 * 60
+};
 
 static int make_directory(const char *path)
 {
@@ -41,8 +46,10 @@ static bool write_script(int work, const Wire__Orders *orders, const struct acco
 }
 
 /* Another container may have made it, or be doing so. So may anybody, if its parent is open. */
-static bool share_directory(const char *path, const struct account *account)
+static bool share_directory(const Wire__WorkDirectory *wanted, const struct account *account)
 {
+    const char *path = wanted->of_app;
+
     mkdir(path, 0700);
 
     int directory = open(path, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -56,6 +63,10 @@ static bool share_directory(const char *path, const struct account *account)
                     (status.st_uid == geteuid() || status.st_uid == account->uid) &&
                     account_give(account, directory, "");
 
+    /* Under YARN a container works in $LOCAL_DIRS/$CONTAINER_ID. Here that is a link, since the
+     * application could meddle with a directory of its own while it is filled. */
+    if (is_given)
+        symlinkat(wanted->path, directory, basename(wanted->path));
     close(directory);
     return is_given;
 }
@@ -78,8 +89,7 @@ static bool make_work(struct directories *directories, const Wire__Orders *order
     if (directory < 0)
         return false;
     directories->made++;
-    if (!is_on(directory, wanted->device) ||
-        (wanted->of_app && !share_directory(wanted->of_app, account)))
+    if (!is_on(directory, wanted->device) || (wanted->of_app && !share_directory(wanted, account)))
         return false;
     if (directories->made > 1)
         return account_give(account, directory, "") && close(directory) == 0;
@@ -115,10 +125,24 @@ int directories_hand_over(const struct directories *directories, const struct ac
     return 0;
 }
 
+static void remove_work(const Wire__WorkDirectory *made)
+{
+    int of_app = made->of_app ? open(made->of_app, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
+
+    if (of_app >= 0) {
+        unlinkat(of_app, basename(made->path), 0);
+        close(of_app);
+    }
+    directory_remove(made->path);
+}
+
+/* Logs are deleted by their date, so those that have yet to be aggregated get a later one. */
 void directories_remove(const struct directories *directories, const Wire__Orders *orders)
 {
+    struct timespec date = {time(NULL) + AWAITING_AGGREGATION_SECONDS, 0};
+
     if (directories->logs >= 0)
-        futimens(directories->logs, NULL);
+        futimens(directories->logs, orders->aggregation ? (struct timespec[]){date, date} : NULL);
     for (size_t i = 0; i < directories->made; i++)
-        directory_remove(orders->directories[i]->path);
+        remove_work(orders->directories[i]);
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -51,6 +52,7 @@ static bool write_record(const struct recovery *recovery, Wire__Outcome *outcome
     record.grant = recovery->orders->grant;
     record.outcome = outcome;
     record.has_leased = record.leased = true;
+    record.has_takes_signals = record.takes_signals = true;
 
     ProtobufCBinaryData packed = message_pack(&record);
     bool written = write(recovery->record, packed.data, packed.len) == (ssize_t)packed.len;
@@ -79,7 +81,7 @@ int recovery_begin(struct recovery *recovery, const Wire__Orders *orders, struct
         openat(RECOVERY_HOME_FD, orders->container, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (recovery->record < 0 || !write_record(recovery, NULL) || !start_listening(recovery))
         result = error_set(err, "cannot keep a record of the container: %s", strerror(errno));
-    else if (orders->hadoop)
+    else if (orders->hadoop || orders->aggregation)
         result = app_record_write(RECOVERY_HOME_FD, orders, err);
     close(RECOVERY_HOME_FD);
     return result;
@@ -104,6 +106,11 @@ static bool is_told_to_stop(struct recovery *recovery, int32_t *exit_code)
     if (recv(recovery->connection, &number, sizeof number, MSG_WAITALL) != sizeof number) {
         close(recovery->connection);
         recovery->connection = -1;
+        return false;
+    }
+    if (number < RECOVERY_SIGNALS) {
+        if (recovery->command > 0)
+            kill(-recovery->command, RECOVERY_SIGNALS - number);
         return false;
     }
     if (number > 0)

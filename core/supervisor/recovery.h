@@ -1,10 +1,12 @@
 /* recovery.h - container recovery: how a container outlives its agent.
  * Its supervisor keeps a record of it in the agent's home, adds the outcome when it ends, and
  * listens on a socket beside that. A new agent connects there. The agent sends numbers: a positive
- * one renews the container's lease for that many milliseconds (agent/fencing.c), and a negative one
- * is the exit code with which to stop. The supervisor sends back the Outcome. */
+ * one renews the container's lease for that many milliseconds (agent/fencing.c), a negative one
+ * is the exit code with which to stop, and one below RECOVERY_SIGNALS is that less a signal. The
+ * supervisor sends back the Outcome. */
 #pragma once
 #include <stdbool.h>
+#include <sys/types.h>
 #include <sys/un.h>
 
 #include "base/error.h"
@@ -14,6 +16,7 @@ enum {
     RECOVERY_VERSION = 1,
     RECOVERY_HOME_FD = 3, /* where a supervisor finds the agent's home */
     MAX_RECORD_SIZE = 65536,
+    RECOVERY_SIGNALS = -1000000,
 };
 
 #define RECOVERY_SOCKET_SUFFIX ".sock"
@@ -29,6 +32,7 @@ struct recovery {
     int record, listener;
     int connection; /* -1 while there is no agent */
     int64_t lease_ends;
+    pid_t command;  /* while that runs; signals go to its process group */
     bool is_fenced; /* the lease has run out */
 };
 

@@ -16,10 +16,19 @@
     "--add-exports=java.base/sun.net.util=ALL-UNNAMED"
 
 /* The agent says what these are, whatever a master would like. */
-static const char *const AGENTS_OWN[] = {"CONTAINER_ID", "NM_HOST", "NM_PORT",
-                                         "NM_HTTP_PORT", "USER",    "LOGNAME",
-                                         "HOME",         "PWD",     "LOCAL_DIRS",
-                                         "LOG_DIRS",     "JVM_PID", "HADOOP_TOKEN_FILE_LOCATION"};
+static const char *const AGENTS_OWN[] = {"CONTAINER_ID",
+                                         "NM_HOST",
+                                         "NM_PORT",
+                                         "NM_HTTP_PORT",
+                                         "USER",
+                                         "LOGNAME",
+                                         "HOME",
+                                         "PWD",
+                                         "LOCAL_DIRS",
+                                         "LOG_DIRS",
+                                         "LOCAL_USER_DIRS",
+                                         "JVM_PID",
+                                         "HADOOP_TOKEN_FILE_LOCATION"};
 
 struct variable {
     const char *name;

@@ -21,6 +21,7 @@
 #include "supervisor/fetch/fetch.h"
 #include "supervisor/process_tree.h"
 #include "supervisor/recovery.h"
+#include "supervisor/retries.h"
 
 /* The container that is in this process's care. */
 struct supervised {
@@ -172,8 +173,11 @@ static bool run(struct supervised *supervised, void (*step)(const struct supervi
         return false;
     }
 
+    supervised->recovery.command = step == execute ? child : 0;
+
     bool has_ended = watch(supervised, child);
 
+    supervised->recovery.command = 0;
     process_tree_end(grace_ms(supervised));
     return has_ended;
 }
@@ -185,6 +189,35 @@ static bool has_fetched(struct supervised *supervised)
     if (supervised->outcome.exit_code != 0)
         supervised->outcome.exit_code = EXIT_NOT_FETCHED;
     return supervised->outcome.exit_code == 0;
+}
+
+/* Returns false if it has to stop. */
+static bool pause_for(struct supervised *supervised, int64_t delay_ms)
+{
+    int64_t until = clock_now() + delay_ms;
+    struct signalfd_siginfo signal;
+    enum recovery_event event;
+
+    while ((event = recovery_wait(&supervised->recovery, supervised->signals, until,
+                                  &supervised->outcome)) == RECOVERY_READABLE) {
+        if (read(supervised->signals, &signal, sizeof signal) < 0 || signal.ssi_signo != SIGCHLD)
+            return false;
+    }
+    return event == RECOVERY_TIME_UP;
+}
+
+static void run_with_retries(struct supervised *supervised)
+{
+    struct retry_history history = {0};
+
+    while (run(supervised, execute)) {
+        int64_t delay_ms =
+            retries_decide(&history, supervised->orders->retries, supervised->outcome.exit_code);
+
+        if (delay_ms < 0 || !pause_for(supervised, delay_ms))
+            break;
+    }
+    free(history.times);
 }
 
 static void supervise(struct supervised *supervised)
@@ -199,7 +232,7 @@ static void supervise(struct supervised *supervised)
     if (directories_hand_over(directories, &supervised->account, supervised->complaint) < 0)
         return;
     confinement_begin(&supervised->confinement, orders);
-    run(supervised, execute);
+    run_with_retries(supervised);
     cgroups_remove(&supervised->confinement.cgroups);
 }
 
@@ -228,7 +261,7 @@ static int keep(const Wire__Orders *orders)
     supervised.outcome.exit_code = EXIT_DISK_FAILED;
     supervised.outcome.complaint = supervised.complaint->text;
     if (recovery_begin(&supervised.recovery, orders, supervised.complaint) == 0) {
-        supervised.account = account_choose(orders);
+        supervised.account = account_of(orders->user, orders->allow_root);
         supervise(&supervised);
         directories_remove(&supervised.directories, orders);
     }

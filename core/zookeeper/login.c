@@ -59,8 +59,8 @@ static enum zookeeper_result converse(struct zookeeper *client, struct kerberos 
     }
     if (result != ZOOKEEPER_OK)
         return result;
-    if (kerberos_unwrap(kerberos, &message, err) < 0 ||
-        kerberos_decline_protection(kerberos, &message, err) < 0)
+    if (kerberos_unwrap(kerberos, false, &message, err) < 0 ||
+        kerberos_name_layers(kerberos, SASL_NO_PROTECTION, &message, err) < 0)
         return blame_ticket(server, err);
     return exchange(client, &message, err);
 }

@@ -2,6 +2,7 @@
 local formats = require("providers.lib.formats")
 local java = require("providers.lib.java")
 local site = require("providers.lib.site")
+local thrift = require("providers.lib.thrift")
 
 local OUTDATED = {
   ["^instance%.secret="] = "each instance has a generated one",
@@ -16,17 +17,30 @@ local OUTDATED = {
   ["^instance%.zookeeper%.host="] = "instances use the shared ZooKeeper",
 }
 
---- bin/accumulo insists on this file, and leaves the class path to it.
+--- bin/accumulo insists on this file, and leaves the class path to it. Hadoop has ZooKeeper's jars too.
 local ENVIRONMENT = [[
-export CLASSPATH="${conf}:${lib}/*:${ZOOKEEPER_HOME:-}/*:${ZOOKEEPER_HOME:-}/lib/*:${HADOOP_HOME:-}/share/hadoop/client/*"
+export MALLOC_ARENA_MAX="${MALLOC_ARENA_MAX:-1}"
+export HADOOP_HOME="${HADOOP_HOME:-$basedir}"
+export ZOOKEEPER_HOME="${ZOOKEEPER_HOME:-$HADOOP_HOME/share/hadoop/common}"
+CLASSPATH="${conf}:${lib}/*:${HADOOP_HOME}/share/hadoop/client/*"
+for jar in "$ZOOKEEPER_HOME"/{,lib/}{zookeeper,netty}*.jar; do
+  if [ -f "$jar" ]; then CLASSPATH="$CLASSPATH:$jar"; fi
+done
+export CLASSPATH
 read -r -a JAVA_OPTS <<<"$HEDDLE_JAVA_FLAGS"
 ]]
+
+--- Field numbers: in the reply to getManagerStats, and in its result. Then a ManagerState.
+local RESULT, NOT_ACTIVE = 0, 2
+local SERVERS, STATE, UNASSIGNED = 2, 4, 6
+local NORMAL = 3
 
 ---@param instances integer
 ---@param aliases string[]
 ---@param after string
+---@param method? string # Of Thrift's, that shows its health and needs no credentials.
 ---@return heddle.Role
-local function role(instances, aliases, after)
+local function role(instances, aliases, after, method)
   return {
     instances = instances,
     memory = 1024,
@@ -34,18 +48,20 @@ local function role(instances, aliases, after)
     after = { after },
     ports = { "client" },
     ready = { port = "client" },
+    health = method and { port = "client", send = thrift.call(method) },
   }
 end
 
 ---@type heddle.Provider
 local provider = {
   zookeeper = true,
+  needs_data = true,
   secrets = { "instance", "root" },
   identity_folder = "accumulo/instance_id",
   roles = {
     init = { restart = "once", memory = 1024 },
-    manager = role(1, { "master", "ACCUMULO_MASTER" }, "init"),
-    tserver = role(2, { "ACCUMULO_TSERVER" }, "init"),
+    manager = role(1, { "master", "ACCUMULO_MASTER" }, "init", "mgr:getManagerStats"),
+    tserver = role(2, { "ACCUMULO_TSERVER" }, "init", "client:getInstanceId"),
     gc = role(1, { "ACCUMULO_GC" }, "manager"),
     monitor = role(0, { "ACCUMULO_MONITOR" }, "manager"),
   },
@@ -114,8 +130,27 @@ function provider.launch(task)
   }
 end
 
+--- The manager speaks for the whole database, unless it only stands by.
+function provider.judge(role_name, reply)
+  local outcome = thrift.outcome(reply) or {}
+  local status = outcome[RESULT]
+  if not status then
+    return not (role_name == "manager" and outcome[NOT_ACTIVE]) and "it does not answer its clients"
+      or nil
+  elseif role_name ~= "manager" then
+    return nil
+  elseif status[STATE] ~= NORMAL then
+    return "it is starting, in safe mode or stopping"
+  elseif status[SERVERS] == 0 then
+    return "it has no tablet server"
+  elseif status[UNASSIGNED] > 0 then
+    return ("%d tablets have no server"):format(status[UNASSIGNED])
+  end
+end
+
 function provider.publish(service)
-  return { ["accumulo-client.properties"] = formats.properties(client_settings(service)) }
+  local properties = formats.properties(client_settings(service))
+  return java.with_hdfs(service, { ["accumulo-client.properties"] = properties })
 end
 
 --- The name goes only once the secret has opened the rest, and only if it still stands for this id.

@@ -107,7 +107,7 @@ describe("under Kerberos,", function()
       "has no key for rm/localhost@",
       complaint("yarn.resourcemanager.keytab=" .. kdc:keytab("node"))
     )
-    assert.matches("neither signs nor encrypts", complaint("hadoop.rpc.protection=privacy"))
+    assert.matches("integrity or privacy, not 'tls'", complaint("hadoop.rpc.protection=tls"))
     assert.matches(
       "this is not a rule: RULE:%[x",
       complaint("hadoop.security.auth_to_local=DEFAULT RULE:[x")

@@ -59,6 +59,9 @@ describe("a container that a master starts", function()
   end
 
   local function next_application()
+    if master then
+      cluster:json({ "app", "kill", tostring(master.id.number) })
+    end
     master = rpc.master(cluster, process.USER)
   end
 
@@ -128,6 +131,85 @@ describe("a container that a master starts", function()
     local service = protobuf.encode("named_bytes", { name = "spark_shuffle", bytes = "" })
     local reply = try_to_start({ command = { "true" }, service_data = { service } })
     assert.matches("auxService:spark_shuffle does not exist", reply.failed[1].exception.message)
+    cluster:wait_until(function()
+      return cluster
+        :heddle({ "why", tostring(master.id.number) })
+        :find("could not start.*spark_shuffle")
+    end)
+  end)
+
+  it("is refused if it is meant for Docker", function()
+    local environment = { { name = "YARN_CONTAINER_RUNTIME_TYPE", value = "docker" } }
+    local reply = try_to_start({ command = { "true" }, environment = environment })
+    assert.matches("docker needs a stock NodeManager", reply.failed[1].exception.message)
+  end)
+
+  it("gets a directory whole, or with a star its contents at the top", function()
+    cluster.conf:write("libjars/a.jar", "a")
+    cluster.conf:write("libjars/deep/b.jar", "b")
+    local path = cluster.conf.path .. "/libjars"
+    local context =
+      { local_resources = { resource("whole", path, {}), resource("libjars/*", path, {}) } }
+    local script = "cat whole/a.jar whole/deep/b.jar a.jar deep/b.jar"
+    assert.equal("abab", (run(script, context)))
+    cluster.conf:write("libjars/deep/b.jar", "c")
+    assert.equal("acac", (run(script, context)))
+  end)
+
+  it("gets a copy of an archive that is none by its name", function()
+    local path = cluster.conf:write("plain.txt", "as it is")
+    assert.equal(
+      "as it is",
+      (run("cat it", { local_resources = { resource("it", path, { type = "ARCHIVE" }) } }))
+    )
+  end)
+
+  it("finds its own directory within its application's, until it ends", function()
+    local link = run(
+      'touch mine && test -f "$LOCAL_DIRS/$CONTAINER_ID/mine" && echo "$LOCAL_DIRS/$CONTAINER_ID"'
+    )
+    assert.is_nil(require("luv").fs_lstat(link:match("^(/%S+)\n$")))
+  end)
+
+  it("is run again as its retry context says", function()
+    local script = 'echo x >> tries; test "$(wc -l < tries)" = 2 && echo second || exit 3'
+    assert.equal(
+      "second\n",
+      (run(script, { retries = { policy = 2, exit_codes = { 3 }, most = 1 } }))
+    )
+    assert.equal("", (run(script, { retries = { policy = 2, exit_codes = { 4 }, most = 1 } })))
+    assert.equal("", (run(script, { retries = { policy = 1, most = 0 } })))
+  end)
+
+  it("takes a signal for a thread dump, and runs on", function()
+    local script = cluster.conf:write(
+      "dump.py",
+      [[
+import signal, time
+signal.signal(signal.SIGQUIT, lambda *_: print("dump", flush=True))
+print("up", flush=True)
+time.sleep(600)
+]]
+    )
+    local id = try_to_start({ command = { "python3", script, "1><LOG_DIR>/stdout" } }).succeeded[1]
+    local function await_output(text)
+      cluster:wait_until(function()
+        local request = { id = id, name = "stdout", offset = 0 }
+        return node:call("readLog", "read_log_request", request, "read_log_reply").text == text
+      end)
+    end
+    await_output("up\n")
+    assert(
+      node:call("signalToContainer", "signal_request", { id = id, command = "OUTPUT_THREAD_DUMP" })
+    )
+    await_output("up\ndump\n")
+    assert(
+      node:call("signalToContainer", "signal_request", { id = id, command = "FORCEFUL_SHUTDOWN" })
+    )
+    local ended = cluster:wait_until(function()
+      return master:allocate({}).ended[1]
+    end)
+    assert.equal(137, ended.exit_code)
   end)
 
   describe("for a map", function()
@@ -174,6 +256,17 @@ describe("a container that a master starts", function()
       assert.equal(string.char(#map(1)) .. map(1) .. "\5\5\1weft!", reply:match("\r\n\r\n(.*)"))
       assert.matches("^HTTP/1.1 401", (fetch(1, 1, "a guess")))
       assert.matches("no output for reducer 2", (fetch(1, 2)))
+    end)
+
+    it("is served also if its command names no task, as in Tez", function()
+      local script = "set -- "
+        .. map(7)
+        .. "\n"
+        .. WRITE_OUTPUT
+        .. 'echo "$NM_AUX_SERVICE_mapreduce_shuffle"'
+      local port = base64.decode(run(script, { service_data = { SHUFFLE } }):match("%S+"))
+      assert.equal(cluster.site["mapreduce.shuffle.port"], port:byte(3) * 256 + port:byte(4))
+      assert.matches("warp$", (fetch(7, 0)))
     end)
 
     it("cannot have the agent serve a link, or what no map of that name wrote", function()

@@ -71,7 +71,7 @@ describe("input past a limit", function()
     assert.matches("413.*at most 4 MB", web:send(headers(4 * MB + 1)):rest())
     local chunked = post("info", (" "):rep(5 * MB), "-H", "Transfer-Encoding: chunked")
     assert.matches("at most 4 MB 413$", chunked)
-    assert.matches(" 431$", post("info", "{}", "-H", "Padding: " .. ("x"):rep(40 * KB)))
+    assert.matches(" 431$", post("info", "{}", "-H", "Padding: " .. ("x"):rep(90 * KB)))
   end)
 
   it("JSON that would be slow to decode is refused before that", function()

@@ -61,6 +61,17 @@ describe("across machines", function()
     end
   )
 
+  it("another machine is not taken for this one where any address can be bound", function()
+    configure({ ["heddle.trusted-networks"] = WORKER })
+    first:shell("echo 1 >/proc/sys/net/ipv4/ip_nonlocal_bind")
+    here:start_manager()
+    assert.matches("RIGHTS OF tim", there:heddle({ "queue", "acls", user = "tim" }))
+    assert.matches(
+      "may not act as tim",
+      first:view(cluster, "games"):refused({ "queue", "acls", user = "tim" })
+    )
+  end)
+
   it("a job runs with the key, a token and HTTPS, though no network is trusted", function()
     configure({ ["heddle.cluster-key-file"] = "cluster.key", ["yarn.http.policy"] = "HTTPS_ONLY" })
     secure.add_https(cluster, MANAGER)

@@ -116,34 +116,42 @@ describe("the reconciler", function()
     assert.equal(member.host, service:call("thaw", "--wait").members[1].host)
   end)
 
-  it("rolls an upgrade by readiness, and stops at the first failure", function()
-    local log = cluster:shared_directory() .. "/log"
-    local function version(number, guard)
-      return ("echo %d $HEDDLE_MEMBER >>%s; %s sleep 0.2; %s"):format(
-        number,
-        log,
-        guard or "",
-        SERVER
-      )
-    end
-    servers({ count = 3, command = version(1) })
-    os.remove(log)
-    service:call("upgrade", "--compopt", "a", "command", version(2))
-    local report = service:wait_until(function(now)
-      assert.is_true(now.ready >= 2)
-      return now.state == "STABLE"
-    end)
-    assert.same({ 2, "2 a-0\n2 a-1\n2 a-2\n" }, { report.revision, files.read(log, 1) })
+  it(
+    "rolls an upgrade by readiness, and at the first failure puts back what it has replaced",
+    function()
+      local log = cluster:shared_directory() .. "/log"
+      local function version(number, guard)
+        return ("echo %d $HEDDLE_MEMBER >>%s; %s sleep 0.2; %s"):format(
+          number,
+          log,
+          guard or "",
+          SERVER
+        )
+      end
+      servers({ count = 3, command = version(1) })
+      os.remove(log)
+      service:call("upgrade", "--compopt", "a", "command", version(2))
+      local report = service:wait_until(function(now)
+        assert.is_true(now.ready >= 2)
+        return now.state == "STABLE"
+      end)
+      assert.same({ 2, "2 a-0\n2 a-1\n2 a-2\n" }, { report.revision, files.read(log, 1) })
 
-    os.remove(log)
-    local broken = version(3, "[ $HEDDLE_MEMBER = a-1 ] && exit 9;")
-    assert.matches(
-      "upgrade to revision 3 has stopped.*status 9",
-      service:refused("upgrade", "--compopt", "a", "command", broken, "--wait")
-    )
-    assert.same({ 2, "3 a-0\n3 a-1\n2 a-1\n" }, { service:status().revision, files.read(log, 1) })
-    assert.equal(report.members[3].container, service:status().members[3].container)
-  end)
+      os.remove(log)
+      local broken = version(3, "[ $HEDDLE_MEMBER = a-1 ] && exit 9;")
+      assert.matches(
+        "upgrade to revision 3 has stopped.*status 9",
+        service:refused("upgrade", "--compopt", "a", "command", broken, "--wait")
+      )
+      local after = service:status()
+      assert.matches("^3 a%-0\n3 a%-1\n2 a%-%d\n2 a%-%d\n$", files.read(log, 1))
+      assert.same(
+        { 2, 2, 2 },
+        { after.revision, after.members[1].revision, after.members[2].revision }
+      )
+      assert.equal(report.members[3].container, service:status().members[3].container)
+    end
+  )
 
   it(
     "carries on across kill -9 of the manager, and a fresh one thaws from the files alone",

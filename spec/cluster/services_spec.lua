@@ -214,7 +214,10 @@ describe("a service", function()
       'local hbase = require("providers.hbase") hbase.zookeeper = false return hbase'
     )
     cluster:json({ "reload" })
-    local roles = { master = { ["ready.port"] = "none" }, regionserver = { count = 0 } }
+    local roles = {
+      master = { ["ready.port"] = "none", ["health.port"] = "none" },
+      regionserver = { count = 0 },
+    }
     local member = services.named(cluster, "lone"):call(
       "create",
       services.arguments(roles, "--provider", "lone", "--apphome", home, "--wait")

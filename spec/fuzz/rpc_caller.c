@@ -132,7 +132,7 @@ static char *ask_for_challenge(int fd)
 bool caller_sign_in(int fd, const Wire__Token *token)
 {
     char *challenge = ask_for_challenge(fd);
-    struct sasl *sasl = sasl_client(token);
+    struct sasl *sasl = sasl_client(token, 0);
     ProtobufCBinaryData digest = {0};
 
     sasl_step(sasl, (ProtobufCBinaryData){strlen(challenge), (uint8_t *)challenge}, &digest);

@@ -163,18 +163,41 @@ function rpc.ask(priority, count)
   return { priority = { value = priority }, place = "*", size = size, count = count }
 end
 
--- Submits an application whose master is the spec itself, and registers.
-function rpc.master(cluster, user)
+function Master:register()
+  local port = self.cluster.ports["scheduler.address"]
+  self.connection = assert(rpc.connect(port, rpc.MASTERS, { token = self.token }))
+  self.response_id = 0
+  return self.connection:call(
+    "registerApplicationMaster",
+    "register_master_request",
+    self.registration or {},
+    "register_master_reply"
+  )
+end
+
+-- The spec acts as a master that has this token. It has not registered.
+function rpc.as_master(cluster, token)
+  return setmetatable({ cluster = cluster, token = token }, Master)
+end
+
+-- Returns the client's connection, and the application's id.
+function rpc.submit(cluster, user, submission)
   local client = rpc.connect(cluster.ports.address, rpc.CLIENTS, { user = user })
-  local id = assert(client:call("getNewApplication", "empty", {}, "new_application_reply")).id
-  local submission = { id = id, unmanaged = true }
+  submission.id = assert(client:call("getNewApplication", "empty", {}, "new_application_reply")).id
   assert(client:call("submitApplication", "submit_request", { submission = submission }))
+  return client, submission.id
+end
+
+-- Submits an application whose master is the spec itself, and registers.
+function rpc.master(cluster, user, submission)
+  submission = submission or {}
+  submission.unmanaged = true
+  local client, id = rpc.submit(cluster, user, submission)
   local reply = client:call("getApplicationReport", "app_request", { id = id }, "app_report_reply")
-  local token = reply.report.master_token
-  local connection =
-    assert(rpc.connect(cluster.ports["scheduler.address"], rpc.MASTERS, { token = token }))
-  assert(connection:call("registerApplicationMaster", "register_master_request", {}))
-  return setmetatable({ id = id, token = token, connection = connection, response_id = 0 }, Master)
+  local master = rpc.as_master(cluster, reply.report.master_token)
+  master.id = id
+  assert(master:register())
+  return master
 end
 
 return rpc

@@ -11,6 +11,7 @@ local QUICK = {
   ["backoff.seconds"] = 0.02,
   ["stop.seconds"] = 5,
   ["live.interval"] = 0.2,
+  ["healthy.seconds"] = 0,
 }
 
 local Service = {}

@@ -43,12 +43,11 @@ struct segments {
     int file;      /* likewise, or -1 */
 };
 
-/* Returns 0 unless the text starts with the name of an attempt at a map task. */
+/* Returns 0 unless the text starts with the name of an attempt at a task, MapReduce's or Tez's. */
 static size_t map_name_length(const char *text)
 {
     size_t length = strspn(text, MAP_CHARACTERS);
-    bool is_map = length <= MAX_MAP_NAME && strncmp(text, MAP_PREFIX, strlen(MAP_PREFIX)) == 0 &&
-                  memmem(text, length, "_m_", strlen("_m_"));
+    bool is_map = length <= MAX_MAP_NAME && strncmp(text, MAP_PREFIX, strlen(MAP_PREFIX)) == 0;
 
     return is_map ? length : 0;
 }
@@ -62,13 +61,16 @@ char *map_named_in(char *const *command, size_t count)
         for (const char *at = command[i]; (at = strstr(at, " " MAP_PREFIX)); at++)
             last = at + 1;
     }
-    return last && map_name_length(last) > 0 ? memory_copy(last, map_name_length(last)) : NULL;
+
+    size_t length = last ? map_name_length(last) : 0;
+
+    return length > 0 && memmem(last, length, "_m_", strlen("_m_")) ? memory_copy(last, length)
+                                                                    : NULL;
 }
 
-/* Only the disk that the map was given is touched. */
 static int open_output(const struct segments *segments, const char *map, const char *name)
 {
-    int directory = app_record_open_map(segments->home, segments->app, map);
+    int directory = app_record_open_output(segments->home, segments->app, map);
 
     if (directory < 0)
         return -1;

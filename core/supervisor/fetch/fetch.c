@@ -13,14 +13,9 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "rpc/message.h"
-#include "rpc/secret.h"
 #include "supervisor/fetch/cache.h"
 #include "supervisor/fetch/source.h"
 #include "supervisor/fetch/unpack.h"
-
-enum {
-    KEY_SIZE = 2 * SECRET_SIZE + 1
-};
 
 struct fetch_job {
     const Wire__Orders *orders;
@@ -38,18 +33,17 @@ static bool is_public(const Wire__LocalResource *resource)
 
 /* Users share only what is public. Nothing is synced, so the key also has the machine's boot: an
  * entry from before a power cut is never trusted. */
-static void make_key(const struct source *source, char key[KEY_SIZE])
+static void make_key(const struct source *source, char key[SOURCE_DIGEST_SIZE])
 {
     const Wire__LocalResource *resource = source->resource;
     char boot[64], *name = source_name(resource), *text = NULL;
     size_t size;
     FILE *stream = open_memstream(&text, &size);
-    struct secret digest;
 
     file_read_text("/proc/sys/kernel/random", "boot_id", boot, sizeof boot);
-    fprintf(stream, "%s%s\n%d %d %s%c", boot, is_public(resource) ? "/" : source->orders->user,
-            resource->type, resource->has_content, resource->pattern ? resource->pattern : "",
-            '\0');
+    fprintf(stream, "%s%s\n%d %d %d %s%c", boot, is_public(resource) ? "/" : source->orders->user,
+            resource->type, source_is_archive(source), resource->has_content,
+            resource->pattern ? resource->pattern : "", '\0');
     if (source_is_on_node(resource))
         fprintf(stream, "node %s", source->version);
     else if (!resource->has_content)
@@ -58,9 +52,7 @@ static void make_key(const struct source *source, char key[KEY_SIZE])
     else if (resource->content.len > 0)
         fwrite(resource->content.data, 1, resource->content.len, stream);
     fclose(stream);
-    secret_from_text(&digest, text, size);
-    for (size_t i = 0; i < SECRET_SIZE; i++)
-        snprintf(key + 2 * i, KEY_SIZE - 2 * i, "%02x", digest.bytes[i]);
+    source_digest(text, size, key);
     free(text);
     free(name);
 }
@@ -110,19 +102,30 @@ static bool link_file(const FTSENT *file, int parent, const char *name,
     return file->fts_info == FTS_DP || linkat(AT_FDCWD, file->fts_path, parent, name, 0) == 0;
 }
 
-/* The container gets directories of its own, and links to the cache's files. */
+/* A name that another resource has is left to that, and nothing is written through it. */
+static bool is_taken(FTS *tree, FTSENT *file)
+{
+    return errno == EEXIST && fts_set(tree, file, FTS_SKIP) == 0;
+}
+
+/* The container gets directories of its own, and links to the cache's files. A name whose last part
+ * is a star, as MapReduce gives its -libjars, puts a directory's contents at the top. */
 static int link_entry(const struct fetch_job *job, const char *key, char *name, struct error *err)
 {
     char *content = text_format("%s/" CACHE_READY "/" SOURCE_CONTENT, key);
     FTS *tree = fts_open((char *[]){content, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
-    int parent = open_parent(job, &name);
+    bool is_wildcard = strcmp(basename(name), "*") == 0;
+    int parent = is_wildcard ? dup(job->work) : open_parent(job, &name);
     bool works = tree && parent >= 0;
-    const FTSENT *file;
+    FTSENT *file;
 
     while (works && (file = fts_read(tree))) {
-        char *path = text_format("%s%s", name, file->fts_path + strlen(content));
+        char *path =
+            text_format("%s%s", is_wildcard ? "." : name, file->fts_path + strlen(content));
 
-        works = link_file(file, parent, path, job->account);
+        if (!is_wildcard || file->fts_level > 0)
+            works = link_file(file, parent, path, job->account) ||
+                    (is_wildcard && is_taken(tree, file));
         free(path);
     }
 
@@ -147,7 +150,7 @@ static int provide(struct fetch_job *job, const Wire__NamedResource *named, stru
 {
     struct source source = {.resource = named->resource, .orders = job->orders};
     struct source examined = source;
-    char key[KEY_SIZE];
+    char key[SOURCE_DIGEST_SIZE];
 
     if (path_escapes(named->name))
         return error_set(err, "its name, %s, would escape from the container's directory",

@@ -5,6 +5,8 @@
 ---@class heddle.Provider
 ---@field roles? table<string, heddle.Role>|fun(components: string[]): table<string, heddle.Role> # A function is given the names that the user's spec has.
 ---@field launch? fun(task: heddle.Task): heddle.Start # How to start one container. It is also tried for each role before a change is accepted.
+---@field judge? fun(role: string, reply: string): string? # Given the reply to a `health` probe, up to 1 MB of it, returns why that member is not healthy, or nothing.
+---@field needs_data? boolean # The service is unhealthy while the file system of its `data` does not answer.
 ---@field publish? fun(service: heddle.Service): table<string, string> # Its client configuration: files' texts, by name.
 ---@field secrets? string[] # Names for random texts, which are made once for each instance.
 ---@field zookeeper? boolean # It has a root in ZooKeeper, which is made before it starts and removed by `destroy`.
@@ -28,6 +30,7 @@
 ---@field ports? string[] # Names for the ports that each container is given.
 ---@field ready? {port: string, path: string?} # It is ready once that port takes a connection, or that page comes.
 ---@field live? {port: string, path: string?} # It is replaced when that stops; by default, as `ready`.
+---@field health? {port: string, path: string?, send: string?} # It is healthy while that page comes, or a reply to those bytes, and `judge` has nothing against it.
 
 --- An instance, as its provider sees it.
 ---@class heddle.Service

@@ -23,7 +23,7 @@ local REDIRECTED = 307
 local ADVICE = "\nStart one with `heddle up` or `systemctl start heddle-manager`, or name the "
   .. "configuration of one that runs with --conf DIR."
 
-local KINDS = { [429] = "throttled", [503] = "unavailable" }
+local KINDS = { [404] = "unknown", [429] = "throttled", [503] = "unavailable" }
 
 ---@class heddle.Client
 ---@field http any

@@ -5,6 +5,7 @@ local keys = require("heddle.config.keys")
 local log = require("heddle.util.log")
 local native = require("heddle.native")
 local refusal = require("heddle.util.refusal")
+local security_keys = require("heddle.config.security_keys")
 
 local C = native.C
 
@@ -41,7 +42,13 @@ end
 ---@type heddle.Command
 local function run_agent(_, config)
   keys.check(config)
+  security_keys.require_safe(config, "agent")
   local settings = daemon_settings.agent(config)
+  for _, warning in ipairs(config.warnings) do
+    if not warning:find(": yarn%.resourcemanager%.") then
+      log.warn("%s", warning)
+    end
+  end
   C.loop_prepare()
   local agent = native.check(C.agent_start(settings, native.err))
   C.memory_release_code()
@@ -91,6 +98,7 @@ end
 --- A manager that has lost its lease no longer turns the loop, so the agent has to.
 ---@type heddle.Command
 local function run_both(_, config)
+  security_keys.require_safe(config, "agent")
   local settings = daemon_settings.agent(config)
   local manager = start_manager(config)
   local agent = native.check(C.agent_start(settings, native.err))

@@ -36,6 +36,7 @@ return {
   ["service create"] = "service create db --provider hbase --apphome /opt/hbase --wait",
   ["service build"] = "service build web --file Yarnfile",
   ["service upgrade"] = "service upgrade db --apphome /opt/hbase-2.6.4 --wait",
+  ["service rollback"] = "service rollback db --wait",
   ["service flex"] = "service flex db --component worker +2",
   ["service freeze"] = "service freeze db --wait",
   ["service thaw"] = "service thaw db --wait 5m",

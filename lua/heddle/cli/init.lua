@@ -101,16 +101,35 @@ local function run(options)
   return command(options, Config.load(directory, overrides))
 end
 
---- In `--component worker -1`, the parser would take the count for an option.
+--- How many words come between each of these options and its value.
+local WORDS_BEFORE_VALUE =
+  { ["--option"] = 1, ["--resopt"] = 1, ["--compopt"] = 2, ["--rescompopt"] = 2 }
+
+---@param arguments string[]
+---@param index integer
+---@return boolean
+local function is_options_value(arguments, index)
+  local follows_key = WORDS_BEFORE_VALUE[arguments[index - 2]] == 1
+    or WORDS_BEFORE_VALUE[arguments[index - 3]] == 2
+  return follows_key
+    and not arguments[index - 1]:find("=")
+    and not arguments[index]:find("^%-%-%l+$")
+end
+
+--- In `--component worker -1` and `--option jvm.opts -Xss1m`, the parser would take the last word for
+--- an option.
 ---@param arguments string[]
 ---@return string[]
-local function with_counts_marked(arguments)
+local function with_values_marked(arguments)
   local words = {}
   for index, word in ipairs(arguments) do
-    local is_count = arguments[1] == "service"
-      and arguments[index - 2] == "--component"
-      and word:find("^%-%d+$")
-    words[index] = is_count and " " .. word or word
+    local has_dash = arguments[1] == "service" and word:find("^%-")
+    if has_dash and is_options_value(arguments, index) then
+      words[#words] = words[#words] .. "=" .. word
+    else
+      local is_count = has_dash and arguments[index - 2] == "--component" and word:find("^%-%d+$")
+      table.insert(words, is_count and " " .. word or word)
+    end
   end
   return words
 end
@@ -127,7 +146,7 @@ function cli.main(arguments)
   end
   local wants_help = arguments[2] == "--help" or arguments[2] == "-h"
   local direct = not wants_help and require("heddle.cli.scripts")[arguments[1]]
-  local options = not direct and cli.make_parser():parse(with_counts_marked(arguments))
+  local options = not direct and cli.make_parser():parse(with_values_marked(arguments))
   local ok, result = refusal.catch(direct or run, options or { unpack(arguments, 2) })
   if not ok and options and options.json then
     print(json.encode({ ok = false, error = result.message }, true))

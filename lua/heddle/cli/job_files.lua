@@ -1,5 +1,6 @@
 --- The files and archives of `heddle run`, from PATH#NAME to what the manager is told.
 local access = require("heddle.config.access")
+local aggregation = require("heddle.config.aggregation")
 local base64 = require("heddle.util.base64")
 local daemon_settings = require("heddle.config.daemon_settings")
 local enclosures = require("heddle.util.enclosures")
@@ -153,23 +154,42 @@ function job_files.of(client, config, options)
   return listed[1] and listed or nil
 end
 
---- Under Kerberos, nodes fetch with a delegation token of the user's, which the manager renews.
+---@param config heddle.Config
+---@param namenodes string
+---@return string
+local function get_token(config, namenodes)
+  -- Only the renewer's short name counts, which all managers share.
+  local host = daemon_settings.manager_host(config, ha.addresses(config, "clients")[1].id)
+  local fields = {
+    operation = C.OPERATION_GET_TOKEN,
+    namenodes = namenodes,
+    path = "/",
+    content = kerberos.principal(config, "yarn.resourcemanager.principal", host),
+  }
+  return ask_hdfs(config, fields, "Token", "cannot get a delegation token").urlString
+end
+
+--- Under Kerberos, nodes fetch files and aggregate logs with a delegation token of the user's, which
+--- the manager renews.
 ---@param config heddle.Config
 ---@param listed? heddle.JobFile[]
 ---@return string?
 function job_files.token(config, listed)
-  for _, file in ipairs(access.uses_kerberos(config) and listed or {}) do
+  if not access.uses_kerberos(config) then
+    return nil
+  end
+  for _, file in ipairs(listed or {}) do
     if file.scheme ~= "file" then
-      -- Only the renewer's short name counts, which all managers share.
-      local host = daemon_settings.manager_host(config, ha.addresses(config, "clients")[1].id)
-      local fields = {
-        operation = C.OPERATION_GET_TOKEN,
-        namenodes = namenodes_of(config, file),
-        path = "/",
-        content = kerberos.principal(config, "yarn.resourcemanager.principal", host),
-      }
-      return ask_hdfs(config, fields, "Token", "cannot get a delegation token").urlString
+      return get_token(config, namenodes_of(config, file))
     end
+  end
+  local logs = aggregation.read(config)
+  if logs then
+    local has_token, token = refusal.catch(get_token, config, logs.namenode)
+    if not has_token then
+      output.remark("heddle: its logs will not be aggregated: %s", token.message)
+    end
+    return has_token and token or nil
   end
 end
 

@@ -1,4 +1,4 @@
---- Copies containers' output from their nodes to this command's.
+--- Copies containers' output from their nodes, or from HDFS, to this command's.
 local output = require("heddle.cli.output")
 local refusal = require("heddle.util.refusal")
 local url_escaped = require("heddle.util.text").url_escaped
@@ -8,6 +8,7 @@ local url_escaped = require("heddle.util.text").url_escaped
 ---@field client heddle.Client
 ---@field container string
 ---@field url? string
+---@field files? heddle.AggregatedLogs[]
 ---@field names string[]
 ---@field whole_lines boolean
 ---@field offsets table<string, integer>
@@ -29,7 +30,7 @@ end
 
 --- With `whole_lines`, a line is held until it ends, so that tasks do not cut into each other's.
 ---@param client heddle.Client
----@param place {container: string, url: string?}
+---@param place {container: string, url: string?, files: table?}
 ---@param whole_lines boolean
 ---@param write? fun(name: string, text: string)
 ---@param only? string # The name of a log, in place of the two streams.
@@ -39,6 +40,7 @@ function LogTail.new(client, place, whole_lines, write, only)
     client = client,
     container = place.container,
     url = place.url,
+    files = place.files,
     whole_lines = whole_lines,
     names = only and { only } or STREAMS,
     offsets = {},
@@ -66,20 +68,44 @@ function LogTail:read_from_nodemanager(name)
 end
 
 ---@param name string
+---@param text string
+function LogTail:pass_on(name, text)
+  local pending = self.held[name] .. text
+  local ready = self.whole_lines and #pending < LONGEST_HELD_LINE and (pending:match("^.*\n") or "")
+    or pending
+  self.offsets[name], self.held[name] = self.offsets[name] + #text, pending:sub(#ready + 1)
+  self.write(name, ready)
+end
+
+---@param name string
 ---@param final boolean
-function LogTail:copy_stream(name, final)
+function LogTail:copy_from_node(name, final)
   repeat
     local request = { container = self.container, name = name, offset = self.offsets[name] }
     local text = self.url and self:read_from_nodemanager(name)
       or self.client:call_raw("log", request)
-    local pending = self.held[name] .. text
-    local ready = self.whole_lines
-        and #pending < LONGEST_HELD_LINE
-        and (pending:match("^.*\n") or "")
-      or pending
-    self.offsets[name], self.held[name] = self.offsets[name] + #text, pending:sub(#ready + 1)
-    self.write(name, ready)
+    self:pass_on(name, text)
   until text == "" or self.url or not final
+end
+
+---@param name string
+function LogTail:copy_from_files(name)
+  self:pass_on(name, "")
+  for _, file in ipairs(self.files) do
+    file:copy(file.containers[self.container][name] or {}, function(text)
+      self:pass_on(name, text)
+    end)
+  end
+end
+
+---@param name string
+---@param final boolean
+function LogTail:copy_stream(name, final)
+  if self.files then
+    self:copy_from_files(name)
+  else
+    self:copy_from_node(name, final)
+  end
   if final and self.held[name] ~= "" then
     self.write(name, self.held[name] .. "\n")
   end

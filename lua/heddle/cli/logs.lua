@@ -1,6 +1,7 @@
 --- `heddle logs`.
 local C = require("heddle.native").C
 local Client = require("heddle.cli.client")
+local HdfsLogs = require("heddle.cli.hdfs_logs")
 local ids = require("heddle.util.ids")
 local json = require("heddle.util.json")
 local LogTail = require("heddle.cli.log_tail")
@@ -74,6 +75,59 @@ local function follow(client, subject, only)
   end
 end
 
+--- Gives the places of one node the file that has their logs, and adds those that the manager has
+--- forgotten.
+---@param by_id table<string, table>
+---@param node {host: string, port: integer}
+---@param file heddle.AggregatedLogs
+---@param only? string # A container.
+local function add_aggregated(by_id, node, file, only)
+  for id in pairs(file.containers) do
+    if id == (only or id) then
+      by_id[id] = by_id[id]
+        or { container = id, host = node.host, port = node.port, running = false }
+      by_id[id].files = by_id[id].files or {}
+      table.insert(by_id[id].files, file)
+    end
+  end
+end
+
+---@param client heddle.Client
+---@param config heddle.Config
+---@param subject string
+---@return table[]
+local function all_places_of(client, config, subject)
+  local id, container = parse(subject)
+  local is_known, app = refusal.catch(client.call, client, "app", { app = id })
+  local problem, by_id = not is_known and app, {}
+  if problem and not (problem.kind == "unknown" and id:find("^application_%d+_%d+$")) then
+    error(problem)
+  end
+  app = is_known and app or { id = id, finished = true }
+  for _, place in ipairs(is_known and places_of(client, subject) or {}) do
+    by_id[place.container] = place
+  end
+  local in_hdfs = app.finished and HdfsLogs.of(client, config, app)
+  local is_read, failure = refusal.catch(function()
+    for _, node in ipairs(in_hdfs and in_hdfs:nodes() or {}) do
+      if node.host == (by_id[container] or node).host then
+        add_aggregated(by_id, node, assert(in_hdfs):open(node), container)
+      end
+    end
+  end)
+  if not is_read then
+    output.remark("heddle: cannot read the aggregated logs of %s: %s", app.id, failure.message)
+  end
+  local places = {}
+  for index, name in ipairs(text.sorted_keys(by_id)) do
+    places[index] = by_id[name]
+  end
+  if problem and not places[1] then
+    error(problem)
+  end
+  return places
+end
+
 ---@type heddle.Command
 local function logs(options, config)
   local client, all_read = Client.connect(config), true
@@ -81,7 +135,7 @@ local function logs(options, config)
     refusal.check(not options.json, "--follow and --json do not go together")
     return follow(client, options.subject, options.name) and 0 or 1
   end
-  local places = places_of(client, options.subject)
+  local places = all_places_of(client, config, options.subject)
   if #places == 0 then
     output.remark("heddle: no container of %s is known to have run", options.subject)
   end
@@ -93,7 +147,7 @@ local function logs(options, config)
       print_heading(place)
     end
     local tail = LogTail.new(client, place, #places > 1, options.json and keep or nil, options.name)
-    all_read = tail:copy(true) and all_read
+    all_read, place.files = tail:copy(true) and all_read, nil
   end
   if options.json then
     print(json.encode(places, true))

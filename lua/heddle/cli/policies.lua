@@ -6,6 +6,7 @@ local ha = require("heddle.config.ha")
 local hosts = require("heddle.config.hosts")
 local output = require("heddle.cli.output")
 local refusal = require("heddle.util.refusal")
+local security_keys = require("heddle.config.security_keys")
 local text = require("heddle.util.text")
 
 ---@param options table
@@ -60,6 +61,10 @@ local function check(options, config)
   local loaded, cluster =
     pcall(require("heddle.sim").cluster, { conf = config.directory, settings = config.overrides })
   refusal.check(loaded, cluster)
+  security_keys.require_safe(config, "manager")
+  for _, objection in ipairs(security_keys.objections(config, "agent")) do
+    table.insert(cluster.warnings, "an agent would not start: " .. objection)
+  end
   if ha.is_enabled(config) then
     election.read(config)
   end

@@ -114,7 +114,7 @@ end
 ---@param answer table
 ---@return string
 local function describe_deed(answer)
-  return "done: " .. answer.done
+  return output.indented({ "done: " .. answer.done, unpack(answer.members or {}) })
 end
 
 local describe_tokens = output.table({ "TOKEN", "USER", "NAME", "EXPIRES" }, function(token)
@@ -166,11 +166,13 @@ return function(parser, commands)
   local node = arguments.family(parser, "node", "List, inspect, drain or resume nodes.")
   node:command("list", "List them.")
   node:command("status", "Describe one, with its sensors and disks."):argument("node")
-  node:command("drain", "Place nothing more on a node, or on a host's nodes."):argument("node")
+  local drain = node:command("drain", "Place nothing more on a node, or on a host's nodes.")
+  drain:flag("--move-services", "Also move services' members off it, one at a time.")
+  drain:argument("node")
   node:command("resume", "Undo drain."):argument("node")
   commands["node list"] = ask("nodes", {}, nodes.list)
   commands["node status"] = ask("node", { "node" }, nodes.details)
-  commands["node drain"] = ask("drain", { "node" }, describe_deed)
+  commands["node drain"] = ask("drain", { "node", "move_services" }, describe_deed)
   commands["node resume"] = ask("resume", { "node" }, describe_deed)
 
   local queue = arguments.family(parser, "queue", "List the queues, or your rights on them.")

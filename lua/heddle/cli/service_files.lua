@@ -110,6 +110,12 @@ function service_files.request(client, config, options)
     home = options.apphome
       and (options.apphome:find("^/") and options.apphome or files.absolute(options.apphome)),
   }
+  request.unset = (options.unset or {})[1] and options.unset
+  for _, words in ipairs(options.compunset or {}) do
+    request.unset_for = request.unset_for or {}
+    request.unset_for[words[1]] = request.unset_for[words[1]] or {}
+    table.insert(request.unset_for[words[1]], words[2])
+  end
   local tarball = request.yarnfile and yarnfile.artifact(request.yarnfile)
   local is_in_hdfs = tarball and tarball:find("^/") and not files.exists(tarball)
   local image = options.image or is_in_hdfs and "hdfs://" .. tarball or tarball

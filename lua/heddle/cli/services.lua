@@ -47,6 +47,7 @@ local function remarks(report)
   end
   table.move(report.waiting or {}, 1, #(report.waiting or {}), #lines + 1, lines)
   lines[#lines + 1] = report.shunned[1] and "it blacklists " .. table.concat(report.shunned, ", ")
+  lines[#lines + 1] = report.data_failure
   lines[#lines + 1] = report.save_failure and "its documents are behind: " .. report.save_failure
   if failure then
     table.insert(
@@ -90,7 +91,7 @@ local function await(client, options, report)
   local deadline = tonumber(C.clock_now())
     + (options.wait[1] and times.duration(options.wait[1]) * 1000 or math.huge)
   local shown, was_upgrading, must_run =
-    {}, report.state == "UPGRADING", report.app and report.state ~= "FREEZING"
+    {}, report.state == "UPGRADING" and not report.note, report.app and report.state ~= "FREEZING"
   local began = report.last_failure and report.last_failure.time or 0
   while report.app and report.state ~= "STABLE" or report.unsaved and not report.save_failure do
     if tonumber(C.clock_now()) >= deadline then
@@ -139,6 +140,11 @@ local function change(verb, request_of)
     output.warnings(report.warnings or {})
     output.report(options, options.wait and await(client, options, report) or report, headline)
   end
+end
+
+---@return table
+local function no_request()
+  return {}
 end
 
 ---@param options table
@@ -268,13 +274,23 @@ return function(parser, commands)
   add_spec_options(
     add("build", "Define one, and leave it frozen.", change("build", service_files.request))
   )
-  add_spec_options(
-    waiting(
-      add(
-        "upgrade",
-        "Change its definition, a container at a time.",
-        change("upgrade", service_files.request)
-      )
+  local upgrade = add(
+    "upgrade",
+    "Change its definition, a container at a time.",
+    change("upgrade", service_files.request)
+  )
+  add_spec_options(waiting(upgrade))
+  upgrade:option("--unset", "Take away an option of every role."):argname("KEY"):count("*")
+  upgrade
+    :option("--compunset", "Take away an option of one.")
+    :args(2)
+    :argname({ "ROLE", "KEY" })
+    :count("*")
+  waiting(
+    add(
+      "rollback",
+      "Undo the upgrade that is under way, or else the last.",
+      change("rollback", no_request)
     )
   )
   local flex =
@@ -285,13 +301,7 @@ return function(parser, commands)
     :argname({ "ROLE", "N" })
     :count("*")
   flex:option("--remove", "A member to take away, such as worker-2."):argname("MEMBER"):count("*")
-  waiting(add(
-    "freeze stop",
-    "Stop it, and keep its data.",
-    change("freeze", function()
-      return {}
-    end)
-  ))
+  waiting(add("freeze stop", "Stop it, and keep its data.", change("freeze", no_request)))
   waiting(
     add(
       "thaw start",

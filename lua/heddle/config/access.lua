@@ -1,5 +1,6 @@
 --- Whom the daemons trust, and the keys and certificates that they prove themselves with.
 local acl = require("heddle.util.acl")
+local bit = require("bit")
 local files = require("heddle.util.files")
 local keys = require("heddle.config.keys")
 local native = require("heddle.native")
@@ -84,6 +85,19 @@ local function warn_of_stray_wildcards(config)
   end
 end
 
+---@param config heddle.Config
+---@return integer # A mask.
+local function read_protections(config)
+  local key, mask = "hadoop.rpc.protection", 0
+  for _, name in ipairs(text.split(keys.read(config, key):upper(), ",")) do
+    if name ~= "AUTHENTICATION" and name ~= "INTEGRITY" and name ~= "PRIVACY" then
+      config:refuse(key, "must list authentication, integrity or privacy, not '%s'", name:lower())
+    end
+    mask = bit.bor(mask, C["PROTECTION_" .. name])
+  end
+  return mask
+end
+
 --- Fills in the trust and the cluster key of a manager's or an agent's settings.
 ---@param config heddle.Config
 ---@param settings any
@@ -95,6 +109,7 @@ function access.read(config, settings)
   elseif keys.read(config, TRUSTED) then
     config:warn(TRUSTED, "does nothing: under Kerberos, no machine is taken at its word")
   end
+  settings.trust.protections = read_protections(config)
   settings.trust.requests_per_second = keys.read(config, "heddle.limits.requests-per-second")
   local content = read_file(config, CLUSTER_KEY, true)
   if not content then

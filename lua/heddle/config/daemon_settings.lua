@@ -116,6 +116,10 @@ function settings.manager(config, id)
       manager[name] = listening_endpoint(config, address, "resourcemanager", manager.trust)
     end
   end
+  manager.proxy = certificate and manager.secure_web or manager.web
+  manager.proxy.port = keys.read(config, "heddle.web-proxy.port")
+  manager.nodes_report_labels = keys.read(config, "yarn.node-labels.configuration-type")
+    == "distributed"
   return manager
 end
 
@@ -148,6 +152,21 @@ local function read_node_size(config, agent)
 end
 
 ---@param config heddle.Config
+---@return string?
+local function label_of(config)
+  local key = "yarn.nodemanager.node-labels.provider"
+  local provider = keys.read(config, key)
+  if provider and provider:lower() ~= "config" then
+    config:warn(
+      key,
+      "is not config, the one provider that agents have, so an agent reports no label"
+    )
+  elseif provider then
+    return keys.read(config, key .. ".configured-node-partition") or ""
+  end
+end
+
+---@param config heddle.Config
 ---@return any # A struct agent_settings.
 function settings.agent(config)
   local own_key = "yarn.nodemanager.address"
@@ -165,6 +184,7 @@ function settings.agent(config)
     log_retention_seconds = keys.read(config, "yarn.nodemanager.log.retain-seconds"),
     allow_root = keys.read(config, "heddle.agent.allow-root"),
     fencing = C["FENCE_" .. keys.read(config, "heddle.agent.fencing"):upper()],
+    label = label_of(config),
     share_account = keys.read(config, "heddle.agent.share-account"),
   }
   machine_settings.add(fields, config)

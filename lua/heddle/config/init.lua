@@ -10,6 +10,7 @@ local C = native.C
 
 local FILES = {
   "core-site.xml",
+  "hadoop-policy.xml",
   "hdfs-site.xml",
   "yarn-site.xml",
   "resource-types.xml",
@@ -180,6 +181,20 @@ function Config:with_values(values, origins)
     finals = {},
     warnings = {},
   }, Config)
+end
+
+--- The same, with what another file of the directory says of keys that are not set.
+---@param name string
+---@return heddle.Config
+function Config:over(name)
+  local both, path = self:with_values({}, {}), self.directory and self.directory .. "/" .. name
+  if path and files.exists(path) then
+    both:read(path)
+  end
+  for key, value in pairs(self.values) do
+    both.values[key], both.origins[key] = value, self.origins[key]
+  end
+  return both
 end
 
 --- The paths of the files that are read if they exist.

@@ -9,7 +9,6 @@ local C = native.C
 local kerberos = {}
 
 local MANAGER, NODE = "yarn.resourcemanager.", "yarn.nodemanager."
-local AUTHORIZATION = "hadoop.security.authorization"
 local WEB_KEYTABS = {
   MANAGER .. "webapp.spnego-keytab-file",
   "hadoop.http.authentication.kerberos.keytab",
@@ -53,10 +52,6 @@ end
 ---@param host string
 ---@return table
 local function own_identity(config, daemon, host)
-  local key = "hadoop.rpc.protection"
-  if not keys.read(config, key):lower():find("authentication") then
-    config:refuse(key, "must allow authentication: Heddle neither signs nor encrypts RPC")
-  end
   local principal = kerberos.principal(config, daemon .. "principal", host)
   local fields, problem = identity(config, daemon .. "keytab", principal)
   if problem then
@@ -90,9 +85,6 @@ function kerberos.of_manager(config, host)
   end
   local own = own_identity(config, MANAGER, host)
   principals.namer(config)(own.principal)
-  if keys.read(config, AUTHORIZATION) then
-    config:warn(AUTHORIZATION, "does nothing here: the manager does not read hadoop-policy.xml")
-  end
   return {
     kerberos = own,
     web_kerberos = web_identity(config),

@@ -1,8 +1,11 @@
 --- Reads and checks the keys that heddle.config.known declares. The capacity policy checks its own.
 local sections = require("heddle.config.known")
 local text = require("heddle.util.text")
+local unread = require("heddle.config.known.unread")
 
 local keys = {}
+
+local MILLISECONDS_IN = { ns = 1e-6, us = 1e-3, ms = 1, s = 1e3, m = 6e4, h = 36e5, d = 864e5 }
 
 local AMOUNT = require("heddle.config.known.value").integer(0, 0)
 
@@ -101,6 +104,10 @@ end
 function keys.number(config, name, value, key)
   local as_in_java = key.type == "number" and value:match("^([%d.]+)[fFdD]$")
   local parsed = tonumber(as_in_java or value) or math.huge
+  local amount, unit = value:lower():match("^(%d+)%s*(%a+)$")
+  if key.takes_unit and MILLISECONDS_IN[unit] then
+    parsed = math.floor(amount * MILLISECONDS_IN[unit])
+  end
   if
     not (parsed >= key.low and parsed <= key.high and (key.type == "number" or parsed % 1 == 0))
   then
@@ -138,6 +145,48 @@ end
 --- meant for HDFS, MapReduce or a stock NodeManager.
 local OURS =
   { "^yarn%.resourcemanager%.", "^yarn%.scheduler%.", "^yarn%.node%-labels%.", "^heddle%." }
+
+local OFF =
+  { [""] = true, ["false"] = true, ["0"] = true, ["-1"] = true, none = true, disabled = true }
+
+---@param groups heddle.UnreadKeys[]
+---@return table<string, string> # Why, by name.
+local function reasons_of(groups)
+  local reasons = {}
+  for _, group in ipairs(groups) do
+    for name in group.names:gmatch("%S+") do
+      reasons[group.prefix .. name] = group.why:gsub("%[(.-)%]%b()", "%1")
+    end
+  end
+  return reasons
+end
+
+local NEEDLESS, UNSUPPORTED = reasons_of(unread.NEEDLESS), reasons_of(unread.UNSUPPORTED)
+
+---@param name string
+---@return heddle.GuardingKey?
+function keys.guarding(name)
+  for _, key in ipairs(unread.GUARDING) do
+    if name == key.name or (key.is_prefix and text.starts_with(name, key.name)) then
+      return key
+    end
+  end
+end
+
+--- Returns nil for a key that Heddle knows nothing of.
+---@param name string
+---@return "honoured"|"guarding"|"unsupported"|"needless"|nil
+function keys.standing(name)
+  if keys.KNOWN[name] then
+    return "honoured"
+  elseif keys.guarding(name) or UNSUPPORTED[name] then
+    return UNSUPPORTED[name] and "unsupported" or "guarding"
+  end
+  while name and not NEEDLESS[name] do
+    name = name:match("^(.*)%.")
+  end
+  return name and "needless"
+end
 
 --- Keys that somebody else checks: the capacity policy, resource types, Hadoop's clients, and users'
 --- own scripts.
@@ -202,6 +251,22 @@ local function warn_unless_of_a_manager(config, name)
   config:warn(name, "does nothing, since %s does not name %s", ids_key, id)
 end
 
+---@param config heddle.Config
+---@param name string
+---@param names string[]
+local function warn_unless_needless(config, name, names)
+  local spelling = correct(name, names)
+  if spelling then
+    config:warn(name, "is not a setting; did you mean %s?", spelling)
+  elseif
+    not keys.standing(name)
+    and text.matches_any(name, OURS)
+    and text.trim(config.values[name]) ~= "false"
+  then
+    config:warn(name, "is not supported, and does nothing")
+  end
+end
+
 --- Checks every known key, and warns of those that would be ignored.
 ---@param config heddle.Config
 function keys.check(config)
@@ -211,14 +276,17 @@ function keys.check(config)
       keys.read(config, name)
     elseif manager_id_in(name) then
       warn_unless_of_a_manager(config, name)
+    elseif UNSUPPORTED[name] and not OFF[text.trim(config.values[name]):lower()] then
+      config:warn(name, "is not supported, and does nothing: %s", UNSUPPORTED[name])
     elseif not text.matches_any(name, ELSEWHERE) then
-      local spelling = correct(name, names)
-      if spelling then
-        config:warn(name, "is not a setting; did you mean %s?", spelling)
-      elseif text.matches_any(name, OURS) and text.trim(config.values[name]) ~= "false" then
-        config:warn(name, "is not supported, and does nothing")
-      end
+      warn_unless_needless(config, name, names)
     end
+  end
+  if keys.read(config, "yarn.node-labels.configuration-type") == "delegated-centralized" then
+    config:warn(
+      "yarn.node-labels.configuration-type",
+      "is not supported: labels are as rmadmin gives them"
+    )
   end
 end
 

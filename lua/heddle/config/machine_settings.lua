@@ -1,5 +1,6 @@
 --- The agent's settings for its machine: sensors, disks, health scripts, limits and fetching.
 local access = require("heddle.config.access")
+local aggregation = require("heddle.config.aggregation")
 local files = require("heddle.util.files")
 local keys = require("heddle.config.keys")
 local native = require("heddle.native")
@@ -131,6 +132,20 @@ local function default_variables(config)
   return texts(variables)
 end
 
+---@param fields table
+---@param config heddle.Config
+local function add_hdfs(fields, config)
+  fields.namenode, fields.authorities = webhdfs.address(config), access.authorities(config)
+  fields.other_namenode = webhdfs.address(config, "localhost")
+  fields.nameservices = texts(webhdfs.nameservices(config))
+  fields.hdfs_patience_ms = keys.read(config, "heddle.agent.hdfs-patience-ms")
+  local settings, key, problem = aggregation.read(config)
+  if key then
+    config:warn(key, "%s, so their logs stay on their nodes", problem)
+  end
+  fields.aggregation = settings
+end
+
 --- Adds to the fields of a struct agent_settings.
 ---@param fields table
 ---@param config heddle.Config
@@ -154,8 +169,10 @@ function machine_settings.add(fields, config)
   fields.most_processes = keys.read(config, "heddle.agent.max-processes")
 
   fields.default_variables = default_variables(config)
-  fields.shuffle_port = keys.read(config, "mapreduce.shuffle.port")
-  fields.namenode, fields.authorities = webhdfs.address(config), access.authorities(config)
+  local with_mapred = config:over("mapred-site.xml")
+  fields.shuffle_port = keys.read(with_mapred, "mapreduce.shuffle.port")
+  fields.shuffle_wants_tls = keys.read(with_mapred, "mapreduce.shuffle.ssl.enabled")
+  add_hdfs(fields, config)
   fields.cache_mb = keys.read(config, "yarn.nodemanager.localizer.cache.target-size-mb")
   fields.most_fetched_mb = keys.read(config, "heddle.agent.fetch-limit-mb")
 end

@@ -51,6 +51,23 @@ function webhdfs.address(config, host, web_port)
   return ("%s://%s:%d"):format(scheme, host, web_port or tonumber(port) or DEFAULT_PORTS[scheme])
 end
 
+--- The NameNodes of each nameservice, as NAME=URL,URL. Each one's RPC address is a name for them too.
+---@param config heddle.Config
+---@return string[]
+function webhdfs.nameservices(config)
+  local entries = {}
+  for _, key in ipairs(text.sorted_keys(config.values)) do
+    local service = key:match("^dfs%.ha%.namenodes%.(.+)$")
+    local urls = service and webhdfs.address(config, service)
+    entries[#entries + 1] = service and service .. "=" .. urls or nil
+    for _, id in ipairs(service and text.split(config:get(key) or "", ",") or {}) do
+      local address = config:get(("dfs.namenode.rpc-address.%s.%s"):format(service, id))
+      entries[#entries + 1] = address and text.trim(address) .. "=" .. urls or nil
+    end
+  end
+  return entries
+end
+
 --- Adds to the fields of a struct file_request how HDFS is to be called.
 ---@param config heddle.Config
 ---@param fields table

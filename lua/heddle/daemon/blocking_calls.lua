@@ -79,11 +79,14 @@ function Calls:use_zookeeper(fields)
   return self:call_with_struct(C.manager_use_zookeeper, "struct znode_request", fields)
 end
 
---- Gets the start of a page, or only connects.
+--- Gets the start of a page; or connects, and then sends any bytes and gets the reply.
 ---@param url string
 ---@param gets boolean
-function Calls:probe(url, gets)
-  return self:await(C.manager_probe, url, gets)
+---@param bytes? string
+function Calls:probe(url, gets, bytes)
+  return self:await(function(core, ticket)
+    C.manager_probe(core, url, gets, bytes, #(bytes or ""), ticket)
+  end)
 end
 
 --- The answer is its status, its type and any location, a line each, and then its body.

@@ -41,6 +41,10 @@ handlers[C.EVENT_NODE_REMOVED] = function(manager, _, text)
   manager.node_tracker:note_removed(text:match("^(.-)\n(.-)\n(.*)$"))
 end
 
+handlers[C.EVENT_NODE_LABELS] = function(manager, _, text)
+  manager.scheduler.labels:take_reported(text:match("^(.-)\n(.-)\n(.*)$"))
+end
+
 handlers[C.EVENT_RELOAD] = function(manager)
   if manager.is_restored then
     manager.reloads:reload_unasked("SIGHUP")
@@ -87,6 +91,13 @@ handlers[C.EVENT_MASTER_SILENT] = function(manager, event)
   local record = record_of(manager, event)
   if record then
     manager.masters:note_silence(record)
+  end
+end
+
+handlers[C.EVENT_TRACKING_URL] = function(manager, event, url)
+  local record = record_of(manager, event)
+  if record then
+    manager.masters:set_tracking_url(record, url)
   end
 end
 

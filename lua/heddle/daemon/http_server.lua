@@ -23,9 +23,9 @@ local text = require("heddle.util.text")
 ---@field type string
 ---@field location? string
 ---@field authenticate? string
----@field other_origins? string
+---@field may_call? string # The sources that its scripts may call.
 ---@field refresh? string # Seconds.
----@field kind? "CONSOLE"|"OTHERS"|"ANYBODY" # Whose it is, unless it is data. Browsers are told how far to trust it.
+---@field kind? "CONSOLE"|"OTHERS"|"APP"|"ANYBODY" # Whose it is, unless it is data. Browsers are told how far to trust it.
 
 local STATUSES = {
   unproved = 401,
@@ -156,7 +156,14 @@ local function call_proxy(manager, request, account)
   if ffi.string(request.method) ~= "GET" then
     refusal.raise_as("method", "the proxy only gets pages")
   end
-  return proxy.answer(Context.new(manager, account), ffi.string(request.path), whole_query(request))
+  return proxy.answer(Context.new(manager, account), {
+    path = ffi.string(request.path),
+    query = whole_query(request),
+    host = (optional(C.http_header(request, "Host")) or ""):gsub(":%d*$", ""),
+    is_secure = request.secure,
+    is_on_own_port = request.is_for_proxy,
+    wants_page = text.starts_with(optional(C.http_header(request, "Accept")) or "", "text/html"),
+  })
 end
 
 ---@param manager heddle.Manager
@@ -174,6 +181,9 @@ local function answer(manager, request, is_local, account)
   elseif not account.token then
     refuse_browsers(manager, ffi.string(request.method), header, proxy.split(path) ~= nil)
   end
+  if not is_local and ffi.string(request.method) ~= "GET" then
+    manager.service_acls:require_over_http("client", account)
+  end
   manager.fibers:work_for(request.quota)
   return rest.route_name(path) and call_yarn_route(manager, request, account)
     or proxy.split(path) and call_proxy(manager, request, account)
@@ -190,7 +200,7 @@ local function answer_or_refuse(manager, request, is_local)
   local proof
   local ok, page = refusal.catch(function()
     actor, proof = identify(manager, request, is_local)
-    actor.connection = request.connection
+    actor.connection, actor.ip = request.connection, ffi.string(request.peer.ip)
     return answer(manager, request, is_local, manager.accounts:complete(actor))
   end)
   if not ok and page.kind == "denied" then
@@ -234,6 +244,13 @@ end
 ---@return heddle.Page
 local function page_for(manager, request, is_local)
   local path = ffi.string(request.path)
+  if request.is_for_proxy and not text.starts_with(path, "/proxy/") then
+    return {
+      status = STATUSES.unknown,
+      type = "text/plain",
+      body = "only applications' pages are here",
+    }
+  end
   local check = health.page(manager, path)
   if check or not manager.is_active then
     return check or answer_as_standby(manager, request, is_local)
@@ -248,9 +265,9 @@ end
 return function(manager, request, is_local)
   local page = page_for(manager, request, is_local)
   if page.kind == "CONSOLE" and manager.election then
-    page.other_origins = table.concat(manager:web_origins(), " ")
+    page.may_call = "'self' " .. table.concat(manager:web_origins(), " ")
   end
-  request.authenticate, request.other_origins = page.authenticate, page.other_origins
+  request.authenticate, request.may_call = page.authenticate, page.may_call
   request.location, request.refresh = page.location, page.refresh
   request.kind = C["PAGE_OF_" .. (page.kind or "DATA")]
   local body = page.body

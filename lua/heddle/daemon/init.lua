@@ -28,6 +28,8 @@ local refusal = require("heddle.util.refusal")
 local Reloads = require("heddle.daemon.reloads")
 local ReplSessions = require("heddle.daemon.repl_sessions")
 local Scheduler = require("heddle.scheduler")
+local security_keys = require("heddle.config.security_keys")
+local ServiceAcls = require("heddle.daemon.security.service_acls")
 local Services = require("heddle.drivers.service")
 local StandbyRows = require("heddle.daemon.standby_rows")
 local Store = require("heddle.daemon.store")
@@ -61,6 +63,7 @@ local C = native.C
 ---@field reloads heddle.Reloads
 ---@field repl_sessions heddle.ReplSessions
 ---@field accounts heddle.Accounts
+---@field service_acls heddle.ServiceAcls
 ---@field audit heddle.Audit
 ---@field tokens heddle.Tokens
 ---@field kerberos heddle.Kerberos
@@ -103,6 +106,7 @@ function Manager:assemble(config)
   self.node_client, self.node_tracker = NodeClient.new(self), NodeTracker.new(self)
   self.host_lists, self.repl_sessions = HostLists.new(self), ReplSessions.new(self)
   self.accounts, self.audit, self.tokens = Accounts.new(self), Audit.new(self), Tokens.new(self)
+  self.service_acls = ServiceAcls.new(self)
   self.kerberos, self.delegation_tokens = Kerberos.new(self), DelegationTokens.new(self)
   self.token_renewer, self.reloads = TokenRenewer.new(self), Reloads.new(self)
   self.jobs = self.scheduler.apps:register(Jobs.new(self))
@@ -151,6 +155,7 @@ end
 ---@param config heddle.Config
 ---@return heddle.Manager
 function Manager.new(config)
+  security_keys.require_safe(config, "manager")
   local fields = { pages_being_proxied = 0, is_restored = false, is_active = false }
   local self, id = setmetatable(fields, Manager), ha.own_id(config)
   self.settings = daemon_settings.manager(config, id)

@@ -138,7 +138,7 @@ end
 ---@return heddle.Run
 function Launcher:run_of(record, container)
   local node, fields = container.node, self.manager.scheduler.facts.container.fields
-  local run = self:new_run(record, record.attempt, container.number, node.host.name, node.port)
+  local run = self:new_run(record, container.attempt, container.number, node.host.name, node.port)
   run.started = tonumber(container.started)
   run.disks = container.disks ~= 0 and fields.disks(container) or nil
   return run
@@ -284,11 +284,18 @@ end
 
 -- ApplicationMasters.
 
---- From now on the master must be heard from; once registered, it may allocate.
+--- From now on the master must be heard from.
 ---@param record heddle.AppRecord
----@param is_registered boolean
-function Launcher:expect_master(record, is_registered)
-  C.manager_expect_master(self.manager.core, record.object, is_registered)
+function Launcher:expect_master(record)
+  C.manager_expect_master(self.manager.core, record.object)
+end
+
+--- From now on it may allocate.
+---@param record heddle.AppRecord
+---@return {containers: table[], node_tokens: table[]} # What it inherits.
+function Launcher:register_master(record)
+  local packed = C.manager_register_master(self.manager.core, record.object)
+  return protobuf.take("kept_containers", packed)
 end
 
 ---@param record heddle.AppRecord

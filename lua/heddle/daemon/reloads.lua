@@ -8,6 +8,7 @@ local ffi = require("ffi")
 local keys = require("heddle.config.keys")
 local log = require("heddle.util.log")
 local refusal = require("heddle.util.refusal")
+local security_keys = require("heddle.config.security_keys")
 
 ---@class heddle.Reloads
 ---@field tally table<string, integer> # Since the manager started.
@@ -115,6 +116,7 @@ end
 ---@param options table # Of Scheduler:load.
 ---@return heddle.LoadReport
 function Reloads:load(config, bundle, options)
+  security_keys.require_safe(config, "manager")
   local report = self.scheduler:load(config, bundle, options)
   self.files_warning = nil
   self:save_settings()
@@ -252,6 +254,7 @@ end
 function Reloads:reread_settings()
   local config = self.scheduler.config:reread()
   keys.check(config)
+  security_keys.require_safe(config, "manager")
   self.scheduler.config = config
   self:save_settings()
   self.manager.accounts:forget()

@@ -18,6 +18,12 @@ local EXCEPTIONS = {
   unknown = "YarnException",
 }
 
+local SERVICES = {
+  [PROTOCOLS.ApplicationClientProtocolPB] = "client",
+  [PROTOCOLS.ResourceManagerAdministrationProtocolPB] = "admin",
+  [PROTOCOLS.HAServiceProtocol] = "ha",
+}
+
 --- The application whose master holds this token.
 ---@param manager heddle.Manager
 ---@param call any
@@ -56,6 +62,26 @@ local function identify_user(manager, call)
   return manager.accounts:identify(caller.peer, claimed)
 end
 
+--- An agent has no name of its own to claim, and so is judged by its account, if that is known.
+---@param manager heddle.Manager
+---@param call any
+local function authorize_node(manager, call)
+  if not manager.service_acls:are_on() then
+    return
+  end
+  local caller, accounts, account = call.caller, manager.accounts, nil
+  if caller.principal ~= nil then
+    account = manager.kerberos:with_ticket(caller.peer, ffi.string(caller.principal))
+  elseif caller.token.data == nil then
+    local claimed = caller.claimed_user ~= nil and ffi.string(caller.claimed_user) or nil
+    account = accounts:identify(
+      caller.peer,
+      (claimed ~= "heddle-agent" or caller.peer.uid < 0) and claimed or nil
+    )
+  end
+  manager.service_acls:require("nodes", account, ffi.string(caller.peer.ip))
+end
+
 --- An answer waits until what it tells of is stored, so that no crash makes it untrue.
 ---@param manager heddle.Manager
 ---@param call any
@@ -72,6 +98,9 @@ local function answer(manager, call, actor)
         and identify_master(manager, call, name)
       or manager.accounts:complete(identify_user(manager, call))
     actor.user = caller.user
+    if SERVICES[protocol] then
+      manager.service_acls:require(SERVICES[protocol], caller, ffi.string(call.caller.peer.ip))
+    end
     manager.fibers:work_for(call.caller.quota)
     local function render()
       local request = protobuf.decode(method.request, body)
@@ -85,6 +114,7 @@ local function answer(manager, call, actor)
     manager.store:settle()
     C.rpc_reply_packed(call, reply, #reply)
   elseif not protocol and name == "registerNodeManager" then
+    authorize_node(manager, call)
     local reply = manager.node_tracker:register(call, protobuf.decode("registering_node", body))
     C.rpc_reply_packed(call, reply, #reply)
   else

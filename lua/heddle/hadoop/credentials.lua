@@ -20,7 +20,7 @@ local FIELDS = { "identifier", "password", "kind", "service" }
 --- In bytes: the lengths of its name and of its four fields.
 local SMALLEST_TOKEN = 5
 
---- No more are looked at for renewal.
+--- No more are looked at.
 local MAX_TOKENS = 1000
 
 ---@param number integer # Not negative.
@@ -102,18 +102,30 @@ function credentials.decode(bytes)
   return read_tokens(bytes, C.writable_take_token, 1)[1]
 end
 
---- The token goes under its kind: its service may be blank, and could collide with another token's.
+--- The token is filed under its service, where Hadoop's client will put the one that follows it. It
+--- replaces any of that name or of its kind, such as a submitter inherits from its own master.
 ---@param file? string
 ---@param token heddle.HadoopToken
 ---@return string
 function credentials.add(file, token)
   file = file ~= "" and file or EMPTY
   local count, start = read_header(file)
-  return HEADER
-    .. encode_number(count + 1)
-    .. with_length(token.kind)
-    .. credentials.encode(token)
-    .. file:sub(start)
+  local name = with_length(token.service)
+  local parts, found = { name .. credentials.encode(token) }, native.new("struct writable_token")
+  local input = native.new(
+    "struct writable",
+    { native.cast("const char *", file) + start - 1, #file - start + 1 }
+  )
+  local unread = count
+  while unread > math.max(count - MAX_TOKENS, 0) and C.credentials_take_token(input, found) do
+    local after = #file - tonumber(input.size) + 1
+    local entry = file:sub(start, after - 1)
+    if entry:sub(1, #name) ~= name and not C.writable_equals(found.kind, token.kind) then
+      table.insert(parts, entry)
+    end
+    start, unread = after, unread - 1
+  end
+  return HEADER .. encode_number(#parts + unread) .. table.concat(parts) .. file:sub(start)
 end
 
 --- A file with no tokens and one secret key, whose bytes are then the last in it.

@@ -1,5 +1,6 @@
 --- One request: who makes it, of which manager, and what every protocol does for them. A change is
 --- checked, audited, and stored before it is answered.
+local acl = require("heddle.util.acl")
 local refusal = require("heddle.util.refusal")
 local states = require("heddle.scheduler.states")
 
@@ -26,14 +27,50 @@ end
 ---@param what string
 function Context:require_admin(what)
   self.manager.accounts:require_admin(self.account, what)
+  self.manager.service_acls:require_over_http("admin", self.account)
+end
+
+--- Whether one of the application's own ACLs names the caller.
+---@param record heddle.AppRecord
+---@param kind "view"|"modify"
+---@return boolean
+function Context:is_named_by(record, kind)
+  local list = record.acls and record.acls[kind]
+  return list ~= nil and acl.names(acl.parse(list), self.account)
+end
+
+---@param record heddle.AppRecord
+---@return boolean
+function Context:may_view(record)
+  return self.controls(record) or self:is_named_by(record, "view")
+end
+
+---@param record heddle.AppRecord
+---@param verb string
+function Context:require_view(record, verb)
+  if not self:may_view(record) then
+    refusal.raise_as("denied", "User %s may not %s %s", self.account.user, verb, record.id)
+  end
 end
 
 ---@param record heddle.AppRecord
 ---@param verb string
 function Context:require_control(record, verb)
-  if not self.controls(record) then
+  if not self.controls(record) and not self:is_named_by(record, "modify") then
     refusal.raise_as("denied", "User %s may not %s %s", self.account.user, verb, record.id)
   end
+end
+
+--- The applications that a list may show the caller, oldest first.
+---@return heddle.AppRecord[]
+function Context:listed_apps()
+  local all, listed = self.scheduler.records:all(), {}
+  local is_filtered = self.scheduler:setting("yarn.webapp.filter-entity-list-by-user")
+    or self.scheduler:setting("yarn.resourcemanager.display.per-user-apps")
+  for _, record in ipairs(is_filtered and all or {}) do
+    listed[#listed + 1] = self:may_view(record) and record or nil
+  end
+  return is_filtered and listed or all
 end
 
 --- Comes before telling anybody that a change has been made.
@@ -110,7 +147,7 @@ function Context:report(record)
     priority = record.priority,
     state = states.published(record.state),
     final_status = record.final_status,
-    diagnostics = record.diagnostics ~= "" and self.controls(record) and record.diagnostics or "",
+    diagnostics = record.diagnostics ~= "" and self:may_view(record) and record.diagnostics or "",
     attempt = record.attempt,
     progress = record.finished and 1 or driver.progress and driver:progress(record) or 0,
     submitted = record.submitted,

@@ -1,4 +1,5 @@
 --- A request's context, with the cluster as YARN would see it: what its RPC and its REST interfaces have in common.
+local attempt_history = require("heddle.drivers.application_master.attempts")
 local Context = require("heddle.protocols.context")
 local ffi = require("ffi")
 local ha = require("heddle.config.ha")
@@ -114,7 +115,11 @@ end
 ---@param record heddle.AppRecord
 ---@return string
 function View:tracking_url(record)
-  return ("%s/proxy/%s/"):format(self:web_address(), record.id)
+  local own_proxy = self.scheduler:setting("yarn.web-proxy.address")
+  return ("%s/proxy/%s/"):format(
+    own_proxy and "http://" .. own_proxy or self:web_address(),
+    record.id
+  )
 end
 
 --- Returns a test of whether any of its arguments is wanted. An empty list wants everything.
@@ -143,7 +148,7 @@ function View:find_apps(filter)
     any_of(filter.types), any_of(filter.states), any_of(filter.users), any_of(filter.queues)
   local tags, name, final_status =
     any_of(filter.tags), any_of({ filter.name }), any_of({ filter.final_status })
-  for _, record in ipairs(self.scheduler.records:all()) do
+  for _, record in ipairs(self:listed_apps()) do
     local finished = record.finished or 0
     local is_wanted = types(record.type)
       and in_states(states.published(record.state))
@@ -215,25 +220,31 @@ function View:guarantee(path)
   return self.guarantees[path]
 end
 
+--- An agent has no web server, so its logs are shown by the console.
 ---@param run heddle.Run
 ---@return string # host:port, of its node's web server.
----@return string # The address of its logs there.
-function View.places_of(run)
-  local web = run.url and run.url:match("^http://([^/]*)") or run.host .. ":0"
+---@return string # The address of its logs.
+function View:places_of(run)
+  if not run.url then
+    local app = ids.app(self.scheduler.timestamp, run.app)
+    return run.host .. ":0", ("%s/#/app?id=%s&container=%s"):format(self:web_address(), app, run.id)
+  end
+  local web = run.url:match("^http://([^/]*)")
   return web, ("http://%s/node/containerlogs/%s/%s"):format(web, run.id, run.user)
 end
 
+--- Those that are remembered, oldest first.
 ---@param record heddle.AppRecord
 ---@return table[]
 function View:attempts(record)
   local master, attempts, by_attempt = record.master or { runs = {} }, {}, {}
-  local with_diagnostics = self.controls(record)
+  local with_diagnostics = self:may_view(record)
   for _, run in ipairs(master.runs) do
     by_attempt[run.attempt] = run
   end
-  for number = 1, record.attempt do
+  for number = attempt_history.oldest(record), record.attempt do
     local past = number < record.attempt and ((master.past or {})[number] or { why = "" })
-    attempts[number] = {
+    attempts[#attempts + 1] = {
       number = number,
       id = ids.attempt(self.scheduler.timestamp, record.number, number),
       run = by_attempt[number],
@@ -254,7 +265,7 @@ end
 ---@param number integer
 ---@return table
 function View:attempt(record, number)
-  local attempt = self:attempts(record)[number]
+  local attempt = self:attempts(record)[number - attempt_history.oldest(record) + 1]
   if not attempt then
     local complaint = "ApplicationAttempt with id '%s' doesn't exist in RM."
     refusal.raise_as(
@@ -266,17 +277,20 @@ function View:attempt(record, number)
   return attempt
 end
 
---- Those that run, as under YARN. With a number, only that one.
+--- Those that run, as under YARN: the current attempt has the kept ones too. With a number, only
+--- the one of that id.
 ---@param record heddle.AppRecord
 ---@param attempt integer
 ---@param number? number
 ---@return {run: heddle.Run, size: heddle.Resources, priority: integer}[]
 function View:containers(record, attempt, number)
   local found, facts = {}, self.scheduler.facts
-  local app = record.object and record.attempt == attempt and facts.app.wrap(record.object)
+  local app = record.object
+    and (number or record.attempt == attempt)
+    and facts.app.wrap(record.object)
   for _, container in ipairs(app and facts:containers_of(app) or {}) do
     local object = facts.container.resolve(container)
-    if not number or number == tonumber(object.number) then
+    if not number or (number == tonumber(object.number) and attempt == object.attempt) then
       table.insert(found, {
         run = self.manager.launcher:run_of(record, object),
         size = container.resources,

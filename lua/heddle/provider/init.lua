@@ -8,10 +8,12 @@ local text = require("heddle.util.text")
 local tokens = require("heddle.provider.tokens")
 local utf8 = require("heddle.util.utf8")
 
-local ENTRIES =
-  { "roles", "secrets", "zookeeper", "launch", "publish", "identity_folder", "other_znodes" }
+local ENTRIES = text.split(
+  "roles secrets zookeeper needs_data launch judge publish identity_folder other_znodes",
+  " "
+)
 local ROLE_FIELDS =
-  text.split("instances memory vcores aliases after restart ports ready live", " ")
+  text.split("instances memory vcores aliases after restart ports ready live health", " ")
 local MAX_MB = 4
 
 local methods, by_name, warnings = {}, {}, {}
@@ -132,7 +134,7 @@ function methods.outline(request)
       vcores = tonumber(role.vcores),
       restart = role.restart and tostring(role.restart),
     }
-    for _, field in ipairs({ "aliases", "after", "ports", "ready", "live" }) do
+    for _, field in ipairs({ "aliases", "after", "ports", "ready", "live", "health" }) do
       roles[name][field] = role[field]
         and texts(role[field], ("%s: %s's %s"):format(file, name, field))
     end
@@ -142,6 +144,7 @@ function methods.outline(request)
     roles = roles,
     secrets = texts(provider.secrets, file .. ": secrets"),
     zookeeper = provider.zookeeper == true,
+    needs_data = provider.needs_data == true or nil,
     identity_folder = provider.other_znodes and tostring(provider.identity_folder or ""),
   }
 end
@@ -172,6 +175,14 @@ function methods.launch(task)
   end
   assert(start.command[1], file .. ": launch must give a command")
   return start
+end
+
+---@param request {provider: string, role: string, reply: string}
+---@return {reason: string?}
+function methods.judge(request)
+  local judge = find(request.provider).judge
+  local reason = judge and judge(request.role, request.reply)
+  return { reason = reason and tostring(reason) or nil }
 end
 
 ---@param service heddle.Service

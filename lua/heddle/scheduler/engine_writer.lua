@@ -174,6 +174,7 @@ function Writer:add_app(record, master_size, disks)
     gang = record.gang,
     label = record.label,
     lasting = record.lasting,
+    keeps_containers = record.keeps_containers,
     attempt = record.attempt,
     submitted = record.submitted,
     memory_ms = record.memory_seconds * 1000,
@@ -204,6 +205,13 @@ function Writer:set_terms(app, terms)
     largest = { of = terms.sizes },
   }
   C.engine_set_terms(self.engine, app, native.new("struct terms", fields))
+end
+
+--- Also one that no node has reported since a restart.
+---@param app any
+---@param number number
+function Writer:release(app, number)
+  C.manager_release(self.core, app, number)
 end
 
 ---@param app any

@@ -21,6 +21,7 @@ function exit_codes.is_blameless(exit_code)
   return exit_code == C.EXIT_ABORTED
     or exit_code == C.EXIT_DISK_FAILED
     or exit_code == C.EXIT_PREEMPTED
+    or exit_code == C.EXIT_KILLED_BY_MANAGER
 end
 
 --- Whether it ended without having run, for a reason that another node may not have.

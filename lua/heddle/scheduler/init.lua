@@ -222,8 +222,8 @@ end
 ---@return any
 function Scheduler:container(app_number, attempt, number)
   local app = C.engine_find_app(self.engine, app_number)
-  local container = app ~= nil and app.attempt == attempt and C.engine_find_container(app, number)
-  return container ~= nil and container or nil
+  local container = app ~= nil and C.engine_find_container(app, number) or nil
+  return container ~= nil and container.attempt == attempt and container or nil
 end
 
 --- Returns nil if no node, ask or declaration has named it.

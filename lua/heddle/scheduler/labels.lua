@@ -8,6 +8,7 @@ local text = require("heddle.util.text")
 ---@field private scheduler heddle.HostScheduler
 ---@field private assigned table<string, string> # By host:port, where port 0 stands for all of a host's nodes.
 ---@field private assigned_count integer
+---@field private awaited table<string, string> # By address: what a node has reported, and is not declared.
 local Labels = {}
 Labels.__index = Labels
 
@@ -16,7 +17,8 @@ local MAX_LABELS, MAX_NAME, MAX_PLACES = 500, 255, 1000000
 ---@param scheduler heddle.HostScheduler
 ---@return heddle.Labels
 function Labels.new(scheduler)
-  local labels = { scheduler = scheduler, declared = {}, assigned = {}, assigned_count = 0 }
+  local labels =
+    { scheduler = scheduler, declared = {}, assigned = {}, assigned_count = 0, awaited = {} }
   return setmetatable(labels, Labels)
 end
 
@@ -79,6 +81,39 @@ function Labels:add(added)
     self.scheduler.writer:declare_label(label.name, not label.exclusive)
   end
   self.scheduler.store:put("labels", self.declared)
+  for _, address in ipairs(text.sorted_keys(self.awaited)) do
+    self:take_reported(address, self.awaited[address], "")
+  end
+end
+
+---@return boolean
+function Labels:are_reported()
+  return self.scheduler:setting("yarn.node-labels.configuration-type") == "distributed"
+end
+
+--- A node says which label it has. One that is not declared yet takes effect when it is.
+---@param address string
+---@param label string # Empty for none, like the next.
+---@param second string
+function Labels:take_reported(address, label, second)
+  local node, log = self.scheduler.nodes:at_address(address), self.scheduler.log
+  local was_awaited = self.awaited[address] == label
+  self.awaited[address] = nil
+  if node and second ~= "" then
+    log.warn("node %s reports several labels, and may have only one", address)
+  elseif node and label ~= "" and self.declared[label] == nil then
+    self.awaited[address] = label:sub(1, MAX_NAME + 1)
+    if not was_awaited then
+      log.warn(
+        "node %s reports the label %s, which the cluster does not have",
+        address,
+        text.excerpt(label)
+      )
+    end
+  elseif node and (self.assigned[address] or "") ~= label then
+    self:assign(address, label:match(".+"))
+    self:apply(node)
+  end
 end
 
 ---@param place string
@@ -139,6 +174,10 @@ end
 ---@param must_be_known? boolean
 function Labels:replace(changes, must_be_known)
   self:require_enabled()
+  refusal.check(
+    not self:are_reported(),
+    "nodes report their own labels: see yarn.node-labels.configuration-type"
+  )
   refusal.check(
     self.assigned_count + #changes <= MAX_PLACES,
     ("at most %d hosts and nodes may be labelled"):format(MAX_PLACES)

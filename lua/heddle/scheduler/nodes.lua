@@ -9,13 +9,17 @@ local text = require("heddle.util.text")
 ---@field private scheduler heddle.HostScheduler
 ---@field private states table<string, string> # By address, unless IN_SERVICE. They outlast their nodes.
 ---@field private drained_rows table<string, table>
+---@field private awaited table<string, boolean> # By address: those that have not registered since a restart.
+---@field private restored_at number
 local Nodes = {}
 Nodes.__index = Nodes
 
 ---@param scheduler heddle.HostScheduler
 ---@return heddle.Nodes
 function Nodes.new(scheduler)
-  return setmetatable({ scheduler = scheduler, states = {}, drained_rows = {} }, Nodes)
+  local fields =
+    { scheduler = scheduler, states = {}, drained_rows = {}, awaited = {}, restored_at = 0 }
+  return setmetatable(fields, Nodes)
 end
 
 ---@param host string
@@ -117,6 +121,7 @@ end
 
 ---@param node any
 function Nodes:note_registered(node)
+  self.awaited[ffi.string(node.address)] = nil
   self:recognise(node)
   self:save(node)
 end
@@ -125,6 +130,7 @@ end
 ---@param address string
 function Nodes:note_removed(address)
   local row = self.drained_rows[address]
+  self.awaited[address] = nil
   if self:at_address(address) then
     return -- It is back already.
   elseif row then
@@ -138,6 +144,7 @@ end
 ---@param rows heddle.Rows
 function Nodes:restore(rows)
   local scheduler, stored = self.scheduler, rows:within("node")
+  self.restored_at = scheduler:now()
   for _, address in ipairs(text.sorted_keys(stored)) do
     local row, total = stored[address], {}
     if row.draining then
@@ -151,8 +158,16 @@ function Nodes:restore(rows)
       local spec = { host = row.host, port = row.port, rack = row.rack, label = "" }
       spec.total = scheduler:vector(total)
       self:recognise(scheduler.writer:add_node(spec, row.http_port))
+      self.awaited[address] = true
     end
   end
+end
+
+--- Whether a node may yet report containers from before a restart, and is worth waiting for.
+---@return boolean
+function Nodes:are_awaited()
+  local patience = self.scheduler:setting("heddle.recovery.node-wait-ms")
+  return next(self.awaited) ~= nil and math.abs(self.scheduler:now() - self.restored_at) < patience
 end
 
 return Nodes

@@ -53,6 +53,15 @@ function java.files(task)
   return files
 end
 
+--- Adds to a service's client configuration what it takes to find a pair of NameNodes.
+---@param service heddle.Service
+---@param files table<string, string>
+---@return table<string, string>
+function java.with_hdfs(service, files)
+  files["hdfs-site.xml"] = service.hadoop["dfs.nameservices"] and formats.xml(service.hadoop)
+  return files
+end
+
 ---@param task heddle.Task
 ---@param key? string # Another option that may give it.
 ---@return string

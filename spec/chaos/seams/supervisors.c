@@ -45,6 +45,13 @@ void supervisor_renew(struct task *task, int32_t lease_ms)
     post((struct effect){"renew", .number = lease_ms}, task);
 }
 
+bool supervisor_signal(struct task *task, int signal)
+{
+    (void)task;
+    (void)signal;
+    return false;
+}
+
 void supervisor_erase_record(const struct task *task)
 {
     post((struct effect){.kind = "erase"}, task);

@@ -41,6 +41,16 @@ return {
         meaning = "How much of a custom resource the node offers, in that resource's units.",
       },
       {
+        name = "yarn.nodemanager.node-labels.provider",
+        value = value.text(),
+        meaning = "With `config`, the agent [reports a label](hadoop.md#nodes). It has no other provider.",
+      },
+      {
+        name = "yarn.nodemanager.node-labels.provider.configured-node-partition",
+        value = value.text(),
+        meaning = "That label.",
+      },
+      {
         name = "heddle.agent.fencing",
         value = value.choice("unreachable", "unanswered", "off"),
         meaning = "When a node that [has lost contact with the manager](faults.md#a-node-that-is-cut-off) stops its containers.",
@@ -118,6 +128,46 @@ return {
         name = "heddle.agent.fetch-limit-mb",
         value = value.integer(20480, 1),
         meaning = "The largest file, or unpacked archive, that is fetched for a container.",
+      },
+      {
+        name = "heddle.agent.hdfs-patience-ms",
+        value = value.integer(60000, 0),
+        meaning = "How long a fetch, or the aggregation of logs, waits for an HDFS that is silent, in safe mode or failing over.",
+      },
+      {
+        name = "yarn.nodemanager.remote-app-log-dir",
+        value = value.text("/tmp/logs"),
+        read_by = { "agent", "commands" },
+        meaning = "The directory in HDFS to which [logs are aggregated](agent.md#log-aggregation). It has to exist.",
+      },
+      {
+        name = "yarn.nodemanager.remote-app-log-dir-suffix",
+        value = value.text("logs"),
+        read_by = { "agent", "commands" },
+        meaning = "Each user's logs are in `bucket-SUFFIX-tfile`, beneath that directory and their name.",
+      },
+      {
+        name = "yarn.log-aggregation.TFile.remote-app-log-dir",
+        value = value.text(),
+        read_by = { "agent", "commands" },
+        meaning = "Takes the place of `yarn.nodemanager.remote-app-log-dir`.",
+      },
+      {
+        name = "yarn.log-aggregation.TFile.remote-app-log-dir-suffix",
+        value = value.text(),
+        read_by = { "agent", "commands" },
+        meaning = "Takes the place of `SUFFIX-tfile`.",
+      },
+      {
+        name = "yarn.log-aggregation.file-formats",
+        value = value.text("TFile"),
+        read_by = { "agent", "commands" },
+        meaning = "Agents write TFile, and aggregate nothing unless it is among these.",
+      },
+      {
+        name = "mapreduce.shuffle.ssl.enabled",
+        value = value.boolean(false),
+        meaning = "If it is true, here or in `mapred-site.xml`, the agent refuses containers that need its shuffle, which is not encrypted.",
       },
       {
         name = "mapreduce.shuffle.port",

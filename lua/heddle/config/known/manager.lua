@@ -54,6 +54,17 @@ return {
         meaning = "Where the manager serves HTTPS, if it has a certificate.",
       },
       {
+        name = "heddle.web-proxy.port",
+        value = value.integer(0, -1, 65535),
+        meaning = "The port on which browsers get [applications' pages](hadoop.md#applications-pages). 0 is any that is free, and -1 is none.",
+      },
+      {
+        name = "yarn.web-proxy.address",
+        value = value.text(),
+        applies = "reload",
+        meaning = "Tracking URLs lead here, where you run Hadoop's own proxy server.",
+      },
+      {
         name = "yarn.resourcemanager.connect.max-wait.ms",
         value = value.integer(900000, -1, 2 ^ 63),
         read_by = { "commands" },
@@ -190,6 +201,11 @@ return {
         meaning = "Lets nodes have labels, which divide the cluster into partitions.",
       },
       {
+        name = "yarn.node-labels.configuration-type",
+        value = value.choice("centralized", "distributed", "delegated-centralized"),
+        meaning = "With `distributed`, nodes report their own labels. The last is not supported, and counts as the first.",
+      },
+      {
         name = "net.topology.script.file.name",
         value = value.text(),
         applies = "reload",
@@ -223,13 +239,24 @@ return {
       {
         name = "yarn.resourcemanager.am.max-attempts",
         value = value.integer(2, 1),
-        meaning = "An application fails once this many of its ApplicationMasters have. A submission may ask for fewer.",
+        meaning = "An application fails once this many of its ApplicationMasters have, unless its submission gives another number. See [Attempts](hadoop.md#attempts).",
+      },
+      {
+        name = "yarn.resourcemanager.am.global.max-attempts",
+        value = value.integer(nil, 1),
+        unset = "`yarn.resourcemanager.am.max-attempts`",
+        meaning = "The highest number that a submission may give.",
+      },
+      {
+        name = "heddle.recovery.node-wait-ms",
+        value = value.integer(40000, 0),
+        meaning = "For this long after a restart or a failover, a new ApplicationMaster that [inherits containers](hadoop.md#attempts) waits to register until every node is back.",
       },
       {
         name = "yarn.am.liveness-monitor.expiry-interval-ms",
-        value = value.integer(600000, 1),
+        value = value.duration(600000),
         applies = "restart",
-        meaning = "An ApplicationMaster that is silent for this long has failed.",
+        meaning = "An ApplicationMaster that is silent for this long has failed. It may have a unit, as in `15m`.",
       },
       {
         name = "yarn.resourcemanager.rm.container-allocation.expiry-interval-ms",
@@ -253,9 +280,15 @@ return {
         meaning = "How many finished applications are [remembered](restarts.md#pruning).",
       },
       {
+        name = "yarn.timeline-service.enabled",
+        value = value.boolean(false),
+        meaning = "Tells each ApplicationMaster's NodeManager the flow under which to file it. See [The timeline service](hadoop.md#the-timeline-service).",
+      },
+      {
         name = "yarn.log-aggregation-enable",
         value = value.boolean(false),
-        meaning = "NodeManagers aggregate logs, and Heddle's agents do not. If it is false, applications' reports say that logs are not aggregated; if true, [HDFS tokens](kerberos.md#tokens) are cancelled ten minutes later.",
+        read_by = { "manager", "agent", "commands" },
+        meaning = "Nodes [aggregate logs](agent.md#log-aggregation) to HDFS. If it is false, applications' reports say that logs are not aggregated; if true, [HDFS tokens](kerberos.md#tokens) are cancelled ten minutes later.",
       },
     },
   },

@@ -52,6 +52,32 @@ return {
         meaning = "How long a user's groups are cached. A reload also empties the cache.",
       },
       {
+        name = "yarn.webapp.filter-entity-list-by-user",
+        value = value.boolean(false),
+        meaning = "Lists of applications have only those that the caller [may view](security.md#applications-own-acls).",
+      },
+      {
+        name = "yarn.resourcemanager.display.per-user-apps",
+        value = value.boolean(false),
+        meaning = "The older name of that key.",
+      },
+      {
+        name = "yarn.webapp.enable-rest-app-submissions",
+        value = value.boolean(true),
+        meaning = "If it is false, YARN's REST API takes no submission. `heddle run` still does.",
+      },
+      {
+        name = "heddle.waived-keys",
+        value = value.text(),
+        read_by = { "manager", "agent" },
+        meaning = "The [keys of Hadoop's that would stop the start](hadoop-keys.md#keys-that-stop-the-start), and that you can do without, divided by commas.",
+      },
+      {
+        name = "hadoop.http.authentication.simple.anonymous.allowed",
+        value = value.boolean(true),
+        meaning = "If it is false, a trusted machine has to give a user's name even to look.",
+      },
+      {
         name = "hadoop.http.staticuser.user",
         value = value.text("dr.who"),
         meaning = "Who a browser or a scraper on a trusted network is taken for, when it gives no name.",
@@ -258,12 +284,13 @@ return {
         name = "hadoop.rpc.protection",
         value = value.text("authentication"),
         read_by = { "manager", "agent" },
-        meaning = "It has to include `authentication`, or the daemons refuse to start: Heddle neither signs nor encrypts RPC.",
+        meaning = "Lists what [RPC with a token, a ticket or the cluster key](security.md#encrypting-rpc) may settle on: `authentication`, `integrity` or `privacy`.",
       },
       {
         name = "hadoop.security.authorization",
         value = value.boolean(false),
-        meaning = "If it is true, the manager only warns that it does not read `hadoop-policy.xml`.",
+        applies = "reload",
+        meaning = "Turns on [the ACLs of `hadoop-policy.xml`](security.md#service-level-authorization).",
       },
     },
   },

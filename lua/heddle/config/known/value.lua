@@ -10,6 +10,7 @@ value.LARGEST = 2 ^ 31 - 1
 ---@field low? number
 ---@field high? number
 ---@field choices? string[]
+---@field takes_unit? boolean
 
 ---@param default? string
 ---@return heddle.Key
@@ -36,6 +37,13 @@ end
 ---@return heddle.Key
 function value.integer(default, low, high)
   return { type = "integer", default = default, low = low, high = high or value.LARGEST }
+end
+
+--- In milliseconds, unless it has one of the units that Hadoop's getTimeDuration knows.
+---@param default integer
+---@return heddle.Key
+function value.duration(default)
+  return { type = "integer", default = default, low = 1, high = value.LARGEST, takes_unit = true }
 end
 
 ---@param default? number

@@ -99,12 +99,13 @@ function NodeClient:stop(stopping)
   end
 end
 
---- Returns why the node has not done it, if it has not. An agent can only stop a container.
+--- Returns why the node has not done it, if it has not. An agent is told to stop a container
+--- instead of being given those signals, so that it follows one with the other.
 ---@param run heddle.Run
 ---@param command string
 ---@return string? problem
 function NodeClient:send_signal(run, command)
-  if run.url then
+  if run.url or command == "OUTPUT_THREAD_DUMP" then
     local request = protobuf.encode("signal_request", { id = self:wire_id(run), command = command })
     return (select(2, self:call(run, "signalToContainer", request)))
   end
@@ -117,10 +118,6 @@ end
 ---@param run heddle.Run
 ---@param command string
 function NodeClient:signal(run, command)
-  refusal.check(
-    run.url or command ~= "OUTPUT_THREAD_DUMP",
-    "Heddle's agent cannot ask a container for a thread dump"
-  )
   local problem = self:send_signal(run, command)
   refusal.check(not problem, problem)
 end

@@ -51,6 +51,10 @@ function NodeTracker:register(call, request)
   if node then
     scheduler.nodes:note_registered(node)
   end
+  if node and request.labels and scheduler.labels:are_reported() then
+    local first, second = request.labels.list[1] or {}, request.labels.list[2] or {}
+    scheduler.labels:take_reported(host .. ":" .. port, first.name or "", second.name or "")
+  end
   self.manager.store:settle()
   return reply
 end

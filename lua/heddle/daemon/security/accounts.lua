@@ -2,6 +2,7 @@
 local acl = require("heddle.util.acl")
 local C = require("heddle.native").C
 local ffi = require("ffi")
+local networks = require("heddle.util.networks")
 local refusal = require("heddle.util.refusal")
 local text = require("heddle.util.text")
 
@@ -10,7 +11,8 @@ local text = require("heddle.util.text")
 ---@field own_name boolean # It is not acting under another name.
 ---@field user string
 ---@field uid number
----@field connection? integer # Over HTTP.
+---@field connection? integer # Over HTTP,
+---@field ip? string # as this is.
 ---@field is_admin? boolean
 ---@field submitter_uid? number # Of the processes that may speak for its applications.
 ---@field principal? string # If it has shown a Kerberos ticket.
@@ -36,7 +38,7 @@ function Accounts.new(manager)
 end
 
 --- The system's answer, remembered for a while.
----@param what "USER"|"GROUPS"
+---@param what "USER"|"GROUPS"|"ADDRESS"
 ---@param key string
 ---@return string?
 function Accounts:look_up(what, key)
@@ -147,11 +149,29 @@ end
 ---@param claimed? string
 ---@return heddle.Account?
 function Accounts:onlooker(peer, claimed)
-  if peer.uid == C.PEER_ELSEWHERE and (claimed or "") == "" then
+  local is_welcome = self.scheduler:setting("hadoop.http.authentication.simple.anonymous.allowed")
+  if is_welcome and peer.uid == C.PEER_ELSEWHERE and (claimed or "") == "" then
     local account = self:identify(peer, self.scheduler:setting("hadoop.http.staticuser.user"))
     account.privileged = false
     return account
   end
+end
+
+--- As in an ACL, `*` stands for every host only when it is alone.
+---@param list string # Of names, addresses and networks.
+---@param ip string
+---@return boolean
+function Accounts:is_among_hosts(list, ip)
+  local hosts = text.split(list, ",\n")
+  if #hosts == 1 and hosts[1] == "*" then
+    return true
+  end
+  for _, host in ipairs(hosts) do
+    if networks.has(networks.parse(host) and host or self:look_up("ADDRESS", host) or "", ip) then
+      return true
+    end
+  end
+  return false
 end
 
 ---@param account heddle.Account

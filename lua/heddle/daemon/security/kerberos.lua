@@ -4,11 +4,9 @@ local acl = require("heddle.util.acl")
 local base64 = require("heddle.util.base64")
 local ffi = require("ffi")
 local native = require("heddle.native")
-local networks = require("heddle.util.networks")
 local principals = require("heddle.config.principals")
 local protobuf = require("heddle.hadoop.protobuf")
 local refusal = require("heddle.util.refusal")
-local text = require("heddle.util.text")
 
 local C = native.C
 
@@ -62,23 +60,6 @@ function Kerberos:account_of(peer, user)
   }
 end
 
---- As in an ACL, `*` stands for every host only when it is alone.
----@param hosts string[] # Names, addresses and networks.
----@param ip string
----@return boolean
-function Kerberos:is_among_hosts(hosts, ip)
-  if #hosts == 1 and hosts[1] == "*" then
-    return true
-  end
-  for _, host in ipairs(hosts) do
-    local network = networks.parse(host) and host or self.manager.calls:look_up("ADDRESS", host)
-    if networks.has(network or "", ip) then
-      return true
-    end
-  end
-  return false
-end
-
 ---@param proxy string
 ---@param account heddle.Account
 ---@param ip string
@@ -88,7 +69,7 @@ function Kerberos:require_proxy_right(proxy, account, ip)
   end
   if not acl.names(acl.from_lists(setting("users"), setting("groups")), account) then
     refusal.raise_as("denied", "User: %s is not allowed to impersonate %s", proxy, account.user)
-  elseif not self:is_among_hosts(text.split(setting("hosts"), ",\n"), ip) then
+  elseif not self.manager.accounts:is_among_hosts(setting("hosts"), ip) then
     refusal.raise_as("denied", "Unauthorized connection for super-user: %s from IP %s", proxy, ip)
   end
 end

@@ -51,6 +51,7 @@ end
 function Documents:write_spec(instance, definition, lineup)
   local document = {
     spec = definition.spec,
+    previous = definition.previous,
     revision = definition.revision,
     members = text.sorted_keys(lineup),
     zookeeper = definition.zookeeper,
@@ -153,6 +154,7 @@ function Documents:load(service)
   end
   local definition =
     roles.define(self.manager, specs.check(document.spec), { global = {}, components = {} })
+  definition.previous = document.previous and specs.check(document.previous)
   definition.revision = math.floor(tonumber(document.revision) or 1)
   local instance = Instance.new(
     self.manager.services,

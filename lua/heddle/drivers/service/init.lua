@@ -3,6 +3,7 @@
 local Documents = require("heddle.drivers.service.documents")
 local exit_codes = require("heddle.scheduler.exit_codes")
 local failures = require("heddle.drivers.service.failures")
+local health = require("heddle.drivers.service.health")
 local Instance = require("heddle.drivers.service.instance")
 local log = require("heddle.util.log")
 local members = require("heddle.drivers.service.members")
@@ -10,6 +11,7 @@ local Ports = require("heddle.drivers.service.ports")
 local Probes = require("heddle.drivers.service.probes")
 local Providers = require("heddle.drivers.service.providers")
 local reconciler = require("heddle.drivers.service.reconciler")
+local replacement = require("heddle.drivers.service.replacement")
 local reports = require("heddle.drivers.service.reports")
 local Storage = require("heddle.drivers.service.storage")
 local text = require("heddle.util.text")
@@ -87,9 +89,24 @@ function Services:tick()
     local instance = self.instances[key]
     if instance.app then
       reconciler.soon(instance)
+      health.check_data(instance)
     end
     self.documents:flush_soon(instance)
   end
+end
+
+--- Moves the members of every service off drained nodes, and returns a line on each.
+---@param nodes any[]
+---@return string[]
+function Services:evacuate(nodes)
+  local addresses, lines = {}, {}
+  for _, node in ipairs(nodes) do
+    addresses[self.scheduler.facts.node.fields.id(node)] = true
+  end
+  for _, key in ipairs(text.sorted_keys(self.instances)) do
+    replacement.evacuate(self.instances[key], addresses, lines)
+  end
+  return lines
 end
 
 --- The system's clock has been set, and every wait moves with it.
@@ -97,6 +114,8 @@ end
 function Services:step_instances_clock(seconds)
   for _, instance in pairs(self.instances) do
     instance.thawed = instance.thawed and instance.thawed + seconds
+    instance.step_began = instance.step_began and instance.step_began + seconds
+    instance.data_check_due = instance.data_check_due and instance.data_check_due + seconds
     for _, failure in ipairs(instance.failures) do
       failure.time = failure.time + seconds
     end
@@ -174,7 +193,7 @@ local function note_failure(instance, record, member, exit_code, why)
     member.host,
     why ~= "" and ": " .. text.cut(why, 1000) or ""
   )
-  instance.last_failure = {
+  local failure = {
     member = member.name,
     container = run.id,
     host = member.host,
@@ -184,7 +203,11 @@ local function note_failure(instance, record, member, exit_code, why)
   }
   log.warn("service %s of %s: %s", instance.name, instance.user, text.printable(summary))
   member.ready = nil
-  instance.manager.fibers:spawn(fetch_tail, instance, instance.last_failure, run)
+  if member.unwanted == "upgrade" then -- The failure that stopped the upgrade says more.
+    return
+  end
+  instance.last_failure = failure
+  instance.manager.fibers:spawn(fetch_tail, instance, failure, run)
   if instance.candidate and member.revision == instance.candidate.revision then
     return upgrade.halt(instance, record.object, summary)
   end
@@ -236,10 +259,10 @@ function Services:finished(record)
   end
   instance.has_failed, instance.note = record.final_status == "FAILED" or nil, record.diagnostics
   instance.app, instance.goal, instance.opened, instance.failures = nil, nil, {}, {}
-  instance.by_request, instance.blacklisted = {}, {}
+  instance.by_request, instance.blacklisted, instance.data_failure = {}, {}, nil
   for _, member in ipairs(instance:in_order()) do
     members.vacate(instance, member)
-    member.ask, member.failures, member.retry_at = nil, nil, nil
+    member.ask, member.failures, member.retry_at, member.replaced = nil, nil, nil, nil
     member.done = member.done
         and not member.leaving
         and instance.definition.roles[member.role].restart == "once"

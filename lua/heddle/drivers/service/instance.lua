@@ -13,6 +13,10 @@ local text = require("heddle.util.text")
 ---@field done? boolean
 ---@field leaving? boolean # It has been flexed away, and has yet to stop.
 ---@field upgraded? boolean # The upgrade has reached it.
+---@field unwanted? "upgrade"|"drain" # Why its container is to be replaced.
+---@field replaced? boolean # That has begun, and the next is not ready yet.
+---@field was_healthy? boolean # At some time, in this container.
+---@field healthy_since? number
 ---@field run? heddle.Run
 ---@field terms heddle.Terms # Those that it was started on.
 ---@field revision? integer
@@ -22,7 +26,7 @@ local text = require("heddle.util.text")
 ---@field failures? integer # In a row.
 ---@field retry_at? number
 ---@field ask? heddle.MemberAsk
----@field obstacle? string
+---@field obstacle? string # Why it is not placed, not ready, or not healthy.
 
 ---@class heddle.MemberAsk
 ---@field id integer
@@ -40,6 +44,9 @@ local text = require("heddle.util.text")
 ---@field name string
 ---@field definition heddle.Definition
 ---@field candidate? heddle.Definition # While an upgrade rolls.
+---@field step_began? number # Since when that has waited for health.
+---@field data_failure? string # Why its file system cannot be reached.
+---@field data_check_due? number
 ---@field secrets table<string, string>
 ---@field members table<string, heddle.ServiceMember>
 ---@field app? integer # While it runs.
@@ -66,7 +73,8 @@ Instance.__index = Instance
 local FIELDS =
   text.split("user name app goal thawed opened failures last_failure note has_failed unsaved", " ")
 local MEMBER_FIELDS = text.split(
-  "name role index host ports done leaving upgraded run terms revision started ready stopping",
+  "name role index host ports done leaving upgraded run terms revision started ready stopping "
+    .. "unwanted replaced was_healthy",
   " "
 )
 

@@ -9,6 +9,7 @@ local roles = require("heddle.drivers.service.roles")
 local secrets = require("heddle.util.secrets")
 local specs = require("heddle.drivers.service.specs")
 local text = require("heddle.util.text")
+local upgrade = require("heddle.drivers.service.upgrade")
 
 local lifecycle = {}
 
@@ -301,15 +302,15 @@ function lifecycle.flex(services, _, service, request)
 end
 
 ---@param services heddle.Services
----@param service heddle.ServiceName
----@param request table
+---@param instance heddle.Instance
+---@param spec heddle.ServiceSpec
+---@param overrides heddle.Settings
 ---@return heddle.Instance
 ---@return string[] warnings
-function lifecycle.upgrade(services, _, service, request)
-  local instance = lifecycle.find(services, service)
+local function upgrade_to(services, instance, spec, overrides)
   local earlier = instance.definition
-  refusal.check(not instance.candidate, service.name .. " is being upgraded already")
-  local candidate, warnings = roles.define(services.manager, specs.amend(earlier.spec, request))
+  local candidate, warnings = roles.define(services.manager, spec, overrides)
+  candidate.previous = earlier.spec
   refusal.check(
     candidate.spec.provider == earlier.spec.provider,
     "an upgrade cannot change a service's provider"
@@ -334,6 +335,71 @@ function lifecycle.upgrade(services, _, service, request)
     replace(services, instance, candidate)
   end
   return instance, warnings
+end
+
+---@param instance heddle.Instance
+---@param spec heddle.ServiceSpec
+---@param request {unset: string[]?, unset_for: table?}
+local function unset_options(instance, spec, request)
+  local function unset(role, key)
+    local where = role and "the role " .. role or "the whole service"
+    refusal.check(
+      type(key) == "string" and specs.unset(spec, role, key),
+      ("%s has no option '%s'"):format(where, text.excerpt(tostring(key)))
+    )
+  end
+  for _, key in ipairs(request.unset or {}) do
+    unset(nil, key)
+  end
+  for role, keys in pairs(request.unset_for or {}) do
+    for _, key in ipairs(type(keys) == "table" and keys or { keys }) do
+      unset(roles.resolve(instance.definition.roles, tostring(role)), key)
+    end
+  end
+end
+
+---@param services heddle.Services
+---@param service heddle.ServiceName
+---@param request table
+---@return heddle.Instance
+---@return string[] warnings
+function lifecycle.upgrade(services, _, service, request)
+  local instance = lifecycle.find(services, service)
+  refusal.check(not instance.candidate, service.name .. " is being upgraded already")
+  local spec, overrides = specs.amend(instance.definition.spec, request)
+  unset_options(instance, spec, request)
+  return upgrade_to(services, instance, spec, overrides)
+end
+
+--- Undoes an upgrade that is under way, or else upgrades to the spec from before the last. Roles keep
+--- the sizes that they have now.
+---@param services heddle.Services
+---@param account heddle.Account
+---@param service heddle.ServiceName
+---@return heddle.Instance
+---@return string[]? warnings
+function lifecycle.rollback(services, account, service)
+  local instance = lifecycle.find(services, service)
+  local definition = instance.definition
+  if instance.candidate then
+    upgrade.halt(
+      instance,
+      assert(instance:record()).object,
+      "it was rolled back by " .. account.user
+    )
+    reconciler.soon(instance)
+    return instance
+  end
+  local spec =
+    specs.check(refusal.check(definition.previous, service.name .. " has had no upgrade to undo"))
+  local no_overrides = { global = {}, components = {} }
+  local had = services.providers:outline(spec, no_overrides).roles
+  for role, terms in pairs(definition.roles) do
+    if had[role] then
+      specs.set(spec, role, specs.INSTANCES, ("%d"):format(terms.instances))
+    end
+  end
+  return upgrade_to(services, instance, spec, no_overrides)
 end
 
 --- One whose spec no longer makes sense can still be destroyed.

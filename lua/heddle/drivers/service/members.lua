@@ -1,5 +1,6 @@
 --- The life of one container of a service: its start, its probes, and its stop.
 local exit_codes = require("heddle.scheduler.exit_codes")
+local health = require("heddle.drivers.service.health")
 local refusal = require("heddle.util.refusal")
 local script = require("heddle.drivers.service.script")
 
@@ -60,19 +61,6 @@ function members.enforce_stop(instance, member)
 end
 
 ---@param instance heddle.Instance
----@param member heddle.ServiceMember
----@param probe {port: string, path: string?}
----@return boolean
----@return string? problem
-local function passes(instance, member, probe)
-  return instance.services.probes:answers(
-    member.host --[[@as string]],
-    member.ports[probe.port] or probe.port,
-    probe.path
-  )
-end
-
----@param instance heddle.Instance
 ---@param run heddle.Run
 ---@return boolean
 local function is_in_touch(instance, run)
@@ -92,9 +80,10 @@ function members.watch(instance, member, on_ready)
     return member.run == run and not member.stopping
   end
   while goes_on() and not member.ready and terms.restart ~= "once" do
+    ---@type any, string?
     local is_ready, problem = instance:now() >= member.started + terms.settle, nil
     if terms.ready then
-      is_ready, problem = passes(instance, member, terms.ready)
+      is_ready, problem = instance.services.probes:ask(member, terms.ready)
     end
     if is_ready and goes_on() then
       member.ready, member.obstacle = true, nil
@@ -111,12 +100,15 @@ function members.watch(instance, member, on_ready)
       instance.manager.fibers:sleep(math.floor(pause))
     end
   end
+  if goes_on() and member.ready then
+    instance.manager.fibers:spawn(health.watch, instance, member, on_ready)
+  end
   while goes_on() and member.ready and terms.live do
     instance.manager.fibers:sleep(math.floor(terms.live_interval * 1000))
     if not goes_on() then
       return
     end
-    local is_alive, problem = passes(instance, member, terms.live)
+    local is_alive, problem = instance.services.probes:ask(member, terms.live)
     misses = (
       is_alive or not is_in_touch(instance, run --[[@as heddle.Run]])
     ) and 0 or misses + 1
@@ -166,6 +158,7 @@ end
 function members.step_clock(member, seconds)
   member.started = member.started and member.started + seconds
   member.retry_at = member.retry_at and member.retry_at + seconds
+  member.healthy_since = member.healthy_since and member.healthy_since + seconds
   if member.stopping then
     member.stopping.deadline = member.stopping.deadline + seconds
   end
@@ -183,7 +176,7 @@ function members.vacate(instance, member)
     instance.by_container[member.run.number] = nil
   end
   member.run, member.terms, member.started, member.ready, member.stopping = nil, nil, nil, nil, nil
-  member.obstacle = nil
+  member.obstacle, member.healthy_since, member.was_healthy, member.unwanted = nil, nil, nil, nil
 end
 
 return members

@@ -133,13 +133,20 @@ local function offers(choice, host)
 end
 
 ---@param instance heddle.Instance
+---@param object any
 ---@param member heddle.ServiceMember
 ---@param since number
 ---@return boolean
-local function goes_back(instance, member, since)
+local function goes_back(instance, object, member, since)
   local terms = instance:definition_for(member).roles[member.role]
   if not member.host or terms.anywhere or terms.strict then
     return member.host ~= nil and terms.strict
+  end
+  if member.replaced then -- It may be leaving a drained node.
+    local launcher, size = instance.manager.launcher, instance.scheduler:vector(terms.size)
+    if launcher:count_usable_nodes(object, terms.label, size, member.host) == 0 then
+      return false
+    end
   end
   return instance:now() < since + terms.escalate and not instance.blacklisted[member.host]
 end
@@ -205,7 +212,7 @@ function placement.ask(instance, object, member)
   local earlier, now, terms =
     member.ask, instance:now(), instance:definition_for(member).roles[member.role]
   local since = earlier and earlier.since or now
-  local kind = goes_back(instance, member, since) and "back" or "anywhere"
+  local kind = goes_back(instance, object, member, since) and "back" or "anywhere"
   if
     earlier
     and earlier.kind == kind

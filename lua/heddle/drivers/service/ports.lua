@@ -42,7 +42,7 @@ function Ports:allocate(member, earlier)
       local port = try == 1 and (member.terms.preferred_ports[name] or earlier[name])
         or low + tonumber(secrets.random():sub(1, 7), 16) % math.max(high - low + 1, 1)
       local is_free = not self.holders[host .. ":" .. port]
-        and not self.manager.services.probes:answers(host, port)
+        and not self.manager.services.probes:is_open(host, port)
       if member.run ~= run then
         return
       elseif is_free and not self.holders[host .. ":" .. port] then

@@ -46,7 +46,7 @@ end
 --- A provider's roles, and what else it needs.
 ---@param spec heddle.ServiceSpec
 ---@param overrides heddle.Settings
----@return {roles: table<string, heddle.Role>, secrets: string[], zookeeper: boolean}
+---@return {roles: table<string, heddle.Role>, secrets: string[], zookeeper: boolean, needs_data: boolean?}
 function Providers:outline(spec, overrides)
   local named = {}
   for _, settings in ipairs({ spec.resources, spec.template, overrides }) do
@@ -123,6 +123,16 @@ function Providers:launch(instance, definition, member)
     vcores = size.vcores,
   }
   return self:current():ask("launch", task)
+end
+
+--- What the provider makes of the reply to a role's health probe.
+---@param instance heddle.Instance
+---@param role string
+---@param reply string
+---@return {reason: string?}
+function Providers:judge(instance, role, reply)
+  local request = { provider = instance.definition.spec.provider, role = role, reply = reply }
+  return (self:current():ask("judge", request))
 end
 
 --- Its client configuration, by file name.

@@ -3,6 +3,7 @@
 local failures = require("heddle.drivers.service.failures")
 local members = require("heddle.drivers.service.members")
 local placement = require("heddle.drivers.service.placement")
+local replacement = require("heddle.drivers.service.replacement")
 local upgrade = require("heddle.drivers.service.upgrade")
 
 local reconciler = {}
@@ -134,6 +135,7 @@ local function reconcile(instance)
   elseif instance.candidate then
     upgrade.roll(instance, record.object)
   end
+  replacement.step(instance)
   failures.review(instance, record.object)
   open_roles(instance)
   fill_vacancies(instance, record.object)

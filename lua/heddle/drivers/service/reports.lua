@@ -1,5 +1,6 @@
 --- Services as plain data.
 local explain = require("heddle.scheduler.explain")
+local health = require("heddle.drivers.service.health")
 local ids = require("heddle.util.ids")
 local json = require("heddle.util.json")
 local reconciler = require("heddle.drivers.service.reconciler")
@@ -14,8 +15,12 @@ local reports = {}
 local function standing_of(instance, member)
   local awaited, wait =
     reconciler.awaited(instance, member.role), (member.retry_at or 0) - instance:now()
-  if member.run then
-    return member.stopping and "STOPPING" or member.ready and "READY" or "STARTING", member.obstacle
+  if member.run and member.stopping then
+    return "STOPPING"
+  elseif health.has_fallen_ill(member) then
+    return "UNHEALTHY", member.obstacle
+  elseif member.run then
+    return health.is_healthy(member) and "READY" or "STARTING", member.obstacle
   elseif member.done or instance.goal ~= "run" or member.leaving then
     return member.done and "DONE" or "STOPPED"
   end
@@ -30,10 +35,13 @@ end
 ---@return table
 function reports.summary(instance)
   local record, ready, wanted, is_settled = instance:record(), 0, 0, true
+  local is_undoing, is_ailing = false, instance.data_failure ~= nil
   for _, member in pairs(instance.members) do
     wanted = wanted + ((member.done or member.leaving) and 0 or 1)
-    ready = ready + (member.ready and not member.leaving and 1 or 0)
-    is_settled = is_settled and not member.leaving
+    ready = ready + (health.is_healthy(member) and not member.leaving and 1 or 0)
+    is_settled = is_settled and not (member.leaving or member.unwanted)
+    is_undoing = is_undoing or member.unwanted == "upgrade"
+    is_ailing = is_ailing or health.has_fallen_ill(member)
   end
   return {
     name = instance.name,
@@ -44,7 +52,8 @@ function reports.summary(instance)
     revision = instance.definition.revision,
     state = not record and (instance.has_failed and "FAILED" or "FROZEN")
       or instance.goal ~= "run" and "FREEZING"
-      or instance.candidate and "UPGRADING"
+      or (instance.candidate or is_undoing) and "UPGRADING"
+      or is_ailing and "UNHEALTHY"
       or is_settled and ready == wanted and "STABLE"
       or "CONVERGING",
     ready = ready,
@@ -81,6 +90,7 @@ function reports.status(instance)
   local report, record = reports.summary(instance), instance:record()
   report.members, report.shunned = reports.members(instance), text.sorted_keys(instance.blacklisted)
   report.note, report.last_failure = instance.note, instance.last_failure
+  report.data_failure = instance.data_failure
   report.unsaved, report.save_failure = instance.unsaved, instance.save_failure
   report.directory = instance.services.storage:file_system()
     .. instance.services.storage.path(instance)

@@ -12,8 +12,12 @@ local tokens = require("heddle.provider.tokens")
 ---@field order string[] # Each role comes after those that it needs.
 ---@field secrets string[]
 ---@field zookeeper boolean
+---@field needs_data? boolean
+---@field previous? heddle.ServiceSpec # From before the upgrade that made it.
 ---@field window number # Seconds for which a failure counts.
 ---@field lifetime? number
+
+---@alias heddle.Probe {port: string, path: string?, send: string?, is_judged: boolean?}
 
 --- All that the reconciler needs to know of a role. Times are seconds.
 ---@class heddle.Terms
@@ -25,8 +29,10 @@ local tokens = require("heddle.provider.tokens")
 ---@field restart "always"|"on_failure"|"never"|"once"
 ---@field ports string[]
 ---@field preferred_ports table<string, integer>
----@field ready? {port: string, path: string?}
----@field live? {port: string, path: string?}
+---@field ready? heddle.Probe
+---@field live? heddle.Probe
+---@field health? heddle.Probe
+---@field healthy_seconds? number
 ---@field settle number
 ---@field ready_timeout number
 ---@field live_interval number
@@ -101,6 +107,7 @@ local function probe_of(options, kind, default, terms)
   local probe = {
     port = tostring(port or (default or {}).port),
     path = path or not port and (default or {}).path or nil,
+    send = not port and (default or {}).send or nil,
   }
   probe.port = probe.port:match("^%${PORT%.(.*)}$") or probe.port
   local is_known = (" %s ")
@@ -140,6 +147,7 @@ local function terms_of(scheduler, name, role, options)
       or (options.restart or role.restart or "always"):lower(),
     settle = number("ready.seconds", 1),
     ready_timeout = number("ready.timeout", 600, 1),
+    healthy_seconds = number("healthy.seconds", 10),
     live_interval = number("live.interval", 5, 0.1),
     live_failures = number("live.failures", 3, 1),
     stop_seconds = number(
@@ -169,6 +177,10 @@ local function terms_of(scheduler, name, role, options)
   )
   terms.ready = probe_of(options, "ready", role.ready, terms)
   terms.live = probe_of(options, "live", role.live or terms.ready, terms)
+  terms.health = probe_of(options, "health", role.health, terms)
+  if terms.health then -- The provider knows only the replies to its own probe.
+    terms.health.is_judged = not (options["health.port"] or options["health.path"])
+  end
   return terms
 end
 
@@ -328,6 +340,7 @@ function roles.define(manager, spec, overrides)
     order = in_order(all),
     secrets = outline.secrets,
     zookeeper = outline.zookeeper,
+    needs_data = outline.needs_data,
     window = window_of(options),
     lifetime = lifetime > 0 and lifetime or nil,
   },

@@ -168,6 +168,20 @@ function specs.set(spec, role, key, value)
   (role and settings.components[role] or settings.global)[key] = value
 end
 
+--- Returns whether it was set.
+---@param spec heddle.ServiceSpec
+---@param role? string
+---@param key string
+---@return boolean
+function specs.unset(spec, role, key)
+  local was_set = false
+  for _, settings in ipairs({ spec.resources, spec.template }) do
+    local options = (role and settings.components[role]) or (not role and settings.global) or {}
+    was_set, options[key] = was_set or options[key] ~= nil, nil
+  end
+  return was_set
+end
+
 --- A role's options, or those of the service as a whole.
 ---@param spec heddle.ServiceSpec
 ---@param role? string

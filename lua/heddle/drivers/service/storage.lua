@@ -103,6 +103,14 @@ function Storage:perform(operation, user, path, content)
   return answer
 end
 
+--- Why its folder cannot be reached, if it cannot.
+---@param service heddle.ServiceName
+---@return string?
+function Storage:failure(service)
+  local works, problem = refusal.catch(self.perform, self, "LIST", service.user, self.path(service))
+  return not works and problem.message:gsub(", so services cannot be changed now", "") or nil
+end
+
 ---@param service heddle.ServiceName
 ---@param file string
 ---@param content string

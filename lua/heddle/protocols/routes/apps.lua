@@ -14,7 +14,7 @@ local RECENT_APPS, LONGEST_WAIT_MS, EVENTS_PER_REPLY = 10, 10000, 1000
 ---@param record heddle.AppRecord
 ---@return any record
 local function require_owner(context, record)
-  if context.account.user ~= record.user then
+  if context.account.user ~= record.user and not context:is_named_by(record, "view") then
     context:require_admin("read the output of " .. record.id)
   end
   return record
@@ -26,7 +26,7 @@ routes.apps = {
   parameters = { all = "boolean?" },
   forked = true,
   handle = function(context, request)
-    local all, listed, ended = context.scheduler.records:all(), {}, 0
+    local all, listed, ended = context:listed_apps(), {}, 0
     for _, record in ipairs(all) do
       ended = ended + (record.finished and 1 or 0)
     end
@@ -43,7 +43,7 @@ routes.apps = {
 }
 
 routes.app = {
-  summary = "Reports on one application. Only its owner and administrators get its diagnostics.",
+  summary = "Reports on one application. Only those who may view it get its diagnostics.",
   reply = "`id`, `name`, `type`, `user`, `queue`, `tags`, `label`, `priority`, `state`, `final_status`, "
     .. "`diagnostics`, `attempt`, `progress`, `containers`, `pending`, `memory`, `vcores`, `memory_seconds`, "
     .. "`vcore_seconds`, a job's `exit_code`, and the times `submitted`, `launched`, `finished` and `expires`.",

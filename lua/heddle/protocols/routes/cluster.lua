@@ -61,24 +61,43 @@ routes.node = {
   end,
 }
 
-for verb, summary in pairs({
-  drain = "Places nothing more on a node, or on those of a host. For administrators.",
-  resume = "Undoes a drain. For administrators.",
-}) do
-  routes[verb] = {
-    summary = summary,
-    reply = "`done`, which says what was done.",
-    parameters = { node = "string" },
-    acts = true,
-    handle = function(context, request)
-      context:require_admin(verb .. " a node")
-      local action = { verb = verb, target = request.node, by = context.account.user }
-      local done = context.scheduler:act(action, context.account)
-      context:acknowledge()
-      return { done = done }
-    end,
-  }
+---@param context heddle.Context
+---@param verb "drain"|"resume"
+---@param node string
+---@return string done
+local function act_on_node(context, verb, node)
+  context:require_admin(verb .. " a node")
+  local action = { verb = verb, target = node, by = context.account.user }
+  return context.scheduler:act(action, context.account)
 end
+
+routes.drain = {
+  summary = "Places nothing more on a node, or on those of a host. With `move_services`, services' members "
+    .. "leave it, one at a time. For administrators.",
+  reply = "`done`, which says what was done, and any `members`: a line on each.",
+  parameters = { node = "string", move_services = "boolean?" },
+  acts = true,
+  handle = function(context, request)
+    local reply = { done = act_on_node(context, "drain", request.node) }
+    if request.move_services then
+      reply.members = context.manager.services:evacuate(context.scheduler.nodes:find(request.node))
+    end
+    context:acknowledge()
+    return reply
+  end,
+}
+
+routes.resume = {
+  summary = "Undoes a drain. For administrators.",
+  reply = "`done`, which says what was done.",
+  parameters = { node = "string" },
+  acts = true,
+  handle = function(context, request)
+    local done = act_on_node(context, "resume", request.node)
+    context:acknowledge()
+    return { done = done }
+  end,
+}
 
 routes.queues = {
   summary = "Lists the queues.",

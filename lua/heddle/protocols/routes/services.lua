@@ -20,10 +20,19 @@ local SPEC = {
   base = "table?",
 }
 
+local UPGRADE = { unset = "strings?", unset_for = "table?" }
+for name, kind in pairs(SPEC) do
+  UPGRADE[name] = kind
+end
+
 local CHANGES = {
   create = { SPEC, "Defines a service, and starts it." },
   build = { SPEC, "Defines a service, and leaves it frozen." },
-  upgrade = { SPEC, "Changes a service's spec, and restarts its members one at a time." },
+  upgrade = {
+    UPGRADE,
+    "Changes a service's spec, and restarts its members one at a time. `unset` lists options to take away, and `unset_for` has such a list for each role.",
+  },
+  rollback = { { service = "string" }, "Undoes the upgrade that is under way, or else the last." },
   thaw = { { service = "string", queue = "string?" }, "Starts a frozen service." },
   freeze = { { service = "string" }, "Stops a service, and keeps its data." },
   flex = {
@@ -78,7 +87,7 @@ end
 routes["service/status"] = {
   summary = "Reports on a service: `NAME`, or for an administrator `USER/NAME`.",
   reply = "What `service/list` gives for it, with its `members`, the hosts that it has blacklisted as `shunned`, its "
-    .. "`directory`, and any `zookeeper_root`, `note`, `last_failure`, `waiting`, `unsaved` and `save_failure`.",
+    .. "`directory`, and any `zookeeper_root`, `note`, `last_failure`, `waiting`, `data_failure`, `unsaved` and `save_failure`.",
   parameters = { service = "string" },
   handle = function(context, request)
     return reports.status(find(context, request.service))

@@ -184,7 +184,7 @@ view(
   "The first 200 applications that match `filter`, with why each waits.",
   { filter = "string?" },
   function(context, request)
-    local all, gists, found, ended = context.scheduler.records:all(), gists_by_app(context), {}, {}
+    local all, gists, found, ended = context:listed_apps(), gists_by_app(context), {}, {}
     for index = #all, 1, -1 do
       local app = all[index]
       local standing = gists[app.number] and "waiting " .. gists[app.number] or app.final_status

@@ -1,5 +1,6 @@
 --- `heddle why`: finds what an id stands for, and explains it.
 local C = require("heddle.native").C
+local exit_codes = require("heddle.scheduler.exit_codes")
 local explain = require("heddle.scheduler.explain")
 local history = require("heddle.facts.history")
 local ids = require("heddle.util.ids")
@@ -26,7 +27,7 @@ local function why_container(context, id)
       local when = text.timestamp(ended.ended)
       return {
         ("%s %s on %s at %s"):format(id, how, ended.host, when) .. on_disk({ ended.disk }),
-        ended.why ~= "" and context.controls(record) and ended.why or nil,
+        ended.why ~= "" and context:may_view(record) and ended.why or nil,
       }
     end
   end
@@ -48,6 +49,28 @@ local function why_container(context, id)
   }
 end
 
+--- A master that is refused asks again, and may never say why in a place where its user looks.
+---@param context heddle.Context
+---@param record heddle.AppRecord
+---@return string?
+local function failed_launches(context, record)
+  local count, latest = 0, nil
+  for past in context.scheduler.launcher:history() do
+    if past.app == record.number and past.exit_code == exit_codes.REFUSED then
+      count, latest = count + 1, past
+    end
+  end
+  if latest then
+    local ended = history.describe(latest, context.scheduler.timestamp)
+    local cause = context:may_view(record) and ": " .. ended.why or ""
+    return ("%d of its containers could not start, the last on %s%s"):format(
+      count,
+      ended.host,
+      cause
+    )
+  end
+end
+
 ---@param context heddle.Context
 ---@param record heddle.AppRecord
 ---@return string[]
@@ -55,12 +78,13 @@ local function why_app(context, record)
   local scheduler = context.scheduler
   local app = context:report(record)
   if not record.object then
-    return {
-      ("%s has ended: %s"):format(app.id, app.final_status),
-      app.diagnostics ~= "" and app.diagnostics or nil,
-    }
+    local lines = { ("%s has ended: %s"):format(app.id, app.final_status) }
+    lines[2] = app.diagnostics ~= "" and app.diagnostics or nil
+    lines[#lines + 1] = record.master and failed_launches(context, record) or nil
+    return lines
   end
   local lines = explain.app(scheduler, record.object)
+  lines[#lines + 1] = failed_launches(context, record)
   lines[#lines + 1] = scheduler.store:failure()
     and scheduler.store:failure() .. "; nothing starts until it can be"
   local summary = "%s of %s in %s has %d containers, and waits for %d"

@@ -48,7 +48,7 @@ local function describe(view, record, app)
   local run, ended = app.master_run, app.finished and -1
   local web, logs
   if run then
-    web, logs = View.places_of(run)
+    web, logs = view:places_of(run)
   end
   return {
     id = app.id,
@@ -168,6 +168,9 @@ route("POST", "apps/new-application", function(view)
 end)
 
 route("POST", "apps", function(view, request)
+  if not view.scheduler:setting("yarn.webapp.enable-rest-app-submissions") then
+    refusal.raise_as("denied", "App submission via REST is disabled.")
+  end
   view:submit(view.manager.masters, submissions.from_json(request.body))
   return nil, 202, address_of(view, request.body["application-id"])
 end)
@@ -238,7 +241,7 @@ app_route("GET", "/appattempts", function(view, record)
   for index, attempt in ipairs(attempts) do
     local run, web, logs = attempt.run, "", ""
     if run then
-      web, logs = View.places_of(run)
+      web, logs = view:places_of(run)
     end
     attempts[index] = {
       id = attempt.number,
@@ -288,7 +291,7 @@ end)
 ---@return table
 local function describe_container(view, container)
   local run, size = container.run, container.size
-  local node, web, logs = ("%s:%d"):format(run.host, run.port), View.places_of(run)
+  local node, web, logs = ("%s:%d"):format(run.host, run.port), view:places_of(run)
   local entries = {
     { key = "memory-mb", value = ("%d"):format(size.memory) },
     { key = "vcores", value = ("%d"):format(size.vcores) },

@@ -8,6 +8,8 @@ local rest = require("heddle.protocols.yarn_rest.rest")
 local submissions = {}
 
 local VISIBILITIES = { PUBLIC = true, PRIVATE = true, APPLICATION = true }
+local ACL_KINDS = { VIEW_APP = 1, MODIFY_APP = 2 }
+local VALIDITY = "attempt-failures-validity-interval"
 local FILE_TYPES = { ARCHIVE = true, FILE = true, PATTERN = true }
 
 ---@param value any
@@ -97,7 +99,11 @@ local function launch_context(given)
       local bytes = refusal.check(base64.decode(word(value, name) or ""), name .. " must be base64")
       return protobuf.encode("named_bytes", { name = name, bytes = bytes })
     end),
-    acls = {},
+    acls = entries(given["application-acls"], "application-acls", function(name, value)
+      local kind =
+        refusal.check(ACL_KINDS[name], "an application's ACLs are VIEW_APP and MODIFY_APP")
+      return protobuf.encode("app_acl", { kind = kind, acl = word(value, name) })
+    end),
   }
 end
 
@@ -130,6 +136,8 @@ function submissions.from_json(body)
     tags = tags,
     unmanaged = tostring(body["unmanaged-AM"]) == "true",
     max_attempts = submissions.whole(body["max-app-attempts"] or 0, "max-app-attempts"),
+    keeps_containers = tostring(body["keep-containers-across-application-attempts"]) == "true",
+    failure_validity_ms = submissions.whole(body[VALIDITY] or -1, VALIDITY, 2 ^ 53),
     master = launch_context(object(body["am-container-spec"], "am-container-spec")),
     master_size = {
       memory = submissions.whole(size.memory or 0, "memory"),

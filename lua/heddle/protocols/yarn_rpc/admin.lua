@@ -18,6 +18,7 @@ end)
 for _, name in ipairs({
   "AdminAcls",
   "ClusterMaxPriority",
+  "ServiceAcls",
   "SuperUserGroupsConfiguration",
   "UserToGroupsMappings",
 }) do

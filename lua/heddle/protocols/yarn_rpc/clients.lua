@@ -100,7 +100,9 @@ end)
 ---@return table
 local function containers_reply(view, attempt, number)
   local record = find_app(view, attempt.app)
-  view:attempt(record, attempt.attempt)
+  if not number then
+    view:attempt(record, attempt.attempt)
+  end
   return reply_of(view:containers(record, attempt.attempt, number), function(container)
     return reports.container(view, record, container)
   end)

@@ -9,8 +9,10 @@ define(
   "register_master_reply",
   function(view, request, record)
     local scheduler = view.scheduler
-    view.manager.masters:register(record, request)
+    local kept = view.manager.masters:register(record, request)
     return {
+      kept = kept.containers,
+      node_tokens = kept.node_tokens,
       largest = reports.resource(scheduler, scheduler:largest_container(record.object)),
       client_key = view.manager.kerberos:is_on() and view.manager.kerberos:client_key(record)
         or nil,

@@ -1,5 +1,4 @@
 --- Applications, nodes and queues, in the shapes of YARN's client protocol.
-local View = require("heddle.protocols.yarn_view")
 
 local reports = {}
 
@@ -60,7 +59,7 @@ function reports.app(view, record)
   app.expiries = { { expiry = { time = app.expiry, seconds_left = app.seconds_left } } }
   if view.manager.kerberos:is_on() and app.rpc_port ~= -1 then
     -- Hadoop's clients call any master whose host they are told, and fail without a token.
-    app.client_token = view.controls(record)
+    app.client_token = view:may_view(record)
         and view.manager.kerberos:client_token(record, view.account.user)
       or nil
     app.host = app.client_token and app.host or "N/A"
@@ -89,7 +88,7 @@ end
 ---@return table
 function reports.container(view, record, container)
   local run = container.run
-  local web, log_url = View.places_of(run)
+  local web, log_url = view:places_of(run)
   return {
     id = reports.id(view, record, run.attempt, run.number),
     size = reports.resource(view.scheduler, container.size),
@@ -179,7 +178,7 @@ function reports.queue(view, request)
       table.insert(infos[queue.parent].children, infos[queue.path])
     end
   end
-  for _, record in ipairs(request.with_apps and view.scheduler.records:all() or {}) do
+  for _, record in ipairs(request.with_apps and view:listed_apps() or {}) do
     if record.object and (record.queue .. "."):sub(1, #wanted.path + 1) == wanted.path .. "." then
       table.insert(infos[wanted.path].apps, reports.app(view, record))
     end

@@ -64,7 +64,7 @@ function Apps:start(record)
   self.records:save(record)
 end
 
---- Ends the containers and asks of its attempt, and begins the next.
+--- Ends the asks of its attempt and the containers that it does not keep, and begins the next.
 ---@param record heddle.AppRecord
 function Apps:retry(record)
   self.scheduler.launcher:stop_containers(record)

@@ -21,6 +21,8 @@ local text = require("heddle.util.text")
 ---@field submitted number
 ---@field master_kind integer
 ---@field gang? boolean
+---@field acls? {view: string?, modify: string?}
+---@field keeps_containers? boolean # Those that run outlast their attempt.
 ---@field label? string # Of its master, or of a job's tasks.
 ---@field launch table # How its driver starts it. It is dropped when the application ends.
 

@@ -1,20 +1,22 @@
 --- Applications that bring their own ApplicationMaster: launching it, its attempts, and its coming and going.
+local attempts = require("heddle.drivers.application_master.attempts")
 local Blacklist = require("heddle.drivers.blacklist")
 local Budget = require("heddle.scheduler.budget")
-local credentials = require("heddle.hadoop.credentials")
+local context_of = require("heddle.drivers.application_master.context")
 local exit_codes = require("heddle.scheduler.exit_codes")
-local ids = require("heddle.util.ids")
 local log = require("heddle.util.log")
-local protobuf = require("heddle.hadoop.protobuf")
+local read_submission = require("heddle.drivers.application_master.submission")
 local Record = require("heddle.scheduler.apps.record")
 local refusal = require("heddle.util.refusal")
 
 --- It is stored as it is.
 ---@class heddle.Master
----@field runs heddle.Run[] # One for each attempt that was launched.
----@field past? {started: number, finished: number, why: string}[] # The attempts that are over.
+---@field runs heddle.Run[] # One for each attempt that was launched, and is remembered.
+---@field past? table<integer, {started: number, finished: number, why: string}> # By attempt.
 ---@field began? number # This attempt.
 ---@field failures_left integer
+---@field validity_ms? number # For how long a failure counts.
+---@field failure_times? number[] # Of those that count.
 ---@field failed_hosts? string[] # Where it has failed, the latest last.
 ---@field host? string
 ---@field rpc_port? integer
@@ -30,11 +32,15 @@ local refusal = require("heddle.util.refusal")
 ---@class heddle.ApplicationMasters: heddle.Driver
 ---@field private scheduler heddle.HostScheduler
 ---@field private manager heddle.Manager
-local Masters = { marker = "master", submitted_fields = "asks_label", stored_fields = "master" }
+local Masters = {
+  marker = "master",
+  submitted_fields = "asks_label keeps_containers acls",
+  stored_fields = "master",
+}
 Masters.__index = Masters
 
---- Attempts that a lost node ended are not the master's fault, but they too must end some time.
-local MAX_ATTEMPTS = 100
+local MAX_HOST, MAX_URL, MAX_DIAGNOSTICS = 255, 4096, 65536
+local NODE_POLL_MS = 100
 
 --- Shared by all masters that have never been placed, of which there may be a million.
 local NO_RUNS = {}
@@ -74,7 +80,7 @@ function Masters:note_launch(record)
   if record.attempt_state == "SCHEDULED" then -- A restored one may be further on.
     self.scheduler.apps:transition(record, "launch")
   end
-  self.manager.launcher:expect_master(record, false)
+  self.manager.launcher:expect_master(record)
 end
 
 ---@param record heddle.MasterRecord
@@ -84,13 +90,14 @@ function Masters:await_master(record, is_restored)
     self:avoid_failed_hosts(record, is_restored)
   end
   if record.master_kind == Record.MASTER_UNMANAGED then
-    self:note_launch(record)
-  else
-    local size = self.scheduler:vector(record.launch.size)
-    self.scheduler.writer:request(
-      record.object,
-      { size = size, count = 1, priority = 0, master = true, label = record.label }
-    )
+    return self:note_launch(record)
+  end
+  local size = self.scheduler:vector(record.launch.size)
+  local request = { size = size, count = 1, priority = 0, master = true, label = record.label }
+  self.scheduler.writer:request(record.object, request)
+  for _, row in ipairs(record.launch.places or {}) do
+    request.place, request.relax = row.place, row.relax
+    self.scheduler.writer:request(record.object, request)
   end
 end
 
@@ -106,38 +113,6 @@ function Masters:begin_attempt(record)
   end
 end
 
----@param submission table
----@return table
-local function master_request(submission)
-  local request = submission.master_requests[1] or {}
-  for _, each in ipairs(submission.master_requests) do
-    request = each.place == "*" and each or request
-  end
-  return request
-end
-
----@param submission table
----@return any
-function Masters:master_size(submission)
-  local size = master_request(submission).size or submission.master_size
-  if submission.unmanaged then
-    return self.scheduler:normalize(self.scheduler:vector({}))
-  elseif not size or not submission.master then
-    refusal.raise("the submission does not say how large its master is, or how to launch it")
-  end
-  return self.scheduler:normalize(protobuf.vector(size, self.scheduler.engine))
-end
-
----@param submission table
----@return integer
-function Masters:failures_allowed(submission)
-  local most = self.scheduler:setting("yarn.resourcemanager.am.max-attempts")
-  if submission.unmanaged then
-    return 1
-  end
-  return submission.max_attempts > 0 and math.min(submission.max_attempts, most) or most
-end
-
 ---@param account heddle.Account
 ---@param submission table
 ---@return heddle.MasterRecord
@@ -148,42 +123,10 @@ function Masters:submit(account, submission)
   elseif earlier and earlier.user == account.user and earlier.master then
     return earlier -- Clients submit again when they miss the reply.
   end
-  local queue, reservation =
-    submission.queue ~= "" and submission.queue or "default", submission.reservation
-  if reservation then
-    queue = self.scheduler.policies.bookings:queue_of(
-      ids.reservation(reservation.cluster_timestamp, reservation.number),
-      queue
-    )
-  end
-  local context = not submission.unmanaged and submission.master or nil
-  if context then
-    credentials.check(context.credentials)
-  end
+  local fields = read_submission(self.scheduler, submission)
+  fields.master.runs, fields.launch.client = NO_RUNS, account.from
   self.manager.store:require_working()
-  local size = self:master_size(submission)
-  local record = self.scheduler.apps:submit(account, self, {
-    number = submission.id.number,
-    name = submission.name,
-    type = submission.type,
-    tags = submission.tags,
-    queue = queue,
-    priority = submission.priority and submission.priority.value or 0,
-    master_kind = submission.unmanaged and Record.MASTER_UNMANAGED or Record.MASTER_IN_CONTAINER,
-    label = self.scheduler.labels:check(
-      (master_request(submission).label or ""):match("%S+") or submission.label
-    ),
-    asks_label = self.scheduler.labels:check(submission.label),
-    lifetime = submission.lifetimes[1] and submission.lifetimes[1].seconds,
-    master = { runs = NO_RUNS, failures_left = self:failures_allowed(submission) },
-    launch = {
-      context = context,
-      keeps_tokens = submission.cancels_tokens == false or nil,
-      log_aggregation = submission.log_aggregation,
-      acls = submission.master and submission.master.acls or {},
-      size = self.scheduler:amounts(size),
-    },
-  })
+  local record = self.scheduler.apps:submit(account, self, fields)
   if not record.finished then
     self:begin_attempt(record)
   end
@@ -197,16 +140,8 @@ function Masters:placed(record, _, run)
   if not run then
     return
   end
-  local submitted, context = record.launch.context, {}
-  for field, value in pairs(submitted) do
-    context[field] = value
-  end
-  context.credentials =
-    credentials.add(submitted.credentials, self.manager.launcher:master_token(record))
-  context.environment = table.move(submitted.environment, 1, #submitted.environment, 3, {
-    { name = "APPLICATION_WEB_PROXY_BASE", value = "/proxy/" .. record.id },
-    { name = "APP_SUBMIT_TIME_ENV", value = ("%d"):format(record.submitted) },
-  })
+  local has_timeline = self.scheduler:setting("yarn.timeline-service.enabled")
+  local context = context_of(record, self.manager.launcher:master_token(record), has_timeline)
   record.master.runs = record.master.runs[1] and record.master.runs or {}
   table.insert(record.master.runs, run)
   record.launched = record.launched or self.scheduler:now()
@@ -220,18 +155,15 @@ end
 ---@param why string
 ---@param at_fault boolean
 function Masters:end_attempt(record, why, at_fault)
-  local master = record.master
-  master.failures_left = master.failures_left - (at_fault and 1 or 0)
+  local master, now = record.master, self.scheduler:now()
   if master.verdict then
     self.scheduler.apps:finish(record, master.verdict.final_status, master.verdict.diagnostics)
-  elseif master.failures_left == 0 or record.attempt == MAX_ATTEMPTS then
+  elseif at_fault and attempts.count_failure(master, now) then
     local diagnostics = "Application %s failed %d times; the last time, %s"
     self.scheduler.apps:fail(record, diagnostics:format(record.id, record.attempt, why))
   else
     log.info("%s gets another attempt, because %s", record.id, why)
-    master.past = master.past or {}
-    master.past[record.attempt] =
-      { started = master.began, finished = self.scheduler:now(), why = why:sub(1, 4096) }
+    attempts.note_end(record, now, why)
     drop_blacklist(record)
     self.scheduler.apps:retry(record)
     self:begin_attempt(record)
@@ -246,8 +178,7 @@ function Masters:ended(record, _, exit_code, why)
   local run = master.runs[#master.runs]
   local may_be_nodes_fault = exit_code > 0 or exit_codes.is_failed_launch(exit_code, why)
   if run and run.attempt == record.attempt and may_be_nodes_fault then
-    master.failed_hosts = master.failed_hosts or {}
-    table.insert(master.failed_hosts, run.host)
+    attempts.note_failed_host(master, run.host)
   end
   self:end_attempt(
     record,
@@ -266,6 +197,11 @@ function Masters:restore(record)
     return
   end
   self.scheduler.apps:put_back(record)
+  for _, run in ipairs(record.keeps_containers and master.runs or NO_RUNS) do
+    if run.attempt ~= record.attempt then -- Its node may still report it, and it must not be kept.
+      self.scheduler.writer:release(record.object, run.number)
+    end
+  end
   if not latest or latest.attempt ~= record.attempt then
     return self:await_master(record, true)
   end
@@ -288,7 +224,7 @@ end
 ---@param record heddle.MasterRecord
 ---@param by_ms number
 function Masters.step_clock(_, record, by_ms)
-  record.master.began = record.master.began and record.master.began + by_ms
+  attempts.step_clock(record.master, by_ms)
 end
 
 ---@param record heddle.MasterRecord
@@ -316,17 +252,50 @@ function Masters:note_silence(record)
 end
 
 ---@param record heddle.MasterRecord
+---@param url string
+function Masters:set_tracking_url(record, url)
+  if record.master.tracking_url ~= url and not record.master.verdict then
+    record.master.tracking_url, record.is_changed = url, true
+    self.scheduler.records:save_later(record)
+  end
+end
+
+--- Flink takes over only the containers that it is given as it registers. After a restart, those are
+--- known once their nodes are back.
+---@private
+---@param record heddle.MasterRecord
+function Masters:await_kept_containers(record)
+  local attempt = record.attempt
+  local is_heir = record.keeps_containers and attempt > 1 and not record.master.host
+  while is_heir and self.scheduler.nodes:are_awaited() do
+    self.manager.fibers:sleep(NODE_POLL_MS)
+    if record.attempt ~= attempt or record.finished then
+      refusal.raise_as(
+        "ApplicationAttemptNotFoundException",
+        "this attempt of %s is over",
+        record.id
+      )
+    end
+  end
+end
+
+---@param record heddle.MasterRecord
 ---@param request table
+---@return {containers: table[], node_tokens: table[]} # What it inherits.
 function Masters:register(record, request)
+  self:await_kept_containers(record)
   local master = record.master
   if master.registered and record.master_kind ~= Record.MASTER_UNMANAGED then
     local complaint = "Application Master is already registered : %s"
     refusal.raise_as("InvalidApplicationMasterRequestException", complaint, record.id)
+  elseif request.placement_constraints[1] then
+    refusal.raise("Heddle does not support placement constraints")
   end
-  master.registered, master.host, master.rpc_port = true, request.host:sub(1, 255), request.rpc_port
-  master.tracking_url = request.tracking_url ~= "" and request.tracking_url:sub(1, 4096) or "N/A"
+  master.registered, master.host, master.rpc_port =
+    true, request.host:sub(1, MAX_HOST), request.rpc_port
+  master.tracking_url = request.tracking_url ~= "" and request.tracking_url:sub(1, MAX_URL) or "N/A"
   self.scheduler.apps:start(record)
-  self.manager.launcher:expect_master(record, true)
+  return self.manager.launcher:register_master(record)
 end
 
 --- A launched master still has things to tidy, so its application ends when its container does.
@@ -341,8 +310,9 @@ function Masters:unregister(record, request)
     refusal.raise_as("ApplicationMasterNotRegisteredException", "the master has not registered")
   end
   local final_status = request.final_status ~= "UNKNOWN" and request.final_status or "UNDEFINED"
-  master.verdict = { final_status = final_status, diagnostics = request.diagnostics:sub(1, 65536) }
-  master.tracking_url = request.tracking_url ~= "" and request.tracking_url:sub(1, 4096)
+  master.verdict =
+    { final_status = final_status, diagnostics = request.diagnostics:sub(1, MAX_DIAGNOSTICS) }
+  master.tracking_url = request.tracking_url ~= "" and request.tracking_url:sub(1, MAX_URL)
     or master.tracking_url
   self.scheduler.apps:conclude(record, "unregister", final_status, master.verdict.diagnostics)
   if record.master_kind == Record.MASTER_UNMANAGED then
