@@ -32,6 +32,10 @@ static int search_embedded(lua_State *L)
 void embedded_open_libraries(lua_State *L)
 {
     luaL_openlibs(L);
+    /* Running out of snapshots at an FFI call that returns bool wrecks the stack. With more than a
+     * trace may have instructions, one is instead found too long when it is assembled. */
+    luaL_loadstring(L, "jit.opt.start('maxsnap=10000')");
+    lua_call(L, 0, 0);
 #ifdef LUAJIT_HAS_STALE_LENGTHS /* see tools/luajit.cmake */
     luaL_loadstring(L, "jit.opt.start('-fwd')");
     lua_call(L, 0, 0);
