@@ -1,8 +1,8 @@
 -- An application master that behaves as Hadoop's client libraries do.
+local credentials = require("heddle.hadoop.credentials")
 local ids = require("heddle.util.ids")
 local ledger = require("spec.chaos.ledger")
 local network = require("spec.chaos.network")
-local protobuf = require("heddle.hadoop.protobuf")
 local text = require("heddle.util.text")
 local world = require("spec.chaos.world")
 
@@ -41,9 +41,27 @@ local function call(master, method, request)
   end
 end
 
+-- Takes over the tasks of earlier attempts, and the tokens for their nodes.
+local function inherit(master, reply)
+  for _, node_token in ipairs(reply.node_tokens) do
+    master.node_tokens[node_token.node.port] = node_token.token.identifier
+  end
+  for _, container in ipairs(reply.kept) do
+    local name = name_of(container.id)
+    local process = ledger.processes[name]
+    world.expect(process and process.is_task, "%s is passed on, and is no task", name)
+    world.expect(master.node_tokens[container.node.port], "%s comes without a node's token", name)
+    world.count("inherited containers")
+    master.running[name] = master.running[name] or { id = container.id, since = world.now }
+  end
+end
+
 local function register(master)
   local reply, exception = call(master, "registerApplicationMaster", {})
   master.response_id = 0
+  if reply then
+    inherit(master, reply)
+  end
   return reply or exception:find("InvalidApplicationMasterRequest")
 end
 
@@ -55,7 +73,7 @@ end
 local function start(master, container)
   local name, port = name_of(container.id), container.node.port
   ledger.note_grant(name)
-  master.running[name] = { id = container.id, since = world.now, node = container.node }
+  master.running[name] = { id = container.id, since = world.now }
   if #text.sorted_keys(master.running) > master.tasks_left then
     return release(master, name)
   end
@@ -73,9 +91,8 @@ end
 
 local function take(master, reply)
   master.response_id = reply.response_id
-  for _, node_token in ipairs(reply.node_tokens) do
-    master.node_tokens[node_token.node.port] = node_token.token.identifier
-  end
+  master.token = reply.master_token and reply.master_token.identifier or master.token
+  inherit(master, reply)
   for _, status in ipairs(reply.ended) do
     local name = name_of(status.id)
     if master.running[name] then
@@ -115,13 +132,10 @@ local function allocate(master)
 end
 
 -- Returns its exit code.
-function app_master.run(process)
+function app_master.run(process, its_credentials)
   local master = {
     machine = process.machine,
-    token = protobuf.encode(
-      "master_token_identifier",
-      { attempt = process.grant.id.attempt, key_id = 0 }
-    ),
+    token = credentials.tokens(its_credentials)[1].identifier,
     tasks_left = math.random(6),
     running = {},
     releases = {},
@@ -130,7 +144,7 @@ function app_master.run(process)
   local going = register(master)
   while going and master.tasks_left > 0 do
     world.sleep(math.random(100, 1000))
-    going = not world.chance(0.005) and allocate(master)
+    going = not world.chance(tonumber(process.environment.CRASH_RATE)) and allocate(master)
   end
   while going do
     local reply, exception = call(master, "finishApplicationMaster", { final_status = "SUCCEEDED" })
@@ -140,6 +154,7 @@ function app_master.run(process)
       if report then
         ledger.note_verdict(id, report.final_status)
       end
+      world.count("masters that succeeded")
       return 0
     end
     world.sleep(100)

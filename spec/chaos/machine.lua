@@ -83,7 +83,7 @@ function handlers.start(agent, effect)
   end
   if orders.argv[1] == "master" then
     world.spawn(function()
-      end_process(process, app_master.run(process))
+      end_process(process, app_master.run(process, orders.credentials))
     end, process)
   elseif orders.argv[1] == "wait" then
     return
@@ -93,6 +93,7 @@ function handlers.start(agent, effect)
       end_process(process, 1)
     end)
   else
+    process.is_task = true
     world.after(world.duration(tonumber(orders.argv[2])), function()
       process.completed = not process.ended
       end_process(process, tonumber(orders.argv[3]))

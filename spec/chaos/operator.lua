@@ -34,7 +34,8 @@ end
 
 local function set_drain(machine, draining)
   drains[machine.address] = nil
-  if ask(draining and "drain" or "resume", { node = machine.address }) then
+  local request = { node = machine.address, move_services = draining and world.chance(0.5) or nil }
+  if ask(draining and "drain" or "resume", request) then
     drains[machine.address] = draining
     return true
   end

@@ -1,4 +1,4 @@
--- Somebody who keeps a service, and flexes, upgrades, freezes and thaws it.
+-- Somebody who keeps a service, and flexes, upgrades, rolls back, freezes and thaws it.
 local ledger = require("spec.chaos.ledger")
 local network = require("spec.chaos.network")
 local world = require("spec.chaos.world")
@@ -7,6 +7,7 @@ local owner = {}
 
 local OPTIONS = {
   command = "serve",
+  ["healthy.seconds"] = 2,
   ["yarn.container.failure.threshold"] = 0,
   ["yarn.node.failure.threshold"] = -1,
   ["yarn.placement.escalate.seconds"] = 3,
@@ -35,7 +36,7 @@ local function create()
 end
 
 function owner.act()
-  local choice = math.random(6)
+  local choice = math.random(7)
   if not ask("status") then
     create()
   elseif choice <= 3 then
@@ -43,7 +44,7 @@ function owner.act()
     size = nil
     size = ask("flex", { components = { main = wanted } }) and wanted or nil
   else
-    local verb = ({ "upgrade", "freeze", "thaw" })[choice - 3]
+    local verb = ({ "upgrade", "rollback", "freeze", "thaw" })[choice - 3]
     world.count(ask(verb) and "changes to services" or "refused changes to services")
   end
 end

@@ -137,10 +137,14 @@ local function run_application()
     return
   end
   local id = ids.app(issued.id.cluster_timestamp, issued.id.number)
+  local is_long_running = world.chance(0.4)
+  local crashes = { name = "CRASH_RATE", value = is_long_running and "0.1" or "0.005" }
   local submission = {
     id = issued.id,
     queue = world.pick(QUEUES),
-    master = { argv = { "master" } },
+    master = { argv = { "master" }, environment = { crashes } },
+    keeps_containers = is_long_running,
+    failure_validity_ms = is_long_running and 3000 or nil,
     master_size = { memory = 1024, vcores = 1 },
   }
   ledger.note_id(id, submission)

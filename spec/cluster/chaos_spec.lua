@@ -15,6 +15,7 @@ describe("the whole-cluster simulation", function()
     end
     local first = story()
     assert.matches("FAULT", first)
+    assert.matches("masters that succeeded", first)
     assert.equal(first, story())
   end)
 
