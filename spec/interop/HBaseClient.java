@@ -1,4 +1,4 @@
-// Uses the hbase-site.xml on its class path. Usage: write ROWS | read | tables
+// Uses the hbase-site.xml on its class path. Usage: write ROWS | read | watch | tables
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.hadoop.hbase.HBaseConfiguration;
@@ -15,6 +15,12 @@ public class HBaseClient {
       switch (arguments[0]) {
         case "write" -> write(connection, Integer.parseInt(arguments[1]));
         case "read" -> read(connection);
+        case "watch" -> {
+          while (true) {
+            System.out.println(count(connection) + " rows");
+            Thread.sleep(200);
+          }
+        }
         default -> System.out.println(connection.getAdmin().listTableNames().length + " tables in "
             + connection.getAdmin().getClusterMetrics().getHBaseVersion());
       }
@@ -31,10 +37,15 @@ public class HBaseClient {
     connection.getTable(TABLE).put(puts);
   }
 
-  static void read(Connection connection) throws Exception {
+  static int count(Connection connection) throws Exception {
     int right = 0;
     for (Result row : connection.getTable(TABLE).getScanner(FAMILY))
       right += Bytes.toString(row.value()).equals("v" + Bytes.toString(row.getRow())) ? 1 : 0;
+    return right;
+  }
+
+  static void read(Connection connection) throws Exception {
+    int right = count(connection);
     var metrics = connection.getAdmin().getClusterMetrics();
     System.out.println(right + " rows, " + metrics.getLiveServerMetrics().size() + " servers");
   }

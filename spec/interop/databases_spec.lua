@@ -8,7 +8,7 @@ local services = require("spec.support.services")
 local LEAN = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Djava.net.preferIPv4Stack=true"
 
 describe("on HDFS and ZooKeeper #full", function()
-  local cluster, quorum
+  local cluster, quorum, namenode
 
   local function children_of(znode)
     local listing = process
@@ -36,7 +36,7 @@ describe("on HDFS and ZooKeeper #full", function()
     })
     cluster.patience = 180
     quorum = hadoop.start_zookeeper(cluster)
-    hadoop.start_hdfs(cluster)
+    namenode = hadoop.start_hdfs(cluster)
     hadoop.make_homes(cluster)
     cluster.site["hadoop.zk.address"] = quorum
     cluster.conf:write_xml("yarn-site.xml", cluster.site)
@@ -123,6 +123,68 @@ describe("on HDFS and ZooKeeper #full", function()
       assert.equal("/user/tim/.heddle/services/main\n", in_hdfs("/user/tim/.heddle/services"))
       wait_for_rows(2)
       main:call("freeze", "--wait")
+    end
+  )
+
+  it(
+    "HBase has a bad upgrade undone while a client reads, and is unhealthy without HDFS",
+    function()
+      local jars, db = hadoop.jars_of(cluster, "hbase"), services.named(cluster, "db", "bob")
+      local directory = cluster.conf.path .. "/client-db"
+      local class_path = ("%s:%s/*"):format(directory, jars)
+      db:call(
+        "create",
+        "--provider",
+        "hbase",
+        "--apphome",
+        jars,
+        "--option",
+        "jvm.opts",
+        LEAN,
+        "--option",
+        "site.hbase-site.zookeeper.session.timeout=8000",
+        "--wait"
+      )
+      db:call("config", "--out", directory)
+      hadoop.java(class_path, "spec/interop/HBaseClient.java", "write", "1000")
+      local reader = hadoop.start_java(class_path, "spec/interop/HBaseClient.java", "watch")
+      table.insert(cluster.processes, reader)
+      local function await_reading()
+        local before = #reader.stdout
+        cluster:wait_until(function()
+          return #reader.stdout > before or reader.status
+        end, 180)
+        assert.equal("", (reader.stdout:gsub("1000 rows\n", "")))
+        assert.is_nil(reader.status, reader.stderr:sub(-3000))
+      end
+      await_reading()
+
+      local bad = "site.hbase-site.hbase.coprocessor.region.classes=com.acme.Missing"
+      local upgrade = cluster:start(db:command("upgrade", "--option", bad, "--wait")):wait(400)
+      assert.not_equal(0, upgrade.status)
+      assert.matches("has stopped.*com.acme.Missing", upgrade:output())
+      local report = db:wait_until(function(now)
+        return now.state == "STABLE"
+      end, 180)
+      for _, member in ipairs(report.members) do
+        assert.equal(1, member.revision)
+      end
+      await_reading()
+
+      local good = "site.hbase-site.hbase.regionserver.handler.count=5"
+      upgrade = cluster:start(db:command("upgrade", "--option", good, "--wait")):wait(400)
+      assert.equal(0, upgrade.status, upgrade:output())
+      await_reading()
+      reader:signal("sigkill")
+
+      namenode:signal("sigstop")
+      finally(function()
+        namenode:signal("sigcont")
+        db:call("freeze", "--wait")
+      end)
+      db:wait_until(function(now)
+        return now.state == "UNHEALTHY" and now.data_failure
+      end, 120)
     end
   )
 

@@ -7,7 +7,8 @@ local hadoop = {}
 local JARS = assert(os.getenv("HADOOP_JARS"), "run these specs with make interop")
 local VERSION = "3.4.2"
 
-hadoop.PYTHON = JARS .. "/../python"
+hadoop.FETCHED = JARS .. "/.."
+hadoop.PYTHON = hadoop.FETCHED .. "/python"
 hadoop.ZOOKEEPER = "/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar"
 
 local MAIN_CLASSES = {
@@ -34,6 +35,8 @@ local MAIN_CLASSES = {
 local JVM_OPTIONS = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Djava.net.preferIPv4Stack=true "
   .. "--add-opens=java.base/java.lang=ALL-UNNAMED -Xmx256m"
 
+hadoop.JVM_OPTIONS = JVM_OPTIONS
+
 local LOG4J = [[
 log4j.rootLogger=INFO,console
 log4j.appender.console=org.apache.log4j.ConsoleAppender
@@ -48,18 +51,24 @@ end
 -- Another of the directories that tools/interop.sh fetches, as a copy that any account can read.
 function hadoop.jars_of(cluster, name)
   local copy = cluster.conf.path .. "/" .. name
-  assert(process.start({ "cp", "-rLuT", JARS .. "/../" .. name, copy }):wait(120).status == 0)
+  assert(
+    process.start({ "cp", "-rLuT", hadoop.FETCHED .. "/" .. name, copy }):wait(120).status == 0
+  )
   return copy
 end
 
--- Runs a Java program that must succeed, and returns its output.
-function hadoop.java(class_path, ...)
+function hadoop.start_java(class_path, ...)
   local argv = require("heddle.util.text").split(
     "java " .. JVM_OPTIONS .. " --add-opens=java.base/java.nio=ALL-UNNAMED -cp",
     " "
   )
   table.move({ class_path, ... }, 1, select("#", ...) + 1, #argv + 1, argv)
-  local result = process.start(argv):wait(300)
+  return process.start(argv)
+end
+
+-- Runs a Java program that must succeed, and returns its output.
+function hadoop.java(class_path, ...)
+  local result = hadoop.start_java(class_path, ...):wait(300)
   assert(result.status == 0, result:output():sub(-6000))
   return result.stdout
 end
@@ -97,6 +106,7 @@ function hadoop.configure(cluster, file_system)
   cluster.conf:write("log4j.properties", LOG4J)
   cluster.conf:write_xml("core-site.xml", {
     ["hadoop.security.authentication"] = cluster.kdc and "kerberos",
+    ["hadoop.rpc.protection"] = cluster.site["hadoop.rpc.protection"],
     ["fs.defaultFS"] = file_system,
     ["hadoop.tmp.dir"] = path .. "/tmp",
     ["fs.permissions.umask-mode"] = "022",
@@ -230,13 +240,27 @@ function hadoop.start_hdfs_pair(cluster)
   return namenodes
 end
 
+-- Another DataNode, on a host of its own.
+function hadoop.add_datanode(cluster, host)
+  local arguments = {
+    "-Ddfs.datanode.hostname=" .. host,
+    ("-Ddfs.datanode.data.dir=%s/data-%s"):format(cluster.conf.path, host),
+  }
+  for _, key in ipairs({ "address", "http.address", "ipc.address" }) do
+    table.insert(arguments, ("-Ddfs.datanode.%s=%s:%d"):format(key, host, process.free_port()))
+  end
+  local datanode = hadoop.start(cluster, "hdfs datanode", arguments)
+  datanode:wait_for("Successfully sent block report", 90)
+  return datanode
+end
+
 -- Gives users their homes in HDFS.
 function hadoop.make_homes(cluster)
   hadoop.run(cluster, "hdfs dfs", { "-mkdir", "-p", "/user" })
   hadoop.run(cluster, "hdfs dfs", { "-chmod", "1777", "/user" })
 end
 
--- `arguments` are more options for it. Each needs a host of its own.
+-- `arguments` are more options for it, which win. Each needs a host of its own.
 function hadoop.start_nodemanager(cluster, arguments, host)
   arguments, host = arguments or {}, host or "127.0.0.2"
   table.insert(arguments, "-Dmapreduce.shuffle.port=" .. process.free_port())
@@ -253,7 +277,7 @@ function hadoop.start_nodemanager(cluster, arguments, host)
     ["aux-services"] = "mapreduce_shuffle",
     ["aux-services.mapreduce_shuffle.class"] = "org.apache.hadoop.mapred.ShuffleHandler",
   }) do
-    table.insert(arguments, ("-Dyarn.nodemanager.%s=%s"):format(key, value))
+    table.insert(arguments, 1, ("-Dyarn.nodemanager.%s=%s"):format(key, value))
   end
   local nodemanager = hadoop.start(cluster, "yarn nodemanager", arguments)
   nodemanager:wait_for("Registered with ResourceManager")

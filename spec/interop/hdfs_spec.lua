@@ -68,3 +68,54 @@ describe("a job's files in HDFS #full", function()
     )
   end)
 end)
+
+describe("a job's file in an HDFS with two NameNodes #full", function()
+  local cluster, namenodes
+
+  -- Each name is new to the agent's cache.
+  local function put(name, replicas)
+    local copies = "-Ddfs.replication=" .. replicas
+    hadoop.run(cluster, "hdfs dfs", { copies, "-put", cluster.conf:write("note", "warp\n"), name })
+    return { "run", "--file", ("hdfs://pair%s#note"):format(name), "--", "cat", "note" }
+  end
+
+  setup(function()
+    cluster = live.configure({ site = { ["heddle.agent.hdfs-patience-ms"] = 120000 } })
+    namenodes = hadoop.start_hdfs_pair(cluster)
+    hadoop.run(cluster, "hdfs haadmin", { "-transitionToActive", "one" })
+    cluster:start_manager()
+    cluster:start_agent()
+  end)
+
+  teardown(function()
+    cluster:stop()
+  end)
+
+  it("is not taken from there if its URL names another", function()
+    put("/namesake", 1)
+    local job = { "run", "--file", "hdfs://127.0.0.9/namesake", "--", "true" }
+    assert.matches("127.0.0.9:9870", cluster:refused(job))
+  end)
+
+  it("is fetched past a dead DataNode", function()
+    local doomed, jobs = hadoop.add_datanode(cluster, "127.0.0.5"), {}
+    for index = 1, 8 do -- The NameNode may name either.
+      jobs[index] = put("/twice-" .. index, 2)
+    end
+    doomed:crash()
+    for _, job in ipairs(jobs) do
+      assert.equal("warp\n", cluster:heddle(job))
+    end
+  end)
+
+  it("is fetched once the other NameNode has taken over", function()
+    cluster:heddle({ "node", "drain", cluster.agents[1].id })
+    local job = cluster:start(put("/late", 1))
+    local app = job:wait_for("application_[%d_]+")
+    namenodes[1]:crash()
+    cluster:heddle({ "node", "resume", cluster.agents[1].id })
+    cluster:wait_for_app(app, { containers = 1 })
+    hadoop.run(cluster, "hdfs haadmin", { "-transitionToActive", "--forceactive", "two" })
+    assert.equal("warp\n", job:wait(120).stdout)
+  end)
+end)

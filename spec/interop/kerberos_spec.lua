@@ -15,7 +15,7 @@ local function start_cluster(site)
   return cluster
 end
 
-describe("under Kerberos,", function()
+describe("under Kerberos, with RPC signed,", function()
   local cluster
 
   local function show_acls(user, variables)
@@ -29,7 +29,10 @@ describe("under Kerberos,", function()
 
   setup(function()
     -- Without a ticket, clients keep trying.
-    cluster = start_cluster({ ["yarn.resourcemanager.connect.max-wait.ms"] = 2000 })
+    cluster = start_cluster({
+      ["yarn.resourcemanager.connect.max-wait.ms"] = 2000,
+      ["hadoop.rpc.protection"] = "integrity",
+    })
     cluster:start_manager()
   end)
 
@@ -92,7 +95,7 @@ describe("under Kerberos,", function()
   end)
 end)
 
-describe("on Kerberized HDFS, #full", function()
+describe("on Kerberized HDFS, with RPC encrypted, #full", function()
   local TOKEN_LIFE_MS = 8000
   local cluster, team, namenode
 
@@ -101,7 +104,7 @@ describe("on Kerberized HDFS, #full", function()
   end
 
   setup(function()
-    cluster = start_cluster({})
+    cluster = start_cluster({ ["hadoop.rpc.protection"] = "privacy" })
     cluster.jars = hadoop.jars_of(cluster, "hadoop")
     namenode = hadoop.start_hdfs(cluster, {
       ["dfs.namenode.delegation.token.renew-interval"] = TOKEN_LIFE_MS,
