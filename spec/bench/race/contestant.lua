@@ -13,7 +13,7 @@ Contestant.__index = Contestant
 local QUEUES = 100
 local PATIENCE_SECONDS = 600
 local LOAD = process.HEDDLE .. "-load"
-local TUNED_JVM = "-XX:+UseParallelGC -Xmx2g -Djava.net.preferIPv4Stack=true "
+local TUNED_JVM = "-XX:+UseParallelGC -Xmx%s -Djava.net.preferIPv4Stack=true "
   .. "--add-opens=java.base/java.lang=ALL-UNNAMED"
 
 function Contestant.seconds_since(start)
@@ -55,13 +55,16 @@ function Contestant.new(kind, restarts)
   return setmetatable({ kind = kind, cluster = cluster }, Contestant)
 end
 
+-- Returns nil if it is too busy to answer.
 function Contestant:rest(route)
-  local reply = secure.curl(self.cluster, "/ws/v1/cluster/" .. route):match("^(.*) 200$")
+  local output = secure.curl(self.cluster, "/ws/v1/cluster/" .. route, { "--max-time", "10" })
+  local reply = output:match("^(.*) 200$")
   return reply and json.decode(reply)
 end
 
 function Contestant:start_resource_manager(option)
-  return hadoop.start(self.cluster, "yarn resourcemanager", { option, jvm = TUNED_JVM })
+  local jvm = TUNED_JVM:format(self.heap or "2g")
+  return hadoop.start(self.cluster, "yarn resourcemanager", { option, jvm = jvm })
 end
 
 -- Returns the seconds until it serves.

@@ -15,6 +15,7 @@ function Pair.new(kind)
   self.cluster.site["yarn.resourcemanager.store.class"] = ZK_STORE
   self.cluster.site["ipc.server.listen.queue.size"] = 4096 -- As Heddle has it.
   self.managers = Managers.configure(self.cluster, { session_ms = 10000, is_tuned = true })
+  self.heap = "6g" -- For 10,000 applications beside the containers.
   self.managers.patience_ms = 10000
   self.managers.log_file = self.cluster.conf.path .. "/managers.log" -- A pipe would fill.
   return self
@@ -29,9 +30,10 @@ function Pair:start_manager(id)
     managers:start(id)
   end
   managers:wait_until(function()
-    local _, info = managers:get(id, "/ws/v1/cluster/info")
-    local has_store = self.kind == "YARN" or managers:metric(id, "ha_zookeeper_up") == 1
-    return (info or ""):find('"haZooKeeperConnectionState":"CONNECTED"') and has_store
+    if self.kind == "YARN" then -- Its REST calls a working session TERMINATED, so cannot tell us.
+      return (select(2, managers:get(id, "/ws/v1/cluster/info")) or ""):find('"haState"')
+    end
+    return managers:metric(id, "ha_zookeeper_up") == 1
   end, PATIENCE_SECONDS)
 end
 
