@@ -15,6 +15,7 @@ static void record(struct engine_listener *self, struct container *container)
         .app = container->app_number,
         .container = container->number,
         .request_id = container->key.request_id,
+        .exit_code = container->exit_code,
         .ended = container->state >= CONTAINER_STOPPING,
     };
 }

@@ -7,6 +7,7 @@ struct recorded {
     int32_t app;
     int64_t container;
     int64_t request_id;
+    int32_t exit_code;
     bool ended;
 };
 

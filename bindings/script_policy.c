@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <math.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "bindings/arena.h"
@@ -19,7 +20,12 @@ enum entry {
     ACCEPTS,
     WEIGH,
     FINISHED,
-    DISK
+    DISK,
+    DEVICE,
+    SCORE,
+    CANDIDATES,
+    PLACE_GANG,
+    MAY_START
 };
 
 static const char *const entry_names[] = {
@@ -29,7 +35,7 @@ static const char *const entry_names[] = {
     [HEADROOM] = "headroom", [TICK] = "tick",
     [ALLOW] = "allow",       [ACCEPTS] = "accepts",
     [WEIGH] = "weigh",       [FINISHED] = "finished",
-    [DISK] = "disk",         NULL,
+    [DISK] = "disk", [DEVICE] = "device", [SCORE] = "score", [CANDIDATES] = "candidates", [PLACE_GANG] = "place_gang", [MAY_START] = "may_start", NULL,
 };
 
 /* An address fits a double, and passing a number allocates nothing in the VM. */
@@ -142,6 +148,38 @@ static int disk(struct policy *self, const struct container *container)
     return call(self, DISK, numbers, 1, 1) ? (int)numbers[0] : -1;
 }
 
+static int device(struct policy *self, const struct container *container)
+{
+    double numbers[] = {address(container)};
+
+    return call(self, DEVICE, numbers, 1, 1) ? (int)numbers[0] : -1;
+}
+
+static void score(struct policy *self, const struct ask *ask, struct shortlist *list)
+{
+    memset(list->scores, 0, list->count * sizeof *list->scores);
+    call(self, SCORE, (double[]){address(ask), address(list)}, 2, 0);
+}
+
+static void candidates(struct policy *self, const struct ask *ask, struct shortlist *list)
+{
+    call(self, CANDIDATES, (double[]){address(ask), address(list)}, 2, 0);
+}
+
+static enum gang_verdict place_gang(struct policy *self, const struct ask *ask, struct node **nodes)
+{
+    double numbers[] = {address(ask), address(nodes)};
+
+    return call(self, PLACE_GANG, numbers, 2, 1) ? (enum gang_verdict)numbers[0] : GANG_WAITS;
+}
+
+static bool may_start(struct policy *self, const struct ask *ask)
+{
+    double numbers[] = {address(ask)};
+
+    return call(self, MAY_START, numbers, 1, 1) && numbers[0] != 0;
+}
+
 /* Several times what honest work needs. Any script may list the facts. A scheduler also keeps books
  * on each application, may make a queue for it, and walks those queues in one call. */
 enum {
@@ -196,7 +234,9 @@ struct script_policy *script_policy_create(const struct engine *engine,
         .charged = charged,
         .next = next,
         .headroom = headroom,
+        .may_start = may_start,
         .tick = tick,
+        .packing_kind = -1,
     };
     return scripts;
 }
@@ -208,6 +248,10 @@ void script_policy_enable(struct script_policy *scripts, const struct optional_h
     scripts->policy.weigh = hooks->weigh ? weigh : NULL;
     scripts->policy.finished = hooks->finished ? finished : NULL;
     scripts->policy.disk = hooks->disk ? disk : NULL;
+    scripts->policy.device = hooks->device ? device : NULL;
+    scripts->policy.score = hooks->score ? score : NULL;
+    scripts->policy.candidates = hooks->candidates ? candidates : NULL;
+    scripts->policy.place_gang = hooks->place_gang ? place_gang : NULL;
 }
 
 void script_policy_destroy(struct script_policy *scripts)

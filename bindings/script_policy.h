@@ -27,7 +27,7 @@ struct script_policy {
 
 /* Which of the optional hooks some script defines. */
 struct optional_hooks {
-    bool allow, accepts, weigh, finished, disk;
+    bool allow, accepts, weigh, finished, disk, device, score, candidates, place_gang;
 };
 
 /* The scripts arrive afterwards, by sandbox_ask. Returns NULL with err set. */

@@ -53,6 +53,9 @@ struct agent_settings {
     struct sensor_settings sensors;
     struct disk_settings disks;
     struct health_settings health;
+    struct health_script attributes; /* its command may be NULL */
+    uint32_t devices;                /* a bit for each GPU, by its index */
+    struct texts device_files;       /* by the same; empty where there is none */
 
     const char *cgroups; /* "own", "off", or a path within the hierarchy */
     bool limits_memory, strict_cpu;

@@ -81,13 +81,26 @@ static void add_argument(Wire__Orders *orders, char *argument)
     orders->argv[orders->n_argv++] = argument;
 }
 
-void environment_fill(Wire__Orders *orders, const struct agent *agent,
+/* Indexes are nvidia-smi's, whose order CUDA follows only if it is told to. */
+static void define_devices(Wire__Orders *orders, const struct task *task)
+{
+    if (task->agent->settings.devices == 0)
+        return;
+    define(orders, "CUDA_DEVICE_ORDER", text_copy("PCI_BUS_ID"));
+    define(orders, "CUDA_VISIBLE_DEVICES", devices_list((uint32_t)task->granted->devices));
+    define(orders, "HEDDLE_GPUS", devices_list((uint32_t)task->granted->devices));
+}
+
+void environment_fill(Wire__Orders *orders, const struct task *task,
                       const Wire__LaunchContext *context)
 {
+    const struct agent *agent = task->agent;
+
     define_standard(orders, agent);
     if (orders->hadoop) {
         if (agent->shuffle.is_serving)
             define_shuffle(orders, &agent->shuffle);
+        define_devices(orders, task);
         add_argument(orders, text_copy("/bin/bash"));
         add_argument(orders, text_copy(SCRIPT_NAME));
         return;
@@ -96,6 +109,7 @@ void environment_fill(Wire__Orders *orders, const struct agent *agent,
         add_argument(orders, text_copy(context->argv[i]));
     for (size_t i = 0; i < context->n_environment; i++)
         define(orders, context->environment[i]->name, text_copy(context->environment[i]->value));
+    define_devices(orders, task);
 }
 
 void environment_free(Wire__Orders *orders)

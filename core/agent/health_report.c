@@ -21,6 +21,7 @@ void health_report_start(struct agent *agent)
     agent->started_at = clock_now();
     agent->sensors = sensors_start(&agent->settings.sensors);
     agent->health = health_start(&agent->settings.health);
+    agent->attributes = attributes_start(&agent->settings.attributes);
     agent->disks = disks_start(&agent->settings.disks, agent->home.path, on_disk_change, agent);
 }
 
@@ -56,6 +57,7 @@ struct health_report *health_report_add(struct agent *agent, Wire__HeartbeatRequ
         report->health.report = report->complaint;
     }
     request->status->health = &report->health;
+    request->attributes = attributes_latest(agent->attributes);
     if (clock_now() >= agent->readings_due || request->status->response_id == 0) {
         agent->readings_due = clock_now() + READINGS_APART_MS;
         sensors_measurements(agent->sensors, &report->measurements);

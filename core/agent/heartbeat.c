@@ -149,6 +149,7 @@ static void register_node(struct agent *agent)
     Wire__NodeContainer *descriptions = NEW_ARRAY(Wire__NodeContainer, count);
     struct wire_resource total;
     const struct task *task;
+    Wire__Devices devices;
     Wire__ReportedLabels labels = WIRE__REPORTED_LABELS__INIT;
     Wire__ReportedLabels__Label label = WIRE__REPORTED_LABELS__LABEL__INIT;
 
@@ -159,6 +160,7 @@ static void register_node(struct agent *agent)
     request.node = &agent->id;
     request.total = resource_to_wire(&total, &agent->settings.total, &agent->settings.cluster);
     request.version = "heddle";
+    request.devices = devices_describe(&devices, agent);
     request.containers = NEW_ARRAY(Wire__NodeContainer *, count);
     DL_FOREACH (agent->current, task) {
         Wire__NodeContainer *description = &descriptions[request.n_containers];
@@ -233,7 +235,9 @@ static void send_heartbeat(struct agent *agent)
     Wire__HeartbeatRequest request = WIRE__HEARTBEAT_REQUEST__INIT;
     Wire__NodeStatus status = WIRE__NODE_STATUS__INIT;
     struct task_status *statuses = list_statuses(agent, &status.containers, &status.n_containers);
+    Wire__Devices devices;
 
+    request.devices = devices_describe(&devices, agent);
     status.node = &agent->id;
     status.response_id = agent->response_id;
     request.status = &status;

@@ -4,6 +4,7 @@
 #include <uv.h>
 
 #include "agent/agent.h"
+#include "agent/checks/attributes.h"
 #include "agent/checks/disks.h"
 #include "agent/checks/health.h"
 #include "agent/checks/sensors.h"
@@ -90,6 +91,7 @@ struct agent {
     struct sensors *sensors;
     struct disks *disks;
     struct health *health;
+    struct attributes *attributes;
     int64_t started_at;
     int64_t readings_due;
     Wire__Cgroups cgroups;
@@ -190,6 +192,20 @@ int apps_adopt(struct agent *agent, const char *name, struct error *err); /* blo
 Wire__AppId **apps_list(const struct agent *agent, size_t *count);
 void apps_finish(struct agent *agent, const Wire__AppId *id);
 
+/* devices.c */
+
+/* Fills in the message and returns it, or NULL if the node has no GPUs. */
+Wire__Devices *devices_describe(Wire__Devices *message, const struct agent *agent);
+
+/* Returns 0 if it can have those that it was given, or -1 with err set. */
+int devices_check(const struct task *task, struct error *err);
+
+/* Their indexes, between commas. The caller frees it. */
+char *devices_list(uint32_t mask);
+
+/* The limits come to point to `closed`. The caller frees their `devices_if_closed`. */
+void devices_confine(Wire__Limits *limits, int64_t closed[MAX_DEVICES], const struct task *task);
+
 /* aggregating.c */
 
 /* What a container's supervisor has to record, with the parts that it points to. */
@@ -227,7 +243,7 @@ ProtobufCBinaryData orders_compose(const struct task *task, const Wire__StartCon
 ProtobufCBinaryData orders_to_tidy(const struct task *task, Wire__Outcome *outcome);
 
 /* environment.c: defines the container's variables and its argv, which environment_free frees. */
-void environment_fill(Wire__Orders *orders, const struct agent *agent,
+void environment_fill(Wire__Orders *orders, const struct task *task,
                       const Wire__LaunchContext *context);
 void environment_free(Wire__Orders *orders);
 

@@ -10,6 +10,7 @@ struct orders_builder {
     Wire__Orders orders;
     Wire__Limits limits;
     Wire__Cgroups cgroups;
+    int64_t closed_devices[MAX_DEVICES];
     Wire__Fetching fetching;
     struct aggregation_orders aggregation;
     struct disk_place places[MAX_DISKS];
@@ -68,6 +69,7 @@ static ProtobufCBinaryData finish(struct orders_builder *builder, bool is_wanted
     free(builder->fetching.cache);
     free(builder->fetching.app_cache);
     free(orders->app);
+    free(builder->limits.devices_if_closed);
     aggregation_free(&builder->aggregation);
     return packed;
 }
@@ -163,6 +165,8 @@ ProtobufCBinaryData orders_compose(const struct task *task, const Wire__StartCon
 
     begin(&builder, task);
     orders->hadoop = hadoop;
+    if (devices_check(task, err) < 0)
+        return finish(&builder, false);
     /* The shuffle looks for a map's output on one disk. */
     if (add_places(&builder, task, hadoop && hadoop->map ? 1 : disks_wanted(context), err) < 0)
         return finish(&builder, false);
@@ -179,7 +183,8 @@ ProtobufCBinaryData orders_compose(const struct task *task, const Wire__StartCon
     orders->credentials = context->credentials;
     orders->retries = context->retries;
     orders->aggregation = aggregation_prepare(&builder.aggregation, task, context);
-    environment_fill(orders, agent, context);
+    environment_fill(orders, task, context);
+    devices_confine(&builder.limits, builder.closed_devices, task);
     if (context->n_local_resources > 0)
         add_fetching(&builder, agent, context);
     return finish(&builder, true);

@@ -99,6 +99,8 @@ void task_describe(Wire__NodeContainer *description, const struct task *task)
     description->request_id = task->granted->request_id;
     description->disks = task->granted->disks;
     description->n_disks = task->granted->n_disks;
+    description->has_devices = task->granted->has_devices;
+    description->devices = task->granted->devices;
     if (task->ended) {
         description->state = WIRE__CONTAINER_STATUS__STATE__COMPLETE;
         description->exit_code = task->exit_code;

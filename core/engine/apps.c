@@ -15,12 +15,24 @@ bool engine_may_have_attempt(const struct app *app, int32_t attempt)
            (app->keeps_containers && attempt > 0 && attempt < app->attempt);
 }
 
+static bool is_timed(const struct app *app)
+{
+    return app->time_limit > 0 || app->expires > 0;
+}
+
+void engine_set_expiry(struct engine *engine, struct app *app, int64_t expires)
+{
+    engine->timed_apps -= is_timed(app);
+    app->expires = expires;
+    engine->timed_apps += is_timed(app);
+}
+
 /* They never change, so they share the name's block. */
 static void copy_texts(struct app *app, const struct app_spec *spec)
 {
     const char *texts[] = {spec->name, spec->type, spec->groups, spec->tags,
-                           spec->label ? spec->label : ""};
-    char **fields[] = {&app->name, &app->type, &app->groups, &app->tags, &app->label};
+                           spec->label ? spec->label : "", spec->params ? spec->params : ""};
+    char **fields[] = {&app->name, &app->type, &app->groups, &app->tags, &app->label, &app->params};
     size_t size = 0;
 
     for (size_t i = 0; i < COUNT_OF(texts); i++)
@@ -56,6 +68,8 @@ struct app *engine_add_app(struct engine *engine, const struct app_spec *spec, s
     app->gang = spec->gang;
     app->disks_wanted = spec->disks_wanted;
     app->lasting = spec->lasting;
+    app->time_limit = spec->time_limit;
+    engine->timed_apps += is_timed(app);
     app->keeps_containers = spec->keeps_containers;
     app->owner = user_acquire(engine, spec->user);
     app->user = app->owner->name;
@@ -124,6 +138,7 @@ void engine_remove_app(struct engine *engine, struct app *app, const char *why)
     engine_mark_partitions_dirty(engine);
     if (engine->next_to_replay == app)
         engine->next_to_replay = app->hh.next;
+    engine->timed_apps -= is_timed(app);
     HASH_DEL(engine->apps, app);
     LL_FOREACH_SAFE (app->usage.next, usage, next)
         free(usage);

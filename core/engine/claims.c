@@ -20,9 +20,8 @@ static void set_ready(struct claim *claim, bool ready)
 /* Deals the node's free room to its claims, the oldest first. */
 void claims_review(struct engine *engine, struct node *node)
 {
-    struct resources free = node_share_of_size(node);
+    struct resources free = node_unused(node);
 
-    resources_add(&free, &node->used, -1);
     for (struct claim *claim = node->claims; claim; claim = claim->node_next) {
         struct ask *ask = claim->ask;
         struct measures available = measures_of(&free);
@@ -89,13 +88,7 @@ void claims_reopen(struct engine *engine, struct ask *ask)
 
 bool claim_blocks(const struct claim *claim, const struct ask *other)
 {
-    const struct node *node = claim->node;
-    struct resources free = node_share_of_size(node);
-
-    resources_add(&free, &node->used, -1);
-    for (const struct claim *each = node->claims; each; each = each->node_next)
-        resources_add(&free, &each->ask->shape->size, each->ask == claim->ask ? 0 : -1);
-
+    struct resources free = node_unused_for(claim->node, claim->ask);
     struct measures available = measures_of(&free);
 
     return measures_fit(&other->shape->need, &available);
@@ -166,7 +159,7 @@ void claim_redeem(struct engine *engine, struct ask *ask)
 }
 
 /* A script repeats most of its claims in each round, so those are left as they are. */
-static void replace_claims(struct engine *engine, struct ask *ask, struct node *const *nodes,
+void claims_replace(struct engine *engine, struct ask *ask, struct node *const *nodes,
                            size_t count)
 {
     struct node **dropped = NEW_ARRAY(struct node *, ask->claim_count);
@@ -203,7 +196,7 @@ void engine_claim(struct engine *engine, struct ask *ask, const char *script,
     if (ask->held_node && count > 0)
         hold_drop(engine, ask);
     gang_stop_gathering(ask);
-    replace_claims(engine, ask, nodes, count);
+    claims_replace(engine, ask, nodes, count);
     /* Two gangs that each had a part of their room could wait for each other. */
     if (ask->gang && ask->claim_count < ask->count)
         claims_trim(engine, ask, 0);

@@ -12,6 +12,7 @@ static void shift_app(struct engine *engine, struct app *app, int64_t by)
 {
     app->submitted += by;
     app->metered_at += by;
+    shift(&app->expires, by);
     for (struct container *container = app->containers; container; container = container->newer)
         container->started += by;
     for (struct ask *ask = app->asks; ask; ask = ask->newer) {

@@ -81,6 +81,8 @@ static void start(struct engine *engine, struct ask *ask, struct node *node, str
     container->origin = origin_of(ask, node);
     if (node->disk_count > 0)
         disks_choose(engine, container);
+    if (node->devices)
+        devices_choose(engine, container);
     engine->placements++;
     histogram_add(&engine->waits, engine->now - ask->raised);
     if (engine->listener)
@@ -190,6 +192,8 @@ static void end(struct engine *engine, struct container *container, enum contain
     DL_DELETE2(app->containers, container, older, newer);
     DL_DELETE(container->node->containers, container);
     disks_release(container);
+    if (container->node->devices && container->state == CONTAINER_COMPLETED)
+        devices_release(container->node, container_id_of(container));
     if (container->warning)
         warnings_clear(engine, container);
     charge(engine, container, -1);

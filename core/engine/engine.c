@@ -14,6 +14,8 @@ struct engine *engine_create(const struct engine_settings *settings, int64_t now
     engine->settings = *settings;
     engine->now = now;
     engine->next_tick = now + TICK_MS;
+    engine->tick_number = 1;
+    engine->packing_kind = -1;
     pool_init(&engine->node_pool, sizeof(struct node), MAX_NODES);
     pool_init(&engine->app_pool, sizeof(struct app), MAX_APPS);
     pool_init(&engine->ask_pool, sizeof(struct ask), MAX_ASKS);
@@ -53,12 +55,15 @@ static void ask_policy_again(struct engine *engine, int64_t ticks)
 
 void engine_use_policy(struct engine *engine, struct policy *policy)
 {
-    bool repack = policy && policy->packing != engine->packing;
+    bool repack = policy && (policy->packing != engine->packing || policy->packing_kind != engine->packing_kind);
 
     engine->policy = policy;
     engine_stage_policy(engine, NULL);
-    if (repack)
+    engine->tick_number++; /* so that its scripts are asked where gangs go */
+    if (repack) {
         engine->packing = policy->packing;
+        engine->packing_kind = policy->packing_kind;
+    }
     for (struct node *node = engine->nodes; node; node = node->hh.next) {
         node_weigh(engine, node);
         if (repack)
@@ -99,6 +104,7 @@ static void tick(struct engine *engine)
     int64_t ticks = 1 + (engine->now - engine->next_tick) / TICK_MS;
 
     engine->next_tick = engine->now + TICK_MS;
+    engine->tick_number++;
     review_claims(engine);
     for (uint32_t i = 0; i < engine->partition_count; i++) {
         gangs_break_deadlocks(engine, engine->partitions[i]);

@@ -42,6 +42,7 @@ struct resource_kind {
 struct engine_settings {
     int kinds;
     struct resource_kind kind[RESOURCE_KINDS];
+    int device_kind;                   /* the one that counts GPUs, or 0 */
     struct resources minimum, maximum; /* of one container */
     bool memory_only;                  /* grant one vcore, and let nodes run out of them */
     int64_t heartbeat_ms, node_expiry_ms;
@@ -68,6 +69,7 @@ struct engine {
     struct app *next_to_replay;
     uint32_t replay;                  /* counts staged policies */
     double packing;                   /* the last policy's */
+    int packing_kind;                 /* likewise */
     struct engine_listener *listener; /* may be NULL */
     struct pool node_pool, app_pool, ask_pool, container_pool;
     struct partition *partitions[MAX_PARTITIONS];
@@ -88,7 +90,9 @@ struct engine {
     struct warning *warnings;
     struct tree locality_timers;
     uint32_t locality_sleepers; /* asks */
+    int64_t timed_apps;         /* those with a time limit or a lifetime */
     int64_t next_tick;
+    uint32_t tick_number; /* from 1 */
     uint32_t next_to_weigh;
     int64_t placements;
     struct histogram waits; /* of each container placed, from its ask's `raised` */
@@ -198,12 +202,23 @@ void engine_set_disks(struct node *node, const struct disk *disks, uint32_t coun
 /* Fills in the paths of its disks, the main one first, and returns how many there are. */
 size_t engine_disks_of(const struct container *container, char **paths);
 
+/* devices.c */
+
+/* Takes what the node's agent says. With none present, its GPUs are only counted. */
+void engine_set_devices(struct engine *engine, struct node *node, uint32_t present, uint32_t busy);
+
+/* The node says that the container has these. */
+void engine_restore_devices(struct engine *engine, const struct container *container, uint32_t mask);
+uint32_t engine_devices_of(const struct container *container);
+uint32_t engine_idle_devices(const struct node *node);
+
 /* apps.c */
 
 struct app_spec {
     int32_t number, priority;
     const char *name, *type, *user, *queue, *groups, *tags;
-    const char *label; /* may be NULL */
+    const char *label, *params; /* may be NULL */
+    int64_t time_limit;
     enum master_kind master_kind;
     struct resources master_size;
     int32_t disks_wanted;
@@ -219,6 +234,9 @@ struct app_spec {
  * Returns NULL with err set. */
 struct app *engine_add_app(struct engine *engine, const struct app_spec *spec, struct error *err);
 struct app *engine_find_app(const struct engine *engine, int32_t number);
+
+/* The engine only forecasts by an application's limits; its host enforces them. 0 is never. */
+void engine_set_expiry(struct engine *engine, struct app *app, int64_t expires);
 
 /* Whether it may have containers of that attempt. */
 bool engine_may_have_attempt(const struct app *app, int32_t attempt);
@@ -319,7 +337,41 @@ bool engine_borrow(struct engine *engine, struct ask *ask, struct node *node);
 void engine_borrow_from(struct engine *engine, struct ask *ask, struct partition *lender,
                         int64_t count);
 
+/* forecast.c */
+
+struct forecast {
+    int64_t start;
+    int64_t spare; /* how many more containers of its size there will be room for by then */
+};
+
+/* By when a container of the application that starts then has to end; INT64_MAX if never. */
+int64_t engine_latest_end(const struct app *app, int64_t started);
+
+/* When an ask that is gathering room will have enough, if every container runs to its limit. For a
+ * gang it walks the partition's containers. Returns false if no limit gives a time. */
+bool engine_forecast(const struct engine *engine, const struct ask *ask, struct forecast *forecast);
+
+/* backfill.c */
+
+/* Fills in the asks that keep room idle, with claims or a held node, and returns how many. */
+size_t engine_find_gatherers(const struct engine *engine, struct ask **found, size_t most);
+
+/* The same for the oldest asks that would fit in the room that this one keeps idle. */
+size_t engine_find_backfillers(const struct ask *gatherer, struct ask **found, size_t most);
+
+/* Starts up to `count` of the ask's containers in that room, or a gang's all, if the policy says
+ * that they may start. The gatherer keeps its claims and its hold. */
+void engine_backfill(struct engine *engine, struct ask *ask, struct ask *gatherer, int64_t count);
+
 /* search.c */
+
+/* Adds the nodes of a host or a rack that have room for the ask, while the list has space. */
+void engine_shortlist_place(const struct engine *engine, const struct ask *ask, const char *name,
+                            struct shortlist *list);
+
+/* How many of its containers the node could take beside other asks' claims: now, or once only
+ * masters and services are left on it. */
+int64_t engine_room_for(const struct node *node, const struct ask *ask, bool once_cleared);
 
 /* Whether the ask's locality and its application's blacklist let it go to this node now. */
 bool engine_would_go(const struct engine *engine, const struct ask *ask, const struct node *node);

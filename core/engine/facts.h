@@ -17,7 +17,8 @@ enum {
 };
 
 enum {
-    MAX_DEFERRED = 16
+    MAX_DEFERRED = 16,
+    MAX_DEVICES = 32, /* GPUs of one node */
 };
 
 /* A host or a rack, as nodes, asks and blacklists name it. */
@@ -99,7 +100,7 @@ struct node {
     struct claim *claims;
     struct ask *held_for;
     int64_t hold_ends;
-    uint32_t claims_wanted; /* 0, except within engine_claim */
+    uint32_t claims_wanted; /* 0, except while a list of nodes is being counted */
     uint32_t stopping_count, stopping_capacity;
     struct stopping_container *stopping; /* oldest first, or NULL; none counts in `used` */
     struct place *host, *rack;
@@ -109,6 +110,7 @@ struct node {
     uint32_t attribute_count;
     struct readings *readings; /* NULL until it has sent some */
     struct disk *disks;        /* a stock NodeManager reports none */
+    struct devices *devices;   /* NULL if its GPUs are only counted */
     struct resources usable;   /* what it adds to its partition's */
     int64_t last_heartbeat;
     void *owner_data;
@@ -219,10 +221,12 @@ struct app {
     uint32_t replay; /* the last replay that told a staged policy of it */
     enum master_kind master_kind;
     struct resources master_size;
+    int64_t time_limit; /* of each container, or 0 */
+    int64_t expires;    /* when its lifetime ends, or 0 */
     struct user *owner;
     struct warning *warnings;
     char *name, *type, *user, *queue;
-    char *groups, *tags; /* one to a line */
+    char *groups, *tags, *params; /* one to a line; a parameter is NAME=VALUE */
     char *label;         /* that its master asks for; empty leaves that to its queue */
     struct terms *terms; /* NULL if its queue sets none */
     int64_t submitted;
@@ -270,6 +274,7 @@ struct ask {
     bool gang;                            /* all of its containers start at once */
     bool is_deferred;                     /* in its partition's list */
     bool was_stuck;                       /* as it gathered */
+    bool is_placed_by_script;             /* it goes only where its claims are */
     uint8_t hold_give_ups, gang_give_ups; /* each doubles its patience */
     struct claim *claims;
     struct locality_preference *preferences;
@@ -281,6 +286,7 @@ struct ask {
     uint32_t failed_hold_serial; /* of a node that it held in vain */
     uint32_t refusals;           /* by scripts, in its last search */
     int32_t claim_count, ready_claims;
+    uint32_t placed_in_tick; /* when a script was last asked where this gang goes */
     char *claimed_by;      /* a script; NULL if the engine made its claims */
     int64_t claimed_until; /* by that script, or 0 */
     int64_t review_at;     /* of the claims that the engine made */
@@ -313,6 +319,15 @@ struct container_id {
     int64_t cluster_timestamp;
     int32_t app, attempt;
     int64_t number; /* with the epoch from bit 40 up */
+};
+
+/* A node's GPUs. Each mask has a bit for each, by its index. */
+struct devices {
+    int kind;         /* of the resource that counts them */
+    uint32_t present; /* as its agent says, like the next */
+    uint32_t busy;    /* a process has them, whether or not the manager knows its container */
+    uint32_t held;    /* by a container that is live or stopping */
+    struct container_id holders[MAX_DEVICES]; /* the last to have been given each */
 };
 
 /* There may be millions, so it is packed to span no more than three cache lines. */

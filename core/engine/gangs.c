@@ -100,6 +100,45 @@ void gang_gather(struct engine *engine, struct ask *ask, struct node *node)
         gang_start(engine, ask);
 }
 
+static void ask_script(struct engine *engine, struct ask *ask)
+{
+    struct policy *policy = engine->policy;
+    struct node **nodes = NEW_ARRAY(struct node *, ask->count);
+    enum gang_verdict verdict = policy->place_gang ? policy->place_gang(policy, ask, nodes) : GANG_ANYWHERE;
+
+    ask->placed_in_tick = engine->tick_number;
+    ask->is_placed_by_script = verdict != GANG_ANYWHERE;
+    if (ask->is_placed_by_script) {
+        if (ask->held_node)
+            hold_drop(engine, ask);
+        if (!ask->claims)
+            ask->review_at = engine->now + patience_after(engine, ask->gang_give_ups);
+        claims_replace(engine, ask, nodes, verdict == GANG_PLACED ? (size_t)ask->count : 0);
+    }
+    free(nodes);
+}
+
+/* A script is asked once in a tick, so that two gangs cannot move each other for ever. */
+bool gang_follow_script(struct engine *engine, struct ask *ask)
+{
+    if (ask->claimed_until > 0)
+        return false;
+    if (ask->placed_in_tick != engine->tick_number)
+        ask_script(engine, ask);
+    if (!ask->is_placed_by_script)
+        return false;
+    if (claims_are_ready(ask)) {
+        gang_start(engine, ask);
+        return true;
+    }
+    if (ask->claim_count == ask->count && gang_may_gather(engine, ask))
+        note_gathering(engine, ask);
+    else
+        claims_trim(engine, ask, 0);
+    ask_park(engine, ask, ASK_GANG);
+    return true;
+}
+
 bool gang_reserve(struct engine *engine, struct ask *ask, struct node *node)
 {
     if (!gang_may_gather(engine, ask))

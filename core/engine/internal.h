@@ -106,6 +106,24 @@ static inline struct resources node_share_of_size(const struct node *node)
     return size;
 }
 
+/* What is left of that, claimed or not. A GPU is not, until its last process has gone. */
+static inline struct resources node_unused(const struct node *node)
+{
+    struct resources unused = node_share_of_size(node);
+
+    resources_add(&unused, &node->used, -1);
+    if (node->devices) {
+        int64_t idle = __builtin_popcount(engine_idle_devices(node));
+        int64_t *counted = &unused.of[node->devices->kind];
+
+        *counted = idle < *counted ? idle : *counted;
+    }
+    return unused;
+}
+
+/* The same, less what all asks but this one have claimed. */
+struct resources node_unused_for(const struct node *node, const struct ask *ask);
+
 static inline bool node_belongs_in_index(const struct node *node)
 {
     return node->open && !node->held_for && !node->refused;
@@ -128,6 +146,12 @@ void disk_restore(struct container *container, const char *path);
 void disks_release(const struct container *container);
 void disks_count_stopping(struct node *node, uint64_t disks, int sign);
 void disks_free(struct node *node);
+
+/* devices.c */
+void devices_choose(struct engine *engine, const struct container *container);
+
+/* Returns whether it held any. */
+bool devices_release(struct node *node, struct container_id id);
 
 /* apps.c */
 struct partition_usage *app_usage(struct app *app, struct partition *partition);
@@ -210,6 +234,7 @@ void overtaken_stop_deferring(struct engine *engine, struct partition *partition
 
 /* claims.c */
 void claim_add(struct engine *engine, struct ask *ask, struct node *node);
+void claims_replace(struct engine *engine, struct ask *ask, struct node *const *nodes, size_t count);
 void claims_trim(struct engine *engine, struct ask *ask, int64_t most);
 void claims_review(struct engine *engine, struct node *node);
 void claims_clear_node(struct engine *engine, struct node *node);
@@ -247,6 +272,9 @@ void gang_stop_gathering(struct ask *ask);
 void gang_start(struct engine *engine, struct ask *ask);
 void gang_review_claims(struct engine *engine, struct ask *ask);
 void gangs_break_deadlocks(struct engine *engine, struct partition *partition);
+
+/* Returns false if scripts leave the gang to the engine. Otherwise it has started, or is parked. */
+bool gang_follow_script(struct engine *engine, struct ask *ask);
 
 /* Keeps a node that has too little room yet from a smaller ask. Returns whether it did. */
 bool gang_reserve(struct engine *engine, struct ask *ask, struct node *node);

@@ -27,6 +27,10 @@ void node_reindex(struct engine *engine, struct node *node)
         if (counted && total > 0 && (double)node->used.of[kind] > fullness * total)
             fullness = (double)node->used.of[kind] / total;
     }
+    if (node->devices)
+        available = node_unused(node);
+    if (engine->packing_kind >= 0 && node->total.of[engine->packing_kind] > 0)
+        fullness = (double)node->used.of[engine->packing_kind] / (double)node->total.of[engine->packing_kind];
     if (engine->packing > 0 && fullness > NEARLY_FULL)
         fullness = NEARLY_FULL;
     for (const struct claim *claim = node->claims; claim; claim = claim->node_next)
@@ -39,6 +43,15 @@ void node_reindex(struct engine *engine, struct node *node)
         tree_put(index, &node->link, penalty + engine->packing * fullness, 0);
     else
         tree_remove(index, &node->link);
+}
+
+struct resources node_unused_for(const struct node *node, const struct ask *ask)
+{
+    struct resources unused = node_unused(node);
+
+    for (const struct claim *claim = node->claims; claim; claim = claim->node_next)
+        resources_add(&unused, &claim->ask->shape->size, claim->ask == ask ? 0 : -1);
+    return unused;
 }
 
 /* The node may have more room than before: wakes whatever could use it. */
@@ -320,6 +333,7 @@ void engine_remove_node(struct engine *engine, struct node *node, const char *wh
     forget_attributes(node);
     readings_free(node);
     disks_free(node);
+    free(node->devices);
     free(node->address);
     pool_give_back(&engine->node_pool, &node->pooled);
 }

@@ -32,13 +32,18 @@ void stopping_add(struct engine *engine, const struct container *container, bool
 static void drop_completed(struct engine *engine, struct node *node)
 {
     uint32_t kept = 0;
+    bool has_freed_device = false;
 
     for (uint32_t i = 0; i < node->stopping_count; i++) {
-        if (node->stopping[i].state == CONTAINER_COMPLETED)
+        if (node->stopping[i].state == CONTAINER_COMPLETED) {
             disks_count_stopping(node, node->stopping[i].disks, -1);
-        else
+            has_freed_device |= node->devices && devices_release(node, node->stopping[i].id);
+        } else {
             node->stopping[kept++] = node->stopping[i];
+        }
     }
+    if (has_freed_device)
+        node_offer_available(engine, node);
     engine->stopping_count -= node->stopping_count - kept;
     node->stopping_count = kept;
     if (kept == 0) {

@@ -15,6 +15,7 @@ struct http_exchange {
     const char *content;
     FILE *from; /* may have the content instead, which then takes as long as it takes */
     size_t size;
+    bool is_json;
     bool negotiates;         /* with this thread's Kerberos ticket */
     const char *authorities; /* a PEM file, or NULL for the system's */
     int timeout_ms;

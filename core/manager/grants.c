@@ -40,6 +40,8 @@ static Wire__Token sign_container(struct manager *manager, const struct containe
     identifier.submitter_uid = master->submitter_uid;
     identifier.disks = disks;
     identifier.n_disks = engine_disks_of(container, disks);
+    identifier.devices = engine_devices_of(container);
+    identifier.has_devices = identifier.devices != 0;
     return token_sign(key, &identifier, "ContainerToken", container->node->address);
 }
 

@@ -230,6 +230,9 @@ void manager_use_files(struct manager *manager, const struct file_request *reque
 void manager_use_zookeeper(struct manager *manager, const struct znode_request *request,
                            int64_t ticket);
 
+/* Posts a document of JSON. The answer is refused unless its status is below 400. */
+void manager_post_json(struct manager *manager, const char *url, const char *json, int64_t ticket);
+
 /* Gets the start of a page; or connects, and then sends any bytes and gets the reply. */
 void manager_probe(struct manager *manager, const char *url, bool gets, const char *bytes,
                    size_t size, int64_t ticket);

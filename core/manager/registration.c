@@ -90,6 +90,20 @@ static void take_containers(struct manager *manager, struct node *node,
         review_stopping(manager->engine, node, request);
 }
 
+/* Which container has which is not stored. */
+static void take_devices(struct manager *manager, struct node *node, const Wire__RegisterNodeRequest *request)
+{
+    const Wire__Devices *devices = request->devices;
+
+    engine_set_devices(manager->engine, node, devices ? (uint32_t)devices->present : 0, devices ? (uint32_t)devices->busy : 0);
+    for (size_t i = 0; devices && i < request->n_containers; i++) {
+        const struct container *container = tracker_find_container(manager, node, request->containers[i]->id);
+
+        if (container)
+            engine_restore_devices(manager->engine, container, (uint32_t)request->containers[i]->devices);
+    }
+}
+
 static void start_session(struct manager *manager, struct node_session *session)
 {
     session->registration = (manager->settings.starts << 32) + ++manager->registrations;
@@ -121,6 +135,7 @@ ProtobufCBinaryData manager_register_node(struct manager *manager, const struct 
     if (node) {
         start_session(manager, session_of(node));
         take_containers(manager, node, request);
+        take_devices(manager, node, request);
         session_take_apps(manager, node, request->apps, request->n_apps);
         tracker_take_attributes(manager->engine, node, request->attributes);
         log_info("node %s joined in %s with %ld MB and %ld vcores", node->address, rack,

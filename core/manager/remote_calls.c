@@ -153,6 +153,20 @@ void manager_probe(struct manager *manager, const char *url, bool gets, const ch
     set_out(call, probe);
 }
 
+void manager_post_json(struct manager *manager, const char *url, const char *json, int64_t ticket)
+{
+    struct remote_call *call = prepare(manager, ticket);
+
+    call->exchange = (struct http_exchange){.method = "POST",
+                                            .url = keep(call, url),
+                                            .content = keep(call, json),
+                                            .size = strlen(json),
+                                            .is_json = true,
+                                            .timeout_ms = PROBE_MS,
+                                            .most_bytes = PAGE_BYTES};
+    set_out(call, probe);
+}
+
 static void fetch_page(void *context)
 {
     struct remote_call *call = context;

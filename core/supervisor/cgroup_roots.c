@@ -141,7 +141,7 @@ static void find_unified(const char *within, Wire__Cgroups *roots)
         free(directory);
         return;
     }
-    roots->memory = directory;
+    roots->memory = roots->devices = directory;
     roots->cpu = enable(directory, "cpu") ? directory : NULL;
     roots->pids = enable(directory, "pids") ? directory : NULL;
 }
@@ -156,4 +156,6 @@ void cgroups_find(const char *within, Wire__Cgroups *roots)
     roots->pids = find_directory("pids", within);
     if (!roots->memory && !roots->cpu && !roots->pids)
         find_unified(within, roots);
+    else
+        roots->devices = find_directory("devices", within);
 }

@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "supervisor/cgroup_roots.h"
+#include "supervisor/device_filter.h"
 
 enum {
     LARGEST_ALLOCATION = 4 << 20
@@ -34,6 +35,7 @@ void cgroups_name(struct cgroups *cgroups, const Wire__Orders *orders)
         [CONTROL_MEMORY] = limits->memory_mb > 0 ? limits->cgroups->memory : NULL,
         [CONTROL_CPU] = limits->cgroups->cpu,
         [CONTROL_PIDS] = limits->processes > 0 ? limits->cgroups->pids : NULL,
+        [CONTROL_DEVICES] = limits->n_closed_devices > 0 || orders->after_tidying ? limits->cgroups->devices : NULL,
     };
 
     cgroups->unified = limits->cgroups->unified;
@@ -88,7 +90,7 @@ static bool limit_processes(const char *cgroup, bool unified, const Wire__Limits
 void cgroups_create(struct cgroups *cgroups, const Wire__Limits *limits)
 {
     static bool (*const limit[CONTROLLERS])(const char *, bool, const Wire__Limits *) = {
-        limit_memory, limit_cpu, limit_processes};
+        limit_memory, limit_cpu, limit_processes, device_filter_apply};
 
     for (int i = 0; i < CONTROLLERS; i++) {
         char *cgroup = cgroups->of[i];

@@ -8,6 +8,7 @@ enum controller {
     CONTROL_MEMORY,
     CONTROL_CPU,
     CONTROL_PIDS,
+    CONTROL_DEVICES,
     CONTROLLERS
 };
 

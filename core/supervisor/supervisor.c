@@ -80,6 +80,8 @@ static _Noreturn void execute(const struct supervised *supervised)
     clearenv();
     for (size_t i = 0; i < orders->n_environment; i++)
         setenv(orders->environment[i]->name, orders->environment[i]->value, true);
+    if (supervised->confinement.cgroups.of[CONTROL_DEVICES])
+        setenv("CUDA_VISIBLE_DEVICES", orders->limits->devices_if_closed, true);
     memcpy(argv, orders->argv, orders->n_argv * sizeof *argv);
     execvp(argv[0], argv);
 

@@ -23,6 +23,9 @@ local order = {}
 --- Queues with no guarantee come after all others.
 local LAST = 1e12
 
+--- With more, a key would overflow.
+local MOST_HALVINGS = 900
+
 local NOTHING = amounts.zero()
 
 -- The walks here are tail calls and not loops, because LuaJIT compiles short loops badly.
@@ -34,6 +37,9 @@ local function line_up_share(share)
   if needs ~= 0 or share.in_line then
     local used = amounts.size(share.used, share.worth)
     local served = share.guarantee_size > 0 and used / share.guarantee_size or LAST + used
+    if share.penalty and served >= 1 then
+      served = served * (1 + share.penalty)
+    end
     share.parent.line:put(share, needs, served, share.precedence)
     share.in_line = needs ~= 0
   end
@@ -55,6 +61,27 @@ function order.review(leaf)
   line_up_path(leaf)
 end
 
+--- Asks scripts for the penalties of the shares beneath this one.
+---@param share capacity.Share
+function order.penalize(share)
+  for _, child in ipairs(share.children or {}) do
+    child.penalty = heddle.queue_penalty(child.queue.path)
+    order.penalize(child)
+    line_up_share(child)
+  end
+end
+
+--- Under fair ordering, each point of rank halves what an application counts as holding.
+---@param entry capacity.Entry
+---@return number # The lowest goes first.
+function order.key(entry)
+  if not entry.share.limits.fair then
+    return -entry.priority
+  end
+  local rank = math.min(math.max(heddle.rank(entry.app), -MOST_HALVINGS), MOST_HALVINGS)
+  return (entry.memory + 1) * 2 ^ -rank
+end
+
 --- Call it before looking at any line. The entry that changed last is not in its place yet, since
 --- one that has just been given a container often changes again at once.
 ---@param partition capacity.Partition
@@ -65,7 +92,7 @@ function order.catch_up(partition)
   end
   partition.changed = false
   local user, needs = entry.user, entry.active and entry.needs or 0
-  local key = entry.share.limits.fair and entry.memory or -entry.priority
+  local key = order.key(entry)
   local moved = needs ~= entry.needs_in_line or (needs ~= 0 and key ~= entry.key)
   if moved then
     entry.needs_in_line, entry.key = needs, key

@@ -174,6 +174,11 @@ local function add_reports(policy, tree, follower)
     return explain(entry, ask)
   end
 
+  function policy.line_key(app, label)
+    local entry = model:entry(app, label)
+    return order.key(entry), entry.number
+  end
+
   function policy.audit()
     return audit(model)
   end

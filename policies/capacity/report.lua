@@ -132,6 +132,7 @@ local function describe(tree, share, caller)
     guaranteed_memory = share.guarantee.memory,
     memory = share.used.memory,
     vcores = share.used.vcores,
+    resources = amounts.custom[1] and share.used,
     apps = share.label == "" and queue.apps or apps_on_label(share),
     max_apps = not queue.children and Admission.max_apps(tree, queue) or nil,
     submit = caller and acl.grants(queue, "submit", caller),

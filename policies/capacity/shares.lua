@@ -27,6 +27,7 @@ local users = require("capacity.users")
 ---@field precedence number # Among its siblings, when they are equally well served.
 ---@field line heddle.Line # Of its children; in a leaf, of its users.
 ---@field in_line boolean
+---@field penalty? number # Once it has its guarantee, it counts as holding so many times more.
 ---@field full boolean # Its next container would exceed its maximum.
 ---@field kept? table<string, boolean> # The same until the next tick, for custom resources.
 ---@field exact_guarantee heddle.Resources # In a parent: its amounts before rounding,
@@ -167,6 +168,9 @@ end
 function shares.tick(partition)
   shares.divide(partition)
   order.release_kept(partition)
+  if heddle.defines("queue_penalty") then
+    order.penalize(partition.root)
+  end
   for _, leaf in ipairs(partition.leaves) do
     if leaf.limits.parked_count > 0 or leaf.masters.inactive > 0 then
       review(leaf)

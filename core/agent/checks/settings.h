@@ -26,6 +26,7 @@ struct disk_settings {
     double least_good; /* the share of the disks that a healthy node has in order */
 };
 
+/* An operator's script that is run from time to time. */
 struct health_script {
     const char *command;
     int32_t interval_ms, timeout_ms;

@@ -10,14 +10,18 @@
 ---@field user string # Who submitted it.
 ---@field groups string[] # The user's, at submission.
 ---@field tags string[] # As its submitter gave them.
+---@field params table<string, string> # From `heddle run --param NAME=VALUE`.
+---@field time_limit number? # The seconds for which each of its containers may run: a job's `--time`, or else its lifetime, which is not yet known in `admit`.
+---@field expires number? # When its lifetime ends, in seconds since 1970.
 ---@field queue string # Its full path. In `admit`, where it is bound; a name that leads nowhere stays as typed.
 ---@field priority integer # Higher goes first.
 ---@field submitted number # Seconds since 1970.
 ---@field attempt integer # From 1.
----@field containers integer # How many it holds. In `allow` and `accepts`, this and the like fields of the application, the ask and the node count a gang's gathered tasks as started.
+---@field containers integer # How many it holds. In `allow`, `accepts` and `score`, this and the like fields of the application, the ask and the node count a gang's gathered tasks as started.
 ---@field pending integer # How many more it wants.
 ---@field memory number # Megabytes held.
 ---@field vcores number # Held.
+---@field resources heddle.Resources # Held.
 ---@field memory_seconds number # Megabyte-seconds so far.
 ---@field vcore_seconds number # So far.
 ---@field master heddle.Resources? # The size of its master; `nil` for a job of `heddle run`.
@@ -44,6 +48,10 @@
 ---@field master boolean # It is for the application's master.
 ---@field label string # Of the partition it wants; `""` for the default.
 ---@field gang boolean # All `count` of them start together.
+---@field waiting_since number # When it was made, or last grew.
+---@field reason string # Why it waits, in a few words, such as `no node has room`. It is for `tick`, `finished` and `ended`.
+---@field expected_start fun(self: heddle.Ask): number?, integer? # For an ask that is gathering room: when it will have enough, if every container runs to its time limit, and for how many more like containers there will then be room. For a gang, it walks the cluster.
+---@field backfill fun(self: heddle.Ask, gatherer: heddle.Ask, count: integer?) # An action. Its containers, or up to `count`, start in the room that the gatherer keeps idle, if they fit and `heddle.may_start` agrees.
 ---@field claims heddle.Node[] # Where room is kept for it: a node for each container.
 ---@field claimed_until number? # When a script's claims run out; `nil` for what a gang has gathered by itself.
 ---@field borrow fun(self: heddle.Ask, from: heddle.Node|string, count: integer?) # An action, for an ask with no label. One of its containers starts on that shared node, or up to `count` on the best nodes of that shared label, if there is room and no script objects.
@@ -58,7 +66,7 @@
 ---@field label string # Of its partition; `""` for the default.
 ---@field shared boolean # Its label is not exclusive.
 ---@field state "RUNNING"|"DRAINING"|"UNHEALTHY" # Only a running node gets containers.
----@field attributes table<string, string> # As a stock NodeManager reports them, without their prefix.
+---@field attributes table<string, string> # As its agent or NodeManager [reports them](agent.md#attributes), without their prefix.
 ---@field temperature number? # In °C, by the sensor that is nearest its critical limit; from a stock NodeManager, the attribute `temperature`.
 ---@field max_temperature number? # Above which that sensor's maker calls it warm.
 ---@field critical_temperature number? # That sensor's other limit.
@@ -67,6 +75,8 @@
 ---@field cpu_load number? # From 0 to 1, as an agent measures it on the whole machine.
 ---@field memory_load number? # The same.
 ---@field disks heddle.Disk[] # A stock NodeManager reports none.
+---@field devices integer[] # The indexes of its [GPUs](agent.md#gpus). A stock NodeManager reports none.
+---@field idle_devices integer[] # Those that no container or process has.
 ---@field total heddle.Resources # Its size.
 ---@field used heddle.Resources # By its containers.
 ---@field free heddle.Resources # The rest.
@@ -78,6 +88,7 @@
 ---@field held_for heddle.App? # Whose large ask it is being emptied for.
 ---@field claims heddle.Ask[] # For which room is kept on it: an ask for each container.
 ---@field count fun(self: heddle.Node, app: heddle.App): integer # How many of that application's containers it runs, or has gathered room for as a gang.
+---@field room_for fun(self: heddle.Node, ask: heddle.Ask, once_cleared: boolean?): integer # How many of the ask's containers it could take now, or once only masters and services are left on it. It is 0 on a node that is closed, blacklisted or has another label.
 ---@field heat fun(self: heddle.Node, seconds: number, ago: number?): number?, number? # Its mean and its highest temperature over so many seconds, which end now or `ago`. The last 32 changes are known.
 ---@field drain fun(self: heddle.Node) # An action. It keeps its containers, and gets no more.
 ---@field resume fun(self: heddle.Node) # An action, which undoes `drain`.
@@ -97,6 +108,7 @@
 ---@field exit_code integer? # Once it has ended. It is negative if it was stopped: released, killed or lost.
 ---@field disk string? # The path of its disk; `nil` on a stock NodeManager.
 ---@field disks string[] # That, and any more that `HEDDLE_DISKS` asked for.
+---@field devices integer[] # The indexes of its GPUs.
 ---@field stop fun(self: heddle.Container, why: string?) # An action. It ends as if its node were lost, so that its work is run again.
 ---@field deadline number? # When it is to be preempted, if it has been warned: the earliest of the scripts' deadlines.
 ---@field warn fun(self: heddle.Container, deadline: number?) # An action, which tells its master that it is to be preempted; `nil` takes this script's warning back, and nobody else's. It kills nothing.
@@ -143,6 +155,7 @@
 ---@field guaranteed_memory number # Megabytes.
 ---@field memory number # Megabytes held.
 ---@field vcores number # Held.
+---@field resources heddle.Resources? # Held, where the cluster has custom resources.
 ---@field apps integer # Running or waiting.
 ---@field max_apps integer? # How many a leaf takes.
 ---@field reservable boolean? # It has a plan.

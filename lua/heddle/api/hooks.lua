@@ -2,20 +2,29 @@
 
 --- What a script returns. Every entry is optional, and a misspelt one refuses the reload.
 --- Returning nothing from a hook means no objection, and `nil, reason` refuses as `false, reason`
---- does. All scripts must agree. Ranks and penalties add, and the smallest share or limit wins.
+--- does. All scripts must agree. Ranks, penalties and scores add, and the smallest share or limit wins.
 ---@class heddle.Policy
 ---@field queues? string[] # Limits the script to these queues and those beneath them, by path or name. `weigh` and `tick` concern no queue, and are not limited.
 ---@field mode? "enforce"|"observe" # `"observe"` counts the script's objections and actions, in `cluster.policies`, without enforcing them.
 ---@field on_error? "abstain"|"refuse" # What an error in a hook means for the application or node in hand. The default is to abstain.
 ---@field packing? number # Replaces `heddle.placement.packing-factor`: nodes are tried in order of their penalty plus this times their fullness, so negative packs and positive spreads. The last script to set it wins.
+---@field packing_resource? string # The resource that says how full a node is, on the nodes that have any of it. By default it is the fullest.
 ---@field admit? fun(app: heddle.App): boolean|heddle.Changes|nil, string?, string? # On submission or a move. `false, reason` refuses, and a table rewrites. The scheduler's script is asked last, so no rewrite gets past an ACL.
 ---@field allow? fun(app: heddle.App, ask: heddle.Ask): boolean?, string? # Before each placement. `false, reason` holds the ask, which is tried again every second.
----@field rank? fun(app: heddle.App): number? # Added to the application's priority within its queue. Asked on arrival, and every second while it waits.
+---@field rank? fun(app: heddle.App): number? # Added to the application's priority within its queue. Under fair ordering, each point halves what it counts as holding. Asked on arrival, and every second while it waits.
+---@field queue_penalty? fun(path: string): number? # A queue that has its guarantee counts as holding so many times more, and so gets less of what is spare. Asked every second.
 ---@field weigh? fun(node: heddle.Node): number?, number?, string? # A penalty from 0 to 100, where higher is used later; a usable share from 0 to 1; and, for `heddle why`, the reason for that share. Asked when the node's readings or attributes change, and every ten seconds.
 ---@field accepts? fun(node: heddle.Node, ask: heddle.Ask): boolean?, string? # For each node with room, best first. `false, reason` skips the node. An ask that every node refuses is tried again every second, or [in turns](policies.md#what-hooks-cost) if there are many.
+---@field score? fun(node: heddle.Node, ask: heddle.Ask): number? # Of the nodes that may take the ask, the one with the highest sum gets it. Among more than 100 nodes, [only some are scored](policies.md#scoring-nodes).
+---@field candidates? fun(ask: heddle.Ask): string[]? # Hosts or racks that are worth scoring, where not all nodes are.
+---@field place_gang? fun(ask: heddle.Ask): heddle.Node[]|false|nil, string? # A node for each of a gang's tasks, where it then gathers its room. `false, reason` makes it wait. The last script to answer decides. Asked once a second while the gang waits.
 ---@field disk? fun(container: heddle.Container, disks: heddle.Disk[]): heddle.Disk? # Which of these good disks a new container gets, if there are several. The last script to name one decides. The tables are reused.
+---@field device? fun(container: heddle.Container, idle: integer[]): integer? # Which of these GPUs a new container gets next, if there is a choice. The last script to name one decides.
+---@field launch? fun(container: heddle.Container): heddle.LaunchChanges|false|nil, string? # Before a job's task or a service's member starts. `false, reason` ends it unstarted. Hadoop's masters launch their own containers, so it does not see those.
+---@field victim? fun(container: heddle.Container): number|false|nil # Preemption takes the containers with the highest sum first, but masters still last. `false` keeps it from taking this one.
 ---@field user_limit? fun(standing: heddle.Standing): number? # How much of a resource one user of weight 1 may hold in a queue. The capacity scheduler asks; unlike `allow`, it is never polled.
 ---@field finished? fun(container: heddle.Container) # A container ended. It may act.
+---@field ended? fun(app: heddle.App, outcome: heddle.AppOutcome) # An application that was admitted has ended. It may act.
 ---@field tick? fun(now: number) # Every second. It may act.
 
 --- Exactly one script is the scheduler: the one that defines `next`. These hooks are for it alone.
@@ -32,7 +41,8 @@
 ---@field headroom? fun(app: heddle.App): number, number # The memory and vcores that its master is told it could still get.
 ---@field may? fun(caller: heddle.Caller, queue: string): boolean, boolean # Whether a user may submit to a queue, and administer it.
 ---@field describe? fun(caller: heddle.Caller?, is_brief: boolean?): heddle.Queue[] # The queues, parents first, for every report. A brief one needs no `partitions`.
----@field explain? fun(app: heddle.App, ask: heddle.Ask): string?, string?, string? # For `heddle why`: what holds the ask, the same in a word or two, and the script to credit.
+---@field explain? fun(app: heddle.App, ask: heddle.Ask): string?, string?, string? # For `heddle why`: what holds the ask, the same in a word or two, and the script to credit. Backfill starts only the asks of which this says nothing.
+---@field line_key? fun(app: heddle.App, label: string): number, number? # For `heddle why` and dry runs: a key and a tie, by which the lowest is first in its queue.
 ---@field inherit? fun(previous: heddle.Queue[]): boolean?, string? # At the end of a load, with the queues as they were. `false, reason` refuses the reload.
 ---@field may_reserve? fun(caller: heddle.Caller, queue: string): table?, string? # The full path of a reservable queue as `queue`, and whether the caller may `submit`, `list` and `administer` there; or `nil, reason`.
 ---@field plan? fun(reservation: heddle.Reservation): heddle.Span[]?, string? # The allocation for a new or changed reservation, or `nil, reason`. It must change nothing.
@@ -53,6 +63,17 @@
 ---@class heddle.Changes
 ---@field queue? string # A path, or a name that only one queue has.
 ---@field priority? integer # It may exceed `yarn.cluster.max-application-priority`.
+
+--- What `launch` may add, up to 64 KB.
+---@class heddle.LaunchChanges
+---@field env? table<string, string> # Variables, which win over the job's own.
+---@field wrapper? string[] # A command that is given the container's as further arguments. It runs as the job's user.
+
+--- How an application ended.
+---@class heddle.AppOutcome
+---@field final_status "SUCCEEDED"|"FAILED"|"KILLED"|"ENDED"|"UNDEFINED" # As YARN has it.
+---@field diagnostics string # Why, if it did not succeed.
+---@field exit_code integer? # Of a job that ran to its end.
 
 --- How one resource stands in a leaf queue. A busy user has an active application that wants more.
 ---@class heddle.Standing

@@ -8,7 +8,8 @@
 ---@field date fun(time: number?): osdate # The local date now, or then: `year`, `month`, `day`, `hour`, `min`, `sec`, `wday` (1 is Sunday), `yday`.
 ---@field setting fun(key: string): string?, string? # A configuration key's value, and the file and line that set it. Keys under `heddle.script.` are free for scripts.
 ---@field setting_keys fun(prefix: string): string[] # The keys that are set and start with this.
----@field data fun(name: string): any # The contents of `data/NAME.json`, as of the last reload.
+---@field data fun(name: string, default: any): any # What `heddle data set NAME` gave last; or else `data/NAME.json`, as of the last reload; or else the default. With none of those, it raises an error.
+---@field emit fun(name: string, fields: table?): boolean # An event, for the log and [the webhook](policies.md#events). It returns false past 100 a second, and drops the event.
 ---@field log fun(...: any) # Writes a line to the manager's log, at most 20 a second.
 ---@field warn fun(warning: string) # While loading, adds to the warnings of `heddle check` and `heddle reload`. Later, it logs.
 ---@field gauge fun(name: string, value: number) # Sets a metric, which `cluster.policies` and `/metrics` show. A script may have 1000.
@@ -29,10 +30,16 @@
 ---@field line fun(): heddle.Line # For a scheduler: a new, empty line.
 ---@field next_size fun(app: heddle.App, fit_mask: integer, label: string?): heddle.Resources?, boolean? # For a scheduler: the size that would be placed if `next` chose this application, and whether that is a whole gang's. The table is reused.
 ---@field rank fun(app: heddle.App): number # For a scheduler: the sum of the scripts' `rank`.
+---@field queue_penalty fun(path: string): number # For a scheduler: the sum of the scripts' `queue_penalty`.
+---@field victim fun(container: heddle.Container): number|false # The sum of the scripts' `victim`, or false if one vetoes it.
+---@field defines fun(hook: string): boolean # Whether any script has this hook. While scripts load, none has.
 ---@field user_limit fun(standing: heddle.Standing): number, string? # For a scheduler: the least of the scripts' `user_limit`, and whose it is.
 ---@field overrides fun(): table<string, table> # For a scheduler: what operators have overridden, by queue path.
 ---@field usable fun(): heddle.Resources # What the nodes with no label can give now, after drains and `weigh`'s shares.
 ---@field permits fun(ask: heddle.Ask, node: heddle.Node?, planned: {all: integer, here: integer?}?): boolean, boolean # Whether the ask could ever start, or would go to this node, as far as sizes, locality, `allow` and `accepts` go; and whether any script has an `accepts`. Scripts are shown the `planned` containers as started.
+---@field may_start fun(ask: heddle.Ask): boolean # Whether neither the scheduler's limits nor any `allow` holds the ask.
+---@field gatherers fun(most: integer?): heddle.Ask[] # Up to 1000 asks that keep room idle, with claims or a held node.
+---@field backfillers fun(gatherer: heddle.Ask, most: integer?): heddle.Ask[] # Up to 1000 asks that would fit in the room that it keeps idle: of each size, the oldest.
 ---@field borrowers fun(label: string, most: integer?): heddle.Ask[], heddle.Resources # Up to 1000 asks with no label that a node of this shared label has room for, and what is free there in all. If there are more, they take turns.
 ---@field own_warnings fun(): heddle.Container[], table<heddle.Container, number> # Those that this script has warned, in order, and its deadline for each.
 ---@field own_claimants fun(): heddle.Ask[] # Those that this script has claimed room for.

@@ -39,6 +39,31 @@ function arguments.seconds(word)
   return nil, ("'%s' is not a time such as 5s or 1m, of up to a day"):format(word)
 end
 
+--- Another, which also takes Slurm's HH:MM:SS and D-HH:MM:SS.
+---@param word string
+---@return integer?
+---@return string?
+function arguments.time_limit(word)
+  local spelt = word:gsub("^(%d+)%-(%d+:%d%d:%d%d)$", "%1d%2"):gsub("(%d+):(%d%d):(%d%d)$", "%1h%2m%3s")
+  local ok, seconds = pcall(text.seconds, spelt)
+  if ok and seconds > 0 and seconds <= 366 * 86400 then
+    return math.ceil(seconds), nil
+  end
+  return nil, ("--time: '%s' is not a time such as 90s, 10m, 2h or 1:30:00, of up to 366d"):format(word)
+end
+
+--- Makes a converter for a whole number that has a least value.
+---@param option string
+---@param least integer
+---@return fun(word: string): integer?, string?
+function arguments.at_least(option, least)
+  return function(word)
+    local number = arguments.whole_number(word)
+    local complaint = "%s: '%s' is not a whole number of at least %d"
+    return number and number >= least and number or nil, complaint:format(option, word, least)
+  end
+end
+
 --- A command with subcommands, which lists when it is given none.
 ---@param parser table
 ---@param name string

@@ -12,6 +12,9 @@ local text = require("heddle.util.text")
 local SECONDS = 2
 local ROWS_SHOWN = 50
 
+--- Actions that change nothing by themselves, or whose effect the table shows.
+local UNREMARKABLE = { claim = true, archive = true, backfill = true }
+
 --- Why each application waits, in a few words, by its number.
 ---@param cluster heddle.Sim
 ---@return table<integer, string>
@@ -34,7 +37,7 @@ local function try(snapshot, candidate)
   outcome.report = candidate and policies:load(candidate)
   function cluster.scheduler.on_action(action)
     local description = ("%s %s (%s)"):format(action.verb, action.target, action.by)
-    outcome.actions[description] = action.verb ~= "claim" and action.verb ~= "archive" or nil
+    outcome.actions[description] = not UNREMARKABLE[action.verb] or nil
   end
   cluster.paused = false
   cluster:settle()
@@ -44,6 +47,7 @@ local function try(snapshot, candidate)
   end
 
   local held = holds(cluster)
+  outcome.line_keys = policies:ask("line_keys") or {}
   for _, before in ipairs(snapshot.apps) do
     local app = cluster:app(before.number)
     local started = app and app.facts.containers - #before.containers / 2 or 0
@@ -61,15 +65,43 @@ local function try(snapshot, candidate)
   return outcome
 end
 
+--- Each application's place in its queue's line, by its number. Only those count that wait under both
+--- policies, or one that started would move all the rest.
+---@param snapshot table
+---@param keys table<integer, heddle.LineKey>
+---@param other_keys table<integer, heddle.LineKey>
+---@return table<integer, integer>
+local function places_in_line(snapshot, keys, other_keys)
+  local lines, places = {}, {}
+  for _, app in ipairs(snapshot.apps) do
+    local line = keys[app.number] and other_keys[app.number] and app.queue .. " " .. keys[app.number].label
+    if line then
+      lines[line] = lines[line] or {}
+      table.insert(lines[line], app.number)
+    end
+  end
+  for _, numbers in pairs(lines) do
+    table.sort(numbers, function(a, b)
+      return keys[a].key < keys[b].key or (keys[a].key == keys[b].key and keys[a].tie < keys[b].tie)
+    end)
+    for place, number in ipairs(numbers) do
+      places[number] = place
+    end
+  end
+  return places
+end
+
 ---@param snapshot table
 ---@param present table
 ---@param candidate table
 ---@return table[]
 local function differences(snapshot, present, candidate)
-  local found = {}
+  local found, places_now = {}, places_in_line(snapshot, present.line_keys, candidate.line_keys)
+  local places_after = places_in_line(snapshot, candidate.line_keys, present.line_keys)
   for _, app in ipairs(snapshot.apps) do
     local now, after = present.apps[app.number], candidate.apps[app.number]
-    if now.started ~= after.started or now.held ~= after.held then
+    local has_moved = places_now[app.number] ~= places_after[app.number]
+    if now.started ~= after.started or now.held ~= after.held or has_moved then
       table.insert(found, {
         app = now.id or after.id,
         user = app.user,
@@ -78,6 +110,8 @@ local function differences(snapshot, present, candidate)
         would_start = after.started,
         held_now = now.held,
         would_be_held = after.held,
+        place_now = has_moved and places_now[app.number] or nil,
+        would_have_place = has_moved and places_after[app.number] or nil,
       })
     end
   end
@@ -101,13 +135,14 @@ local function describe(report)
       app.would_start - app.starts_now,
       app.held_now,
       app.would_be_held,
+      app.place_now and ("%d -> %d"):format(app.place_now, app.would_have_place),
     }
   end
   local headings =
-    { "APPLICATION", "USER", "QUEUE", "WOULD START", "HELD NOW BY", "WOULD BE HELD BY" }
+    { "APPLICATION", "USER", "QUEUE", "WOULD START", "HELD NOW BY", "WOULD BE HELD BY", "PLACE IN LINE" }
   table.insert(
     parts,
-    rows[1] and tabulate(headings, rows) or "No application would start or be held differently."
+    rows[1] and tabulate(headings, rows) or "No application would start or be held differently, or change its place in line."
   )
   parts[#parts + 1] = #report.apps > ROWS_SHOWN
       and ("... and %d more; --json has all"):format(#report.apps - ROWS_SHOWN)

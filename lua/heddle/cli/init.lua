@@ -18,6 +18,7 @@ local COMMAND_FILES = {
   "reservations",
   "services",
   "policies",
+  "data",
   "failover",
   "stores",
   "repl",

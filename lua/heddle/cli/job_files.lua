@@ -133,6 +133,31 @@ function job_files.locate(client, config, place)
   return path and on_this_machine(path) or in_hdfs(client, config, place)
 end
 
+--- A task starts in an empty directory, so a program that is named by a relative path is sent along,
+--- unless the job brings it already, or goes to a directory that may have it.
+---@param options table # Its `argv` and `file` are changed.
+function job_files.add_program(options)
+  local program = options.argv[1]
+  if options.chdir or program:find("^/") or not program:find("/") then
+    return
+  end
+  local top = program:gsub("^%./+", ""):match("^[^/]*")
+  for _, kind in ipairs({ "file", "archive" }) do
+    for _, word in ipairs(options[kind]) do
+      if top == word:match("#([^#]+)$") or top == text.last_part(word, "/") then
+        return
+      end
+    end
+  end
+  if C.file_status(program).type ~= C.FILE_REGULAR then
+    local advice = "%s is not a file here, and a task starts in an empty directory. Send it with --file, "
+      .. "or name the directory that has it on the nodes with --chdir"
+    refusal.raise(advice, program)
+  end
+  table.insert(options.file, program)
+  options.argv[1] = "./" .. text.last_part(program, "/")
+end
+
 ---@param client heddle.Client
 ---@param config heddle.Config
 ---@param options table

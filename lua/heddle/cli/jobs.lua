@@ -3,6 +3,7 @@ local C = require("heddle.native").C
 local Client = require("heddle.cli.client")
 local LogTail = require("heddle.cli.log_tail")
 local arguments = require("heddle.cli.arguments")
+local files = require("heddle.util.files")
 local job_files = require("heddle.cli.job_files")
 local json = require("heddle.util.json")
 local output = require("heddle.cli.output")
@@ -12,7 +13,7 @@ local text = require("heddle.util.text")
 
 local POLL_MS = 100
 local PATIENCE_MS = 3000
-local EXIT_INTERRUPTED, EXIT_KILLED = 130, 137
+local EXIT_NOT_FOUND, EXIT_INTERRUPTED, EXIT_KILLED = 127, 130, 137
 
 --- NAME alone passes on this shell's value.
 ---@param options table
@@ -25,6 +26,36 @@ local function environment_of(options)
     definitions[index] = own and definition .. "=" .. own or definition
   end
   return definitions[1] and definitions or nil
+end
+
+---@param options table
+---@return table<string, string>?
+local function params_of(options)
+  local params = {}
+  for _, definition in ipairs(options.param) do
+    local name, value = definition:match("^([^=]+)=(.*)$")
+    params[refusal.check(name, "--param takes NAME=VALUE, not " .. definition)] = value
+  end
+  return next(params) and params or nil
+end
+
+---@param options table
+---@return table<string, integer>
+local function size_of(options)
+  local size = arguments.size(options)
+  size["yarn.io/gpu"] = options.gpus ~= 0 and options.gpus or size["yarn.io/gpu"]
+  return size
+end
+
+---@param path? string
+---@param directory? string # That it is relative to; by default, this one.
+---@return string?
+local function absolute(path, directory)
+  if not path or path:find("^/") then
+    return path
+  end
+  refusal.check(path ~= "", "--chdir and --output need a path")
+  return ("%s/%s"):format(directory or files.absolute("."), path)
 end
 
 --- Whether its node is sure to be there with its output. Other negative codes are for what was
@@ -44,10 +75,12 @@ local function take_event(client, tails, event, several)
   if event.container then
     tails[event.number] = LogTail.new(client, event, several)
     return
-  elseif event.again then
-    output.remark("heddle: task %d will run again: %s", event.task, event.why)
   elseif tails[event.number] and has_run(event.exit_code) then
     tails[event.number]:copy(true, true)
+  end
+  if event.again then
+    local why = event.why ~= "" and event.why or ("it exited with status %d"):format(event.exit_code)
+    output.remark("heddle: task %d will run again: %s", event.task, why)
   end
   tails[event.number] = nil
 end
@@ -119,12 +152,21 @@ end
 local function run(options, config)
   local client = Client.connect(config)
   C.terminal_catch_interrupts()
-  local listed = job_files.of(client, config, options)
+  job_files.add_program(options)
+  local listed, chdir = job_files.of(client, config, options), absolute(options.chdir)
   local app = submit(client, {
     key = secrets.random(),
     argv = options.argv,
     count = options.count,
-    resources = arguments.size(options),
+    resources = size_of(options),
+    time_limit = options.time,
+    retries = options.retries,
+    after = options.after[1] and text.split(table.concat(options.after, ","), ","),
+    max_running = options.max_running,
+    keep_going = options.keep_going,
+    chdir = chdir,
+    output = absolute(options.output, chdir),
+    params = params_of(options),
     gang = options.gang,
     label = options.label,
     reservation = options.reservation,
@@ -148,6 +190,10 @@ local function run(options, config)
   if app.diagnostics ~= "" and not plain_failure then
     output.remark("heddle: %s", app.diagnostics)
   end
+  local program = options.argv[1]
+  if app.exit_code == EXIT_NOT_FOUND and not program:find("/") and files.exists(program) then
+    output.remark("heddle: to send this directory's %s along, run it as ./%s", program, program)
+  end
   return app.exit_code or C.terminal_was_interrupted() and EXIT_INTERRUPTED or EXIT_KILLED
 end
 
@@ -160,14 +206,33 @@ return function(parser, commands)
   command
     :option("-n --count", "How many tasks; each finds its number in $HEDDLE_TASK.", "1")
     :convert(arguments.whole_number)
+  command:option("--gpus", "GPUs for each task."):argname("N"):convert(arguments.at_least("--gpus", 0))
+  command
+    :option("--time", "How long each task may run, such as 90s, 2h or 1:30:00.")
+    :convert(arguments.time_limit)
+  command
+    :option("--retries", "How many times a task that fails is run again.")
+    :argname("N")
+    :convert(arguments.at_least("--retries", 0))
+  command:option("--after", "Start once this application has succeeded."):argname("ID"):count("*")
+  command
+    :option("--max-running", "How many of its tasks may run at once.")
+    :argname("N")
+    :convert(arguments.at_least("--max-running", 1))
+  command:option("--chdir", "The directory that its tasks run in, on their nodes."):argname("DIR")
+  command
+    :option("--output", "The file that its tasks write to, on their nodes. %j is its id, and %t the task.")
+    :argname("PATH")
   command:option("--label", "Run it on the nodes that have this label.")
   command:flag("--gang", "Start all of its tasks together, or none.")
+  command:flag("--keep-going", "When a task of a gang fails, leave the others running.")
   command:option("--reservation", "Run it in a reservation."):argname("ID")
   command:option("--name", "Its name; by default the program's.")
   command
     :option("--priority", "Higher goes first in its queue.", "0")
     :convert(arguments.whole_number)
   command:option("--tag", "A tag, for policies to read."):count("*")
+  command:option("--param", "A parameter, for policies to read."):argname("NAME=VALUE"):count("*")
   command
     :option("--env", "A variable; without a value, this shell's.")
     :argname("NAME[=VALUE]")

@@ -36,7 +36,9 @@ nodes.list = output.table(
       degrees(node.temperature),
       node.sensor,
     }
-  end
+  end,
+  "total",
+  usage
 )
 
 local describe_sensors = output.table(
@@ -77,6 +79,9 @@ local function describe(node)
     { "usable", percent(node.share) },
   }) do
     lines[#lines + 1] = row[2] and ("%-12s %s"):format(row[1], row[2])
+  end
+  for _, name in ipairs(output.custom_resources({ node }, "total")) do
+    table.insert(lines, ("%-12s %s"):format(name, usage(node, name)))
   end
   local parts = { output.indented(lines) }
   parts[#parts + 1] = node.sensors[1] and describe_sensors(node.sensors)

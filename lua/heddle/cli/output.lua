@@ -31,15 +31,52 @@ end
 --- Makes a `describe` for a list.
 ---@param headings string[]
 ---@param row_of fun(item: any): any[]
+---@param field? string # That has an item's amounts of custom resources,
+---@param cell? fun(item: table, resource: string): any # and how to show one.
 ---@return fun(items: any[]): string
-function output.table(headings, row_of)
+function output.table(headings, row_of, field, cell)
   return function(items)
     local rows = {}
     for index, item in ipairs(items) do
       rows[index] = row_of(item)
     end
-    return tabulate(headings, rows)
+    return tabulate(output.with_resources(headings, rows, field and items or {}, field or "", cell))
   end
+end
+
+--- The custom resources that any of the items has an amount for, even if that is none.
+---@param items table[]
+---@param field string # That has an item's amounts.
+---@return string[]
+function output.custom_resources(items, field)
+  local found = {}
+  for _, item in ipairs(items) do
+    for name in pairs(item[field] or {}) do
+      found[name] = name ~= "memory" and name ~= "vcores" or nil
+    end
+  end
+  return text.sorted_keys(found)
+end
+
+--- Adds a column for each custom resource to a table that has a row for each item. They come last,
+--- so that no column's number depends on the cluster.
+---@param headings string[]
+---@param rows any[][]
+---@param items table[]
+---@param field string
+---@param cell? fun(item: table, resource: string): any # By default, its amount.
+---@return string[] headings
+---@return any[][] rows
+function output.with_resources(headings, rows, items, field, cell)
+  headings = { unpack(headings) }
+  for _, name in ipairs(output.custom_resources(items, field)) do
+    table.insert(headings, name:upper())
+    for index, item in ipairs(items) do
+      local amount = item[field] and item[field][name]
+      rows[index][#headings] = amount and cell and cell(item, name) or amount
+    end
+  end
+  return headings, rows
 end
 
 --- A headline, with any further lines indented beneath it.

@@ -26,11 +26,12 @@ local describe_apps = output.table(
   function(app)
     local state = app.state == "FINISHED" and app.final_status or app.state
     return { app.id, app.name, app.user, app.queue, state, app.containers, app.pending, app.memory }
-  end
+  end,
+  "resources"
 )
 
 local APP_FIELDS = "name type user queue priority state final_status exit_code attempt containers pending "
-  .. "memory vcores memory_seconds vcore_seconds submitted launched finished diagnostics"
+  .. "memory vcores memory_seconds vcore_seconds time_limit submitted launched finished diagnostics"
 local TIMES = { submitted = true, launched = true, finished = true }
 
 ---@param app table
@@ -41,7 +42,22 @@ local function describe_app(app)
     local value = app[field] and TIMES[field] and text.timestamp(app[field] / 1000) or app[field]
     lines[#lines + 1] = value and value ~= "" and ("%-15s %s"):format(field, value) or nil
   end
+  for _, name in ipairs(output.custom_resources({ app }, "resources")) do
+    table.insert(lines, ("%-15s %d"):format(name, app.resources[name]))
+  end
+  for _, name in ipairs(text.sorted_keys(app.params or {})) do
+    table.insert(lines, ("%-15s %s=%s"):format("param", name, app.params[name]))
+  end
   return output.indented(lines)
+end
+
+---@param container table
+---@param resource string
+---@return any
+local function amount_and_devices(container, resource)
+  local amount, devices = container.resources[resource], container.devices
+  local has_devices = devices and resource == "yarn.io/gpu"
+  return has_devices and ("%d (%s)"):format(amount, table.concat(devices, ",")) or amount
 end
 
 local describe_containers = output.table({ "CONTAINER", "NODE", "STATE", "DISKS" }, function(each)
@@ -52,7 +68,7 @@ local describe_containers = output.table({ "CONTAINER", "NODE", "STATE", "DISKS"
     each.running and "RUNNING" or "ENDED",
     disks,
   }
-end)
+end, "resources", amount_and_devices)
 
 ---@param number number
 ---@return string
@@ -90,17 +106,20 @@ end
 local function describe_queues(queues)
   local headings, rows =
     { "QUEUE", "STATE", "CAPACITY", "OF CLUSTER", "MAXIMUM", "USED", "MEMORY", "APPS" }, {}
+  local shown = {}
   for _, queue in ipairs(queues) do
+    table.insert(shown, queue)
     headings[9] = headings[9] or queue.overridden and "OVERRIDE"
     table.insert(rows, queue_row(queue.path, queue))
     for _, label in ipairs(text.sorted_keys(queue.partitions or {})) do
       if takes_part(queue.partitions[label]) then
         headings[1] = "QUEUE[LABEL]"
+        table.insert(shown, queue.partitions[label])
         table.insert(rows, queue_row(("%s[%s]"):format(queue.path, label), queue.partitions[label]))
       end
     end
   end
-  return tabulate(headings, rows)
+  return tabulate(output.with_resources(headings, rows, shown, "resources"))
 end
 
 ---@param acls table

@@ -133,6 +133,7 @@ local function stage_workload(config, options, remarks)
   end
   for _, job in ipairs(workload.jobs) do
     local queue = deal and deal(job.queue) or job.queue
+    job.gang = options.gang or job.gang
     cluster:after(job.at or 0, function()
       replay:submit(job, queue)
     end)
@@ -234,6 +235,9 @@ local function simulate(options, config)
   if options.live and (options.heat or options.seed) then
     refusal.raise("--heat needs a workload: a snapshot keeps the temperatures that it has")
   end
+  if options.live and options.gang then
+    refusal.raise("--gang needs a workload: a snapshot's applications are gangs or not already")
+  end
   local shapes_nodes = options.topology
     or options.nodes
     or options.node_memory
@@ -315,6 +319,7 @@ return function(parser, commands)
     :argument("workload", "A scenario (.lua), an SWF log (.swf) or an SLS trace (.json).")
     :args("?")
   command:flag("--live", "Start from a snapshot of the running cluster instead.")
+  command:flag("--gang", "Start all the tasks of each job together, or none.")
   command:option("--compare", "Run another configuration directory beside it."):argname("DIR")
   command:option("--html", "Also write a report with plots."):argname("FILE")
   command:option("--nodes", "Use this many like nodes."):argname("N"):convert(positive)

@@ -57,8 +57,11 @@ local function headlines(now, before)
       text.size(used.memory),
       text.size(total.memory)
     ),
-    ("vcores %s %d of %d"):format(bar(used.vcores, total.vcores), used.vcores, total.vcores),
   }
+  for _, name in ipairs({ "vcores", unpack(output.custom_resources({ now }, "total")) }) do
+    local filled = bar(used[name], total[name])
+    table.insert(lines, ("%s %s %d of %d"):format(name, filled, used[name], total[name]))
+  end
   for _, failure in ipairs(now.failures) do
     table.insert(lines, output.styled("red", text.printable(failure)))
   end
@@ -106,10 +109,12 @@ end
 
 ---@param apps table[]
 ---@return any[][]
+---@return table[] # The application of each.
 local function app_rows(apps)
-  local rows = {}
+  local rows, shown = {}, {}
   for _, app in ipairs(apps) do
     if not app.finished then
+      table.insert(shown, app)
       table.insert(rows, {
         tonumber(text.last_part(app.id, "_")),
         text.cut(app.name, 24),
@@ -122,7 +127,7 @@ local function app_rows(apps)
       })
     end
   end
-  return rows
+  return rows, shown
 end
 
 ---@param nodes table[]
@@ -147,9 +152,12 @@ local NODE_HEADINGS = { "HOTTEST NODE", "CELSIUS", "USABLE", "MEMORY" }
 ---@return string[]
 local function draw(seen, before, height)
   local lines = headlines(seen.overview, before and before.overview)
-  add_table(lines, QUEUE_HEADINGS, queue_rows(seen.queues), math.floor(height / 4))
+  local headings, rows = output.with_resources(QUEUE_HEADINGS, queue_rows(seen.queues), seen.queues, "resources")
+  add_table(lines, headings, rows, math.floor(height / 4))
   add_table(lines, NODE_HEADINGS, node_rows(seen.nodes), math.floor(height / 8))
-  add_table(lines, APP_HEADINGS, app_rows(seen.apps.rows), height - #lines - 2)
+  local unfinished_rows, unfinished = app_rows(seen.apps.rows)
+  headings, rows = output.with_resources(APP_HEADINGS, unfinished_rows, unfinished, "resources")
+  add_table(lines, headings, rows, height - #lines - 2)
   return lines
 end
 

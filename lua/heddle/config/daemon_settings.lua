@@ -197,6 +197,9 @@ function settings.agent(config)
   local agent = native.new("struct agent_settings", fields)
   access.read(config, agent)
   read_node_size(config, agent)
+  if fields.gpus[1] then
+    agent.total.of[agent.cluster.device_kind] = #fields.gpus
+  end
   agent.listen = listening_endpoint(config, address, "nodemanager", agent.trust)
   return agent
 end

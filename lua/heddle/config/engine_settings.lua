@@ -1,4 +1,5 @@
 --- The engine's settings, from the configuration. They hold until the manager restarts.
+local gpus = require("heddle.config.gpus")
 local keys = require("heddle.config.keys")
 local native = require("heddle.native")
 local text = require("heddle.util.text")
@@ -73,6 +74,7 @@ local function add_custom_kind(config, settings, name)
   end
   settings.kind[kind].name = name
   settings.kind[kind].units = units
+  settings.device_kind = name == gpus.RESOURCE and kind or settings.device_kind
   settings.minimum.of[kind] = keys.amount(config, prefix .. ".minimum-allocation", 0)
   settings.maximum.of[kind] = keys.amount(config, prefix .. ".maximum-allocation", C.MAX_AMOUNT)
   settings.kinds = kind + 1

@@ -84,6 +84,8 @@ function keys.read(config, name)
       config:refuse(name, "cannot be '%s'; %s", value, text.suggest(value, key.choices))
     end
     return value:lower()
+  elseif key.pattern and not value:find(key.pattern) then
+    config:refuse(name, "must be %s", key.form)
   elseif key.type == "text" then
     return value
   elseif key.type == "boolean" then

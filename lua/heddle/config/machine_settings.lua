@@ -1,7 +1,8 @@
---- The agent's settings for its machine: sensors, disks, health scripts, limits and fetching.
+--- The agent's settings for its machine: sensors, disks, GPUs, health scripts, limits and fetching.
 local access = require("heddle.config.access")
 local aggregation = require("heddle.config.aggregation")
 local files = require("heddle.util.files")
+local gpus = require("heddle.config.gpus")
 local keys = require("heddle.config.keys")
 local native = require("heddle.native")
 local text = require("heddle.util.text")
@@ -12,6 +13,7 @@ local C = native.C
 local machine_settings = {}
 
 local CHECKER, HEALTH = "yarn.nodemanager.disk-health-checker.", "yarn.nodemanager.health-checker."
+local ATTRIBUTES = "yarn.nodemanager.node-attributes.provider"
 local FULLEST = CHECKER .. "max-disk-utilization-per-disk-percentage"
 
 --- Unless a percentage is set, a disk that has this much left is not full.
@@ -78,23 +80,63 @@ local function add_disks(fields, config)
   }
 end
 
+--- Runs the script that `path` and `opts` name beneath a prefix.
+---@param config heddle.Config
+---@param prefix string
+---@return string?
+local function command_of(config, prefix)
+  local path = config:locate(text.trim(config:get(prefix .. "path") or ""):match(".+"))
+  if path and not files.exists(path) then
+    config:refuse(prefix .. "path", "names %s, which does not exist", path)
+  end
+  local words = { path }
+  for option in (config:get(prefix .. "opts") or ""):gmatch("[^,%s]+") do
+    table.insert(words, option)
+  end
+  return path and "exec " .. text.shell_words(words)
+end
+
+---@param config heddle.Config
+---@return table?
+local function attributes(config)
+  local provider = keys.read(config, ATTRIBUTES)
+  if provider and provider:lower() ~= "script" then
+    config:warn(ATTRIBUTES, "is not script, the one provider that agents have, so they report none")
+  elseif provider then
+    return {
+      command = command_of(config, ATTRIBUTES .. ".script.")
+        or config:refuse(ATTRIBUTES, "is script, so %s.script.path has to be set", ATTRIBUTES),
+      interval_ms = keys.read(config, ATTRIBUTES .. ".fetch-interval-ms"),
+      timeout_ms = keys.read(config, ATTRIBUTES .. ".fetch-timeout-ms"),
+    }
+  end
+end
+
+---@param fields table
+---@param config heddle.Config
+local function add_gpus(fields, config)
+  local paths, prefix = {}, keys.read(config, "heddle.agent.gpu-device-prefix")
+  for index = 1, C.MAX_DEVICES do
+    paths[index] = ""
+  end
+  fields.gpus, fields.devices = gpus.find(config, fields.cluster.device_kind ~= 0), 0
+  for _, gpu in ipairs(fields.gpus) do
+    fields.devices = fields.devices + 2 ^ gpu.index
+    paths[gpu.index + 1] = gpu.minor and prefix .. gpu.minor or ""
+  end
+  fields.device_files = texts(fields.gpus[1] and paths or {})
+end
+
 ---@param config heddle.Config
 ---@return table
 local function health(config)
   local scripts = {}
   for _, name in ipairs(text.split(keys.read(config, HEALTH .. "scripts"), ",")) do
     local prefix = HEALTH .. name .. "."
-    local path = config:locate(text.trim(config:get(prefix .. "path") or ""):match(".+"))
-    if path and not files.exists(path) then
-      config:refuse(prefix .. "path", "names %s, which does not exist", path)
-    end
-    local words = { path }
-    for option in (config:get(prefix .. "opts") or ""):gmatch("[^,%s]+") do
-      table.insert(words, option)
-    end
-    scripts[#scripts + 1] = path
+    local command = command_of(config, prefix)
+    scripts[#scripts + 1] = command
       and {
-        command = "exec " .. text.shell_words(words),
+        command = command,
         interval_ms = keys.amount(
           config,
           prefix .. "interval-ms",
@@ -157,7 +199,8 @@ function machine_settings.add(fields, config)
     interval_ms = keys.read(config, "heddle.agent.sensor-interval-ms"),
   }
   add_disks(fields, config)
-  fields.health = health(config)
+  add_gpus(fields, config)
+  fields.health, fields.attributes = health(config), attributes(config)
 
   fields.cgroups = keys.read(config, "heddle.agent.cgroups")
   if fields.cgroups ~= "own" and fields.cgroups ~= "off" and not fields.cgroups:find("^/") then

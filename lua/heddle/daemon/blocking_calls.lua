@@ -89,6 +89,12 @@ function Calls:probe(url, gets, bytes)
   end)
 end
 
+---@param url string
+---@param body string # JSON.
+function Calls:post(url, body)
+  return self:await(C.manager_post_json, url, body)
+end
+
 --- The answer is its status, its type and any location, a line each, and then its body.
 ---@param url string
 ---@param cookie string

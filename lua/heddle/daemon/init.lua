@@ -35,6 +35,7 @@ local StandbyRows = require("heddle.daemon.standby_rows")
 local Store = require("heddle.daemon.store")
 local TokenRenewer = require("heddle.daemon.security.token_renewer")
 local Tokens = require("heddle.daemon.security.tokens")
+local Webhook = require("heddle.daemon.webhook")
 
 local C = native.C
 
@@ -62,6 +63,7 @@ local C = native.C
 ---@field host_lists heddle.HostLists
 ---@field reloads heddle.Reloads
 ---@field repl_sessions heddle.ReplSessions
+---@field webhook heddle.Webhook
 ---@field accounts heddle.Accounts
 ---@field service_acls heddle.ServiceAcls
 ---@field audit heddle.Audit
@@ -87,7 +89,7 @@ local COMPARE_FILES_AFTER_MS = 1000
 ---@param config heddle.Config
 function Manager:assemble(config)
   self.fibers = Fibers.new(self.core)
-  self.launcher = Launcher.new(self)
+  self.launcher, self.webhook = Launcher.new(self), Webhook.new(self)
   self.scheduler = Scheduler.new({
     engine = C.manager_engine(self.core),
     core = self.core,
@@ -100,6 +102,9 @@ function Manager:assemble(config)
       if not action.idle then
         self.audit:done(actor, action.verb, subject)
       end
+    end,
+    on_event = function(event)
+      self.webhook:send(event)
     end,
   })
   self.calls, self.forks = BlockingCalls.new(self), Forks.new(self)

@@ -2,14 +2,18 @@
 --- containers that the manager starts itself, and tells drivers of those. Containers that an
 --- ApplicationMaster asks for are granted in C, and never come here.
 local collector = require("heddle.daemon.collector")
+local exit_codes = require("heddle.scheduler.exit_codes")
 local ffi = require("ffi")
 local history = require("heddle.facts.history")
 local ids = require("heddle.util.ids")
+local launches = require("heddle.drivers.launch_context")
 local native = require("heddle.native")
 local protobuf = require("heddle.hadoop.protobuf")
 local text = require("heddle.util.text")
 
 local C = native.C
+
+local REBUILD_WAIT_MS = 20
 
 --- A container as the manager remembers it: enough to call its node about it, even after the engine
 --- has forgotten it. It is stored as it is.
@@ -23,6 +27,7 @@ local C = native.C
 ---@field port integer
 ---@field started? number
 ---@field disks? string[] # Its main one first.
+---@field devices? integer[]
 ---@field url? string # Of its logs, on a stock NodeManager.
 
 ---@class heddle.AppRecord
@@ -141,6 +146,7 @@ function Launcher:run_of(record, container)
   local run = self:new_run(record, container.attempt, container.number, node.host.name, node.port)
   run.started = tonumber(container.started)
   run.disks = container.disks ~= 0 and fields.disks(container) or nil
+  run.devices = C.engine_devices_of(container) ~= 0 and fields.devices(container) or nil
   return run
 end
 
@@ -181,7 +187,7 @@ function Launcher:note_ended(record, number, exit_code, why)
     record.running[number] = nil
   end
   record.driver:ended(record, number, exit_code, why)
-  if run and exit_code == C.EXIT_PREEMPTED then
+  if run and (exit_code == C.EXIT_PREEMPTED or exit_code == C.EXIT_OVER_LIMIT) then
     self.manager.store:wait()
     self.manager.node_client:stop({ run })
   end
@@ -224,6 +230,28 @@ function Launcher:abandon(run, exit_code, why)
   if container then
     self.manager.scheduler.writer:end_container(container, exit_code, why)
   end
+end
+
+--- A launch with what scripts' `launch` adds to it. Returns nil if the container has ended, as it does
+--- if a script refuses it. While the policy is being rebuilt this waits, so that no wrapper is missed.
+---@param run heddle.Run
+---@param launch heddle.Launch
+---@return heddle.Launch?
+function Launcher:with_additions(run, launch)
+  local policies = self.manager.scheduler.policies
+  while policies:defines("launch") do
+    if not self:container_of(run) then
+      return nil
+    end
+    local added = policies:ask("launch", { app = run.app, container = run.number })
+    if added and added.refused then
+      return self:abandon(run, exit_codes.REFUSED, "a script would not launch it: " .. added.refused)
+    elseif added then
+      return launches.wrapped(launch, added.wrapper, added.environment)
+    end
+    self.manager.fibers:sleep(REBUILD_WAIT_MS)
+  end
+  return launch
 end
 
 --- The containers that ended last, of all applications.

@@ -75,6 +75,9 @@ function ReplSessions:supply(need)
     return policies.bookings:list(self.scheduler:now() / 1000)
   elseif need == "services" then
     return self.manager.services:summaries()
+  elseif need == "states" then
+    policies:commit_state()
+    return policies.states
   end
   return need == "queues" and policies:queues() or policies:ask(need) or {}
 end

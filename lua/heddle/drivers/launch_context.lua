@@ -16,6 +16,8 @@ local text = require("heddle.util.text")
 ---@field credentials? string
 ---@field disks? integer
 ---@field size? table<string, number>
+---@field chdir? string
+---@field output? string # A path, in which %j is the application's id and %t the task's number.
 
 ---@class heddle.JobFile
 ---@field name string # In the task's directory.
@@ -134,6 +136,20 @@ local function read_token(encoded, files)
   return credentials.add(nil, token)
 end
 
+---@param launch heddle.Launch
+local function check_paths(launch)
+  for _, field in ipairs({ "chdir", "output" }) do
+    if launch[field] and not (is_path(launch[field]) and launch[field]:find("^/")) then
+      refusal.raise("%s must be an absolute path of at most %d bytes", field, MAX_PATH)
+    end
+  end
+  for mark in (launch.output or ""):gmatch("%%.?") do
+    if not mark:find("^%%[jt%%]") then
+      refusal.raise("output has '%s', but knows only %%j, %%t and %%%%", mark)
+    end
+  end
+end
+
 ---@param request table
 ---@return heddle.Launch
 function launches.read(request)
@@ -145,7 +161,51 @@ function launches.read(request)
   local launch = { argv = request.argv, files = read_files(request.files or {}, request.count) }
   launch.environment, launch.disks = read_environment(request.environment or {})
   launch.credentials = request.hdfs_token and read_token(request.hdfs_token, launch.files)
+  launch.chdir, launch.output = request.chdir, request.output
+  check_paths(launch)
   return launch
+end
+
+---@param first any[]
+---@param second any[]
+---@return any[]
+local function joined(first, second)
+  return table.move(second, 1, #second, #first + 1, table.move(first, 1, #first, 1, {}))
+end
+
+--- A launch whose command is run by another.
+---@param launch heddle.Launch
+---@param wrapper string[]
+---@param environment? {name: string, value: string}[] # These win over its own.
+---@return heddle.Launch
+function launches.wrapped(launch, wrapper, environment)
+  local changed = {
+    argv = joined(wrapper, launch.argv),
+    environment = joined(launch.environment or {}, environment or {}),
+  }
+  return setmetatable(changed, { __index = launch })
+end
+
+--- The task itself enters its directory and opens its output, so that only its user's rights count.
+---@param launch heddle.Launch
+---@param task {app: string, index: integer, is_first_try: boolean, is_alone: boolean}
+---@return heddle.Launch
+function launches.with_paths(launch, task)
+  local lines = { 'export HEDDLE_WORK="$PWD"' }
+  if launch.chdir then
+    local enter = 'cd %s 2>/dev/null || { printf "heddle: cannot enter %%s\\n" %s >&2; exit 126; }'
+    local word = text.shell_words({ launch.chdir })
+    table.insert(lines, enter:format(word, word))
+  end
+  if launch.output then
+    local path = launch.output:gsub("%%(.)", { j = task.app, t = task.index, ["%"] = "%" })
+    local is_its_own = task.is_alone or launch.output:gsub("%%%%", ""):find("%%t")
+    local redirection = is_its_own and task.is_first_try and ">" or ">>"
+    table.insert(lines, ("exec %s%s 2>&1"):format(redirection, text.shell_words({ path })))
+  end
+  table.insert(lines, 'exec "$@"')
+  local script = (launch.chdir or launch.output) and table.concat(lines, "\n")
+  return script and launches.wrapped(launch, { "/bin/sh", "-c", script, "heddle" }) or launch
 end
 
 --- A stock NodeManager passes a command through two shells and substitutes words in it, as it does

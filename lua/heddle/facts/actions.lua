@@ -8,14 +8,15 @@
 ---@field or_kill? string # Of a move: why, if it is refused.
 ---@field nodes? integer[] # Of a claim or a loan: a slot and a serial number for each.
 ---@field label? string # Of a loan from any of its nodes,
----@field count? integer # and of how many containers.
+---@field count? integer # and of how many containers. A backfill has one too,
+---@field gatherer? string # and the id of the ask whose room it uses.
 ---@field time? number # When a claim or a warning runs out.
 ---@field allocation? heddle.Span[] # Of a reservation that is planned anew.
 ---@field by? string
 ---@field script? string # The name of the one that a warning or a claim belongs to.
 ---@field idle? boolean # It turned out to change nothing.
 
-local MAX_TEXT = 1000
+local MAX_TEXT, MAX_COUNT = 1000, 2 ^ 31 - 1
 
 ---@param action heddle.Action
 ---@param why any
@@ -41,6 +42,15 @@ local function with_time(action, time)
     error(action.verb .. " needs a time, in seconds since 1970", 3)
   end
   action.time = time
+end
+
+---@param action heddle.Action
+---@param count any
+local function with_count(action, count)
+  if not (type(count) == "number" and count >= 0 and count <= MAX_COUNT) then
+    error(action.verb .. " needs a number of containers", 4)
+  end
+  action.count = count
 end
 
 ---@param facts heddle.Facts
@@ -69,11 +79,14 @@ return function(facts, propose)
     action.nodes = {}
     if type(from) ~= "string" then
       add_node(action, from)
-    elseif count ~= nil and not (type(count) == "number" and count >= 0 and count < 2 ^ 31) then
-      error("borrow needs a number of containers", 3)
     else
-      action.label, action.count = from:sub(1, MAX_TEXT), count or 1
+      action.label = from:sub(1, MAX_TEXT)
+      with_count(action, count or 1)
     end
+  end)
+  method(facts.ask, "backfill", function(action, gatherer, count)
+    action.gatherer = facts.ask.fields.id(facts.ask.resolve(gatherer))
+    with_count(action, count or MAX_COUNT)
   end)
   method(facts.ask, "claim", function(action, nodes, time)
     if type(nodes) ~= "table" or (nodes[1] and not time) then

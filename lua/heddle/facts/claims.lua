@@ -1,5 +1,7 @@
 --- Claims and warnings, as fields of asks, nodes and containers. The engine keeps them.
-local C = require("heddle.native").C
+local native = require("heddle.native")
+
+local C = native.C
 
 local claims = {}
 
@@ -60,6 +62,16 @@ function claims.define(facts)
   end
   function facts.container.fields.deadline(container)
     return container.warning ~= nil and tonumber(container.warning.deadline) / 1000 or nil
+  end
+  function facts.ask.methods.expected_start(ask)
+    local forecast = native.new("struct forecast")
+    if C.engine_forecast(facts.engine, facts.ask.resolve(ask), forecast) then
+      return tonumber(forecast.start) / 1000, tonumber(forecast.spare)
+    end
+  end
+  function facts.node.methods.room_for(node, ask, once_cleared)
+    local object = facts.node.resolve(node)
+    return tonumber(C.engine_room_for(object, facts.ask.resolve(ask), once_cleared == true))
   end
   function facts.app.methods.newest(app, most, label, resource)
     return newest(facts, facts.app.resolve(app), most, label, resource)

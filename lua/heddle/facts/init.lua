@@ -2,6 +2,7 @@
 --- lua/heddle/api/facts.lua documents each field.
 local assumed = require("heddle.facts.assumed")
 local claims = require("heddle.facts.claims")
+local devices = require("heddle.facts.devices")
 local ffi = require("ffi")
 local ids = require("heddle.util.ids")
 local native = require("heddle.native")
@@ -196,6 +197,16 @@ local function define_app_usage(facts)
 
   fields.memory = usage_of(C.MEMORY)
   fields.vcores = usage_of(C.VCORES)
+  function fields.resources(app)
+    local amounts = {}
+    for index, name in ipairs(facts.resource_names) do
+      local usage = app.usage
+      repeat
+        amounts[name], usage = (amounts[name] or 0) + number(usage.used.of[index - 1]), usage.next
+      until usage == nil
+    end
+    return amounts
+  end
   function fields.containers(app)
     return sum_usages(app, containers_of)
   end
@@ -249,6 +260,21 @@ local function define_app(facts)
   end
   function fields.tags(app)
     return text.split(string_of(app.tags), "\n")
+  end
+  function fields.params(app)
+    local params = {}
+    for name, value in string_of(app.params):gmatch("([^=\n]+)=([^\n]*)") do
+      params[name] = value
+    end
+    return params
+  end
+  function fields.time_limit(app)
+    local lifetime = app.expires > 0 and app.expires - app.submitted or nil
+    local limit = app.time_limit > 0 and app.time_limit or lifetime
+    return limit and number(limit) / 1000
+  end
+  function fields.expires(app)
+    return app.expires > 0 and number(app.expires) / 1000 or nil
   end
   function fields.queue(app)
     local proposal = proposal_for(app)
@@ -309,6 +335,9 @@ local function define_ask(facts)
   fields.gang = plain_field("gang")
   function fields.label(ask)
     return string_of(ask.usage.partition.name)
+  end
+  function fields.waiting_since(ask)
+    return number(ask.raised) / 1000
   end
 end
 
@@ -384,6 +413,7 @@ return function(engine)
   define_ask(facts)
   define_container(facts)
   readings.define(facts)
+  devices.define(facts)
   claims.define(facts)
   assumed.define(facts)
   return facts

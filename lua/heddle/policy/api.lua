@@ -10,6 +10,7 @@ local text = require("heddle.util.text")
 
 local LOG_LINES_PER_SECOND = 20
 local MAX_METRICS = 1000
+local EVENTS_PER_SECOND, MAX_EVENT_KB = 100, 16
 
 --- The functions that are the same for every script.
 ---@param api table
@@ -44,7 +45,7 @@ end
 ---@param api table
 ---@param bundle heddle.Bundle
 local function add_configuration(api, bundle)
-  local decoded = {}
+  local decoded, sources = {}, {}
 
   function api.setting(key)
     return bundle.settings[key], bundle.origins[key]
@@ -61,15 +62,47 @@ local function add_configuration(api, bundle)
     return keys
   end
 
-  function api.data(name)
-    local file = bundle.data[name]
-    if not file then
-      error(("there is no data/%s.json"):format(name), 2)
+  function api.data(name, default)
+    local source = runtime.data[name] or bundle.data[name]
+    if not runtime.by_hook.tick and type(name) == "string" then -- Hooks are listed after loading.
+      runtime.data_read_by_loading[name] = true
     end
-    if decoded[name] == nil then
-      decoded[name] = json.decode(file)
+    if not source and default == nil then
+      error(("there is no data/%s.json, and heddle data set has given none"):format(name), 2)
+    elseif not source then
+      return default
+    elseif sources[name] ~= source then
+      decoded[name], sources[name] = json.decode(source), source
     end
     return decoded[name]
+  end
+end
+
+---@param api table
+---@param script heddle.Script
+local function add_events(api, script)
+  local second, events = 0, 0
+
+  function api.emit(name, fields)
+    if type(name) ~= "string" or #name > 100 or not name:find("^[%w_.-]+$") then
+      error("an event's name has up to 100 letters, digits and _.-", 2)
+    elseif fields ~= nil and type(fields) ~= "table" then
+      error("an event's fields are a table", 2)
+    elseif runtime.quiet then
+      return false
+    end
+    local encoded, now = fields and next(fields) and json.encode(fields) or "{}", api.now()
+    if #encoded > MAX_EVENT_KB * 1024 then
+      error(("an event may have at most %d KB of JSON"):format(MAX_EVENT_KB), 2)
+    end
+    events, second = math.floor(now) == second and events + 1 or 1, math.floor(now)
+    if events <= EVENTS_PER_SECOND then
+      local action = { verb = "emit", target = name, detail = encoded, by = script.file }
+      runtime.actions[#runtime.actions + 1], runtime.shared.has_output = action, true
+    elseif events == EVENTS_PER_SECOND + 1 and not runtime.silent then
+      log.warn("%s: more than %d events a second; dropping the rest", script.file, events - 1)
+    end
+    return events <= EVENTS_PER_SECOND
   end
 end
 
@@ -132,6 +165,7 @@ return function(script, bundle, make_require)
   add_facts(api)
   add_configuration(api, bundle)
   add_output(api, script)
+  add_events(api, script)
   add_scheduling(api, script)
   reservations.add_actions(api)
   api.fresh_require = make_require

@@ -34,5 +34,5 @@ end
 ---@return integer # The index of a disk of its node.
 return function(container)
   in_hand = container
-  return hooks.disk(runtime.facts.container.wrap(container), offer, indexes) or ANY
+  return hooks.choose("disk", runtime.facts.container.wrap(container), offer, indexes) or ANY
 end

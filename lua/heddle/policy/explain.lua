@@ -4,6 +4,7 @@ local ffi = require("ffi")
 local hooks = require("heddle.policy.hooks")
 local native = require("heddle.native")
 local objections = require("heddle.policy.objections")
+local placement = require("heddle.policy.placement")
 local runtime = require("heddle.policy.runtime")
 local text = require("heddle.util.text")
 
@@ -159,6 +160,10 @@ end
 local function objection(ask)
   local scheduler, reasons, gist = runtime.scheduler, {}, nil
   local script, refusal = objections.allow(ask)
+  if not script and runtime.facts.ask.resolve(ask).is_placed_by_script then
+    local planner, plan = placement.plan_gang(ask)
+    script, refusal = plan and not plan.nodes and planner or nil, plan and plan.reason
+  end
   if script then
     gist = credit(refusal, script.file)
     reasons[1] = gist
@@ -180,17 +185,21 @@ local GISTS = {
   [C.ASK_UNACCEPTED] = "no node with room is accepted",
 }
 
---- A short reason that looks at no nodes, and so can be had for every ask at once.
+--- A short reason that looks at no nodes.
 ---@param ask heddle.Ask
 ---@return string
-function explain.gist(ask)
-  if not explain.has_time() then
-    return UNEXAMINED
-  end
+function explain.reason(ask)
   local _, gist = objection(ask)
   local otherwise = runtime.facts.engine.refused_nodes ~= nil and GISTS[C.ASK_UNACCEPTED]
     or "no node has room"
   return gist or GISTS[tonumber(runtime.facts.ask.resolve(ask).state)] or otherwise
+end
+
+--- The same while there is time, so that it can be asked of every ask at once.
+---@param ask heddle.Ask
+---@return string
+function explain.gist(ask)
+  return explain.has_time() and explain.reason(ask) or UNEXAMINED
 end
 
 ---@param ask any
@@ -230,7 +239,12 @@ function explain.ask(ask)
   end
   if object.held_node ~= nil then
     local holding = "%s; %s is held for it until it has room"
-    return holding:format(reason, runtime.facts.node.wrap(object.held_node).id)
+    reason = holding:format(reason, runtime.facts.node.wrap(object.held_node).id)
+  end
+  local start = not ask.claimed_until and ask:expected_start()
+  if start then
+    local forecast = "%s; going by time limits, it is expected to start by %s"
+    reason = forecast:format(reason, text.timestamp(start))
   end
   return reason
 end

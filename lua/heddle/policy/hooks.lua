@@ -1,4 +1,4 @@
---- Calls the scripts' hooks and combines their answers: all must agree, ranks and penalties add,
+--- Calls the scripts' hooks and combines their answers: all must agree, ranks and scores add,
 --- and the smallest share or limit wins. A hook that raises an error abstains.
 --- On the hot path, tail calls stand in for short loops, which LuaJIT compiles badly.
 local log = require("heddle.util.log")
@@ -10,6 +10,7 @@ local C = native.C
 local hooks = {}
 
 local MAX_ERRORS_LOGGED = 100
+local LARGEST_TERM = 1e300
 
 --- What a script says is cut to this many bytes.
 hooks.MAX_REASON = 4000
@@ -92,11 +93,12 @@ end
 local call = hooks.call
 
 ---@param script heddle.Script
----@param subject heddle.App|heddle.Standing
+---@param subject heddle.App|{queue: string}
 ---@return boolean
 local function covers(script, subject)
   return not script.covers or script.covers[subject.queue]
 end
+hooks.covers = covers
 
 --- Counts an objection, and says whether to enforce it.
 ---@param script heddle.Script
@@ -149,6 +151,13 @@ function hooks.objector(hook, app, a, b, index)
   return hooks.objector(hook, app, a, b, (index or 1) + 1)
 end
 
+--- Opposite infinities would add up to no number.
+---@param term number
+---@return number
+local function bounded(term)
+  return math.min(math.max(term, -LARGEST_TERM), LARGEST_TERM)
+end
+
 --- Returns `value` if it is a number, and otherwise nil.
 ---@param script heddle.Script
 ---@param hook string
@@ -163,18 +172,40 @@ local function as_number(script, hook, value)
   end
 end
 
----@param app heddle.App
+--- What one script adds to a sum.
+---@param script heddle.Script
+---@param hook string
 ---@return number
-function hooks.rank(app)
+function hooks.term(script, hook, a, b)
+  local ok, answer = call(script, hook, a, b)
+  local term = ok and as_number(script, hook, answer) or 0
+  return term ~= 0 and hooks.objects(script, hook) and bounded(term) or 0
+end
+
+--- The sum of what the scripts say that cover the subject's queue.
+---@param hook string
+---@param subject heddle.App|{queue: string}
+---@return number
+function hooks.sum(hook, subject, a, b)
   local sum = 0
-  for _, script in ipairs(runtime.by_hook.rank) do
-    if covers(script, app) then
-      local ok, answer = call(script, "rank", app)
-      local rank = ok and as_number(script, "rank", answer) or 0
-      if rank ~= 0 and hooks.objects(script, "rank") then
-        sum = sum + rank
-      end
+  for _, script in ipairs(runtime.by_hook[hook]) do
+    sum = sum + (covers(script, subject) and hooks.term(script, hook, a, b) or 0)
+  end
+  return sum
+end
+
+--- How much rather than others the scripts would lose this container; false if one will not have it.
+---@param container heddle.Container
+---@return number|false
+function hooks.victim(container)
+  local sum, app = 0, container.app
+  for _, script in ipairs(runtime.by_hook.victim) do
+    local verdict = verdict_of(script, "victim", app, container)
+    if not verdict then
+      return false
     end
+    local term = verdict ~= true and as_number(script, "victim", verdict) or 0
+    sum = sum + (script.observing and 0 or bounded(term))
   end
   return sum
 end
@@ -203,21 +234,23 @@ function hooks.weigh(node)
   return total, smallest, file, reason
 end
 
---- The last script to name a disk decides, so that an operator's overrules the shipped one.
+--- The last script to name one decides, so that an operator's overrules the shipped one.
+---@param hook "disk"|"device"
 ---@param container heddle.Container
----@param offer fun(): heddle.Disk[] # Makes the list anew, since a script may have reordered it.
----@param indexes table<heddle.Disk, integer>
+---@param offer fun(): any[] # Makes the list anew, since a script may have reordered it.
+---@param indexes table<any, integer>
 ---@return integer? index
-function hooks.disk(container, offer, indexes)
-  local scripts = runtime.by_hook.disk
+function hooks.choose(hook, container, offer, indexes)
+  local scripts = runtime.by_hook[hook]
   for position = #scripts, 1, -1 do
     local script = scripts[position]
     if covers(script, container.app) then
-      local ok, disk = call(script, "disk", container, offer())
-      if ok and disk ~= nil and not indexes[disk] then
-        hooks.note_error(script, "disk", "it must return one of the disks that it is given")
-      elseif ok and disk ~= nil and not script.observing then
-        return indexes[disk]
+      local ok, choice = call(script, hook, container, offer())
+      if ok and choice ~= nil and not indexes[choice] then
+        local complaint = "it must return one of the %ss that it is given"
+        hooks.note_error(script, hook, complaint:format(hook))
+      elseif ok and choice ~= nil and not script.observing then
+        return indexes[choice]
       end
     end
   end
@@ -253,17 +286,29 @@ function hooks.user_limit(standing)
 end
 
 --- Tells every script of an event, during which they may act.
----@param hook "finished"|"tick"
+---@param hook "finished"|"ended"|"tick"
 ---@param subject any
 ---@param app? heddle.App
-function hooks.announce(hook, subject, app)
+---@param detail? any
+function hooks.announce(hook, subject, app, detail)
   runtime.may_act = true
   for _, script in ipairs(runtime.by_hook[hook]) do
     if not app or covers(script, app) then
-      call(script, hook, subject)
+      call(script, hook, subject, detail)
     end
   end
   runtime.may_act = false
+end
+
+--- Asks scripts something without its counting as a decision, and without their being able to act.
+---@param question function
+---@return any, any
+function hooks.quietly(question, ...)
+  local quiet, may_act = runtime.quiet, runtime.may_act
+  runtime.quiet, runtime.may_act = true, false
+  local first, second = question(...)
+  runtime.quiet, runtime.may_act = quiet, may_act
+  return first, second
 end
 
 return hooks

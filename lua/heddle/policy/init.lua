@@ -4,6 +4,7 @@
 --- A pointer that is held in a variable during a call has to be allocated, so the busy ones hold none.
 local add_actions = require("heddle.facts.actions")
 local choose_disk = require("heddle.policy.disk_choice")
+local explain = require("heddle.policy.explain")
 local ffi = require("ffi")
 local hooks = require("heddle.policy.hooks")
 local loader = require("heddle.policy.loader")
@@ -13,6 +14,7 @@ local message = require("heddle.util.message")
 local native = require("heddle.native")
 local objections = require("heddle.policy.objections")
 local parts = require("heddle.policy.parts")
+local placement = require("heddle.policy.placement")
 local questions = require("heddle.policy.questions")
 local reservations = require("heddle.policy.reservations")
 local runtime = require("heddle.policy.runtime")
@@ -26,6 +28,7 @@ local PartitionUsage = ffi.typeof("const struct partition_usage *")
 local Ask = ffi.typeof("const struct ask *")
 local Node = ffi.typeof("const struct node *")
 local Container = ffi.typeof("const struct container *")
+local Nodes, Shortlist = ffi.typeof("struct node **"), ffi.typeof("struct shortlist *")
 local Resources = ffi.typeof("const struct resources *")
 
 local NOBODY = -1
@@ -72,7 +75,7 @@ end
 function entries.joined(address)
   local app = facts.app.wrap(cast(App, address))
   if runtime.by_hook.rank[1] then
-    runtime.ranks[app] = hooks.rank(app)
+    runtime.ranks[app] = hooks.sum("rank", app, app)
   end
   tell("joined", app)
 end
@@ -153,7 +156,7 @@ end
 --- Ranks may follow the clock, so those of waiting applications are asked for again.
 local function rank_again()
   for app, rank in pairs(runtime.ranks) do
-    runtime.ranks[app] = app.pending > 0 and hooks.rank(app) or rank
+    runtime.ranks[app] = app.pending > 0 and hooks.sum("rank", app, app) or rank
     local usage = runtime.ranks[app] ~= rank and cast(PartitionUsage, facts.app.resolve(app).usage)
       or nil
     while usage ~= nil do
@@ -209,6 +212,28 @@ function entries.disk(address)
   return choose_disk(cast(Container, address))
 end
 
+function entries.device(address)
+  return placement.device(cast(Container, address))
+end
+
+function entries.score(ask, list)
+  return placement.score(facts.ask.wrap(cast(Ask, ask)), cast(Shortlist, list))
+end
+
+function entries.candidates(ask, list)
+  return placement.candidates(facts.ask.wrap(cast(Ask, ask)), cast(Shortlist, list))
+end
+
+function entries.place_gang(ask, nodes)
+  return placement.place_gang(facts.ask.wrap(cast(Ask, ask)), cast(Nodes, nodes))
+end
+
+--- A gang that a script places goes nowhere else.
+function entries.may_start(address)
+  local ask = ask_at(address)
+  return objections.may_start(ask) and not hooks.quietly(placement.plan_gang, ask) and 1 or 0
+end
+
 function entries.finished(address)
   local container = facts.container.wrap(cast(Container, address))
   hooks.announce("finished", container, container.app)
@@ -218,7 +243,7 @@ end
 local function propose(action)
   local script = runtime.scripts[runtime.accounts.running] or runtime.scheduler
   if not runtime.may_act then
-    error(("%s is for finished and tick; other hooks only answer"):format(action.verb), 3)
+    error(("%s is for finished, ended and tick; other hooks only answer"):format(action.verb), 3)
   elseif #runtime.actions >= MAX_PENDING_ACTIONS then
     error(("at most %d actions may be proposed at once"):format(MAX_PENDING_ACTIONS), 3)
   elseif hooks.objects(script, action.verb) then
@@ -226,6 +251,16 @@ local function propose(action)
     table.insert(runtime.actions, action)
     runtime.shared.has_output = true
   end
+end
+
+--- `ask.reason`. Working it out calls `allow`, which therefore cannot read it.
+---@param ask any
+---@return string
+local function reason_of(ask)
+  if not runtime.may_act then
+    error("ask.reason is for finished, ended and tick", 3)
+  end
+  return (hooks.quietly(explain.reason, facts.ask.wrap(ask)))
 end
 
 ---@type thread
@@ -246,6 +281,7 @@ function questions.load_more()
   end
   return {
     hooks = defined,
+    data_read = runtime.data_read_by_loading,
     roles = loader.roles(),
     has_terms = scheduler.terms ~= nil,
     refuses_all = runtime.refuses_all == true,
@@ -260,7 +296,7 @@ function questions.load(request)
   runtime.accounts, runtime.silent = runtime.shared.accounts, request.silent
   runtime.overrides, runtime.parts_aside = request.overrides, request.parts_aside or {}
   facts = make_facts(runtime.shared.engine)
-  runtime.facts = facts
+  runtime.facts, runtime.data, facts.ask.fields.reason = facts, request.data, reason_of
   runtime.call_ms = request.bundle.limits.call_ms
   local cluster =
     make_view(facts, { queues = questions.copy_queues, reservations = reservations.all })

@@ -19,6 +19,7 @@ local loader = {}
 ---@field states table<string, string>
 ---@field disabled table<string, boolean>
 ---@field overrides table<string, table>
+---@field data table<string, string>
 ---@field silent boolean
 ---@field stopped? table<string, heddle.Replacement> # By name.
 ---@field parts_aside? table<string, boolean>
@@ -27,12 +28,16 @@ local loader = {}
 
 local STEPS_PER_SCRIPT = 1000
 
-local HOOKS = text.split("admit allow rank weigh accepts disk finished tick user_limit", " ")
+local HOOKS = text.split(
+  "admit allow rank queue_penalty user_limit weigh accepts score candidates place_gang disk device"
+    .. " launch victim finished ended tick",
+  " "
+)
 
 --- These belong to the one script that says who is next.
 local SCHEDULER_HOOKS = text.split(
   "next waiting joined left charged resized headroom route may describe explain inherit audit"
-    .. " plan booked cancelled may_reserve terms",
+    .. " plan booked cancelled may_reserve terms line_key",
   " "
 )
 
@@ -42,7 +47,10 @@ local OPTIONS = {
 }
 
 --- What each key of a policy is.
-local ROLES = { queues = "option", packing = "option", mode = "option", on_error = "option" }
+local ROLES = {}
+for _, option in ipairs({ "queues", "packing", "packing_resource", "mode", "on_error" }) do
+  ROLES[option] = "option"
+end
 for _, hook in ipairs(HOOKS) do
   ROLES[hook] = "hook"
 end
@@ -65,6 +73,16 @@ local function make_require(script, bundle, modules, cluster)
   return add_require(globals, modules)
 end
 
+---@param name any
+---@return integer? # Its place in the engine's vectors.
+local function kind_of_resource(name)
+  for index, each in ipairs(runtime.facts.resource_names) do
+    if each == name then
+      return index - 1
+    end
+  end
+end
+
 ---@param policy table
 ---@param key any
 ---@param value any
@@ -84,6 +102,11 @@ local function check_key(policy, key, value)
     return ("%s cannot be '%s'; %s"):format(key, value, text.suggest(value, choices))
   elseif key == "packing" and not (type(value) == "number" and math.abs(value) <= 1000) then
     return "packing must be a number from -1000 to 1000"
+  elseif key == "packing_resource" and not kind_of_resource(value) then
+    local advice = text.suggest(value, runtime.facts.resource_names)
+    return ("there is no resource '%s' to pack by; %s"):format(value, advice)
+  elseif key == "candidates" and not policy.score then
+    return "candidates names the nodes to score, so its script needs score too"
   elseif key == "queues" and (type(value) ~= "table" or type(value[1]) ~= "string") then
     return 'queues must be a list of names, such as { "root.etl" }'
   end
@@ -192,6 +215,7 @@ function loader.roles()
     local policy = script.policy
     if policy.on_error == "refuse" and not script.observing and script ~= runtime.scheduler then
       local holds_asks = policy.allow or policy.accepts or policy.weigh or policy.user_limit
+      holds_asks = holds_asks or policy.place_gang or policy.launch
       local queues = policy.queues and table.move(policy.queues, 1, #policy.queues, 1, {})
       roles.refusing[script.name] = { queues = queues, holds_asks = holds_asks ~= nil }
     end
@@ -214,6 +238,9 @@ function loader.load(request, cluster)
     end
     if script.policy.packing and not script.observing then
       runtime.shared.policy.packing = script.policy.packing
+    end
+    if script.policy.packing_resource and not script.observing then
+      runtime.shared.policy.packing_kind = kind_of_resource(script.policy.packing_resource)
     end
     if name == request.minimal_for then
       make_minimal(script)

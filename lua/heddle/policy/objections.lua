@@ -24,7 +24,7 @@ end
 --- The tasks that come before the one in question.
 ---@param ask heddle.Ask
 ---@return integer
-local function gathered(ask)
+function objections.gathered(ask)
   local object = runtime.facts.ask.resolve(ask)
   return object.gang and math.min(object.claim_count, tonumber(object.count) - 1) or 0
 end
@@ -34,7 +34,7 @@ end
 ---@return heddle.Script?
 ---@return string? reason
 function objections.allow(ask)
-  local before = gathered(ask)
+  local before = objections.gathered(ask)
   local script, reason = objector(ask, nil, before)
   if not script and ask.gang and before == 0 and ask.count > 1 then
     return objector(ask, nil, ask.count - 1)
@@ -48,7 +48,7 @@ end
 ---@return heddle.Script?
 ---@return string? reason
 function objections.accepts(ask, node)
-  return objector(ask, node, gathered(ask))
+  return objector(ask, node, objections.gathered(ask))
 end
 
 ---@param ask heddle.Ask
@@ -82,11 +82,27 @@ end
 ---@return boolean
 ---@return boolean depends_on_scripts
 function objections.permits(ask, node, planned)
-  local quiet, may_act = runtime.quiet, runtime.may_act
-  runtime.quiet, runtime.may_act = true, false
-  local permitted = is_permitted(ask, node, planned)
-  runtime.quiet, runtime.may_act = quiet, may_act
-  return permitted, runtime.by_hook.accepts[1] ~= nil
+  return hooks.quietly(is_permitted, ask, node, planned), runtime.by_hook.accepts[1] ~= nil
+end
+
+---@param ask heddle.Ask
+---@return boolean
+local function may_start(ask)
+  local scheduler = runtime.scheduler
+  if scheduler.policy.explain then
+    local ok, limit = hooks.call(scheduler, "explain", ask.app, ask)
+    if limit or not ok then
+      return false
+    end
+  end
+  return not objections.allow(ask)
+end
+
+--- `heddle.may_start`: whether all that the ask lacks is room.
+---@param ask heddle.Ask
+---@return boolean
+function objections.may_start(ask)
+  return (hooks.quietly(may_start, ask))
 end
 
 return objections

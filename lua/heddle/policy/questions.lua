@@ -3,11 +3,13 @@ local admit = require("heddle.policy.admission")
 local buffer = require("string.buffer")
 local explain = require("heddle.policy.explain")
 local hooks = require("heddle.policy.hooks")
+local launch = require("heddle.policy.launch")
 local list = require("heddle.facts.list")
 local native = require("heddle.native")
 local parts = require("heddle.policy.parts")
 local queue_reports = require("heddle.policy.queue_reports")
 local runtime = require("heddle.policy.runtime")
+local standing = require("heddle.policy.standing")
 local state = require("heddle.policy.state")
 local terms = require("heddle.policy.terms")
 local text = require("heddle.util.text")
@@ -52,6 +54,28 @@ end
 ---@return heddle.Admission
 function questions.admit(request)
   return admit(app_numbered(request.app), request.queue, request.priority)
+end
+
+---@param request {app: integer, container: number}
+---@return heddle.LaunchAdditions
+function questions.launch(request)
+  local app = native.C.engine_find_app(runtime.facts.engine, request.app)
+  return launch(runtime.facts.container.wrap(native.C.engine_find_container(app, request.container)))
+end
+
+---@param request {app: integer, outcome: heddle.AppOutcome}
+---@return table
+function questions.ended(request)
+  local app = app_numbered(request.app)
+  hooks.announce("ended", app, app, request.outcome)
+  return {}
+end
+
+---@param request {name: string, json: string?}
+---@return table
+function questions.set_data(request)
+  runtime.data[request.name] = request.json
+  return {}
 end
 
 ---@param request {caller: heddle.Caller, queue: string}
@@ -221,7 +245,17 @@ questions.explain_app = quietly(function(number)
     end
     explained[index] = { count = ask.count, size = ask.resources, reason = explain.ask(ask) }
   end
-  return { asks = explained, more = #asks - #explained }
+  local lines = asks[1] and standing.describe(asks[1])
+  return { asks = explained, more = #asks - #explained, standing = lines }
+end)
+
+--- Of each application that waits, by its number.
+questions.line_keys = quietly(function()
+  local keys = {}
+  for _, object in ipairs(runtime.facts.app.all()) do
+    keys[object.number] = explain.has_time() and standing.line_key(object) or nil
+  end
+  return keys
 end)
 
 questions.explain_node = quietly(function(slot)

@@ -27,7 +27,7 @@ local function fill_in(queue, path)
   queue.path, queue.name = path, type(queue.name) == "string" and queue.name or path:match("[^.]*$")
   queue.state = STATES[queue.state] and queue.state or "RUNNING"
   queue.configured = queue.configured == true
-  for _, field in ipairs({ "labels", "details", "partitions", "maximum_resources" }) do
+  for _, field in ipairs({ "labels", "details", "partitions", "resources", "maximum_resources" }) do
     if queue[field] ~= nil and type(queue[field]) ~= "table" then
       queue[field] = nil
     end

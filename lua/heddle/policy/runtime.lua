@@ -32,6 +32,8 @@
 ---@field reservations table<string, string> # By id, serialized, so that no script can change one.
 ---@field warnings? string[] # Collected until the VM takes over.
 ---@field overrides table<string, table> # By queue path.
+---@field data table<string, string> # What `heddle data set` has given, as JSON.
+---@field data_read_by_loading table<string, boolean> # A script may have kept it, and would miss a change.
 ---@field call_ms integer # The time limit of one call.
 ---@field partition_numbers table<string, integer> # By label.
 ---@field parts table<string, heddle.Part> # By name.
@@ -51,6 +53,8 @@ local runtime = {
   ranks = {},
   partition_numbers = {},
   actions = {},
+  data = {},
+  data_read_by_loading = {},
   reservations = {},
   warnings = {},
   parts = {},

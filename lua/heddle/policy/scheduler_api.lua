@@ -9,7 +9,7 @@ local runtime = require("heddle.policy.runtime")
 
 local C = native.C
 
-local MAX_BORROWERS = 1000
+local MAX_FOUND = 1000
 
 ---@param api table
 local function add_choosing(api)
@@ -21,6 +21,14 @@ local function add_choosing(api)
 
   function api.rank(app)
     return runtime.ranks[app] or 0
+  end
+
+  function api.queue_penalty(path)
+    return math.max(hooks.sum("queue_penalty", { queue = path }, path), 0)
+  end
+
+  function api.defines(hook)
+    return runtime.by_hook[hook] ~= nil and runtime.by_hook[hook][1] ~= nil
   end
 
   function api.next_size(app, fit_mask, label)
@@ -43,21 +51,31 @@ local function add_choosing(api)
   end
 end
 
+---@param most? integer
+---@param find fun(found: any, most: integer): any # Fills an array, and says with how many.
+---@return heddle.Ask[]
+local function find_asks(most, find)
+  most = math.max(math.min(most or MAX_FOUND, MAX_FOUND), 0)
+  local found, asks = native.new("struct ask *[?]", most), {}
+  for index = 1, tonumber(find(found, most)) do
+    asks[index] = runtime.facts.ask.wrap(found[index - 1])
+  end
+  return asks
+end
+
 ---@param label string
 ---@param most? integer
 ---@return heddle.Ask[]
 ---@return heddle.Resources
 local function borrowers(label, most)
-  local facts, asks = runtime.facts, {}
+  local facts = runtime.facts
   local partition = C.engine_find_partition(facts.engine, label)
   if partition == nil then -- Queues may name a label before it is added.
-    return asks, facts:resources(native.new("struct resources"))
+    return {}, facts:resources(native.new("struct resources"))
   end
-  most = partition.shared and math.max(math.min(most or MAX_BORROWERS, MAX_BORROWERS), 0) or 0
-  local found = native.new("struct ask *[?]", most)
-  for index = 1, tonumber(C.engine_find_borrowers(facts.engine, partition, found, most)) do
-    asks[index] = facts.ask.wrap(found[index - 1])
-  end
+  local asks = find_asks(not partition.shared and 0 or most, function(found, room)
+    return C.engine_find_borrowers(facts.engine, partition, found, room)
+  end)
   local free, used = facts:resources(partition.total), facts:resources(partition.used)
   for name, on_closed in pairs(facts:resources(partition.used_when_closed)) do
     free[name] = free[name] - used[name] + on_closed
@@ -71,7 +89,21 @@ local function add_preempting(api, script)
   local facts = runtime.facts
 
   api.permits = objections.permits
+  api.may_start = objections.may_start
+  api.victim = hooks.victim
   api.borrowers = borrowers
+
+  function api.gatherers(most)
+    return find_asks(most, function(found, room)
+      return C.engine_find_gatherers(facts.engine, found, room)
+    end)
+  end
+
+  function api.backfillers(gatherer, most)
+    return find_asks(most, function(found, room)
+      return C.engine_find_backfillers(facts.ask.resolve(gatherer), found, room)
+    end)
+  end
 
   function api.exists(handle)
     local kind = facts.container.is(handle) and facts.container

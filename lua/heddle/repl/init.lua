@@ -1,6 +1,7 @@
 --- One REPL connection, inside its sandbox. Facts are as they stood when the line began. What only the
 --- policy knows is fetched when a line first needs it: the line waits, as a coroutine, for the host.
 local add_actions = require("heddle.facts.actions")
+local buffer = require("string.buffer")
 local HELP = require("heddle.repl.help")
 local history = require("heddle.facts.history")
 local list = require("heddle.facts.list")
@@ -19,8 +20,7 @@ local NO_CODE = "the REPL loads no code; to run a file, use heddle repl <FILE"
 local ADVICE = {
   os = "use now() and date() for the time",
   io = "the REPL has no files; use print, and redirect the output of heddle repl -e",
-  heddle = "it is for scripts; the REPL has cluster, now() and date(), and help() says more",
-  state = "it is each script's own; cluster.policies has the metrics that scripts publish",
+  state = "heddle.state has each script's, by the script's name",
   coroutine = "the REPL cannot use it",
   require = NO_CODE,
   package = NO_CODE,
@@ -111,6 +111,24 @@ local function sources(facts, ring)
   }
 end
 
+--- The global `heddle`, of which the REPL has only a copy of every script's state.
+---@return table
+local function library()
+  return setmetatable({}, {
+    __metatable = "heddle",
+    __index = function(_, name)
+      if name ~= "state" then
+        error(("heddle.%s is for scripts; the REPL has heddle.state, and help() says more"):format(name), 2)
+      end
+      local states = {}
+      for script, encoded in pairs(fetch("states")) do
+        states[script] = buffer.decode(encoded)
+      end
+      return states
+    end,
+  })
+end
+
 ---@param addresses {engine: number, history: number}
 function methods.open(addresses)
   local facts = make_facts(addresses.engine)
@@ -122,7 +140,7 @@ function methods.open(addresses)
     return fetch("gists")[ask.pooled.slot]
   end
 
-  globals = sandbox_globals({ cluster = cluster }, ADVICE)
+  globals = sandbox_globals({ cluster = cluster, heddle = library() }, ADVICE)
   rawset(globals, "coroutine", nil) -- Yielding is how a line talks to the host.
   function globals.help()
     return HELP
@@ -210,6 +228,8 @@ local function members(value, separator)
     return text.sorted_keys(separator == ":" and kind.methods or kind.fields)
   elseif getmetatable(value) == "cluster" then
     return list_names
+  elseif getmetatable(value) == "heddle" then
+    return { "state" }
   elseif separator == ":" then
     return list.is(value) and list.method_names
       or text.sorted_keys(METHODS_OF[getmetatable(value)] or {})

@@ -85,22 +85,31 @@ function actions.warn(scheduler, action)
   end
 end
 
+--- Returns nil unless it still waits.
+---@param engine any
+---@param id string
+---@return any
+local function find_ask(engine, id)
+  local number, priority, request_id = id:match("_(%d+)/(.*)/(.*)$")
+  local app = C.engine_find_app(engine, tonumber(number))
+  local ask = app ~= nil and C.engine_find_ask(app, tonumber(priority), tonumber(request_id)) or nil
+  return ask ~= nil and ask or nil
+end
+
 --- Returns the ask, if it still waits, and the nodes that are still there.
 ---@param engine any
 ---@param action heddle.Action
 ---@return any
 ---@return any[]
 local function ask_and_nodes(engine, action)
-  local number, priority, request_id = action.target:match("_(%d+)/(.*)/(.*)$")
-  local app, nodes = C.engine_find_app(engine, tonumber(number)), {}
-  local ask = app ~= nil and C.engine_find_ask(app, tonumber(priority), tonumber(request_id)) or nil
+  local nodes = {}
   for index = 1, #action.nodes, 2 do
     local node = native.cast(Node, C.pool_at(engine.node_pool, action.nodes[index]))
     nodes[#nodes + 1] = node ~= nil and node.pooled.serial == action.nodes[index + 1] and node
       or nil
   end
   action.idle = true
-  return ask ~= nil and ask or nil, nodes
+  return find_ask(engine, action.target), nodes
 end
 
 function actions.claim(scheduler, action)
@@ -118,6 +127,27 @@ function actions.borrow(scheduler, action)
   elseif ask and lender then
     scheduler.writer:borrow_from(ask, lender, action.count)
   end
+end
+
+function actions.backfill(scheduler, action)
+  local engine = scheduler.engine
+  local ask, gatherer = find_ask(engine, action.target), find_ask(engine, action.gatherer)
+  action.idle = true
+  if ask and gatherer then
+    scheduler.writer:backfill(ask, gatherer, action.count)
+  end
+end
+
+-- It is logged, but it changes nothing, and so is not audited.
+function actions.emit(scheduler, action)
+  action.idle = true
+  scheduler.log.info("%s: event %s %s", action.by, action.target, action.detail)
+  scheduler.on_event({
+    name = action.target,
+    script = action.by,
+    time = scheduler:now(),
+    json = action.detail,
+  })
 end
 
 function actions.replan(scheduler, action)

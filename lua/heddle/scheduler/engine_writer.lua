@@ -2,6 +2,7 @@
 --- wrapping this one object records or fences them all. Anybody may read the engine.
 local ffi = require("ffi")
 local native = require("heddle.native")
+local text = require("heddle.util.text")
 local times = require("heddle.util.times")
 
 local C, check, err = native.C, native.check, native.err
@@ -150,7 +151,23 @@ function Writer:set_disks(node, disks, count) -- luacheck: no self
   C.engine_set_disks(node, disks, count)
 end
 
+---@param node any
+---@param count integer # Of its GPUs, none of which is in use.
+function Writer:set_devices(node, count)
+  C.engine_set_devices(self.engine, node, 2 ^ count - 1, 0)
+end
+
 -- Applications.
+
+---@param params table<string, string>
+---@return string
+local function lines_of(params)
+  local lines = text.sorted_keys(params)
+  for index, name in ipairs(lines) do
+    lines[index] = name .. "=" .. params[name]
+  end
+  return table.concat(lines, "\n")
+end
 
 --- Policies do not hear of it until it is accepted.
 ---@param record heddle.AppRecord
@@ -159,6 +176,7 @@ end
 ---@return any app
 function Writer:add_app(record, master_size, disks)
   local groups, tags = table.concat(record.groups, "\n"), table.concat(record.tags, "\n")
+  local params = record.params and lines_of(record.params)
   local spec = native.new(APP_SPEC, {
     number = record.number,
     priority = record.priority,
@@ -168,6 +186,8 @@ function Writer:add_app(record, master_size, disks)
     queue = record.queue,
     groups = groups,
     tags = tags,
+    params = params,
+    time_limit = math.ceil((record.time_limit or 0) * 1000),
     master_kind = record.master_kind,
     master_size = master_size,
     disks_wanted = disks,
@@ -189,6 +209,12 @@ end
 ---@param priority integer
 function Writer:accept_app(app, queue, priority)
   C.engine_accept_app(self.engine, app, queue, priority)
+end
+
+---@param app any
+---@param expires number # Milliseconds since 1970, or 0 for never.
+function Writer:set_expiry(app, expires)
+  C.engine_set_expiry(self.engine, app, expires)
 end
 
 --- What its queue lets it ask for.
@@ -287,6 +313,13 @@ end
 ---@param count integer
 function Writer:borrow_from(ask, partition, count)
   C.engine_borrow_from(self.engine, ask, partition, count)
+end
+
+---@param ask any
+---@param gatherer any # The ask whose idle room it uses.
+---@param count integer
+function Writer:backfill(ask, gatherer, count)
+  C.engine_backfill(self.engine, ask, gatherer, count)
 end
 
 -- Containers.

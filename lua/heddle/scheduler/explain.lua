@@ -22,6 +22,9 @@ function explain.app(scheduler, app)
   elseif not explained.asks[1] then
     table.insert(lines, "it is asking for nothing")
   end
+  for _, sentence in ipairs(explained.standing or {}) do
+    table.insert(lines, sentence)
+  end
   for _, script in ipairs(scheduler.policies:ask("scripts") or {}) do
     lines[#lines + 1] = script.last_error and ("%s: %s"):format(script.file, script.last_error)
   end

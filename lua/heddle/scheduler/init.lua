@@ -6,6 +6,7 @@ local Apps = require("heddle.scheduler.apps")
 local Budget = require("heddle.scheduler.budget")
 local bundles = require("heddle.scheduler.policies.bundle")
 local EngineWriter = require("heddle.scheduler.engine_writer")
+local Feeds = require("heddle.scheduler.policies.feeds")
 local ffi = require("ffi")
 local keys = require("heddle.config.keys")
 local Labels = require("heddle.scheduler.labels")
@@ -18,6 +19,7 @@ local PolicyRows = require("heddle.scheduler.policies.rows")
 local refusal = require("heddle.util.refusal")
 local Reservations = require("heddle.scheduler.reservations")
 local text = require("heddle.util.text")
+local TimeLimits = require("heddle.scheduler.apps.time_limits")
 
 local C = native.C
 
@@ -39,6 +41,9 @@ local RESOURCES = ffi.typeof("struct resources")
 ---@field log {info: function, warn: function}
 ---@field silences_scripts? boolean
 ---@field on_action fun(action: heddle.Action, actor: heddle.Actor, subject: string) # It was taken.
+---@field on_event fun(event: heddle.Event) # A script has emitted it.
+
+---@alias heddle.Event {name: string, script: string, time: number, json: string}
 
 ---@class heddle.HostScheduler: heddle.SchedulerParts
 ---@field timestamp number # The cluster's, which is in every id.
@@ -50,6 +55,8 @@ local RESOURCES = ffi.typeof("struct resources")
 ---@field records heddle.AppRecords
 ---@field apps heddle.Apps
 ---@field lifetimes heddle.Lifetimes
+---@field time_limits heddle.TimeLimits
+---@field feeds heddle.Feeds
 ---@field nodes heddle.Nodes
 ---@field labels heddle.Labels
 ---@field reservations heddle.Reservations
@@ -72,6 +79,7 @@ function Scheduler.new(host)
     "heddle.limits.total-submissions-mb"
   )
   self.records, self.lifetimes = AppRecords.new(self), Lifetimes.new(self)
+  self.time_limits, self.feeds = TimeLimits.new(self), Feeds.new(self)
   self.apps, self.reservations = Apps.new(self), Reservations.new(self)
   self.nodes, self.labels = Nodes.new(self), Labels.new(self)
   function self.policies.on_fault(note)
@@ -86,6 +94,7 @@ end
 function Scheduler:restore(rows)
   self.timestamp = tonumber(self.engine.settings.cluster_timestamp) --[[@as number]]
   self.policy_rows:restore(rows)
+  self.feeds:restore(rows)
   self.reservations:restore(rows)
   self.labels:restore(rows)
   self.nodes:restore(rows)
@@ -119,6 +128,7 @@ function Scheduler:load(config, bundle, options)
   -- An administrator may have had the settings read again since this configuration was.
   self.config = self.config == (options.replaces or self.config) and config or self.config
   self.policy_rows:save()
+  self.feeds:warn_of_hidden(bundle, config.warnings)
   report.warnings =
     table.move(report.warnings, 1, #report.warnings, #config.warnings + 1, config.warnings)
   return report
@@ -199,6 +209,7 @@ function Scheduler:tick()
   end
   self.records:save_meters()
   self.lifetimes:expire()
+  self.time_limits:enforce()
 end
 
 --- The system's clock has been set. What is to last for some time moves with it, so that no timeout

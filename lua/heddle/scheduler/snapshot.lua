@@ -6,7 +6,7 @@ local native = require("heddle.native")
 
 local snapshot = {}
 
-snapshot.VERSION = 2
+snapshot.VERSION = 3
 
 --- An application's request table, as heddle.Request rows whose sizes are tables.
 ---@param facts heddle.Facts
@@ -57,7 +57,10 @@ end
 ---@param sizes table
 ---@return table
 local function describe_app(facts, app, sizes)
-  local object, blacklist = facts.app.resolve(app), {}
+  local object, blacklist, starts = facts.app.resolve(app), {}, {}
+  for index, container in ipairs(object.time_limit > 0 and app.running or {}) do
+    starts[index] = container.started * 1000
+  end
   native.each(object.blacklist, function(entry)
     table.insert(blacklist, ffi.string(entry.place.name))
   end)
@@ -78,6 +81,9 @@ local function describe_app(facts, app, sizes)
     master = app.master,
     gang = app.gang,
     label = app.label,
+    params = app.params,
+    time_limit = object.time_limit > 0 and app.time_limit or nil,
+    starts = starts,
     blacklist = blacklist,
     requests = requests_of(facts, object),
     containers = containers_of(facts, object, sizes),
@@ -104,6 +110,7 @@ function snapshot.take(scheduler)
     states = policies.states,
     disabled = policies.disabled,
     overrides = policies.overrides,
+    data = policies.data,
     reservations = policies.bookings.by_id,
     nodes = {},
     sizes = {},

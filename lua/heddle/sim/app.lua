@@ -37,8 +37,8 @@ function SimApp.DRIVER.placed(_, record, number, _, request_id)
   record.app:note_start(number, request_id)
 end
 
-function SimApp.DRIVER.ended(_, record, number, _, _, request_id)
-  record.app:note_end(number, request_id)
+function SimApp.DRIVER.ended(_, record, number, exit_code, _, request_id)
+  record.app:note_end(number, request_id, exit_code)
 end
 
 function SimApp.DRIVER.finished(_, record)
@@ -124,6 +124,7 @@ function SimApp:note_start(number, request_id)
   if self.record.state == "ACCEPTED" then
     self.sim.scheduler.apps:start(self.record)
   end
+  self.sim.scheduler.time_limits:watch(self.record)
   local seconds = request_id ~= MASTER_REQUEST and (ask.seconds or self.default_seconds)
   if seconds then
     self:end_after(number, seconds, ask.exit_code or 0)
@@ -144,8 +145,9 @@ end
 
 ---@param number number
 ---@param request_id integer
-function SimApp:note_end(number, request_id)
-  local lost = not self.ending[number]
+---@param exit_code integer
+function SimApp:note_end(number, request_id, exit_code)
+  local lost = not self.ending[number] and exit_code ~= C.EXIT_OVER_LIMIT
   self.lost, self.ending[number] = self.lost + (lost and 1 or 0), nil
   if lost and self.persistent and not refusal.catch(self.ask_again, self, request_id) then
     return self.sim.scheduler.apps:kill(self.record, "its master", "its queue's terms have changed")

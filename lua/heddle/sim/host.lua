@@ -40,6 +40,7 @@ return function(settings, config, start, logs_scripts)
     log = LOG,
     silences_scripts = not logs_scripts,
     on_action = nothing,
+    on_event = nothing,
   })
   scheduler.reservations.timestamp = 0 -- So that their ids are short, and the same in every run.
   return scheduler, launcher

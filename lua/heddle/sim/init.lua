@@ -10,6 +10,7 @@ local bundles = require("heddle.scheduler.policies.bundle")
 local Config = require("heddle.config")
 local engine_settings = require("heddle.config.engine_settings")
 local ffi = require("ffi")
+local json = require("heddle.util.json")
 local line = require("heddle.policy.line")
 local list = require("heddle.facts.list")
 local native = require("heddle.native")
@@ -29,10 +30,12 @@ local DEFAULT_START = 1767614400 -- Noon UTC on a Monday.
 local QUEUE_PREFIX = "yarn.scheduler.capacity."
 local MAX_ROUNDS_OF_ACTIONS = 1000
 local STEPS_AT_A_TIME = 1000000
+local EVENTS_KEPT = 10000
 
 local CLUSTER_OPTIONS = { "conf", "settings", "queues", "policies", "nodes", "start", "log" }
 local APP_OPTIONS = text.split(
-  "user groups queue name type tags priority master unmanaged disks gang reservation label lifetime",
+  "user groups queue name type tags priority master unmanaged disks gang reservation label lifetime"
+    .. " time_limit params",
   " "
 )
 
@@ -47,6 +50,7 @@ local APP_OPTIONS = text.split(
 ---@field agenda heddle.Line # Of what is due, by time.
 ---@field scheduled integer
 ---@field warnings string[]
+---@field events {name: string, script: string, data: table}[] # The first that scripts have emitted.
 ---@field paused boolean
 ---@field heat? heddle.Heat
 ---@field cooling_until number # A report may change how its node is weighed until then.
@@ -100,6 +104,16 @@ function Sim:reload(changes)
   self.options, self.warnings = options, report.warnings
   self:settle()
   return report
+end
+
+--- As `heddle data set` does, with a value for the file. With nil, as `heddle data unset`.
+---@param name string
+---@param value any
+function Sim:set_data(name, value)
+  local feeds = self.scheduler.feeds
+  local change = value == nil and feeds.unset or feeds.set
+  refusal.as_plain_error(change, feeds, name, json.encode(value), "the simulator")
+  self:settle()
 end
 
 --- Makes a request as a manager's client would: again if the policy was stopped meanwhile. Returns its
@@ -179,13 +193,14 @@ function Sim:after(delay, action)
   self.agenda:put({ due = due, action = action }, 1, due, self.scheduled)
 end
 
---- When something that was put off is next due, or a lifetime ends; infinity if never.
+--- When something that was put off is next due, or a time is up; infinity if never.
 ---@return number # Milliseconds since 1970.
 function Sim:next_event()
   local item = self.agenda:first()
   return math.min(
     item and item.due or math.huge,
-    self.scheduler.lifetimes:next_expiry() or math.huge
+    self.scheduler.lifetimes:next_expiry() or math.huge,
+    self.scheduler.time_limits:next_due() or math.huge
   )
 end
 
@@ -265,6 +280,8 @@ function Sim:submit(options)
     label = options.label,
     priority = options.priority or 0,
     lifetime = options.lifetime and text.seconds(options.lifetime),
+    time_limit = options.time_limit and text.seconds(options.time_limit),
+    params = options.params,
     master_kind = Record.MASTER_IN_MANAGER,
     launch = { disks = options.disks == "all" and C.MAX_DISKS or options.disks },
   }
@@ -335,7 +352,13 @@ function sim.open(settings, config, options)
     writer:destroy()
     C.recorder_destroy(recorder)
   end
+  local events = {}
+  function scheduler.on_event(event)
+    local told = { name = event.name, script = event.script, data = json.decode(event.json) }
+    events[#events + 1] = #events < EVENTS_KEPT and told or nil
+  end
   return setmetatable({
+    events = events,
     scheduler = scheduler,
     engine = scheduler.engine,
     launcher = launcher,

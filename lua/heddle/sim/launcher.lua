@@ -33,7 +33,7 @@ function Launcher:deliver(records)
     local number = tonumber(entry.container) --[[@as number]]
     local request_id = tonumber(entry.request_id) --[[@as integer]]
     if record and record.object and entry.ended then
-      record.driver:ended(record, number, 0, "", request_id)
+      record.driver:ended(record, number, entry.exit_code, "", request_id)
     elseif record and record.object then
       record.driver:placed(record, number, nil, request_id)
     end

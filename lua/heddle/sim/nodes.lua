@@ -38,6 +38,8 @@ function Sim:add_nodes(options)
     if options.shared then
       writer:declare_label(spec.label, true)
     end
+    local gpus = amounts["yarn.io/gpu"] or 0
+    writer:set_devices(node, gpus <= native.C.MAX_DEVICES and gpus or 0)
     self:set_attributes(node, options.attributes or {})
     set_readings(self.scheduler.writer, node, options)
   end

@@ -27,9 +27,11 @@ local function restore_app(cluster, described, nodes, sizes)
 
   for index = 1, #containers, 2 do
     local node, spec = nodes[containers[index]], sizes[containers[index + 1]]
+    spec.started = described.starts[(index + 1) / 2] or 0
     local problem = scheduler.writer:restore_container(record.object, node, spec)
     refusal.check(not problem, problem)
   end
+  scheduler.time_limits:watch(record)
   local app = SimApp.new(cluster, record --[[@as heddle.SimRecord]])
   for _, row in ipairs(described.requests) do
     if row.master then
@@ -78,7 +80,7 @@ return function(snapshot)
   end
 
   local policies = scheduler.policies
-  for _, name in ipairs({ "states", "disabled", "overrides" }) do
+  for _, name in ipairs({ "states", "disabled", "overrides", "data" }) do
     for key, value in pairs(snapshot[name]) do
       policies[name][key] = value
     end

@@ -1,7 +1,8 @@
 --- The containers that could be preempted, in the order in which to try them: those that are warned
 --- already, then from the share that is furthest over its guarantee the least important application's
 --- newest. Those that hold a custom resource within their share's guarantee come later, and masters
---- last. A list grows only as far as a search reads it.
+--- last. A list grows only as far as a search reads it, unless a script has views on victims: those
+--- then come before all but the class.
 local amounts = require("lib.queues.amounts")
 local sorted = require("lib.preemption.sorted")
 
@@ -13,7 +14,8 @@ local sorted = require("lib.preemption.sorted")
 ---@field deadline? number # Of this script's warning.
 ---@field class integer
 ---@field position? integer # Among the warned.
----@field taken boolean
+---@field preference number # Of scripts, where higher goes first.
+---@field taken boolean # Or vetoed by a script.
 
 ---@class preemption.Victims
 ---@field model queues.Model
@@ -88,7 +90,7 @@ end
 function Victims:of(container)
   if not self.by_container[container] then
     local entry, size = self.model:entry(container.app, self.label), container.resources
-    local deadline = self.pending.deadlines[container]
+    local deadline, preference = self.pending.deadlines[container], heddle.victim(container)
     self.by_container[container] = {
       container = container,
       entry = entry,
@@ -96,7 +98,8 @@ function Victims:of(container)
       size = size,
       deadline = deadline,
       class = deadline and WARNED or class_of(container, size, entry.share),
-      taken = false,
+      preference = preference or 0,
+      taken = not preference,
     }
   end
   return self.by_container[container]
@@ -230,9 +233,33 @@ function List:on_node(node)
     end
   end
   table.sort(found, function(a, b)
-    return a.class < b.class or (a.class == b.class and positions[a] > positions[b])
+    if a.class ~= b.class then
+      return a.class < b.class
+    elseif a.preference ~= b.preference then
+      return a.preference > b.preference
+    end
+    return positions[a] > positions[b]
   end)
   return found
+end
+
+--- Reads the list to its end, and sorts each class by what scripts prefer. The warned stay as they
+--- are, so that their time is not begun again.
+function List:sort_by_preference()
+  self:get(math.huge)
+  local by_class, positions = { {}, {}, {}, {} }, {}
+  for position, victim in ipairs(self.found) do
+    table.insert(by_class[victim.class], victim)
+    positions[victim] = position
+    heddle.yield(0.2)
+  end
+  self.found = by_class[WARNED]
+  for class = TASK, MASTER do
+    local victims = sorted(by_class[class], function(victim)
+      return -victim.preference, positions[victim]
+    end)
+    table.move(victims, 1, #victims, #self.found + 1, self.found)
+  end
 end
 
 ---@param sources queues.Share[]
@@ -261,6 +288,9 @@ function Victims:new_list(sources, resource)
     heddle.yield(3)
   end
   list.found = sorted(warned, first_warned_first)
+  if heddle.defines("victim") then
+    list:sort_by_preference()
+  end
   return list
 end
 

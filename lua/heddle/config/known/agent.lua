@@ -274,6 +274,68 @@ return {
     },
   },
   {
+    title = "GPUs",
+    note = "See [GPUs](agent.md#gpus).",
+    read_by = { "agent" },
+    applies = "restart",
+    keys = {
+      {
+        name = "yarn.nodemanager.resource-plugins",
+        value = value.text(),
+        meaning = "With `yarn.io/gpu`, the one plugin that agents have, the agent finds its GPUs by the next two keys.",
+      },
+      {
+        name = "yarn.nodemanager.resource-plugins.gpu.allowed-gpu-devices",
+        value = value.text("auto"),
+        meaning = "`auto`, for all that `nvidia-smi` finds, or `INDEX:MINOR` for each GPU, divided by commas.",
+      },
+      {
+        name = "yarn.nodemanager.resource-plugins.gpu.path-to-discovery-executables",
+        value = value.text(),
+        unset = "`nvidia-smi`, on the agent's `PATH`",
+        meaning = "`nvidia-smi`, or the directory that has it.",
+      },
+      {
+        name = "heddle.agent.gpu-device-prefix",
+        value = value.text("/dev/nvidia"),
+        meaning = "With its minor number after it, the device file of a GPU, which cgroups close to other containers.",
+      },
+    },
+  },
+  {
+    title = "Node attributes",
+    note = "See [Attributes](agent.md#attributes).",
+    read_by = { "agent" },
+    applies = "restart",
+    keys = {
+      {
+        name = "yarn.nodemanager.node-attributes.provider",
+        value = value.text(),
+        meaning = "With `script`, the one provider that agents have, the agent reports what a script prints.",
+      },
+      {
+        name = "yarn.nodemanager.node-attributes.provider.script.path",
+        value = value.text(),
+        meaning = "The script's file.",
+      },
+      {
+        name = "yarn.nodemanager.node-attributes.provider.script.opts",
+        value = value.text(),
+        meaning = "The script's arguments.",
+      },
+      {
+        name = "yarn.nodemanager.node-attributes.provider.fetch-interval-ms",
+        value = value.integer(600000, -1),
+        meaning = "How often the script runs; with -1 or 0 it runs once, when the agent starts.",
+      },
+      {
+        name = "yarn.nodemanager.node-attributes.provider.fetch-timeout-ms",
+        value = value.integer(1200000, 1),
+        meaning = "A script that runs for longer than this leaves its node with no attributes.",
+      },
+    },
+  },
+  {
     title = "Sensors",
     note = "See [Heat](heat.md#sensors).",
     read_by = { "agent" },

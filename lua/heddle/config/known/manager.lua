@@ -347,6 +347,11 @@ return {
         meaning = "The live data that a script may keep, beyond an allowance for the cluster's size.",
       },
       {
+        name = "heddle.events.webhook-url",
+        value = value.matching("^https?://%S+$", "an http:// or https:// URL"),
+        meaning = "Where [scripts' events](policies.md#events) are posted.",
+      },
+      {
         name = "heddle.script.NAME",
         read_by = { "policies" },
         meaning = "Free for your own scripts, which read it with `heddle.setting`.",

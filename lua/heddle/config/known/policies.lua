@@ -40,6 +40,54 @@ return {
     },
   },
   {
+    title = "Backfill and fair share",
+    note = "[Backfill and fair share](backfill.md) explains these.",
+    read_by = { "policies" },
+    applies = "reload",
+    keys = {
+      {
+        name = "heddle.backfill.enabled",
+        value = value.boolean(false),
+        meaning = "Lends the room that is being gathered for a gang, a large ask or a reservation to work that will not delay it.",
+      },
+      {
+        name = "heddle.fair-share.enabled",
+        value = value.boolean(false),
+        meaning = "Orders applications, and shares spare room among queues, by what has lately been used.",
+      },
+      {
+        name = "heddle.fair-share.half-life-hours",
+        value = value.number(168, 0.01, 87600),
+        meaning = "After this long, usage counts half.",
+      },
+      {
+        name = "heddle.fair-share.max-age-hours",
+        value = value.number(168, 0.01, 87600),
+        meaning = "An application that is this old has all of the weight of age.",
+      },
+      {
+        name = "heddle.fair-share.usage-weight",
+        value = value.number(0.5, 0, 1000000),
+        meaning = "The most rank that an application gets because its user has used little.",
+      },
+      {
+        name = "heddle.fair-share.age-weight",
+        value = value.number(0.2, 0, 1000000),
+        meaning = "The most rank that an application gets for its age.",
+      },
+      {
+        name = "heddle.fair-share.size-weight",
+        value = value.number(0.2, -1000000, 1000000),
+        meaning = "The most rank that an application gets for being small and short. If it is negative, large ones go first.",
+      },
+      {
+        name = "heddle.fair-share.queue-weight",
+        value = value.number(1, 0, 1000000),
+        meaning = "The largest penalty of a queue that has used more than its part.",
+      },
+    },
+  },
+  {
     title = "Preemption",
     note = "[Preemption](preemption.md#preemption) explains these.",
     read_by = { "policies" },

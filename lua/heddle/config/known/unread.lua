@@ -144,7 +144,7 @@ unread.UNSUPPORTED = {
   {
     prefix = NODE,
     names = "vmem-check-enabled elastic-memory-control.enabled container-log-monitor.enable numa-awareness.enabled "
-      .. "resource-plugins pluggable-device-framework.enabled csi-driver.names node-attributes.provider "
+      .. "pluggable-device-framework.enabled csi-driver.names "
       .. "aux-services.manifest.enabled opportunistic-containers-max-queue-length delete.debug-delay-sec force.path "
       .. "container-state-transition-listener.classes log-aggregation.roll-monitoring-interval-seconds "
       .. "resource.system-reserved-memory-mb remote-app-log-dir.groupname",

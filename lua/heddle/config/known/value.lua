@@ -11,11 +11,20 @@ value.LARGEST = 2 ^ 31 - 1
 ---@field high? number
 ---@field choices? string[]
 ---@field takes_unit? boolean
+---@field pattern? string
+---@field form? string # The pattern, in words.
 
 ---@param default? string
 ---@return heddle.Key
 function value.text(default)
   return { type = "text", default = default }
+end
+
+---@param pattern string
+---@param form string
+---@return heddle.Key
+function value.matching(pattern, form)
+  return { type = "text", pattern = pattern, form = form }
 end
 
 --- The first is the default.

@@ -12,6 +12,7 @@ local text = require("heddle.util.text")
 ---@field exit_code? integer
 ---@field why? string
 ---@field again? boolean
+---@field restarts? boolean # All of its gang does, because of it.
 
 ---@class heddle.TaskEvents
 ---@field packed string[]
@@ -23,7 +24,7 @@ local task_events = {}
 --- What an event costs beyond its bytes: a string's header, and its places in tables.
 local OVERHEAD = 100
 
-local FIELDS = "task number run exit_code why again id app attempt user host port started disks url"
+local FIELDS = "task number run exit_code why again id app attempt user host port started disks devices url"
 local codec = buffer.new(0, { dict = text.split(FIELDS, " "), metatable = {} })
 
 ---@param record heddle.JobRecord

@@ -66,7 +66,7 @@ end
 ---@param member heddle.ServiceMember
 ---@param start heddle.Start
 ---@param spec heddle.ServiceSpec
----@return table # A LaunchContext.
+---@return table? # A LaunchContext; nil if the container has ended.
 function script.context(instance, member, start, spec)
   local variables = {
     HADOOP_USER_NAME = instance.user,
@@ -77,13 +77,15 @@ function script.context(instance, member, start, spec)
   local unwrap = ("umask 077 && tail -c %d container_tokens >.heddle-start && umask 022 && exec /bin/sh .heddle-start"):format(
     #source
   )
-  local context = launches.context(
-    { argv = { "/bin/sh", "-c", unwrap }, files = { spec.image } },
-    {},
-    not member.run.url
-  )
+  local run, own = member.run, { argv = { "/bin/sh", "-c", unwrap }, files = { spec.image } }
+  ---@cast run heddle.Run
+  local launch = instance.manager.launcher:with_additions(run, own)
+  if not launch or member.run ~= run then
+    return nil
+  end
+  local context = launches.context(launch, {}, not run.url)
   context.credentials = credentials.with_secret("heddle-start", source)
-  context.grace_ms = not member.run.url and math.ceil(member.terms.stop_seconds * 1000) or nil
+  context.grace_ms = not run.url and math.ceil(member.terms.stop_seconds * 1000) or nil
   return context
 end
 

@@ -46,11 +46,14 @@ metric("memory_bytes", "The memory of the nodes that take containers.", "label")
 metric("used_memory_bytes", "The memory that containers hold.", "label")
 metric("vcores", "The vcores of the nodes that take containers.", "label")
 metric("used_vcores", "The vcores that containers hold.", "label")
+metric("resource", "A custom resource of the nodes that take containers.", "label", "resource")
+metric("used_resource", "What containers hold of a custom resource.", "label", "resource")
 
 metric("queue_guaranteed_memory_bytes", "The memory that a queue is guaranteed.", "queue")
 metric("queue_maximum_memory_bytes", "The most memory that a queue may hold.", "queue")
 metric("queue_used_memory_bytes", "The memory that is held in a queue.", "queue")
 metric("queue_used_vcores", "The vcores that are held in a queue.", "queue")
+metric("queue_used_resource", "What is held in a queue of a custom resource.", "queue", "resource")
 metric("queue_applications", "The applications that run or wait in a queue.", "queue")
 metric("queue_waiting_containers", "Containers that are asked for, and not yet placed.", "queue")
 metric("queue_longest_wait_seconds", "How long a queue's oldest ask has waited.", "queue")
@@ -89,6 +92,7 @@ metric(
   "script",
   "hook"
 )
+metric("webhook_events_total", "Scripts' events that were delivered to the webhook, or dropped.", "outcome")
 metric("script_metric", "What scripts set with heddle.gauge and heddle.count.", "script", "name")
 
 return catalogue

@@ -37,6 +37,18 @@ local function add_manager(out, manager)
   out:add_histogram("placement_wait_seconds", engine.waits, 1e3)
   out:add_histogram("placement_pass_seconds", manager:placement_passes(), 1e6)
   out:add_each("reloads_total", manager.reloads.tally)
+  out:add_each("webhook_events_total", manager.webhook.tally)
+end
+
+---@param amounts? heddle.Resources
+---@return table<string, number>
+local function custom(amounts)
+  local found = {}
+  for name, amount in pairs(amounts or {}) do
+    local is_custom = type(name) == "string" and name ~= "memory" and name ~= "vcores"
+    found[name] = is_custom and tonumber(amount) or nil
+  end
+  return found
 end
 
 ---@param out heddle.Exposition
@@ -47,6 +59,8 @@ local function add_partitions(out, scheduler)
     out:add("used_memory_bytes", partition.used.memory * MB, partition.label)
     out:add("vcores", partition.total.vcores, partition.label)
     out:add("used_vcores", partition.used.vcores, partition.label)
+    out:add_each("resource", custom(partition.total), partition.label)
+    out:add_each("used_resource", custom(partition.used), partition.label)
   end
 end
 
@@ -61,6 +75,7 @@ local function add_queues(out, scheduler)
     out:add("queue_maximum_memory_bytes", maximum * MB, path)
     out:add("queue_used_memory_bytes", (queue.memory or 0) * MB, path)
     out:add("queue_used_vcores", queue.vcores, path)
+    out:add_each("queue_used_resource", custom(queue.resources), path)
     out:add("queue_applications", queue.apps, path)
     out:add("queue_waiting_containers", wanted and wanted.containers or 0, path)
     local longest_ms = wanted and scheduler:now() - wanted.since or 0

@@ -46,7 +46,7 @@ routes.app = {
   summary = "Reports on one application. Only those who may view it get its diagnostics.",
   reply = "`id`, `name`, `type`, `user`, `queue`, `tags`, `label`, `priority`, `state`, `final_status`, "
     .. "`diagnostics`, `attempt`, `progress`, `containers`, `pending`, `memory`, `vcores`, `memory_seconds`, "
-    .. "`vcore_seconds`, a job's `exit_code`, and the times `submitted`, `launched`, `finished` and `expires`.",
+    .. "`vcore_seconds`, `resources`, `params`, a job's `exit_code` and `time_limit`, and the times `submitted`, `launched`, `finished` and `expires`.",
   parameters = { app = "string" },
   handle = function(context, request)
     return context:stored_report(context.scheduler.records:find(request.app))
@@ -54,7 +54,8 @@ routes.app = {
 }
 
 routes.run = {
-  summary = "Submits a job of `count` tasks, as `heddle run` does. Submitting the same `key` again gives the same job.",
+  summary = "Submits a job of `count` tasks, as `heddle run` does. Submitting the same `key` again gives the same job. "
+    .. "`time_limit` is in seconds, `after` has applications' ids, and `chdir` and `output` are absolute.",
   reply = "The application, as `app` gives it.",
   parameters = {
     argv = "strings",
@@ -71,6 +72,14 @@ routes.run = {
     gang = "boolean?",
     label = "string?",
     reservation = "string?",
+    time_limit = "integer?",
+    retries = "integer?",
+    after = "strings?",
+    max_running = "integer?",
+    keep_going = "boolean?",
+    chdir = "string?",
+    output = "string?",
+    params = "table?",
   },
   acts = true,
   handle = function(context, request)
@@ -142,7 +151,8 @@ routes.follow = {
 
 routes.containers = {
   summary = "Lists an application's containers that run or are remembered. For the owner and administrators.",
-  reply = "A list of `container`, `host`, `port`, `running`, `disk`, `disks`, and the `url` of its logs on a NodeManager.",
+  reply = "A list of `container`, `host`, `port`, `running`, `disk`, `disks`, its GPUs as `devices`, the `resources` "
+    .. "of one that runs, and the `url` of its logs on a NodeManager.",
   parameters = { app = "string" },
   forked = true,
   handle = function(context, request)
@@ -150,6 +160,7 @@ routes.containers = {
     local by_id, listed = context.manager.launcher:runs(record), {}
     for index, id in ipairs(text.sorted_keys(by_id)) do
       local run = by_id[id]
+      local container = context.manager.launcher:container_of(run)
       listed[index] = {
         container = id,
         host = run.host,
@@ -157,7 +168,9 @@ routes.containers = {
         url = run.url,
         disk = run.disks and run.disks[1],
         disks = run.disks,
-        running = context.manager.launcher:container_of(run) ~= nil,
+        devices = run.devices,
+        resources = container and context.scheduler.facts:resources(container.shape.size),
+        running = container ~= nil,
       }
     end
     return listed

@@ -16,6 +16,7 @@ local routes = {}
 for _, group in ipairs({
   require("heddle.protocols.routes.apps"),
   require("heddle.protocols.routes.cluster"),
+  require("heddle.protocols.routes.data"),
   require("heddle.protocols.routes.ha"),
   require("heddle.protocols.routes.reservations"),
   require("heddle.protocols.routes.services"),

@@ -50,11 +50,11 @@ end
 
 view("overview", "The cluster's totals, and whatever has failed.", {}, function(context)
   local engine, policies = context.scheduler.engine, context.scheduler.policies
-  local total, used = { memory = 0, vcores = 0 }, { memory = 0, vcores = 0 }
+  local total, used = {}, {}
   for _, partition in ipairs(context.scheduler:partitions()) do
-    for resource in pairs(total) do
-      total[resource] = total[resource] + partition.total[resource]
-      used[resource] = used[resource] + partition.used[resource]
+    for resource, amount in pairs(partition.total) do
+      total[resource] = (total[resource] or 0) + amount
+      used[resource] = (used[resource] or 0) + partition.used[resource]
     end
   end
   local failures = policies:failures()
@@ -97,6 +97,7 @@ view("queues", "Each queue's guarantee, use, maximum and users.", {}, function(c
       state = queue.state,
       guaranteed = queue.guaranteed_memory or 0,
       used = queue.memory or 0,
+      resources = queue.resources,
       maximum = math.floor(total * (queue.absolute_maximum or 100) / 100),
       apps = queue.apps or 0,
       waiting = demands[queue.path] and demands[queue.path].containers or 0,

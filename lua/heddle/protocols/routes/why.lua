@@ -84,6 +84,10 @@ local function why_app(context, record)
     return lines
   end
   local lines = explain.app(scheduler, record.object)
+  local held_back = record.driver.explain and record.driver:explain(record)
+  if held_back then -- In place of "it is asking for nothing".
+    lines[app.pending > 0 and #lines + 1 or 1] = held_back
+  end
   lines[#lines + 1] = failed_launches(context, record)
   lines[#lines + 1] = scheduler.store:failure()
     and scheduler.store:failure() .. "; nothing starts until it can be"

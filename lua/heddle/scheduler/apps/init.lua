@@ -19,15 +19,18 @@ local text = require("heddle.util.text")
 ---@field progress? fun(self: any, record: any): number
 ---@field bytes_kept? fun(self: any, record: any): number # Once it has ended.
 ---@field step_clock? fun(self: any, record: any, by_ms: number)
+---@field explain? fun(self: any, record: any): string? # Why it asks for no more than it does.
 
 ---@class heddle.Apps
 ---@field private scheduler heddle.HostScheduler
 ---@field private records heddle.AppRecords
 ---@field private classes table<heddle.Driver, table>
+---@field on_end? fun(record: heddle.AppRecord) # For a driver whose applications wait for others.
 local Apps = {}
 Apps.__index = Apps
 
-local MAX_TEXT, MAX_TAGS = 4096, 100
+local MAX_TEXT, MAX_TAGS, MAX_PARAMS = 4096, 100, 100
+local MAX_TIME_LIMIT = 366 * 86400
 
 --- Applications that bring no more than this are limited only by their number.
 local FREE_BYTES = 1024
@@ -99,6 +102,17 @@ local function remove_once_stored(scheduler, record, object)
   scheduler.launcher:release(record)
 end
 
+--- The `ended` hook, while scripts can still read the application.
+---@param policies heddle.Policies
+---@param record any
+local function tell_scripts_of_end(policies, record)
+  if record.object and policies:defines("ended") then
+    local outcome = { final_status = record.final_status, exit_code = record.exit_code }
+    outcome.diagnostics = record.diagnostics
+    policies:ask("ended", { app = record.number, outcome = outcome })
+  end
+end
+
 --- Only the first end counts.
 ---@private
 ---@param record heddle.AppRecord
@@ -112,9 +126,11 @@ function Apps:close(record, event, final_status, diagnostics)
   local scheduler, object = self.scheduler, record.object
   record.finished = scheduler:now()
   self:conclude(record, event, final_status, diagnostics)
-  scheduler.lifetimes:watch(record)
+  tell_scripts_of_end(scheduler.policies, record)
   scheduler.store:erase(self.records.path(record) .. "/launch")
   record.object = nil
+  scheduler.lifetimes:watch(record)
+  scheduler.time_limits:watch(record)
   Record.set_launch(record, nil)
   scheduler.budget:release(record)
   if object then
@@ -126,6 +142,9 @@ function Apps:close(record, event, final_status, diagnostics)
   end
   scheduler.launcher:wake_followers(record)
   self.records:retire(record)
+  if self.on_end then
+    self.on_end(record)
+  end
 end
 
 --- It has run to its end, well or badly.
@@ -168,6 +187,26 @@ local function check_texts(spec)
         "an application's name, type, queue and tags may have at most %d bytes each",
         MAX_TEXT
       )
+    end
+  end
+end
+
+---@param spec table
+local function check_for_scripts(spec)
+  local limit, count = spec.time_limit, 0
+  if limit and not (limit > 0 and limit <= MAX_TIME_LIMIT) then
+    refusal.raise("a time limit must be more than nothing, and at most 366 days")
+  end
+  for name, value in pairs(spec.params or {}) do
+    count = count + 1
+    if type(name) ~= "string" or not name:find("^[%w_.-]+$") then
+      local complaint = "'%s' cannot name a parameter: use letters, digits and _.-"
+      refusal.raise(complaint, text.excerpt(tostring(name)))
+    elseif type(value) ~= "string" or #name + #value > MAX_TEXT or value:find("%c") then
+      local complaint = "the parameter %s must be one line of text, of at most %d bytes"
+      refusal.raise(complaint, text.excerpt(name), MAX_TEXT)
+    elseif count > MAX_PARAMS then
+      refusal.raise("an application may have at most %d parameters", MAX_PARAMS)
     end
   end
 end
@@ -236,6 +275,7 @@ function Apps:submit(account, driver, spec)
     refusal.raise("the application's id was not issued for it by this manager")
   end
   check_texts(spec)
+  check_for_scripts(spec)
   scheduler.reservations:require_use(account, spec.queue)
   spec.user, spec.groups, spec.submitter_uid = account.user, account.groups, account.submitter_uid
   spec.state, spec.priority, spec.submitted = "NEW", self:cap(spec.priority), scheduler:now()
@@ -397,6 +437,7 @@ function Apps:step_clock(by_ms)
         record.driver:step_clock(record, by_ms)
       end
       self.scheduler.lifetimes:watch(record)
+      self.scheduler.time_limits:watch(record)
       record.is_changed = true
       self.records[record.expires and "save" or "save_later"](self.records, record)
     end

@@ -22,6 +22,9 @@ end
 function Lifetimes:watch(record)
   local expires = not record.finished and record.expires
   self.expiring:put(record, expires and 1 or 0, expires or 0, record.number)
+  if record.object and record.object.expires ~= (expires or 0) then
+    self.scheduler.writer:set_expiry(record.object, expires or 0)
+  end
 end
 
 --- It gets what it asks for, within its queue's maximum, or else its queue's default.

@@ -24,6 +24,8 @@ local text = require("heddle.util.text")
 ---@field acls? {view: string?, modify: string?}
 ---@field keeps_containers? boolean # Those that run outlast their attempt.
 ---@field label? string # Of its master, or of a job's tasks.
+---@field time_limit? number # Seconds, for each of its containers.
+---@field params? table<string, string>
 ---@field launch table # How its driver starts it. It is dropped when the application ends.
 
 --- What has become of it. This is stored too.
@@ -65,6 +67,7 @@ local SUBMISSION, GROUPS, LAUNCH, LAST_SLOT = 1, 2, 3, 9
 local SLOTS = { number = 4, object = 5, state = 6, queue = 7, acknowledged = 8 }
 
 local SUBMITTED = "name type user tags master_kind key submitter_uid submitted gang label "
+  .. "time_limit params "
 local STORED = " number queue priority state final_status diagnostics attempt launched finished"
   .. " memory_seconds vcore_seconds expires preempted"
 

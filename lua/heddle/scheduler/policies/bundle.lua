@@ -231,7 +231,7 @@ function bundle.digest(whole)
 end
 
 local SECRET_WORDS =
-  { "secret", "password", "passwd", "credential", "token$", "[._-]key$", "%.key%.", "zk[.-]auth$" }
+  { "secret", "password", "passwd", "credential", "token$", "[._-]key$", "%.key%.", "zk[.-]auth$", "webhook" }
 
 ---@param key string
 ---@return boolean
@@ -297,7 +297,7 @@ function bundle.changes(before, after)
   compare(changes, before.settings, after.settings, function(key, old, new)
     -- The files may hold credentials for other services.
     local may_show = key:find("^yarn%.scheduler%.")
-      or keys.KNOWN[key] and not key:find("zk[.-]auth$")
+      or keys.KNOWN[key] and not (key:find("zk[.-]auth$") or key:find("webhook"))
     if old ~= new and may_show then
       return ("%s: %s -> %s"):format(key, old or "(unset)", new or "(unset)")
     end

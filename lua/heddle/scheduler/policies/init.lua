@@ -47,6 +47,7 @@ local STATE_SHARE_OF_TIME = 0.02
 ---@field states table<string, string> # Each script's committed state.
 ---@field disabled table<string, boolean>
 ---@field overrides table<string, {changes: table, expires: number?, by: string}> # By queue path.
+---@field data table<string, heddle.Feed>
 ---@field last_failure? string
 ---@field has_work boolean # A part of the scheduler is waiting for another turn.
 ---@field silent boolean
@@ -74,6 +75,7 @@ function Policies.new(writer, silent)
     states = {},
     disabled = {},
     overrides = {},
+    data = {},
     silent = silent,
     next_commit = 0,
     commit_seconds = 0,
@@ -108,6 +110,12 @@ function Policies:demand(question, argument)
     refusal.raise_as("throttled", "a script was stopped, and the policy is being rebuilt")
   end
   return answer
+end
+
+---@param hook string
+---@return boolean
+function Policies:defines(hook)
+  return self.vm ~= nil and self.vm.hooks[hook]
 end
 
 ---@return boolean
@@ -412,15 +420,16 @@ function Policies:recover(pause)
   end)
 end
 
---- Changes one entry of `disabled` or `overrides`, unless the policy refuses the result. A script that
---- was stopped gets another chance when it is enabled.
----@param field "disabled"|"overrides"
+--- Changes one entry of the adjustments, unless the policy refuses the result. A script that was
+--- stopped gets another chance when it is enabled.
+---@param field "disabled"|"overrides"|"data"
 ---@param key string
 ---@param value any
 ---@param pause? fun()
 function Policies:adjust(field, key, value, pause)
   self:exclusively(pause, function()
-    local wanted = { disabled = self.disabled, overrides = self.overrides, [field] = {} }
+    local wanted = { disabled = self.disabled, overrides = self.overrides, data = self.data }
+    wanted[field] = {}
     for each, before in pairs(self[field]) do
       wanted[field][each] = before
     end

@@ -11,8 +11,11 @@ local C = native.C
 ---@field shared any # The struct script_policy.
 ---@field bundle heddle.Bundle
 ---@field roles heddle.Roles
+---@field hooks table<string, boolean> # Whether any script defines each.
+---@field data_read table<string, boolean> # By a script as it loaded.
 ---@field has_terms boolean # Its scheduler sets some.
 ---@field refuses_all boolean # Its scheduler cannot admit applications.
+---@field private bytes_allowed_for integer
 ---@field warnings string[]
 ---@field stopped table<string, boolean> # The queues that were stopped when it was staged.
 local PolicyVm = {}
@@ -83,21 +86,25 @@ function PolicyVm:insist(question, argument)
 end
 
 --- A large configuration is no script's fault.
----@param allowance any # A struct allowance.
----@param bundle heddle.Bundle
-local function allow_for(allowance, bundle)
-  local settings, bytes = 0, 0
+---@param data table<string, string> # Beside its bundle's.
+function PolicyVm:allow_for(data)
+  local allowance, bundle, settings, bytes = self.shared.configured, self.bundle, 0, 0
   for _, value in pairs(bundle.settings) do
     settings, bytes = settings + 1, bytes + #value
     for _ in value:gmatch(",") do -- A queue needs no more than its name in a list.
       settings = settings + 1
     end
   end
-  for _, file in pairs(bundle.data) do
-    bytes = bytes + #file
+  for _, files in ipairs({ bundle.data, data }) do
+    for _, file in pairs(files) do
+      bytes = bytes + #file
+    end
   end
-  allowance.bytes = settings * BYTES_PER_SETTING + bytes * BYTES_PER_DATA_BYTE
-  allowance.milliseconds = settings / SETTINGS_PER_MS + bytes / DATA_BYTES_PER_MS
+  if bytes > self.bytes_allowed_for then -- Scripts may still hold what has been replaced.
+    allowance.bytes = settings * BYTES_PER_SETTING + bytes * BYTES_PER_DATA_BYTE
+    allowance.milliseconds = settings / SETTINGS_PER_MS + bytes / DATA_BYTES_PER_MS
+    self.bytes_allowed_for = bytes
+  end
 end
 
 --- It has no scripts yet.
@@ -107,8 +114,8 @@ end
 function PolicyVm.new(writer, bundle)
   local limits = native.new("struct sandbox_limits", bundle.limits)
   local shared = native.check(C.script_policy_create(writer.engine, limits, native.err))
-  allow_for(shared.configured, bundle)
-  return setmetatable({ writer = writer, shared = shared, bundle = bundle }, PolicyVm)
+  local fields = { writer = writer, shared = shared, bundle = bundle, bytes_allowed_for = -1 }
+  return setmetatable(fields, PolicyVm)
 end
 
 --- Runs its scripts. It knows nothing of the cluster yet.
@@ -116,14 +123,14 @@ end
 ---@param pause fun()
 function PolicyVm:load(request, pause)
   request.shared = native.address(self.shared)
+  self:allow_for(request.data)
   local answer = self:insist("load", request)
   while answer.is_unfinished do
     pause()
     answer = self:insist("load_more")
   end
-  local hooks = answer.hooks
-  local optional = { hooks.allow, hooks.accepts, hooks.weigh, hooks.finished, hooks.disk }
-  C.script_policy_enable(self.shared, native.new("struct optional_hooks", optional))
+  self.hooks, self.data_read = answer.hooks, answer.data_read
+  C.script_policy_enable(self.shared, native.new("struct optional_hooks", self.hooks))
   self.roles, self.has_terms, self.refuses_all = answer.roles, answer.has_terms, answer.refuses_all
 end
 

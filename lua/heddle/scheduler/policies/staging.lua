@@ -1,9 +1,10 @@
 --- Makes a policy VM ready to take over, a slice at a time, while the active one goes on.
+local Feeds = require("heddle.scheduler.policies.feeds")
 local PolicyVm = require("heddle.scheduler.policies.policy_vm")
 local refusal = require("heddle.util.refusal")
 
---- What operators have changed from the REPL.
----@alias heddle.Adjustments {disabled: table<string, boolean>, overrides: table<string, table>}
+--- What operators have changed without making a generation.
+---@alias heddle.Adjustments {disabled: table<string, boolean>, overrides: table<string, table>, data: table<string, heddle.Feed>}
 
 local APPS_PER_SLICE = 100
 
@@ -17,6 +18,7 @@ local function request_for(policies, generation, adjustments)
     states = {},
     disabled = adjustments.disabled,
     overrides = {},
+    data = Feeds.sources(adjustments.data),
     silent = policies.silent,
   }
   for name, state in pairs(policies.states) do

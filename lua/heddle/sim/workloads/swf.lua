@@ -13,6 +13,7 @@ local FIELD = {
   run_time = 4,
   processors = 5,
   requested_processors = 8,
+  requested_time = 9,
   user = 12,
   group = 13,
   queue = 15,
@@ -27,6 +28,9 @@ local ASSUMED_LOAD, ASSUMED_PROCESSORS_PER_NODE = 0.8, 16
 
 --- Larger submit times are dates already.
 local SECONDS_IN_TWENTY_YEARS = 20 * 365 * 86400
+
+--- Logs use longer requested times to mean that there was no limit.
+local LONGEST_LIMIT = 366 * 86400
 
 --- The lines of the header that are read, by their names in lower case, and the most each may say.
 local HEADER_LIMITS = {
@@ -82,7 +86,9 @@ local function read_job(line, origin)
     return nil
   end
   local seconds = bounds.to_seconds(fields[FIELD.run_time] * 1000)
+  local limit = math.max(fields[FIELD.requested_time], seconds)
   return {
+    time_limit = fields[FIELD.requested_time] > 0 and limit <= LONGEST_LIMIT and limit or nil,
     at = fields[FIELD.submit],
     name = ("job%d"):format(fields[1]),
     user = ("user%d"):format(fields[FIELD.user]),
