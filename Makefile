@@ -58,6 +58,7 @@ bench: all
 	@$(HEDDLE) lua spec/bench/engine/hooks.lua
 	@$(HEDDLE) lua spec/bench/engine/scale.lua $(PLOT)
 	@$(HEDDLE) lua spec/bench/engine/mixed.lua
+	@$(HEDDLE) lua spec/bench/engine/backfill.lua
 	@$(HEDDLE) lua spec/bench/simulator.lua
 	@$(HEDDLE) lua spec/bench/admission.lua
 	@$(HEDDLE) lua spec/bench/jobs.lua

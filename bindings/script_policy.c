@@ -29,13 +29,25 @@ enum entry {
 };
 
 static const char *const entry_names[] = {
-    [RESIZED] = "resized",   [JOINED] = "joined",
-    [LEFT] = "left",         [WAITING] = "waiting",
-    [CHARGED] = "charged",   [NEXT] = "next",
-    [HEADROOM] = "headroom", [TICK] = "tick",
-    [ALLOW] = "allow",       [ACCEPTS] = "accepts",
-    [WEIGH] = "weigh",       [FINISHED] = "finished",
-    [DISK] = "disk", [DEVICE] = "device", [SCORE] = "score", [CANDIDATES] = "candidates", [PLACE_GANG] = "place_gang", [MAY_START] = "may_start", NULL,
+    [RESIZED] = "resized",
+    [JOINED] = "joined",
+    [LEFT] = "left",
+    [WAITING] = "waiting",
+    [CHARGED] = "charged",
+    [NEXT] = "next",
+    [HEADROOM] = "headroom",
+    [TICK] = "tick",
+    [ALLOW] = "allow",
+    [ACCEPTS] = "accepts",
+    [WEIGH] = "weigh",
+    [FINISHED] = "finished",
+    [DISK] = "disk",
+    [DEVICE] = "device",
+    [SCORE] = "score",
+    [CANDIDATES] = "candidates",
+    [PLACE_GANG] = "place_gang",
+    [MAY_START] = "may_start",
+    NULL,
 };
 
 /* An address fits a double, and passing a number allocates nothing in the VM. */

@@ -18,7 +18,8 @@ local function setting(name, default)
 end
 
 local HOUR = 3600
-local HALF_LIFE, MAX_AGE = setting("half-life-hours", 168) * HOUR, setting("max-age-hours", 168) * HOUR
+local HALF_LIFE, MAX_AGE =
+  setting("half-life-hours", 168) * HOUR, setting("max-age-hours", 168) * HOUR
 local USAGE_WEIGHT, AGE_WEIGHT = setting("usage-weight", 0.5), setting("age-weight", 0.2)
 local SIZE_WEIGHT, QUEUE_WEIGHT = setting("size-weight", 0.2), setting("queue-weight", 1)
 
@@ -135,7 +136,9 @@ end
 
 function policy.rank(app)
   local age = math.min(math.max((sampled or 0) - app.submitted, 0) / MAX_AGE, 1)
-  return USAGE_WEIGHT * (user_factors[app.user] or 1) + AGE_WEIGHT * age + SIZE_WEIGHT * smallness(app)
+  return USAGE_WEIGHT * (user_factors[app.user] or 1)
+    + AGE_WEIGHT * age
+    + SIZE_WEIGHT * smallness(app)
 end
 
 function policy.queue_penalty(path)

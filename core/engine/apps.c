@@ -30,8 +30,12 @@ void engine_set_expiry(struct engine *engine, struct app *app, int64_t expires)
 /* They never change, so they share the name's block. */
 static void copy_texts(struct app *app, const struct app_spec *spec)
 {
-    const char *texts[] = {spec->name, spec->type, spec->groups, spec->tags,
-                           spec->label ? spec->label : "", spec->params ? spec->params : ""};
+    const char *texts[] = {spec->name,
+                           spec->type,
+                           spec->groups,
+                           spec->tags,
+                           spec->label ? spec->label : "",
+                           spec->params ? spec->params : ""};
     char **fields[] = {&app->name, &app->type, &app->groups, &app->tags, &app->label, &app->params};
     size_t size = 0;
 

@@ -1,5 +1,5 @@
-/* Backfill: starting other work in the room that an ask keeps idle while it gathers the rest. A script
- * says who may, and the scheduler's limits still hold. */
+/* Backfill: starting other work in the room that an ask keeps idle while it gathers the rest. A
+ * script says who may, and the scheduler's limits still hold. */
 #include "engine/internal.h"
 
 /* Each of the nodes on which an ask keeps room idle. */
@@ -30,7 +30,8 @@ static struct kept_nodes nodes_kept_by(const struct ask *gatherer)
     return kept;
 }
 
-static int64_t room_on(const struct node *node, const struct ask *gatherer, const struct shape *shape)
+static int64_t room_on(const struct node *node, const struct ask *gatherer,
+                       const struct shape *shape)
 {
     struct resources unused = node_unused_for(node, gatherer);
     struct measures available = measures_of(&unused);
@@ -38,7 +39,8 @@ static int64_t room_on(const struct node *node, const struct ask *gatherer, cons
     return measures_count(&shape->need, &available);
 }
 
-static int64_t room_in(struct kept_nodes kept, const struct ask *gatherer, const struct shape *shape)
+static int64_t room_in(struct kept_nodes kept, const struct ask *gatherer,
+                       const struct shape *shape)
 {
     int64_t room = 0;
 
@@ -80,7 +82,8 @@ size_t engine_find_backfillers(const struct ask *gatherer, struct ask **found, s
         int64_t room = shape->asks ? room_in(kept, gatherer, shape) : 0;
         struct ask *ask = room > 0 ? shape->asks : NULL;
 
-        for (size_t looked = 0; ask && looked < most && count < most; looked++, ask = ask->shape_next) {
+        for (size_t looked = 0; ask && looked < most && count < most;
+             looked++, ask = ask->shape_next) {
             if (could_backfill(ask, gatherer, room))
                 found[count++] = ask;
         }
@@ -96,14 +99,17 @@ static bool may_start(struct engine *engine, const struct ask *ask)
 }
 
 /* The last container takes the ask with it. */
-static void start_some(struct engine *engine, struct ask *ask, const struct ask *gatherer, struct kept_nodes kept, int64_t count)
+static void start_some(struct engine *engine, struct ask *ask, const struct ask *gatherer,
+                       struct kept_nodes kept, int64_t count)
 {
     int64_t left = count < ask->count ? count : ask->count;
 
     for (size_t i = 0; i < kept.count && left > 0; i++) {
         struct node *node = kept.list[i];
 
-        for (; left > 0 && room_on(node, gatherer, ask->shape) > 0 && search_permits(engine, ask, node); left--) {
+        for (; left > 0 && room_on(node, gatherer, ask->shape) > 0 &&
+               search_permits(engine, ask, node);
+             left--) {
             if (!may_start(engine, ask))
                 return;
             container_start(engine, ask, node);
@@ -124,7 +130,8 @@ static void claim_first(struct engine *engine, struct ask *ask, struct node *nod
     claims_review(engine, node);
 }
 
-static void start_gang(struct engine *engine, struct ask *ask, const struct ask *gatherer, struct kept_nodes kept)
+static void start_gang(struct engine *engine, struct ask *ask, const struct ask *gatherer,
+                       struct kept_nodes kept)
 {
     if (!may_start(engine, ask))
         return;

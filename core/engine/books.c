@@ -62,7 +62,8 @@ static int check_devices(const struct node *node, struct error *err)
     DL_FOREACH (node->devices ? node->containers : NULL, container) {
         uint32_t its_own = engine_devices_of(container);
 
-        if ((its_own & ~node->devices->held) || __builtin_popcount(its_own) > container->shape->size.of[node->devices->kind])
+        if ((its_own & ~node->devices->held) ||
+            __builtin_popcount(its_own) > container->shape->size.of[node->devices->kind])
             return error_set(err, "%s miscounts the GPUs of a container", node->address);
     }
     return 0;
@@ -102,7 +103,9 @@ static int check_node(const struct engine *engine, const struct node *node, stru
         if (shape->asleep && node->link.linked && node_fits(node, shape))
             return error_set(err, "%s has room for a shape that sleeps", node->address);
     }
-    return check_stopping(engine, node, err) < 0 || check_devices(node, err) < 0 ? -1 : check_disks(node, err);
+    return check_stopping(engine, node, err) < 0 || check_devices(node, err) < 0
+               ? -1
+               : check_disks(node, err);
 }
 
 static int check_usage(const struct partition_usage *usage, struct error *err)

@@ -159,8 +159,7 @@ void claim_redeem(struct engine *engine, struct ask *ask)
 }
 
 /* A script repeats most of its claims in each round, so those are left as they are. */
-void claims_replace(struct engine *engine, struct ask *ask, struct node *const *nodes,
-                           size_t count)
+void claims_replace(struct engine *engine, struct ask *ask, struct node *const *nodes, size_t count)
 {
     struct node **dropped = NEW_ARRAY(struct node *, ask->claim_count);
     size_t drops = 0;

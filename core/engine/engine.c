@@ -55,7 +55,8 @@ static void ask_policy_again(struct engine *engine, int64_t ticks)
 
 void engine_use_policy(struct engine *engine, struct policy *policy)
 {
-    bool repack = policy && (policy->packing != engine->packing || policy->packing_kind != engine->packing_kind);
+    bool repack = policy && (policy->packing != engine->packing ||
+                             policy->packing_kind != engine->packing_kind);
 
     engine->policy = policy;
     engine_stage_policy(engine, NULL);

@@ -208,7 +208,8 @@ size_t engine_disks_of(const struct container *container, char **paths);
 void engine_set_devices(struct engine *engine, struct node *node, uint32_t present, uint32_t busy);
 
 /* The node says that the container has these. */
-void engine_restore_devices(struct engine *engine, const struct container *container, uint32_t mask);
+void engine_restore_devices(struct engine *engine, const struct container *container,
+                            uint32_t mask);
 uint32_t engine_devices_of(const struct container *container);
 uint32_t engine_idle_devices(const struct node *node);
 

@@ -227,8 +227,8 @@ struct app {
     struct warning *warnings;
     char *name, *type, *user, *queue;
     char *groups, *tags, *params; /* one to a line; a parameter is NAME=VALUE */
-    char *label;         /* that its master asks for; empty leaves that to its queue */
-    struct terms *terms; /* NULL if its queue sets none */
+    char *label;                  /* that its master asks for; empty leaves that to its queue */
+    struct terms *terms;          /* NULL if its queue sets none */
     int64_t submitted;
     UT_hash_handle hh;
 };
@@ -287,10 +287,10 @@ struct ask {
     uint32_t refusals;           /* by scripts, in its last search */
     int32_t claim_count, ready_claims;
     uint32_t placed_in_tick; /* when a script was last asked where this gang goes */
-    char *claimed_by;      /* a script; NULL if the engine made its claims */
-    int64_t claimed_until; /* by that script, or 0 */
-    int64_t review_at;     /* of the claims that the engine made */
-    int64_t rests_until;   /* a gang gathers nothing before */
+    char *claimed_by;        /* a script; NULL if the engine made its claims */
+    int64_t claimed_until;   /* by that script, or 0 */
+    int64_t review_at;       /* of the claims that the engine made */
+    int64_t rests_until;     /* a gang gathers nothing before */
     struct ask *prev, *next, *polled_prev, *polled_next, *claimant_prev, *claimant_next;
     struct ask *shape_prev, *shape_next, *gathering_prev, *gathering_next, *older, *newer;
 };

@@ -67,7 +67,8 @@ static int64_t count_in(const struct resources *unused, const struct ask *ask)
     return measures_count(&ask->shape->need, &available);
 }
 
-static void survey(struct openings *openings, const struct node *node, const struct ask *ask, int64_t now)
+static void survey(struct openings *openings, const struct node *node, const struct ask *ask,
+                   int64_t now)
 {
     struct resources unused = node_unused_for(node, ask);
     struct ending *endings = NEW_ARRAY(struct ending, node->container_count);
@@ -92,7 +93,8 @@ static void survey(struct openings *openings, const struct node *node, const str
 }
 
 /* A gang takes room wherever it appears. Any other ask is sure only of the nodes that it keeps. */
-static void survey_all(struct openings *openings, const struct engine *engine, const struct ask *ask)
+static void survey_all(struct openings *openings, const struct engine *engine,
+                       const struct ask *ask)
 {
     if (!ask->gang) {
         if (ask->held_node)
@@ -110,7 +112,8 @@ static void survey_all(struct openings *openings, const struct engine *engine, c
 
 bool engine_forecast(const struct engine *engine, const struct ask *ask, struct forecast *forecast)
 {
-    struct openings openings = {.needed = ask->gang ? (size_t)ask->count : 1, .horizon = INT64_MAX - 1};
+    struct openings openings = {.needed = ask->gang ? (size_t)ask->count : 1,
+                                .horizon = INT64_MAX - 1};
 
     *forecast = (struct forecast){.start = ask->claimed_until};
     if (ask->claimed_until > 0 || engine->timed_apps == 0 || !(ask->claims || ask->held_node))
@@ -120,6 +123,7 @@ bool engine_forecast(const struct engine *engine, const struct ask *ask, struct 
     keep_earliest(&openings);
     free(openings.times);
     forecast->start = openings.horizon;
-    forecast->spare = (int64_t)openings.count > ask->count ? (int64_t)openings.count - ask->count : 0;
+    forecast->spare =
+        (int64_t)openings.count > ask->count ? (int64_t)openings.count - ask->count : 0;
     return openings.count >= openings.needed;
 }

@@ -104,7 +104,8 @@ static void ask_script(struct engine *engine, struct ask *ask)
 {
     struct policy *policy = engine->policy;
     struct node **nodes = NEW_ARRAY(struct node *, ask->count);
-    enum gang_verdict verdict = policy->place_gang ? policy->place_gang(policy, ask, nodes) : GANG_ANYWHERE;
+    enum gang_verdict verdict =
+        policy->place_gang ? policy->place_gang(policy, ask, nodes) : GANG_ANYWHERE;
 
     ask->placed_in_tick = engine->tick_number;
     ask->is_placed_by_script = verdict != GANG_ANYWHERE;

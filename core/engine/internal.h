@@ -234,7 +234,8 @@ void overtaken_stop_deferring(struct engine *engine, struct partition *partition
 
 /* claims.c */
 void claim_add(struct engine *engine, struct ask *ask, struct node *node);
-void claims_replace(struct engine *engine, struct ask *ask, struct node *const *nodes, size_t count);
+void claims_replace(struct engine *engine, struct ask *ask, struct node *const *nodes,
+                    size_t count);
 void claims_trim(struct engine *engine, struct ask *ask, int64_t most);
 void claims_review(struct engine *engine, struct node *node);
 void claims_clear_node(struct engine *engine, struct node *node);

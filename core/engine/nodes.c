@@ -30,7 +30,8 @@ void node_reindex(struct engine *engine, struct node *node)
     if (node->devices)
         available = node_unused(node);
     if (engine->packing_kind >= 0 && node->total.of[engine->packing_kind] > 0)
-        fullness = (double)node->used.of[engine->packing_kind] / (double)node->total.of[engine->packing_kind];
+        fullness = (double)node->used.of[engine->packing_kind] /
+                   (double)node->total.of[engine->packing_kind];
     if (engine->packing > 0 && fullness > NEARLY_FULL)
         fullness = NEARLY_FULL;
     for (const struct claim *claim = node->claims; claim; claim = claim->node_next)

@@ -108,7 +108,8 @@ static bool step(struct round *round)
         return false;
     if (!is_allowed(round, ask))
         return true;
-    if (ask->gang && (engine->policy->place_gang || ask->is_placed_by_script) && gang_follow_script(engine, ask)) {
+    if (ask->gang && (engine->policy->place_gang || ask->is_placed_by_script) &&
+        gang_follow_script(engine, ask)) {
         round->overtaken = NULL; /* it may have been this one */
         return true;
     }

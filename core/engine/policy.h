@@ -68,5 +68,6 @@ struct policy {
     void (*candidates)(struct policy *self, const struct ask *ask, struct shortlist *list);
 
     /* With GANG_PLACED, it has filled in a node for each container. */
-    enum gang_verdict (*place_gang)(struct policy *self, const struct ask *ask, struct node **nodes);
+    enum gang_verdict (*place_gang)(struct policy *self, const struct ask *ask,
+                                    struct node **nodes);
 };

@@ -1,6 +1,7 @@
 /* Finds the node for an ask: a host that it names, else a rack that it names, else any node.
  * Within each of those the index's order decides, so locality outranks penalties.
- * If a script scores nodes, the first that the search finds are a shortlist, and the highest wins. */
+ * If a script scores nodes, the first that the search finds are a shortlist, and the highest wins.
+ */
 #include "engine/internal.h"
 
 /* A larger rack is a fair part of the cluster, and the index finds one of its nodes sooner. */
@@ -11,7 +12,7 @@ enum {
 /* In a larger partition than the first, so many are scored, beside those that a script names. */
 enum {
     ALL_SCORED = 100,
-    SOME_SCORED = 32
+    SOME_SCORED = 16
 };
 
 struct search {
@@ -137,7 +138,8 @@ void engine_shortlist_place(const struct engine *engine, const struct ask *ask, 
     const struct place *place = place_find(engine, name);
     struct node *node = place ? place->nodes : NULL;
 
-    for (; node && list->count < MAX_SHORTLIST - SOME_SCORED; node = place_is_rack(place) ? node->rack_next : node->host_next) {
+    for (; node && list->count < MAX_SHORTLIST - SOME_SCORED;
+         node = place_is_rack(place) ? node->rack_next : node->host_next) {
         if (node->link.linked && node_fits(node, ask->shape))
             list->nodes[list->count++] = node;
     }
@@ -167,7 +169,8 @@ static struct node *highest(const struct shortlist *list)
     for (uint32_t i = 1; i < list->count; i++) {
         bool is_earlier = list->nodes[i]->link.key < list->nodes[best]->link.key;
 
-        if (list->scores[i] > list->scores[best] || (list->scores[i] == list->scores[best] && is_earlier))
+        if (list->scores[i] > list->scores[best] ||
+            (list->scores[i] == list->scores[best] && is_earlier))
             best = i;
     }
     return list->nodes[best];
@@ -193,7 +196,8 @@ static struct node *search_by_score(struct search *search)
 
 int64_t engine_room_for(const struct node *node, const struct ask *ask, bool once_cleared)
 {
-    if (!node->open || node->partition != ask->usage->partition || app_blacklists(ask->usage->app, node))
+    if (!node->open || node->partition != ask->usage->partition ||
+        app_blacklists(ask->usage->app, node))
         return 0;
     if (once_cleared)
         return node_count_beside_lasting(node, ask->shape);
@@ -201,13 +205,15 @@ int64_t engine_room_for(const struct node *node, const struct ask *ask, bool onc
     struct resources unused = node_unused_for(node, ask);
     struct measures available = measures_of(&unused);
 
-    return node->held_for && node->held_for != ask ? 0 : measures_count(&ask->shape->need, &available);
+    return node->held_for && node->held_for != ask ? 0
+                                                   : measures_count(&ask->shape->need, &available);
 }
 
 static struct node *search_outwards(struct search *search, enum reach furthest)
 {
     for (search->reach = REACH_HOSTS; search->reach <= furthest; search->reach++) {
-        struct node *node = search->engine->policy->score ? search_by_score(search) : search_within_reach(search);
+        struct node *node =
+            search->engine->policy->score ? search_by_score(search) : search_within_reach(search);
 
         if (search->refusals > 0)
             refusals_unindex(search->engine);

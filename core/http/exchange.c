@@ -90,7 +90,9 @@ int http_exchange(struct http_exchange *exchange, struct error *err)
     curl_easy_setopt(curl, CURLOPT_COOKIE, exchange->cookie);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     if (exchange->content || exchange->from) {
-        headers = curl_slist_append(headers, exchange->is_json ? "Content-Type: application/json" : "Content-Type: application/octet-stream");
+        headers = curl_slist_append(headers, exchange->is_json
+                                                 ? "Content-Type: application/json"
+                                                 : "Content-Type: application/octet-stream");
         curl_easy_setopt(curl, CURLOPT_POST, 1L);
         curl_easy_setopt(curl, CURLOPT_READDATA, exchange->from);
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, exchange->content);

@@ -91,16 +91,20 @@ static void take_containers(struct manager *manager, struct node *node,
 }
 
 /* Which container has which is not stored. */
-static void take_devices(struct manager *manager, struct node *node, const Wire__RegisterNodeRequest *request)
+static void take_devices(struct manager *manager, struct node *node,
+                         const Wire__RegisterNodeRequest *request)
 {
     const Wire__Devices *devices = request->devices;
 
-    engine_set_devices(manager->engine, node, devices ? (uint32_t)devices->present : 0, devices ? (uint32_t)devices->busy : 0);
+    engine_set_devices(manager->engine, node, devices ? (uint32_t)devices->present : 0,
+                       devices ? (uint32_t)devices->busy : 0);
     for (size_t i = 0; devices && i < request->n_containers; i++) {
-        const struct container *container = tracker_find_container(manager, node, request->containers[i]->id);
+        const struct container *container =
+            tracker_find_container(manager, node, request->containers[i]->id);
 
         if (container)
-            engine_restore_devices(manager->engine, container, (uint32_t)request->containers[i]->devices);
+            engine_restore_devices(manager->engine, container,
+                                   (uint32_t)request->containers[i]->devices);
     }
 }
 

@@ -269,7 +269,8 @@ static void process(struct manager *manager, struct node *node,
     suspects_review(manager, node);
     take_readings(engine, node, request->readings);
     if (request->devices)
-        engine_set_devices(engine, node, (uint32_t)request->devices->present, (uint32_t)request->devices->busy);
+        engine_set_devices(engine, node, (uint32_t)request->devices->present,
+                           (uint32_t)request->devices->busy);
     take_health(manager, node, request->status->health);
     tracker_take_attributes(engine, node, request->attributes);
     reply.labels_accepted = tracker_accepts_labels(manager, request->labels);

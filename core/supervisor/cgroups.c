@@ -35,7 +35,8 @@ void cgroups_name(struct cgroups *cgroups, const Wire__Orders *orders)
         [CONTROL_MEMORY] = limits->memory_mb > 0 ? limits->cgroups->memory : NULL,
         [CONTROL_CPU] = limits->cgroups->cpu,
         [CONTROL_PIDS] = limits->processes > 0 ? limits->cgroups->pids : NULL,
-        [CONTROL_DEVICES] = limits->n_closed_devices > 0 || orders->after_tidying ? limits->cgroups->devices : NULL,
+        [CONTROL_DEVICES] =
+            limits->n_closed_devices > 0 || orders->after_tidying ? limits->cgroups->devices : NULL,
     };
 
     cgroups->unified = limits->cgroups->unified;

@@ -60,7 +60,7 @@ static int load_program(const Wire__Limits *limits)
     request.prog_type = BPF_PROG_TYPE_CGROUP_DEVICE;
     request.insns = (uintptr_t)steps;
     request.insn_cnt = (uint32_t)count;
-    request.license = (uintptr_t)"Apache-2.0";
+    request.license = (uintptr_t) "Apache-2.0";
 
     int program = (int)syscall(SYS_bpf, BPF_PROG_LOAD, &request, sizeof request);
 

@@ -51,7 +51,8 @@ function ledger.note_process(process)
   world.count("containers")
   local app, task = process.environment.HEDDLE_APP, process.environment.HEDDLE_TASK
   local earlier_tries = app and ledger.tries(app, task) or {}
-  for _, earlier in ipairs(earlier_tries) do
+  -- A job's follower counts the tries of one that has retries.
+  for _, earlier in ipairs(process.environment.RETRIES == "0" and earlier_tries or {}) do
     local excused = ledger.was_lost(earlier.name) or ledger.was_lost(process.name)
     world.expect(excused, "task %s of %s ran twice, though no node of its was lost", task, app)
   end

@@ -60,6 +60,20 @@ local function watch_lease(process)
   end)
 end
 
+local function check_devices(process)
+  local own = process.grant.devices or 0
+  for _, other in pairs(own ~= 0 and process.machine.records or {}) do
+    local is_shared = other ~= process
+      and not other.ended
+      and bit.band(other.grant.devices or 0, own) ~= 0
+    world.expect(not is_shared, "%s has a GPU that %s still uses", process.name, other.name)
+  end
+  local wanted, given = process.environment.GPUS, process.environment.CUDA_VISIBLE_DEVICES
+  local count = select(2, given:gsub("%d+", ""))
+  world.expect(count == tonumber(wanted or count), "%s has the GPUs '%s'", process.name, given)
+  world.count(own ~= 0 and "containers with GPUs" or "containers without GPUs")
+end
+
 local handlers = {}
 
 -- A command is "task MILLISECONDS EXIT_CODE", "master", or "wait", which runs until it is ended. Any
@@ -75,6 +89,7 @@ function handlers.start(agent, effect)
   machine.records[process.name] = process
   world.note("%s starts on %s: %s", process.name, machine.address, table.concat(orders.argv, " "))
   ledger.note_process(process)
+  check_devices(process)
   process.lease_ends = world.now + orders.lease_ms
   watch_lease(process)
   for index, disk in ipairs(process.grant.disks) do

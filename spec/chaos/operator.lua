@@ -1,6 +1,8 @@
 -- An operator who drains, overrides, reloads and rolls back, and checks that it all stays done.
 -- What was never acknowledged may or may not have been done, and is expected no more.
+local base64 = require("heddle.util.base64")
 local buffer = require("string.buffer")
+local files = require("heddle.util.files")
 local ledger = require("spec.chaos.ledger")
 local manager = require("spec.chaos.manager")
 local network = require("spec.chaos.network")
@@ -15,6 +17,12 @@ local HARMLESS = {
   "return { allow = function(app) return app.user ~= 'bob', 'not now' end }",
   "return { accepts = function(node) return node.port % 2 == 0 end }",
   "return { allow = function() error('a slip') end, tick = function() return nil + 1 end }",
+  "return { score = function(node, ask) return -node:count(ask.app) * heddle.data('price', 1) end }",
+  "return { victim = function(container) return container.app.user ~= 'ann' and container.started end }",
+  "return { device = function(_, idle) return idle[#idle] end, ended = function() heddle.emit('end') end }",
+  "local price = heddle.data('price', 1) return { launch = function() return { env = { P = price } } end }",
+  files.read("examples/policies/gang_in_rack.lua", 1),
+  files.read("examples/policies/spread_replicas.lua", 1),
   "return { this is not Lua",
 }
 
@@ -22,10 +30,11 @@ local HARMLESS = {
 local RUNAWAY = {
   "return { allow = function() while true do end end }",
   "return { finished = function() local s = 'x' while true do s = s .. s end end }",
+  "return { launch = function() while true do end end }",
   "return { admit = function() local function f() return 1 + f() end while true do pcall(f) end end }",
 }
 
-local drains, maximum, generation = {}, nil, nil
+local drains, maximum, generation, price = {}, nil, nil, nil
 local harmless_generations, files_are_loaded = { true }, true
 
 local function ask(route, parameters)
@@ -67,7 +76,14 @@ local function roll_back()
   generation = report and report.generation
 end
 
+local function set_price(digits)
+  price = nil
+  price = ask("set-data", { name = "price", content = base64.encode(digits) }) and digits
+end
+
 local function check()
+  local data = price and ask("data")
+  world.expect(not data or (data[1] and data[1].bytes == #price), "the data that was set is gone")
   for _, node in ipairs(ask("nodes") or {}) do
     local expected = drains[node.id]
     if expected ~= nil and (node.state == "RUNNING" or node.state == "DRAINING") then
@@ -107,6 +123,8 @@ function operator.act(conf, machines)
     reload(conf, world.pick(RUNAWAY), false)
   elseif choice == 9 then
     roll_back()
+  else
+    set_price(("1"):rep(math.random(9)))
   end
   check()
 end

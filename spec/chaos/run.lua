@@ -26,8 +26,10 @@ local function configure(conf, managers)
   conf:write_xml("yarn-site.xml", {
     ["heddle.state-dir"] = "state",
     ["yarn.node-labels.enabled"] = "true",
-    ["yarn.resource-types"] = "gpu",
-    ["yarn.nodemanager.resource-type.gpu"] = 2,
+    ["yarn.resource-types"] = "yarn.io/gpu",
+    ["yarn.nodemanager.resource-type.yarn.io/gpu"] = 2,
+    ["heddle.backfill.enabled"] = tostring(world.chance(0.5)),
+    ["heddle.fair-share.enabled"] = tostring(world.chance(0.3)),
     ["heddle.thermal.shed"] = tostring(world.sheds),
     ["yarn.resourcemanager.reservation-system.enable"] = "true",
     ["yarn.resourcemanager.scheduler.monitor.enable"] = tostring(world.preempts),

@@ -26,6 +26,7 @@ function Scheduling:check(scheduler)
     return
   end
   local may_be_held = engine.policy.allow ~= nil or engine.policy.accepts ~= nil
+  may_be_held = may_be_held or engine.policy.place_gang ~= nil
   local function is_excused()
     return may_be_held
   end

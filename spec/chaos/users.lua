@@ -7,6 +7,8 @@ local world = require("spec.chaos.world")
 
 local users = { busy = 0 }
 
+local GPU = "yarn.io/gpu"
+
 local QUEUES, NAMES = { "a", "a", "b", "b", "root.c.p", "root.c.q.r" }, { "ann", "bob", "cy" }
 
 -- Asks about an application that has been acknowledged, until there is an answer.
@@ -52,13 +54,20 @@ local function submit_job(user, job)
   end
 end
 
-local function follow(user, id)
-  local seen, ends = 0, {}
+local function follow(user, id, job)
+  local seen, ends, retried, running, at_once = 0, {}, {}, {}, 0
   repeat
     local news = insist(user, "follow", { app = id, seen = seen, wait_ms = 2000 })
     seen = seen + #news.events
     for _, event in ipairs(news.events) do
-      if event.exit_code and not event.again then
+      at_once = at_once + (event.container and 1 or running[event.number] and -1 or 0)
+      running[event.number] = event.container
+      world.expect(at_once <= (job.max_running or job.count), "%s runs too many at once", id)
+      if event.again and event.exit_code > 0 and not job.gang then
+        retried[event.task] = (retried[event.task] or 0) + 1
+        world.expect(retried[event.task] <= job.retries, "%s is retried too often", id)
+        world.count("retries")
+      elseif event.exit_code and not event.again then
         world.expect(not ends[event.task], "task %d of %s ended twice", event.task, id)
         ends[event.task] = event
       end
@@ -76,6 +85,29 @@ local function has_completed(id, task)
   end
 end
 
+local function add_options(job)
+  job.retries = world.chance(0.2) and math.random(2) or 0
+  job.time_limit = world.chance(0.5) and world.pick({ 2, 30, 300 }) or nil
+  job.max_running = not job.gang and world.chance(0.2) and math.random(3) or nil
+  job.keep_going = job.gang and world.chance(0.3) or nil
+  job.after = world.chance(0.15) and { users.last_job } or nil
+  job.params = { spread = world.pick({ "yes", "no" }) }
+  table.insert(job.environment, "RETRIES=" .. job.retries)
+  table.insert(job.environment, "GPUS=" .. (job.resources[GPU] or 0))
+end
+
+-- Returns whether its tasks should all have ended.
+local function check_ending(user, job, report)
+  local other = job.after and job.after[1] and insist(user, "app", { app = job.after[1] })
+  if other and other.final_status ~= "SUCCEEDED" then
+    world.expect(not report.launched, "%s ran, though %s had not succeeded", report.id, other.id)
+    world.count("unmet dependencies")
+    return false
+  end
+  local has_failed_together = job.gang and not job.keep_going and report.final_status == "FAILED"
+  return report.final_status ~= "KILLED" and not has_failed_together
+end
+
 function users.run_job(user, reservation)
   local exit_code, count = world.chance(0.2) and math.random(9) or 0, math.random(8)
   local job = {
@@ -91,22 +123,24 @@ function users.run_job(user, reservation)
     environment = { "HEDDLE_DISKS=" .. world.pick({ 1, 1, 2, "all" }) },
   }
   job.label = job.queue == "a" and world.chance(0.5) and "x" or nil
-  job.resources.gpu = not job.gang and world.chance(0.2) and 1 or nil
+  job.resources[GPU] = not job.gang and world.chance(0.2) and 1 or nil
   if job.gang and job.label then
     -- The service may borrow half of the queue's maximum on the label, and never ends.
     job.resources.memory = 1024
   end
+  add_options(job)
   local app = submit_job(user, job)
   if not app then
     return
   end
   ledger.note_id(app.id, job)
   note_accepted(user, app.id)
-  local report, ends = follow(user, app.id)
+  users.last_job = app.id
+  local report, ends = follow(user, app.id, job)
   ledger.note_verdict(app.id, report.final_status)
-  for task = 1, report.final_status == "KILLED" and 0 or count do
+  for task = 1, check_ending(user, job, report) and count or 0 do
     world.expect(ends[task], "%s ended without task %d: %s", app.id, task, report.diagnostics)
-    if ends[task].exit_code >= 0 then -- Else it was lost, or stopped by a kill that a crash undid.
+    if ends[task].exit_code >= 0 then -- Else it was lost, out of time, or stopped by an undone kill.
       local is_true = ends[task].exit_code == exit_code and has_completed(app.id, task)
       world.expect(
         is_true,

@@ -20,16 +20,17 @@ describe("the advice on a global that is withheld", function()
   end)
 
   it("names only what the REPL has", function()
-    local names = WITHHELD .. " heddle require coroutine"
+    local names = WITHHELD .. " require coroutine"
     local lines = names:gsub("%S+", "%0\n")
     local complaints = cluster:refused({ "repl", input = lines })
     for name in names:gmatch("%S+") do
       local advice = assert(complaints:match("there is no '" .. name .. "' here; ([^\n]+)"), name)
-      for _, absent in ipairs({ "heddle%.", "require", "did you mean" }) do
+      for _, absent in ipairs({ "heddle%.[^s]", "require", "did you mean" }) do
         assert.not_matches(absent, advice)
       end
     end
     assert.matches("no 'os' here; use now() and date()", complaints, 1, true)
+    assert.matches("heddle.now is for scripts", cluster:refused({ "repl", "-e", "heddle.now()" }))
     assert.near(os.time(), cluster:eval("now()"), 60)
     assert.equal(1971, cluster:eval("date(400 * 86400).year"))
   end)

@@ -56,6 +56,7 @@ describe("the checks of a random run #unsanitized", function()
           return (source:gsub("app.containers <", "app.gang or app.containers <"))
         end,
       },
+      first_seed = 13, -- Few have a capped gang.
     },
   }
 
@@ -64,7 +65,7 @@ describe("the checks of a random run #unsanitized", function()
   for _, bug in ipairs(BUGS) do
     it("catch " .. bug[1], function()
       local ok, problem = true, nil
-      for seed = 1, 20 do
+      for seed = bug.first_seed or 1, 60 do
         if ok then
           ok, problem = pcall(play, seed, STEPS, bug[3])
         end

@@ -111,7 +111,7 @@ describe("a script", function()
       busy(cluster, { name = "nomad", queue = "a" })
     cluster:advance(1)
     assert.same({ "KILLED", "root.b" }, { doomed.state, nomad.facts.queue })
-    assert.matches("kill is for finished and tick", failure_of("app:kill()"))
+    assert.matches("kill is for finished, ended and tick", failure_of("app:kill()"))
   end)
 
   it("has settings, its own modules, metrics, and state that outlives a reload", function()

@@ -53,6 +53,135 @@ describe("the example", function()
     assert.same({ 1, 8 }, { cluster:node("gpu").containers, cluster:node("cpu").containers })
   end)
 
+  it("near_data finds the one host with a job's data among a thousand", function()
+    local cluster = with("near_data", { nodes = { count = 1000 } })
+    cluster:set_data("datasets", { faces = { "node777" } })
+    local app = busy(cluster, { params = { dataset = "faces" } }, 9)
+    assert.equal(8, cluster:node("node777"):count(app.facts))
+    assert.same({ 9, 1 }, holdings(app, busy(cluster, {}, 1)))
+  end)
+
+  it("spread_replicas spreads over racks and then nodes, and never waits", function()
+    local cluster = with("spread_replicas", {
+      settings = { ["heddle.placement.packing-factor"] = -10 },
+      nodes = { { count = 3, rack = "/r1" }, { rack = "/r2" } },
+    })
+    local app = busy(cluster, { params = { spread = "yes" } }, 2)
+    assert.same({ "/r1", "/r2" }, { unpack(app:containers():sort("node.rack"):map("node.rack")) })
+    app:ask({ count = 6 })
+    assert.same({ 2, 2, 2, 2 }, { unpack(cluster:nodes():map("containers")) })
+  end)
+
+  it("gang_in_rack starts a gang in one rack, gathering there if it must", function()
+    local cluster =
+      with("gang_in_rack", { nodes = { { rack = "/r1" }, { count = 2, rack = "/r2" } } })
+    cluster:submit():ask({ count = 12, seconds = 60 })
+    local gang, too_large = busy(cluster, { gang = true }, 12), busy(cluster, { gang = true }, 17)
+    assert.same({ 0, 0 }, holdings(gang, too_large))
+    cluster:advance(62)
+    assert.equal(12, #gang:containers():where({ ["node.rack"] = "/r2" }))
+    gang:finish()
+    cluster:advance(2)
+    assert.matches("no rack is large enough (gang_in_rack.lua)", too_large:why(), 1, true)
+  end)
+
+  it("gpu_best_fit leaves whole nodes free, and keeps other work off them", function()
+    local gpu = "yarn.io/gpu"
+    local cluster = with("gpu_best_fit", {
+      settings = { ["yarn.resource-types"] = gpu },
+      nodes = {
+        { host = "eight", resources = { [gpu] = 8 } },
+        { host = "two", resources = { [gpu] = 2 } },
+        { host = "cpu" },
+      },
+    })
+    local function host_for(gpus)
+      return cluster:submit():ask({ resources = { [gpu] = gpus } }):containers()[1].host
+    end
+    assert.same(
+      { "cpu", "two", "two", "eight" },
+      { host_for(0), host_for(1), host_for(1), host_for(8) }
+    )
+  end)
+
+  it("carbon_price defers until the price falls, or for a day", function()
+    local cluster = with("carbon_price")
+    cluster:set_data("carbon", { price = 300 })
+    local patient = busy(cluster, { params = { max_carbon = "200" } }, 1)
+    local choosy = busy(cluster, { params = { max_carbon = "50" } }, 1)
+    assert.same({ 0, 0, 1 }, holdings(patient, choosy, busy(cluster, {}, 1)))
+    assert.matches("the carbon price is 300, and it waits for 200", patient:why())
+    cluster:set_data("carbon", { price = 100 })
+    cluster:advance(1)
+    assert.same({ 1, 0 }, holdings(patient, choosy))
+    cluster:step_to((cluster:now() + 24 * 3600) * 1000)
+    assert.equal(1, choosy.facts.containers)
+  end)
+
+  it("rack_power_cap counts what is reported and what has just started", function()
+    local cluster = with("rack_power_cap", {
+      nodes = { { count = 2, rack = "/hot", attributes = { watts = 4980 } }, { rack = "/cool" } },
+    })
+    local app = busy(cluster, {}, 20)
+    cluster:advance(1)
+    assert.equal(2, #app:containers():where({ ["node.rack"] = "/hot" }))
+    assert.matches("its rack is at its power cap", app:why())
+    cluster:report("node1", { attributes = { watts = 100 } })
+    cluster:advance(1)
+    assert.equal(20, app.facts.containers)
+  end)
+
+  it("evict_scavengers warns the newest that are in the way, and then ends them", function()
+    local cluster = with("evict_scavengers", {
+      queues = {
+        ["root.queues"] = "work,scavenger",
+        ["root.work.capacity"] = 100,
+        ["root.scavenger.capacity"] = 0,
+["root.scavenger.maximum-applications"] = 10,
+      },
+      nodes = { count = 2 },
+    })
+    local scavenger = busy(cluster, { queue = "scavenger" })
+    local work = cluster:submit({ queue = "work" }):ask({ count = 2, memory = 3072 })
+    cluster:advance(12)
+    assert(cluster:reload())
+    assert.equal(6, #scavenger:containers():where(function(each)
+      return each.deadline
+    end))
+    assert.same({ 16, 0 }, holdings(scavenger, work))
+    cluster:advance(14)
+    assert.same({ 10, 2, 6 }, { scavenger.facts.containers, work.facts.containers, scavenger.lost })
+
+    local fickle = busy(cluster, { queue = "work" }, 1)
+    cluster:advance(12)
+    fickle:finish()
+    cluster:advance(30)
+    assert.equal(6, scavenger.lost)
+    assert.equal(0, #scavenger:containers():where(function(each)
+      return each.deadline
+    end))
+  end)
+
+  it("long_wait_alert emits once, with the reason, and forgets an application that ends", function()
+    local cluster = with("long_wait_alert", { nodes = { count = 1 } })
+    busy(cluster, { user = "bob" }, 8)
+    local app = busy(cluster, { user = "ann" }, 1)
+    cluster:advance("59m")
+    assert.same({}, cluster.events)
+    cluster:advance("10m")
+    local data = { app = app.facts.id, user = "ann", seconds = 3600, reason = "no node has room" }
+    assert.same(
+      { { name = "long_wait", script = "long_wait_alert.lua", data = data } },
+      cluster.events
+    )
+    app:finish()
+    cluster:policies()
+    assert.same(
+      {},
+      require("string.buffer").decode(cluster.scheduler.policies.states.long_wait_alert)
+    )
+  end)
+
   it("budget stops a team that has spent its month, until the next", function()
     local conf = process.directory()
     finally(function()

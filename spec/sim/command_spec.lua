@@ -131,6 +131,24 @@ describe("heddle sim", function()
     assert.matches("there is no job in it", try(folder:write("empty.swf", "")).stderr)
   end)
 
+  it("takes a job's requested time as its limit, and with --gang starts it whole", function()
+    local log = folder:write(
+      "timed.swf",
+      [[
+; MaxProcs: 4
+1 0 -1 100 3 -1 -1 3 50 -1 1 1 1 -1 1 -1 -1 -1
+2 2 -1 100 4 -1 -1 4 100 -1 1 2 1 -1 1 -1 -1 -1
+3 4 -1 10 1 -1 -1 1 20 -1 1 3 1 -1 1 -1 -1 -1
+]]
+    )
+    local function total_wait(...)
+      return math.floor(simulate(log, ...).mean_wait * 3 + 0.5)
+    end
+    assert.equal(98 + 196, total_wait("--gang"))
+    assert.is_true(total_wait("--gang", "-Dheddle.backfill.enabled=true") <= 98 + 1)
+    assert.is_true(total_wait() < 98 + 196)
+  end)
+
   local TRACES = "../shared/data/traces"
   if not files.exists(TRACES) then
     pending("needs " .. TRACES)
@@ -142,5 +160,17 @@ describe("heddle sim", function()
     assert.same({ 3145, 0, 0 }, { log.jobs, log.refused, log.stuck })
     local trace = simulate(TRACES .. "/inputsls.json", "--topology", TRACES .. "/nodes.json")
     assert.same({ 2, 0 }, { trace.jobs, trace.stuck })
+  end)
+
+  -- The figures are an independent simulator's, for strict FCFS and for EASY backfill.
+  it("waits as long on a real trace as the textbook schedulers do #unsanitized", function()
+    local function minutes(...)
+      return simulate(TRACES .. "/hpc2n.swf", "--gang", ...).mean_wait / 60
+    end
+    assert.near(93.8, minutes(), 93.8 * 0.05)
+    assert.near(59.3, minutes("-Dheddle.backfill.enabled=true"), 59.3 * 0.05)
+    assert.is_true(
+      minutes("-Dheddle.backfill.enabled=true", "-Dheddle.fair-share.enabled=true") < 45
+    )
   end)
 end)

@@ -45,7 +45,10 @@ function Search:room_on(node, ask)
     local need = ask.shape.need.of[index - 1]
     local free = math.floor(tonumber(node.total.of[index - 1]) * node.share)
       - tonumber(node.used.of[index - 1])
-      - (claimed[1] and claimed[1][name] or 0)
+    if node.devices ~= nil and name == "yarn.io/gpu" then -- A process may outlast its container.
+      free = math.min(free, #self.facts.node.fields.idle_devices(node))
+    end
+    free = free - (claimed[1] and claimed[1][name] or 0)
     count = need > 0 and math.min(count, math.floor(math.max(free, 0) / need)) or count
   end
   return count > 0 and C.engine_would_go(self.engine, ask, node) and count or 0

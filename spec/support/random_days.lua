@@ -7,7 +7,7 @@ local virtual = require("spec.support.virtual")
 local PREEMPTION = "yarn.resourcemanager.monitor.capacity.preemption."
 local LEAVES = { "x", "y", "b", "c", "root.d.p", "root.d.q", "root.d.team.r" }
 local LABELS = { "", "", "", "fast", "spare" } -- The last is not exclusive.
-local CAP = 3
+local CAP, GPU = 3, "yarn.io/gpu"
 
 local SCRIPT = ([[
   return {
@@ -15,6 +15,9 @@ local SCRIPT = ([[
     accepts = function(node, ask) return ask.app.number %% 5 ~= 0 or node:count(ask.app) < 2 end,
     weigh = function(node) return node.port %% 3 * 10 end,
     rank = function(app) return app.number %% 3 end,
+    score = function(node, ask) return (node.port + ask.app.number) %% 4 end,
+    victim = function(container) return container.app.number %% 4 > 0 and container.memory end,
+    device = function(_, idle) return idle[#idle] end,
   }
 ]]):format(CAP)
 
@@ -78,7 +81,7 @@ function steps.add_node(days)
     rack = pick({ "/r1", "/r2" }),
     memory = pick({ 8192, 16384 }),
     vcores = pick({ 4, 8 }),
-    resources = { gpu = pick({ 0, 0, 2 }) },
+    resources = { [GPU] = pick({ 0, 0, 2 }) },
     label = label,
     shared = label == "spare",
   })
@@ -107,6 +110,7 @@ function steps.submit(days)
   options.master = chance(0.3) and { memory = 2048 } or nil
   options.label = options.master and pick(LABELS)
   options.gang = not options.master and chance(0.3)
+  options.time_limit = chance(0.7) and pick({ 3, 20, 400 }) or nil
   local app = days.cluster:submit(options)
   days.apps[#days.apps + 1] = app
   if app then
@@ -120,7 +124,7 @@ function steps.ask(days, app)
     count = math.random(app.facts.gang and 6 or 12),
     memory = pick({ 1024, 1024, 2048, 3072, 8192 }),
     vcores = pick({ 1, 1, 2, 4 }),
-    resources = { gpu = chance(0.15) and 1 or 0 },
+    resources = { [GPU] = chance(0.15) and 1 or 0 },
     priority = math.random(3),
     label = node and node.label or pick(LABELS),
     hosts = node and { node.host } or nil,
@@ -293,14 +297,16 @@ return function(seed, step_count, bug)
       [PREEMPTION .. "intra-queue-preemption.enabled"] = true,
       [PREEMPTION .. "preemption-to-balance-queue-after-satisfied.enabled"] = seed % 5 == 0,
       [PREEMPTION .. "preemption-to-balance-queue-after-satisfied.max-wait-before-kill"] = 5000,
-      ["yarn.resource-types"] = "gpu",
+      ["yarn.resource-types"] = GPU,
+      ["heddle.backfill.enabled"] = seed % 3 > 0,
+      ["heddle.fair-share.enabled"] = seed % 4 == 1,
       ["heddle.yarn-exact"] = seed % 3 == 0,
       ["heddle.placement.held-nodes-share"] = 0.3,
       ["heddle.placement.hold-patience-ms"] = pick({ 10000, 600000 }),
     }),
     nodes = {
       { count = 4, rack = "/r1" },
-      { label = "fast", resources = { gpu = 2 } },
+      { label = "fast", resources = { [GPU] = 2 } },
       { label = "spare", shared = true },
     },
   })

@@ -60,12 +60,15 @@ static void on_output(void *context, const struct command_result *result)
     free(attributes->output);
     attributes->output = text_copy(result->timed_out ? "" : result->output);
     attributes->message.n_list = 0;
-    for (char *line = strtok_r(attributes->output, "\r\n", &rest); line; line = strtok_r(NULL, "\r\n", &rest)) {
+    for (char *line = strtok_r(attributes->output, "\r\n", &rest); line;
+         line = strtok_r(NULL, "\r\n", &rest)) {
         if (strncmp(line, PREFIX, strlen(PREFIX)) == 0)
             is_sound &= take_line(attributes, line + strlen(PREFIX));
     }
     if (!is_sound && !attributes->has_complained)
-        log_warn("the script of attributes has to print at most %d lines of " PREFIX "NAME,STRING,VALUE, and end in time", MOST_ATTRIBUTES);
+        log_warn("the script of attributes has to print at most %d lines of " PREFIX
+                 "NAME,STRING,VALUE, and end in time",
+                 MOST_ATTRIBUTES);
     attributes->has_complained = !is_sound;
     run_later(attributes);
 }
@@ -74,7 +77,8 @@ static void run(uv_timer_t *timer)
 {
     struct attributes *attributes = (struct attributes *)timer;
 
-    if (!command_run(attributes->script.command, attributes->script.timeout_ms, on_output, attributes))
+    if (!command_run(attributes->script.command, attributes->script.timeout_ms, on_output,
+                     attributes))
         run_later(attributes);
 }
 

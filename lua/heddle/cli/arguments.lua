@@ -44,12 +44,14 @@ end
 ---@return integer?
 ---@return string?
 function arguments.time_limit(word)
-  local spelt = word:gsub("^(%d+)%-(%d+:%d%d:%d%d)$", "%1d%2"):gsub("(%d+):(%d%d):(%d%d)$", "%1h%2m%3s")
+  local spelt =
+    word:gsub("^(%d+)%-(%d+:%d%d:%d%d)$", "%1d%2"):gsub("(%d+):(%d%d):(%d%d)$", "%1h%2m%3s")
   local ok, seconds = pcall(text.seconds, spelt)
   if ok and seconds > 0 and seconds <= 366 * 86400 then
     return math.ceil(seconds), nil
   end
-  return nil, ("--time: '%s' is not a time such as 90s, 10m, 2h or 1:30:00, of up to 366d"):format(word)
+  return nil,
+    ("--time: '%s' is not a time such as 90s, 10m, 2h or 1:30:00, of up to 366d"):format(word)
 end
 
 --- Makes a converter for a whole number that has a least value.

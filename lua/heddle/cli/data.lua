@@ -23,7 +23,8 @@ end
 ---@type heddle.Command
 local function set(options, config)
   local path = options.file
-  local source = path == "-" and (io.stdin:read(MOST_BYTES + 1) or "") or files.read(path, Feeds.MAX_MB)
+  local source = path == "-" and (io.stdin:read(MOST_BYTES + 1) or "")
+    or files.read(path, Feeds.MAX_MB)
   refusal.check(#source <= MOST_BYTES, ("standard input is larger than %d MB"):format(Feeds.MAX_MB))
   local _, problem = json.decode(source)
   if problem then

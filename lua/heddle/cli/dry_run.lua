@@ -74,7 +74,9 @@ end
 local function places_in_line(snapshot, keys, other_keys)
   local lines, places = {}, {}
   for _, app in ipairs(snapshot.apps) do
-    local line = keys[app.number] and other_keys[app.number] and app.queue .. " " .. keys[app.number].label
+    local line = keys[app.number]
+      and other_keys[app.number]
+      and app.queue .. " " .. keys[app.number].label
     if line then
       lines[line] = lines[line] or {}
       table.insert(lines[line], app.number)
@@ -138,11 +140,19 @@ local function describe(report)
       app.place_now and ("%d -> %d"):format(app.place_now, app.would_have_place),
     }
   end
-  local headings =
-    { "APPLICATION", "USER", "QUEUE", "WOULD START", "HELD NOW BY", "WOULD BE HELD BY", "PLACE IN LINE" }
+  local headings = {
+    "APPLICATION",
+    "USER",
+    "QUEUE",
+    "WOULD START",
+    "HELD NOW BY",
+    "WOULD BE HELD BY",
+    "PLACE IN LINE",
+  }
   table.insert(
     parts,
-    rows[1] and tabulate(headings, rows) or "No application would start or be held differently, or change its place in line."
+    rows[1] and tabulate(headings, rows)
+      or "No application would start or be held differently, or change its place in line."
   )
   parts[#parts + 1] = #report.apps > ROWS_SHOWN
       and ("... and %d more; --json has all"):format(#report.apps - ROWS_SHOWN)

@@ -48,14 +48,14 @@ local function size_of(options)
 end
 
 ---@param path? string
----@param directory? string # That it is relative to; by default, this one.
+---@param directory string # That it is relative to.
 ---@return string?
 local function absolute(path, directory)
   if not path or path:find("^/") then
     return path
   end
   refusal.check(path ~= "", "--chdir and --output need a path")
-  return ("%s/%s"):format(directory or files.absolute("."), path)
+  return ("%s/%s"):format(directory, path)
 end
 
 --- Whether its node is sure to be there with its output. Other negative codes are for what was
@@ -79,7 +79,8 @@ local function take_event(client, tails, event, several)
     tails[event.number]:copy(true, true)
   end
   if event.again then
-    local why = event.why ~= "" and event.why or ("it exited with status %d"):format(event.exit_code)
+    local why = event.why ~= "" and event.why
+      or ("it exited with status %d"):format(event.exit_code)
     output.remark("heddle: task %d will run again: %s", event.task, why)
   end
   tails[event.number] = nil
@@ -153,7 +154,8 @@ local function run(options, config)
   local client = Client.connect(config)
   C.terminal_catch_interrupts()
   job_files.add_program(options)
-  local listed, chdir = job_files.of(client, config, options), absolute(options.chdir)
+  local listed, here = job_files.of(client, config, options), files.absolute(".")
+  local chdir = absolute(options.chdir, here)
   local app = submit(client, {
     key = secrets.random(),
     argv = options.argv,
@@ -165,7 +167,7 @@ local function run(options, config)
     max_running = options.max_running,
     keep_going = options.keep_going,
     chdir = chdir,
-    output = absolute(options.output, chdir),
+    output = absolute(options.output, ((chdir or here):gsub("%%", "%%%%"))),
     params = params_of(options),
     gang = options.gang,
     label = options.label,
@@ -206,7 +208,10 @@ return function(parser, commands)
   command
     :option("-n --count", "How many tasks; each finds its number in $HEDDLE_TASK.", "1")
     :convert(arguments.whole_number)
-  command:option("--gpus", "GPUs for each task."):argname("N"):convert(arguments.at_least("--gpus", 0))
+  command
+    :option("--gpus", "GPUs for each task.")
+    :argname("N")
+    :convert(arguments.at_least("--gpus", 0))
   command
     :option("--time", "How long each task may run, such as 90s, 2h or 1:30:00.")
     :convert(arguments.time_limit)
@@ -221,7 +226,10 @@ return function(parser, commands)
     :convert(arguments.at_least("--max-running", 1))
   command:option("--chdir", "The directory that its tasks run in, on their nodes."):argname("DIR")
   command
-    :option("--output", "The file that its tasks write to, on their nodes. %j is its id, and %t the task.")
+    :option(
+      "--output",
+      "The file that its tasks write to, on their nodes. %j is its id, and %t the task."
+    )
     :argname("PATH")
   command:option("--label", "Run it on the nodes that have this label.")
   command:flag("--gang", "Start all of its tasks together, or none.")

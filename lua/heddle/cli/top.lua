@@ -152,7 +152,8 @@ local NODE_HEADINGS = { "HOTTEST NODE", "CELSIUS", "USABLE", "MEMORY" }
 ---@return string[]
 local function draw(seen, before, height)
   local lines = headlines(seen.overview, before and before.overview)
-  local headings, rows = output.with_resources(QUEUE_HEADINGS, queue_rows(seen.queues), seen.queues, "resources")
+  local headings, rows =
+    output.with_resources(QUEUE_HEADINGS, queue_rows(seen.queues), seen.queues, "resources")
   add_table(lines, headings, rows, math.floor(height / 4))
   add_table(lines, NODE_HEADINGS, node_rows(seen.nodes), math.floor(height / 8))
   local unfinished_rows, unfinished = app_rows(seen.apps.rows)

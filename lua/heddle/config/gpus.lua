@@ -8,7 +8,8 @@ local text = require("heddle.util.text")
 local gpus = { RESOURCE = "yarn.io/gpu" }
 
 local PLUGINS = "yarn.nodemanager.resource-plugins"
-local ALLOWED, PROGRAM = PLUGINS .. ".gpu.allowed-gpu-devices", PLUGINS .. ".gpu.path-to-discovery-executables"
+local ALLOWED, PROGRAM =
+  PLUGINS .. ".gpu.allowed-gpu-devices", PLUGINS .. ".gpu.path-to-discovery-executables"
 local DECLARED = "yarn.nodemanager.resource-type." .. gpus.RESOURCE
 
 local DISCOVERY_SECONDS = 60
@@ -31,7 +32,7 @@ local function discover(config)
   end
   if not found[1] then
     local complaint = "has %s, but %s found no GPU: %s"
-    config:refuse(PLUGINS, complaint, gpus.RESOURCE, program, text.excerpt(text.trim(report)))
+    config:refuse(PLUGINS, complaint, gpus.RESOURCE, program, text.cut(text.trim(report), 1000))
   end
   return found
 end
@@ -48,7 +49,8 @@ local function allowed(config)
     if not index or seen[tonumber(index)] then
       config:refuse(ALLOWED, "must be auto, or INDEX:MINOR once for each GPU, and not '%s'", word)
     end
-    listed[position], seen[tonumber(index)] = { index = tonumber(index), minor = tonumber(minor) }, true
+    listed[position], seen[tonumber(index)] =
+      { index = tonumber(index), minor = tonumber(minor) }, true
   end
   return listed
 end

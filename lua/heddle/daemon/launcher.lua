@@ -245,7 +245,11 @@ function Launcher:with_additions(run, launch)
     end
     local added = policies:ask("launch", { app = run.app, container = run.number })
     if added and added.refused then
-      return self:abandon(run, exit_codes.REFUSED, "a script would not launch it: " .. added.refused)
+      return self:abandon(
+        run,
+        exit_codes.REFUSED,
+        "a script would not launch it: " .. added.refused
+      )
     elseif added then
       return launches.wrapped(launch, added.wrapper, added.environment)
     end

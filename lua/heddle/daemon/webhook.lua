@@ -69,7 +69,8 @@ function Webhook:send(event)
   elseif self.waiting.length >= MOST_WAITING then
     return self:drop(("%d are waiting already"):format(MOST_WAITING))
   end
-  local body = { id = secrets.random(), name = event.name, script = event.script, time = event.time }
+  local body =
+    { id = secrets.random(), name = event.name, script = event.script, time = event.time }
   self.waiting:push(('%s,"data":%s}'):format(json.encode(body):sub(1, -2), event.json))
   if self.waiting.length == 1 then
     self.manager.fibers:spawn(self.deliver_all, self)

@@ -105,6 +105,13 @@ local function plain_field(field)
   end
 end
 
+---@param node any
+---@param kind integer
+---@return number
+local function free_of(node, kind)
+  return math.max(number(node.total.of[kind] - node.used.of[kind]), 0)
+end
+
 ---@param facts heddle.Facts
 local function define_node(facts)
   local fields = facts.node.fields
@@ -134,9 +141,9 @@ local function define_node(facts)
     return facts:resources(node.used)
   end
   function fields.free(node)
-    local free = facts:resources(node.total)
-    for index, name in ipairs(facts.resource_names) do
-      free[name] = math.max(0, free[name] - number(node.used.of[index - 1]))
+    local free = { memory = free_of(node, C.MEMORY), vcores = free_of(node, C.VCORES) }
+    for index = 3, #facts.resource_names do
+      free[facts.resource_names[index]] = free_of(node, index - 1)
     end
     return free
   end

@@ -48,6 +48,13 @@ local function lacking(ask, amounts)
   end
 end
 
+---@param ask any
+---@param node any
+---@return boolean
+local function is_short_of_devices(ask, node)
+  return ask.shape.need.of[node.devices.kind] > #runtime.facts.node.fields.idle_devices(node)
+end
+
 --- What keeps an ask off a node, as the end of a sentence about several nodes.
 ---@param ask any
 ---@param node any
@@ -75,6 +82,8 @@ local function obstacle(ask, node)
     return "are blacklisted or not where it asked to run"
   elseif short_of then
     return "lack " .. short_of
+  elseif node.devices ~= nil and is_short_of_devices(ask, node) then
+    return "wait for a GPU whose last process has not gone"
   elseif beyond_share and node.claims ~= nil then
     return "have their free room claimed"
   elseif beyond_share then

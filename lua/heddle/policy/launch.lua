@@ -33,7 +33,9 @@ local function read(given)
     for key, value in pairs(entries) do
       local is_name = type(key) == "string" and key:find("^[%a_][%w_]*$")
       local is_position = type(key) == "number" and (key == 1 or rawget(entries, key - 1) ~= nil)
-      if not (is_word(value) and (field == "env" and is_name or field ~= "env" and is_position)) then
+      if
+        not (is_word(value) and (field == "env" and is_name or field ~= "env" and is_position))
+      then
         return nil, "env must have strings by variables' names, and wrapper a list of strings"
       end
       copy[field][key], bytes = tostring(value), bytes + #tostring(key) + #tostring(value)

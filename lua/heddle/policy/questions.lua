@@ -60,7 +60,9 @@ end
 ---@return heddle.LaunchAdditions
 function questions.launch(request)
   local app = native.C.engine_find_app(runtime.facts.engine, request.app)
-  return launch(runtime.facts.container.wrap(native.C.engine_find_container(app, request.container)))
+  return launch(
+    runtime.facts.container.wrap(native.C.engine_find_container(app, request.container))
+  )
 end
 
 ---@param request {app: integer, outcome: heddle.AppOutcome}

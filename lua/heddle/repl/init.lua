@@ -118,7 +118,10 @@ local function library()
     __metatable = "heddle",
     __index = function(_, name)
       if name ~= "state" then
-        error(("heddle.%s is for scripts; the REPL has heddle.state, and help() says more"):format(name), 2)
+        error(
+          ("heddle.%s is for scripts; the REPL has heddle.state, and help() says more"):format(name),
+          2
+        )
       end
       local states = {}
       for script, encoded in pairs(fetch("states")) do

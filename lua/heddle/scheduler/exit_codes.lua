@@ -5,6 +5,7 @@ local text = require("heddle.util.text")
 local exit_codes = {
   ABORTED = C.EXIT_ABORTED,
   PREEMPTED = C.EXIT_PREEMPTED,
+  OVER_LIMIT = C.EXIT_OVER_LIMIT,
   REFUSED = -1000, -- Its node would not start it.
 }
 

@@ -141,7 +141,8 @@ end
 ---@param candidates heddle.Container[] # On each node, the last goes first.
 ---@param options {wait: number, reason: string} # The seconds of warning, and what their masters are told.
 return function(asks, candidates, options)
-  local now, claimants, warned, deadlines = heddle.now(), heddle.own_claimants(), heddle.own_warnings()
+  local now, claimants, warned, deadlines =
+    heddle.now(), heddle.own_claimants(), heddle.own_warnings()
   local served, is_served = deserving(asks, claimants)
   local sites = served[1] and sites_of(candidates, deadlines, claimants) or {}
   local plan, is_needed = { is_served = is_served, steps = 0 }, {}

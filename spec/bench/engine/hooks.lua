@@ -12,6 +12,16 @@ local VARIANTS = {
     ]],
   },
   {
+    name = "a score that prefers the node that the ask leaves fullest",
+    script = [[
+      return { score = function(node, ask) return ask.memory - node.free.memory end }
+    ]],
+  },
+  {
+    name = "fair share",
+    settings = { ["heddle.fair-share.enabled"] = true },
+  },
+  {
     name = "an accepts that refuses each application 90% of nodes, and 5,000 asks all",
     held = 5000,
     script = [[

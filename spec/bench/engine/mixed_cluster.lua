@@ -104,6 +104,7 @@ return function(scale)
     queues = queues,
     settings = {
       ["yarn.resource-types"] = "gpu",
+      ["heddle.backfill.enabled"] = scale.backfills,
       ["yarn.node-labels.enabled"] = true,
       ["yarn.resourcemanager.reservation-system.enable"] = true,
       ["yarn.resourcemanager.scheduler.monitor.enable"] = true,

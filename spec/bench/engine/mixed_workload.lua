@@ -28,6 +28,7 @@ local cluster, leaves, labels, reservations = build(scale)
 local engine, recorder, policies =
   cluster.engine, cluster.launcher.recorder, cluster.scheduler.policies
 local workload = { cluster = cluster, scale = scale, longest_turn = 0, preempted = 0, borrowed = 0 }
+workload.backfilled = 0
 
 math.randomseed(1)
 -- By application: what it asks for. By partition: who asks there.
@@ -35,6 +36,7 @@ local objects, requests, pending, askers, placed = {}, {}, {}, {}, 0
 
 local function submit(options, label, has_gpu)
   options.user = "user" .. #objects % USERS
+  options.time_limit = scale.has_time_limits and 60 * 2 ^ (#objects % 10) or nil
   local number, size = #objects + 1, SIZES[math.random(#SIZES)]
   objects[number], pending[number] = assert(cluster:submit(options)).object, 0
   local request = { place = "*", label = label or "", relax = true, gang = options.gang }
@@ -181,8 +183,12 @@ local function take_turn(now)
     policies:continue_work()
   end
   for _, action in ipairs(policies:take_proposals() or {}) do
+    local before = engine.placements
     pcall(cluster.scheduler.act, cluster.scheduler, action, { user = action.by }) -- It may be too late.
     workload.preempted = workload.preempted + (action.verb == "preempt" and 1 or 0)
+    if action.verb == "backfill" then
+      workload.backfilled = workload.backfilled + tonumber(engine.placements - before)
+    end
   end
   workload.borrowed = workload.borrowed + tonumber(engine.placements - placements)
   local slice_ends = os.clock() + SLICE_SECONDS
@@ -207,6 +213,19 @@ function workload.run(seconds)
   return (placed - before) / (os.clock() - started)
 end
 
+-- It needs most of that label's nodes, and all who run there then ask for more.
+function workload.add_large_gang(label)
+  local partition = C.engine_find_partition(engine, labels[label].name)
+  local gang = submit({ queue = labels[label].leaves[1], gang = true }, labels[label].name)
+  requests[gang].size.of = { 4096, 1, 0, 0 }
+  ask_for_more(gang, math.floor(tonumber(partition.total.of[0]) / 4096 * 0.85))
+  schedule()
+  for _, app in ipairs(askers[partition.number]) do
+    ask_for_more(app, WAVE)
+  end
+  schedule()
+end
+
 function workload.check()
   assert(policies.stops == 0 and not policies:has_failed(), policies.last_failure)
   for _, script in ipairs(cluster:policies()) do
@@ -223,5 +242,5 @@ repeat
   until not policies.has_work
 until workload.borrowed == borrowed
 workload.run(7) -- Until preemption is under way.
-workload.longest_turn, workload.preempted, workload.borrowed = 0, 0, 0
+workload.longest_turn, workload.preempted, workload.borrowed, workload.backfilled = 0, 0, 0, 0
 return workload

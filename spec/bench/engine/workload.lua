@@ -70,6 +70,7 @@ end
 local queues, leaves = queue_settings()
 local cluster = sim.cluster({
   queues = queues,
+  settings = scale.settings,
   policies = { ["own.lua"] = scale.script },
 })
 local engine, recorder = cluster.engine, cluster.launcher.recorder

@@ -30,7 +30,9 @@ local function why_never(other)
   if other.finished and other.final_status ~= "SUCCEEDED" then
     return ("it is to run after %s, which has ended as %s"):format(other.id, other.final_status)
   elseif other.lasting then
-    return ("it is to run after %s, which is a service, and so is not meant to end"):format(other.id)
+    return ("it is to run after %s, which is a service, and so is not meant to end"):format(
+      other.id
+    )
   end
 end
 

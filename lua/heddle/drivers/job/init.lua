@@ -53,8 +53,11 @@ local MOST_BYTES_OF_PEERS = 120 * 1024
 function Jobs.new(manager)
   local scheduler = manager.scheduler
   local self = setmetatable({ manager = manager, scheduler = scheduler, starts = {} }, Jobs)
-  self.history =
-    Budget.new(scheduler, "the task history of unfinished jobs", "heddle.limits.user-task-history-mb")
+  self.history = Budget.new(
+    scheduler,
+    "the task history of unfinished jobs",
+    "heddle.limits.user-task-history-mb"
+  )
   self.dependencies = Dependencies.new(scheduler, function(record)
     self:begin(record)
   end)
@@ -145,7 +148,8 @@ function Jobs:start_task(record, task, peers)
   turns:run(function()
     local launch = not record.finished and self.manager.launcher:with_additions(run, record.launch)
     if launch then
-      local context = launches.context(launches.with_paths(launch, standing), variables, not run.url)
+      local context =
+        launches.context(launches.with_paths(launch, standing), variables, not run.url)
       self.manager.node_client:start(record, run, context)
     end
   end, bytes + #(peers or ""))
@@ -265,6 +269,10 @@ end
 function Jobs:ended(record, number, exit_code, why)
   local job = record.job --[[@as heddle.Job]]
   local task, under_way = job.by_container[number], tasks_under_way(record)
+  local overrun = task.start and self.scheduler.time_limits.overrun(record, task.start.run.started)
+  if overrun and exit_codes.is_blameless(exit_code) then -- As its node tells of it, after a crash.
+    exit_code, why = exit_codes.OVER_LIMIT, overrun
+  end
   local can_move = task.start and hosts.judge(self.manager, record, task.start.run, exit_code, why)
   local event = {
     task = task.index,
@@ -320,7 +328,9 @@ end
 ---@param record heddle.JobRecord
 ---@return string?
 function Jobs:explain(record)
-  local held_back = record.task_count - (record.job and record.job.done or 0) - tasks_under_way(record)
+  local held_back = record.task_count
+    - (record.job and record.job.done or 0)
+    - tasks_under_way(record)
   if record.after then
     return self.dependencies:explain(record)
   elseif held_back > 0 then

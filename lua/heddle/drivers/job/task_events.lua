@@ -24,7 +24,8 @@ local task_events = {}
 --- What an event costs beyond its bytes: a string's header, and its places in tables.
 local OVERHEAD = 100
 
-local FIELDS = "task number run exit_code why again id app attempt user host port started disks devices url"
+local FIELDS =
+  "task number run exit_code why again id app attempt user host port started disks devices url"
 local codec = buffer.new(0, { dict = text.split(FIELDS, " "), metatable = {} })
 
 ---@param record heddle.JobRecord

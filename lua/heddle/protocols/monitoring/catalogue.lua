@@ -92,7 +92,11 @@ metric(
   "script",
   "hook"
 )
-metric("webhook_events_total", "Scripts' events that were delivered to the webhook, or dropped.", "outcome")
+metric(
+  "webhook_events_total",
+  "Scripts' events that were delivered to the webhook, or dropped.",
+  "outcome"
+)
 metric("script_metric", "What scripts set with heddle.gauge and heddle.count.", "script", "name")
 
 return catalogue

@@ -432,6 +432,7 @@ function Apps:step_clock(by_ms)
       record.submitted = record.submitted + by_ms
       record.launched = record.launched and record.launched + by_ms
       record.expires = record.expires and record.expires + by_ms
+      record.enforced = record.enforced and record.enforced + by_ms
       self.scheduler.launcher:step_clock(record, by_ms)
       if record.driver.step_clock then
         record.driver:step_clock(record, by_ms)

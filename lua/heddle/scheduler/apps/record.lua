@@ -39,6 +39,7 @@ local text = require("heddle.util.text")
 ---@field launched? number
 ---@field finished? number
 ---@field expires? number
+---@field enforced? number # When its time limit last was.
 ---@field memory_seconds number
 ---@field vcore_seconds number
 ---@field preempted? table<string, number>
@@ -69,7 +70,7 @@ local SLOTS = { number = 4, object = 5, state = 6, queue = 7, acknowledged = 8 }
 local SUBMITTED = "name type user tags master_kind key submitter_uid submitted gang label "
   .. "time_limit params "
 local STORED = " number queue priority state final_status diagnostics attempt launched finished"
-  .. " memory_seconds vcore_seconds expires preempted"
+  .. " memory_seconds vcore_seconds expires enforced preempted"
 
 --- Makes a reader of one slot. It remembers its last answer, since fields are read several at a time.
 ---@param slot integer

@@ -230,8 +230,17 @@ function bundle.digest(whole)
   return secrets.digest(table.concat(parts))
 end
 
-local SECRET_WORDS =
-  { "secret", "password", "passwd", "credential", "token$", "[._-]key$", "%.key%.", "zk[.-]auth$", "webhook" }
+local SECRET_WORDS = {
+  "secret",
+  "password",
+  "passwd",
+  "credential",
+  "token$",
+  "[._-]key$",
+  "%.key%.",
+  "zk[.-]auth$",
+  "webhook",
+}
 
 ---@param key string
 ---@return boolean
