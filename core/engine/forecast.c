@@ -2,19 +2,29 @@
 #include "engine/internal.h"
 
 enum {
-    EXTRA_OPENINGS = 1024
+    RECENT_TIMES = 1021,
+    FEWEST_OPENINGS = 4096
 };
 
-/* The times at which there comes to be room for one more container. Only the earliest are kept. */
-struct openings {
-    int64_t *times;
-    size_t count, needed;
-    int64_t horizon; /* enough are known by then, so later ones are of no use */
+/* At this time there comes to be room for so many more containers. */
+struct opening {
+    int64_t time, count;
 };
 
 struct ending {
     int64_t time;
     const struct resources *size;
+};
+
+struct survey {
+    const struct ask *ask;
+    int64_t now, needed;
+    int64_t horizon; /* enough room is known of by then, so later openings are of no use */
+    struct opening *openings;
+    size_t count, capacity;
+    size_t recent[RECENT_TIMES]; /* where a time was last put: many containers end together */
+    struct ending *endings;      /* of the node in hand */
+    size_t endings_capacity;
 };
 
 int64_t engine_latest_end(const struct app *app, int64_t started)
@@ -24,7 +34,7 @@ int64_t engine_latest_end(const struct app *app, int64_t started)
     return app->expires > 0 && app->expires < end ? app->expires : end;
 }
 
-/* Of times, or of structs that start with one. */
+/* Of structs that start with a time. */
 static int compare_times(const void *a, const void *b)
 {
     int64_t one = *(const int64_t *)a, other = *(const int64_t *)b;
@@ -32,98 +42,120 @@ static int compare_times(const void *a, const void *b)
     return (one > other) - (one < other);
 }
 
-static void keep_earliest(struct openings *openings)
+/* Drops the openings that are not needed, and returns the room that the rest give. */
+static int64_t keep_earliest(struct survey *survey)
 {
-    size_t kept = openings->needed;
+    int64_t room = 0;
+    size_t kept = 0;
 
-    if (openings->count < openings->needed)
-        return;
-    qsort(openings->times, openings->count, sizeof *openings->times, compare_times);
-    openings->horizon = openings->times[openings->needed - 1];
-    while (kept < openings->count && kept < openings->needed + EXTRA_OPENINGS / 2 &&
-           openings->times[kept] == openings->horizon)
-        kept++;
-    openings->count = kept;
+    qsort(survey->openings, survey->count, sizeof *survey->openings, compare_times);
+    for (size_t i = 0; i < survey->count && survey->openings[i].time <= survey->horizon; i++) {
+        struct opening each = survey->openings[i];
+
+        if (kept > 0 && survey->openings[kept - 1].time == each.time)
+            survey->openings[kept - 1].count += each.count;
+        else
+            survey->openings[kept++] = each;
+        room += each.count;
+        if (room >= survey->needed)
+            survey->horizon = each.time;
+    }
+    survey->count = kept;
+    return room;
 }
 
-static size_t capacity_of(const struct openings *openings)
+static void add_opening(struct survey *survey, int64_t time, int64_t count)
 {
-    return 2 * openings->needed + EXTRA_OPENINGS;
-}
+    size_t *recent = &survey->recent[time % RECENT_TIMES];
 
-static void add_openings(struct openings *openings, int64_t time, int64_t count)
-{
-    for (int64_t i = 0; i < count && (size_t)i < capacity_of(openings); i++) {
-        if (openings->count == capacity_of(openings))
-            keep_earliest(openings);
-        openings->times[openings->count++] = time;
+    if (*recent < survey->count && survey->openings[*recent].time == time) {
+        survey->openings[*recent].count += count;
+    } else if (count > 0) {
+        if (survey->count == survey->capacity)
+            keep_earliest(survey);
+        *recent = survey->count;
+        survey->openings[survey->count++] = (struct opening){time, count};
     }
 }
 
-static int64_t count_in(const struct resources *unused, const struct ask *ask)
+/* Returns how many of the node's containers end by the horizon. They are in `endings`, in order. */
+static size_t list_endings(struct survey *survey, const struct node *node)
 {
-    struct measures available = measures_of(unused);
-
-    return measures_count(&ask->shape->need, &available);
-}
-
-static void survey(struct openings *openings, const struct node *node, const struct ask *ask,
-                   int64_t now)
-{
-    struct resources unused = node_unused_for(node, ask);
-    struct ending *endings = NEW_ARRAY(struct ending, node->container_count);
-    int64_t room = count_in(&unused, ask);
     size_t count = 0;
 
-    add_openings(openings, now, room);
+    if (survey->endings_capacity < (size_t)node->container_count) {
+        survey->endings_capacity = (size_t)node->container_count;
+        survey->endings =
+            memory_resize(survey->endings, survey->endings_capacity * sizeof *survey->endings);
+    }
     for (const struct container *each = node->containers; each; each = each->next) {
         int64_t end = engine_latest_end(each->usage->app, each->started);
 
-        if (end <= openings->horizon)
-            endings[count++] = (struct ending){end > now ? end : now, &each->shape->size};
+        if (end <= survey->horizon)
+            survey->endings[count++] =
+                (struct ending){end > survey->now ? end : survey->now, &each->shape->size};
     }
     if (count > 1)
-        qsort(endings, count, sizeof *endings, compare_times);
-    for (size_t i = 0; i < count; i++) {
-        resources_add(&unused, endings[i].size, 1);
-        add_openings(openings, endings[i].time, count_in(&unused, ask) - room);
-        room = count_in(&unused, ask);
+        qsort(survey->endings, count, sizeof *survey->endings, compare_times);
+    return count;
+}
+
+static void survey_node(struct survey *survey, const struct node *node)
+{
+    struct resources unused = node_unused_for(node, survey->ask);
+    size_t count = list_endings(survey, node), next = 0;
+    int64_t time = survey->now, room_before = 0;
+
+    for (;; time = survey->endings[next].time) {
+        while (next < count && survey->endings[next].time == time)
+            resources_add(&unused, survey->endings[next++].size, 1);
+
+        struct measures available = measures_of(&unused);
+        int64_t room = measures_count(&survey->ask->shape->need, &available);
+
+        add_opening(survey, time, room - room_before);
+        room_before = room;
+        if (next == count)
+            return;
     }
-    free(endings);
 }
 
 /* A gang takes room wherever it appears. Any other ask is sure only of the nodes that it keeps. */
-static void survey_all(struct openings *openings, const struct engine *engine,
-                       const struct ask *ask)
+static void survey_nodes(struct survey *survey, const struct engine *engine)
 {
+    const struct ask *ask = survey->ask;
+
     if (!ask->gang) {
         if (ask->held_node)
-            survey(openings, ask->held_node, ask, engine->now);
+            survey_node(survey, ask->held_node);
         if (ask->claims)
-            survey(openings, ask->claims->node, ask, engine->now);
+            survey_node(survey, ask->claims->node);
         return;
     }
     for (const struct node *node = engine->nodes; node; node = node->hh.next) {
         if (node->open && node->partition == ask->usage->partition &&
             (!node->held_for || node->held_for == ask) && engine_would_go(engine, ask, node))
-            survey(openings, node, ask, engine->now);
+            survey_node(survey, node);
     }
 }
 
 bool engine_forecast(const struct engine *engine, const struct ask *ask, struct forecast *forecast)
 {
-    struct openings openings = {.needed = ask->gang ? (size_t)ask->count : 1,
-                                .horizon = INT64_MAX - 1};
-
     *forecast = (struct forecast){.start = ask->claimed_until};
     if (ask->claimed_until > 0 || engine->timed_apps == 0 || !(ask->claims || ask->held_node))
         return ask->claimed_until > 0;
-    openings.times = NEW_ARRAY(int64_t, capacity_of(&openings));
-    survey_all(&openings, engine, ask);
-    keep_earliest(&openings);
-    free(openings.times);
-    forecast->start = openings.horizon;
-    forecast->spare =
-        (int64_t)openings.count > ask->count ? (int64_t)openings.count - ask->count : 0;
-    return openings.count >= openings.needed;
+
+    struct survey survey = {.ask = ask, .now = engine->now, .horizon = INT64_MAX - 1};
+
+    survey.needed = ask->gang ? ask->count : 1;
+    survey.capacity = 2 * (size_t)survey.needed + FEWEST_OPENINGS;
+    survey.openings = NEW_ARRAY(struct opening, survey.capacity);
+    survey_nodes(&survey, engine);
+
+    int64_t room = keep_earliest(&survey);
+
+    free(survey.openings);
+    free(survey.endings);
+    *forecast = (struct forecast){survey.horizon, room > ask->count ? room - ask->count : 0};
+    return room >= survey.needed;
 }

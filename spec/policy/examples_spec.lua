@@ -137,7 +137,7 @@ describe("the example", function()
         ["root.queues"] = "work,scavenger",
         ["root.work.capacity"] = 100,
         ["root.scavenger.capacity"] = 0,
-["root.scavenger.maximum-applications"] = 10,
+        ["root.scavenger.maximum-applications"] = 10,
       },
       nodes = { count = 2 },
     })

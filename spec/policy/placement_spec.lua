@@ -113,14 +113,11 @@ describe("GPUs", function()
     assert.same({ { 2, 3 }, { 0, 1 } }, { unpack(app:containers():map("devices")) })
     app:release()
     assert.same({ { 0, 1 }, { 2, 3 } }, { unpack(app:containers():map("devices")) })
-    assert.same(
-      { 4, {}, { 0, 1, 2, 3 } },
-      {
-        app.facts.resources[GPU],
-        cluster:node("node1").idle_devices,
-        cluster:node("node2").idle_devices,
-      }
-    )
+    assert.same({ 4, {}, { 0, 1, 2, 3 } }, {
+      app.facts.resources[GPU],
+      cluster:node("node1").idle_devices,
+      cluster:node("node2").idle_devices,
+    })
   end)
 
   it("can be what nodes are packed by", function()

@@ -29,7 +29,7 @@ print(report:format(spread(rates), spread(costs), with.backfilled, unpack(turns)
 without.cluster:close()
 with.cluster:close()
 
-local JOBS, LARGEST, SECONDS_APART = 1000, 20000, 40
+local JOBS, LARGEST, SECONDS_APART = 300, 20000, 20
 
 -- Returns the placements for each second of processor time, and the jobs' mean wait in minutes.
 local function replay_gangs(backfills)
@@ -42,7 +42,8 @@ local function replay_gangs(backfills)
   math.randomseed(1)
   for number = 1, JOBS do
     local task = { count = math.floor(LARGEST ^ math.random()), seconds = math.random(60, 3600) }
-    local job = { user = "user" .. number % 50, gang = true, time_limit = 2 * task.seconds, tasks = { task } }
+    local job =
+      { user = "user" .. number % 50, gang = true, time_limit = 2 * task.seconds, tasks = { task } }
     cluster:after(number * SECONDS_APART, function()
       replay:submit(job)
     end)

@@ -54,7 +54,8 @@ function TimeLimits:end_once_stored(record)
   self.scheduler.store:settle()
   local container, is_any_left = record.object and record.object.containers, false
   while container ~= nil do
-    local why, newer = self.overrun(record, tonumber(container.started) --[[@as number]]), container.newer
+    local why, newer =
+      self.overrun(record, tonumber(container.started) --[[@as number]]), container.newer
     if not why then
       break
     elseif container.node.unconfirmed then
