@@ -17,7 +17,7 @@ local function setting(name, default)
   return settings.number("heddle.fair-share." .. name) or default
 end
 
-local HOUR = 3600
+local HOUR, DAY = 3600, 86400
 local HALF_LIFE, MAX_AGE =
   setting("half-life-hours", 168) * HOUR, setting("max-age-hours", 168) * HOUR
 local USAGE_WEIGHT, AGE_WEIGHT = setting("usage-weight", 0.5), setting("age-weight", 0.2)
@@ -131,7 +131,8 @@ local function smallness(app)
   if share == 0 then -- It has yet to ask.
     return 0
   end
-  return 1 / (1 + math.log(1 + share * (app.time_limit or 24 * HOUR) / 60) / math.log(2))
+  local minutes = share * (app.time_limit or DAY) / 60
+  return 1 / (1 + math.log(1 + minutes) / math.log(2))
 end
 
 function policy.rank(app)

@@ -55,7 +55,7 @@ luacheck --quiet $lua_folders
 tools/layers.sh
 each_generated_page check_page
 lua-language-server --check . --checklevel=Warning --logpath=build/luals >build/luals.txt ||
-    { tr '\r' '\n' <build/luals.txt && exit 1; }
+    { tr '\r' '\n' <build/luals.txt | grep -v '^>\|^ *$' && exit 1; }
 
 # This build leaves out spec/fuzz. For those files clang-tidy borrows the flags of others, which
 # lack only the two definitions.

@@ -75,6 +75,20 @@ describe("a stock NodeManager", function()
     assert.equal("weft\n$HOME 'x'\n", cluster:heddle(job))
   end)
 
+  it("runs a gang in a directory, with its peers and a script's wrapper #full", function()
+    local script = "return { launch = function(container) return container.app.params.wrapped and "
+      .. "{ env = { A = 'a' }, wrapper = { 'env', 'B=b' } } end }"
+    cluster.conf:write("policies/wrap.lua", script)
+    cluster:heddle({ "reload" })
+    local shared = cluster:shared_directory()
+    local job =
+      text.split("run --queue=render --gang -n 2 --param wrapped=1 --output %t.out --chdir", " ")
+    job.user = "rosa"
+    table.move({ shared, "--", "sh", "-c", "echo $A $B $HEDDLE_PEERS" }, 1, 5, #job + 1, job)
+    cluster:heddle(job)
+    assert.matches("^a b [^,]+,[^,]+\n$", files.read(shared .. "/2.out", 1))
+  end)
+
   it("reports its temperature through the script and settings that ship #full", function()
     local node = cluster:json({ "node", "list" })[1]
     cluster.conf:write("sys/class/hwmon/hwmon0/name", "coretemp\n")

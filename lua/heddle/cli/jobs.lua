@@ -154,7 +154,7 @@ local function run(options, config)
   local client = Client.connect(config)
   C.terminal_catch_interrupts()
   job_files.add_program(options)
-  local listed, here = job_files.of(client, config, options), files.absolute(".")
+  local listed, here = job_files.of(client, config, options), assert(files.absolute("."))
   local chdir = absolute(options.chdir, here)
   local app = submit(client, {
     key = secrets.random(),

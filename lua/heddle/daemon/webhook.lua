@@ -36,21 +36,20 @@ end
 ---@private
 ---@param body string
 function Webhook:deliver(body)
-  local why
   for try = 1, MOST_TRIES do
-    local url, answer = self.manager.scheduler:setting(KEY), nil
+    local url = self.manager.scheduler:setting(KEY)
     if not url then
       return self:drop("it has been unset")
     end
-    answer, why = self.manager.calls:post(url, body)
+    local answer, problem = self.manager.calls:post(url, body)
     if answer then
       self.tally.delivered, self.complaint = self.tally.delivered + 1, nil
       return
-    elseif try < MOST_TRIES then
-      self.manager.fibers:sleep(FIRST_PAUSE_MS * 2 ^ (try - 1))
+    elseif try == MOST_TRIES then
+      return self:drop(problem --[[@as string]])
     end
+    self.manager.fibers:sleep(FIRST_PAUSE_MS * 2 ^ (try - 1))
   end
-  self:drop(why --[[@as string]])
 end
 
 ---@private

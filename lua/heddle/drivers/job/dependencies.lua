@@ -3,11 +3,12 @@
 local Fifo = require("heddle.util.fifo")
 local ids = require("heddle.util.ids")
 local refusal = require("heddle.util.refusal")
+local text = require("heddle.util.text")
 
 ---@class heddle.Dependencies
 ---@field private scheduler heddle.HostScheduler
 ---@field private release fun(record: heddle.JobRecord)
----@field private dependents table<integer, heddle.JobRecord[]> # By the number that they wait for.
+---@field private dependents table<integer, table<integer, heddle.JobRecord>> # By the number that they wait for, and their own.
 ---@field private to_tell heddle.Fifo # Of a dependent and an application that has ended.
 ---@field private is_telling boolean
 local Dependencies = {}
@@ -21,7 +22,11 @@ local MAX_DEPENDENCIES, TOLD_AT_ONCE = 1000, 200
 function Dependencies.new(scheduler, release)
   local fields = { scheduler = scheduler, release = release, dependents = {}, is_telling = false }
   fields.to_tell = Fifo.new()
-  return setmetatable(fields, Dependencies)
+  local self = setmetatable(fields, Dependencies)
+  function scheduler.apps.on_end(record)
+    self:note_end(record)
+  end
+  return self
 end
 
 ---@param other heddle.AppRecord
@@ -89,10 +94,16 @@ function Dependencies:tell_all()
   self.is_telling = false
 end
 
----@param other heddle.AppRecord
+---@param other any # The record of any application.
 function Dependencies:note_end(other)
-  for _, record in ipairs(self.dependents[other.number] or {}) do
-    self.to_tell:push({ record, other })
+  for _, awaited in ipairs(other.after or {}) do
+    if self.dependents[awaited] then
+      self.dependents[awaited][other.number] = nil
+    end
+  end
+  local dependents = self.dependents[other.number]
+  for _, number in ipairs(dependents and text.sorted_keys(dependents) or {}) do
+    self.to_tell:push({ dependents[number], other })
   end
   self.dependents[other.number] = nil
   if self.to_tell.length > 0 and not self.is_telling then
@@ -112,7 +123,7 @@ function Dependencies:await(record)
       self:tell(record, other)
     else
       self.dependents[number] = self.dependents[number] or {}
-      table.insert(self.dependents[number], record)
+      self.dependents[number][record.number] = record
     end
   end
 end

@@ -61,9 +61,6 @@ function Jobs.new(manager)
   self.dependencies = Dependencies.new(scheduler, function(record)
     self:begin(record)
   end)
-  function scheduler.apps.on_end(record)
-    self.dependencies:note_end(record)
-  end
   return self
 end
 
@@ -165,7 +162,7 @@ function Jobs:start_with_gang(record, task)
   if #job.unstarted < tasks_under_way(record) then
     return
   end
-  local tasks, peers = job.unstarted, peers_of(record)
+  local tasks, peers = assert(job.unstarted), peers_of(record)
   job.unstarted = nil
   for _, each in ipairs(tasks) do
     if each.start then
