@@ -1,7 +1,7 @@
 #!/bin/sh
 # Runs the specs with the plain executable and the sanitized one, and adds up the results.
 # Live specs spend much of their time waiting, so each file is a part, and more parts run at once
-# than there are processors.
+# than there are processors. They are slow, so only those that the sanitizers would spoil run plain.
 set -eu
 
 results=$(mktemp -d)
@@ -13,7 +13,9 @@ list_parts() {
     echo plain-virtual build/heddle spec --run=virtual
     for file in spec/cluster/*_spec.lua; do
         echo "sanitized-$(basename "$file" _spec.lua) build/sanitized/heddle spec --exclude-tags=unsanitized $file"
-        echo "plain-$(basename "$file" _spec.lua) build/heddle spec $file"
+    done
+    for file in $(grep -l '#unsanitized' spec/cluster/*_spec.lua); do
+        echo "plain-$(basename "$file" _spec.lua) build/heddle spec --tags=unsanitized $file"
     done
 }
 

@@ -68,7 +68,7 @@ local function check_devices(process)
       and bit.band(other.grant.devices or 0, own) ~= 0
     world.expect(not is_shared, "%s has a GPU that %s still uses", process.name, other.name)
   end
-  local wanted, given = process.environment.GPUS, process.environment.CUDA_VISIBLE_DEVICES
+  local wanted, given = process.environment.GPUS, process.environment.CUDA_VISIBLE_DEVICES or ""
   local count = select(2, given:gsub("%d+", ""))
   world.expect(count == tonumber(wanted or count), "%s has the GPUs '%s'", process.name, given)
   world.count(own ~= 0 and "containers with GPUs" or "containers without GPUs")
