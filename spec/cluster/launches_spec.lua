@@ -50,7 +50,8 @@ describe("a container that a master starts", function()
       { id = id, name = "stdout", offset = 0 },
       "read_log_reply"
     )
-    return ended.exit_code == 0 and log.text or ended.diagnostics
+    local complaint = ended.diagnostics ~= "" and ended.diagnostics or "exit " .. ended.exit_code
+    return ended.exit_code == 0 and log.text or complaint
   end
 
   local function resource(name, path, fields)
@@ -108,9 +109,12 @@ describe("a container that a master starts", function()
         resource("own", path, { visibility = "APPLICATION" }),
       },
     }
-    local private, own = run("stat -Lc %i private own", context):match("(%d+)\n(%d+)")
+    local function copies() -- An inode's number alone may be used again.
+      return run("stat -Lc '%i %z' private own", context):match("(%d+)[^\n]*\n([^\n]+)")
+    end
+    local private, own = copies()
     next_application()
-    local later_private, later_own = run("stat -Lc %i private own", context):match("(%d+)\n(%d+)")
+    local later_private, later_own = copies()
     assert.equal(assert(private), later_private)
     assert.not_equal(own, later_own)
   end)
