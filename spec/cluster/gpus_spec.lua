@@ -56,6 +56,7 @@ describe("an agent's GPUs", function()
       [{ "app", "status", id }] = "yarn.io/gpu +2",
       [{ "app", "containers", id }] = " 2 %(0,1%)",
       [{ "queue", "list" }] = "YARN.IO/GPU\nroot .* 2\n",
+      [{ "repl", "-e", "cluster.containers" }] = "resources.yarn.io/gpu\n.* 2\n",
       [{ "top" }] = "yarn.io/gpu %[#+ +%] 2 of 4",
     }) do
       assert.matches(expected, cluster:heddle(command))

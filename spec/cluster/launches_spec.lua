@@ -181,8 +181,11 @@ describe("a container that a master starts", function()
       "second\n",
       (run(script, { retries = { policy = 2, exit_codes = { 3 }, most = 1 } }))
     )
-    assert.equal("", (run(script, { retries = { policy = 2, exit_codes = { 4 }, most = 1 } })))
-    assert.equal("", (run(script, { retries = { policy = 1, most = 0 } })))
+    assert.equal(
+      "exit 3",
+      (run(script, { retries = { policy = 2, exit_codes = { 4 }, most = 1 } }))
+    )
+    assert.equal("exit 3", (run(script, { retries = { policy = 1, most = 0 } })))
   end)
 
   it("takes a signal for a thread dump, and runs on", function()

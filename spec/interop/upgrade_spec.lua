@@ -44,7 +44,9 @@ describe("a cluster of the last release #full", function()
       for index, app in ipairs(cluster:json({ "app", "list", "--all" })) do
         app.memory_seconds, app.vcore_seconds =
           before[index].memory_seconds, before[index].vcore_seconds
-        assert.same(before[index], app)
+        for field, value in pairs(before[index]) do -- A later release may have more.
+          assert.same(value, app[field], field)
+        end
       end
       assert.same({ member, pid }, { service:status().members[1], services.pid_of(member) })
     end

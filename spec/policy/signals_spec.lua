@@ -97,6 +97,15 @@ describe("a script's signals", function()
     assert.matches("ask.reason is for finished, ended and tick", cluster:policies().own.last_error)
   end)
 
+  it("go on after the script has asked about an ask that is not one", function()
+    local cluster = with([[return { tick = function()
+      assert(not pcall(heddle.may_start, {}) and not pcall(heddle.permits, {}))
+      heddle.emit("after")
+    end }]])
+    cluster:advance(1)
+    assert.equal(1, #cluster.events)
+  end)
+
   it("come with parameters that are checked", function()
     local cluster = with("return {}")
     assert.matches(

@@ -32,8 +32,10 @@ local OUTAGES = {
   "the store cannot be written",
 }
 
+-- One that waited through an outage says so, and may then exit with its job's status of 1.
 local function found_no_manager(child)
-  return child.status == 1 and text.matches_any(child.stderr, OUTAGES)
+  local complaints = child.stderr:gsub("heddle: waiting: [^\n]*\n", "")
+  return child.status == 1 and text.matches_any(complaints, OUTAGES)
 end
 
 -- Repeats a command until it reaches a manager.

@@ -200,7 +200,8 @@ local describe_all = output.table(
       every,
       each.memory,
     }
-  end
+  end,
+  "resources"
 )
 
 ---@param report table

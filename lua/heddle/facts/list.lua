@@ -9,7 +9,8 @@ local methods = {}
 
 local List = {}
 
---- Reads a field, or a path of fields such as "app.user".
+--- Reads a field, or a path of fields such as "app.user". The last may have dots of its own, as
+--- in "resources.yarn.io/gpu".
 ---@param item any
 ---@param field string|function
 ---@return any
@@ -17,9 +18,12 @@ local function read(item, field)
   if type(field) == "function" then
     return field(item)
   end
-  for name in tostring(field):gmatch("[^.]+") do
+  local path = tostring(field)
+  for start, name in path:gmatch("()([^.]+)") do
     if item == nil then
       break
+    elseif start > 1 and type(item) == "table" and rawget(item, path:sub(start)) ~= nil then
+      return item[path:sub(start)]
     end
     item = item[name]
   end

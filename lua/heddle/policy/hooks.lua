@@ -306,8 +306,11 @@ end
 function hooks.quietly(question, ...)
   local quiet, may_act = runtime.quiet, runtime.may_act
   runtime.quiet, runtime.may_act = true, false
-  local first, second = question(...)
+  local ok, first, second = pcall(question, ...) -- A script may have passed a handle that is gone.
   runtime.quiet, runtime.may_act = quiet, may_act
+  if not ok then
+    error(first, 0)
+  end
   return first, second
 end
 

@@ -139,6 +139,7 @@ function methods.open(addresses)
   cluster, list_names = make_view(facts, sources(facts, addresses.history))
   add_actions(facts, propose)
   show.kinds = { facts.node, facts.app, facts.ask, facts.container }
+  show.custom_resources = { unpack(facts.resource_names, 3) }
   function facts.ask.fields.reason(ask)
     return fetch("gists")[ask.pooled.slot]
   end

@@ -22,8 +22,14 @@ local COLUMNS = {
   finished = "id user queue host disk exit_code why",
 }
 
+--- The field that has their amounts of custom resources, each of which gets a column too.
+local AMOUNTS = { node = "free", app = "resources", ask = "resources", container = "resources" }
+
 ---@type heddle.FactKind[]
 show.kinds = {}
+
+---@type string[]
+show.custom_resources = {}
 
 ---@param value any
 ---@return heddle.FactKind?
@@ -81,7 +87,11 @@ local function columns_for(item)
   local kind = show.kind_of(item)
   local columns = COLUMNS[kind and kind.name or getmetatable(item)]
   if columns then
-    return text.split(columns, " ")
+    local listed, amounts = text.split(columns, " "), kind and AMOUNTS[kind.name]
+    for _, name in ipairs(amounts and show.custom_resources or {}) do
+      table.insert(listed, amounts .. "." .. name)
+    end
+    return listed
   elseif type(item) ~= "table" or item[1] ~= nil then
     return nil
   end

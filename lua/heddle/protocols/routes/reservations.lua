@@ -28,7 +28,7 @@ routes.reservations = {
 routes.reservation = {
   summary = "Reports on one reservation.",
   reply = "A reservation as scripts see it, with its `state`, the `from` and `to` of its next span in "
-    .. "seconds since 1970, and the most `memory` and `vcores` that it has at once.",
+    .. "seconds since 1970, and the most `memory`, `vcores` and `resources` that it has at once.",
   parameters = { reservation = "string" },
   handle = function(context, request)
     return context.scheduler.reservations:status(context.account, request.reservation)

@@ -132,11 +132,13 @@ function Bookings.describe(reservation, now)
     or reservation.displaced and "DISPLACED"
     or now >= report.from and "ACTIVE"
     or "PLANNED"
-  report.memory, report.vcores = 0, 0
+  local most = { memory = 0, vcores = 0 }
   for _, span in ipairs(reservation.allocation) do
-    report.memory = math.max(report.memory, span.amounts.memory)
-    report.vcores = math.max(report.vcores, span.amounts.vcores)
+    for name, amount in pairs(span.amounts) do
+      most[name] = math.max(most[name] or 0, amount)
+    end
   end
+  report.memory, report.vcores, report.resources = most.memory, most.vcores, most
   return report
 end
 
