@@ -88,9 +88,10 @@ end
 ---@param ask heddle.Ask
 ---@return boolean
 local function may_start(ask)
-  local scheduler = runtime.scheduler
+  local scheduler, app =
+    runtime.scheduler, runtime.facts.ask.fields.app(runtime.facts.ask.resolve(ask))
   if scheduler.policy.explain then
-    local ok, limit = hooks.call(scheduler, "explain", ask.app, ask)
+    local ok, limit = hooks.call(scheduler, "explain", app, ask)
     if limit or not ok then
       return false
     end
