@@ -6,6 +6,7 @@ local line = require("heddle.policy.line")
 ---@field private scheduler heddle.HostScheduler
 ---@field private running heddle.Line # Of records, by when their oldest containers are due.
 ---@field private due table<heddle.AppRecord, number>
+---@field private is_storing table<heddle.AppRecord, boolean> # These are out of line meanwhile.
 local TimeLimits = {}
 TimeLimits.__index = TimeLimits
 
@@ -14,14 +15,15 @@ local MOST_APPS_A_TICK, RECHECK_MS = 1000, 1000
 ---@param scheduler heddle.HostScheduler
 ---@return heddle.TimeLimits
 function TimeLimits.new(scheduler)
-  return setmetatable({ scheduler = scheduler, running = line(), due = {} }, TimeLimits)
+  local fields = { scheduler = scheduler, running = line(), due = {}, is_storing = {} }
+  return setmetatable(fields, TimeLimits)
 end
 
 --- Call it when it has gained a container, when it has ended, and when the clock has been set.
 ---@param record heddle.AppRecord
 ---@param not_before? number
 function TimeLimits:watch(record, not_before)
-  local object = record.object
+  local object = not self.is_storing[record] and record.object
   local is_running = object and object.time_limit > 0 and object.containers ~= nil
   local due = is_running and tonumber(object.containers.started + object.time_limit) or nil
   due = due and math.max(due, not_before or 0)
@@ -51,7 +53,10 @@ end
 ---@private
 ---@param record heddle.AppRecord
 function TimeLimits:end_once_stored(record)
-  self.scheduler.store:settle()
+  self.is_storing[record] = true
+  self:watch(record)
+  self.scheduler.store:wait()
+  self.is_storing[record] = nil
   local container, is_any_left = record.object and record.object.containers, false
   while container ~= nil do
     local why, newer =
@@ -78,7 +83,6 @@ function TimeLimits:enforce()
     end
     self:watch(record)
     if self.due[record] and self.due[record] <= now then
-      self:watch(record, now + RECHECK_MS)
       record.enforced = now
       self.scheduler.records:save(record)
       self.scheduler.clock:spawn(self.end_once_stored, self, record)
