@@ -119,6 +119,8 @@ function events.paired_submissions(pair, note)
   note("submissions a second", count / Contestant.seconds_since(started))
 end
 
+local RECOVERY_SECONDS = 120
+
 function events.failover(pair, note)
   pair:start()
   local load = pair:load({ nodes = 10000, apps = 200, hold = 500 })
@@ -129,10 +131,13 @@ function events.failover(pair, note)
     load.stdout = ""
     local began, serves = pair:fail_over(how)
     note(("seconds from %s until it serves"):format(since), (serves - began) / 1e9)
-    load:wait_for("registered", 600)
-    process.wait_until(function()
-      return containers_running(pair) == 100000
-    end, nil, 600)
+    local is_back = pcall(process.wait_until, function()
+      return load.stdout:find("registered") and containers_running(pair) == 100000
+    end, nil, RECOVERY_SECONDS)
+    if not is_back then -- No further failover would be from a loaded manager.
+      local what = ("containers that are back %d s after that"):format(RECOVERY_SECONDS)
+      return note(what, containers_running(pair) or 0)
+    end
     note(("seconds from %s until all is back"):format(since), Contestant.seconds_since(began))
     pair.managers[former].process:wait(120)
     pair:start_manager(former)

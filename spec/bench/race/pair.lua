@@ -86,6 +86,9 @@ function Pair:fail_over(how)
 end
 
 function Pair:stop()
+  if self.kind == "YARN" and self.process then
+    self.process:signal("sigkill") -- It may have too little memory left to stop by itself.
+  end
   self.managers.ensemble:remove()
   Contestant.stop(self)
 end
