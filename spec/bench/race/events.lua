@@ -135,8 +135,7 @@ function events.failover(pair, note)
       return load.stdout:find("registered") and containers_running(pair) == 100000
     end, nil, RECOVERY_SECONDS)
     if not is_back then -- No further failover would be from a loaded manager.
-      local what = ("containers that are back %d s after that"):format(RECOVERY_SECONDS)
-      return note(what, containers_running(pair) or 0)
+      return note("seconds after which all was still not back", RECOVERY_SECONDS)
     end
     note(("seconds from %s until all is back"):format(since), Contestant.seconds_since(began))
     pair.managers[former].process:wait(120)
