@@ -19,13 +19,15 @@ local function read(item, field)
     return field(item)
   end
   local path = tostring(field)
-  for start, name in path:gmatch("()([^.]+)") do
+  local start = 1
+  for name, dots in path:gmatch("([^.]+)(%.*)") do
     if item == nil then
       break
     elseif start > 1 and type(item) == "table" and rawget(item, path:sub(start)) ~= nil then
       return item[path:sub(start)]
     end
     item = item[name]
+    start = start + #name + #dots
   end
   return item
 end
