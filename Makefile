@@ -56,6 +56,7 @@ bench: all
 	@$(HEDDLE) lua spec/bench/engine/churn.lua
 	@$(HEDDLE) lua spec/bench/engine/churn.lua wave=1
 	@$(HEDDLE) lua spec/bench/engine/hooks.lua
+	@$(HEDDLE) lua spec/bench/engine/fair.lua
 	@$(HEDDLE) lua spec/bench/engine/scale.lua $(PLOT)
 	@$(HEDDLE) lua spec/bench/engine/mixed.lua
 	@$(HEDDLE) lua spec/bench/engine/backfill.lua

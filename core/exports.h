@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/pattern.h"
 #include "base/stopwatch.h"
+#include "base/xml_items.h"
 #include "bindings/embedded.h"
 #include "bindings/protobuf.h"
 #include "bindings/recorder.h"

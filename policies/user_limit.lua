@@ -1,6 +1,8 @@
 --- How much of a queue one user may hold: minimum-user-limit-percent and user-limit-factor.
 --- Busy users share the queue evenly, but nobody's share shrinks below the percentage, so users
 --- beyond that many wait. The capacity policy applies each user's weight to the answer.
+local settings = require("shipped.settings")
+
 ---@type heddle.Policy
 local policy = {}
 
@@ -25,4 +27,4 @@ function policy.user_limit(standing)
   return math.ceil(math.min(share, cap) / step) * step
 end
 
-return policy
+return settings.scheduler() == "capacity" and policy or {}

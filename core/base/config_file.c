@@ -1,18 +1,14 @@
 #include "base/config_file.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <libgen.h>
-#include <libxml/parser.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <utlist.h>
 
 #include "base/memory.h"
+#include "base/xml.h"
 
 enum {
-    MAX_FILE_MB = 32,
     MAX_INCLUDE_DEPTH = 16,
     MAX_FILES = 1000,
     MAX_TEXT_MB = 64,
@@ -40,21 +36,13 @@ static bool is_element(const xmlNode *node, const char *name)
     return xmlStrEqual(colon ? colon + 1 : node->name, BAD_CAST name);
 }
 
-static char *own(xmlChar *text)
-{
-    char *copy = text ? text_copy((const char *)text) : NULL;
-
-    xmlFree(text);
-    return copy;
-}
-
 /* A property's name, value or finality: an attribute, which a child element overrides. */
 static char *field_of(const xmlNode *property, const char *name)
 {
-    char *text = own(xmlGetProp(property, BAD_CAST name));
+    char *text = xml_take(xmlGetProp(property, BAD_CAST name));
 
     for (const xmlNode *child = property->children; child; child = child->next) {
-        char *content = is_element(child, name) ? own(xmlNodeGetContent(child)) : NULL;
+        char *content = is_element(child, name) ? xml_take(xmlNodeGetContent(child)) : NULL;
 
         if (content && *content) {
             free(text);
@@ -107,7 +95,7 @@ static char *path_of_include(const char *including, const char *href)
 
 static int read_include(struct reader *reader, const char *path, const xmlNode *element)
 {
-    char *href = own(xmlGetProp(element, BAD_CAST "href"));
+    char *href = xml_take(xmlGetProp(element, BAD_CAST "href"));
     long line = xmlGetLineNo(element);
     const xmlNode *fallback = element->children;
     int result;
@@ -155,75 +143,10 @@ static int read_children(struct reader *reader, const char *path, const xmlNode 
     return 0;
 }
 
-struct first_error {
-    struct error cause;
-    int line;
-};
-
-/* Later errors are only the consequences of the first. */
-static void keep_first_error(void *context, xmlErrorPtr error)
-{
-    struct first_error *first = context;
-
-    if (error->level == XML_ERR_FATAL && !first->cause.text[0]) {
-        error_set(&first->cause, "%.*s", (int)strcspn(error->message, "\n"), error->message);
-        first->line = error->line;
-    }
-}
-
-static void refuse_external_entity(void *context, const xmlChar *name, int type,
-                                   const xmlChar *public_id, const xmlChar *system_id,
-                                   xmlChar *content)
-{
-    xmlParserCtxt *parser = context;
-    struct first_error *first = parser->_private;
-
-    if (!system_id) {
-        xmlSAX2EntityDecl(context, name, type, public_id, system_id, content);
-        return;
-    }
-    error_set(&first->cause, "the entity %s names an external file; use an include instead",
-              (const char *)name);
-    first->line = xmlSAX2GetLineNumber(context);
-    xmlStopParser(parser);
-}
-
-static xmlDoc *parse(int fd, const char *path, struct error *err)
-{
-    struct first_error first = {.line = 1};
-    xmlParserCtxt *parser = xmlNewParserCtxt();
-    int options = XML_PARSE_NONET | XML_PARSE_NOENT | XML_PARSE_BIG_LINES;
-
-    parser->_private = &first;
-    parser->sax->entityDecl = refuse_external_entity;
-    xmlSetStructuredErrorFunc(&first, keep_first_error);
-
-    xmlDoc *document = xmlCtxtReadFd(parser, fd, path, NULL, options);
-
-    xmlSetStructuredErrorFunc(NULL, NULL);
-    xmlFreeParserCtxt(parser);
-    if (document && !first.cause.text[0])
-        return document;
-    error_set(err, "%s:%d: %s", path, first.line, first.cause.text);
-    xmlFreeDoc(document);
-    return NULL;
-}
-
 static int read_file(struct reader *reader, const char *path)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    xmlDoc *document = NULL;
-    struct stat status;
+    xmlDoc *document = xml_read_file(path, reader->err);
 
-    if (fd < 0)
-        return error_set(reader->err, "%s: %s", path, strerror(errno));
-    if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
-        error_set(reader->err, "%s: not a regular file", path);
-    else if (status.st_size > (off_t)MAX_FILE_MB << 20)
-        error_set(reader->err, "%s: larger than %d MB", path, MAX_FILE_MB);
-    else
-        document = parse(fd, path, reader->err);
-    close(fd);
     if (!document)
         return -1;
 

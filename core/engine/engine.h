@@ -44,9 +44,11 @@ struct engine_settings {
     struct resource_kind kind[RESOURCE_KINDS];
     int device_kind;                   /* the one that counts GPUs, or 0 */
     struct resources minimum, maximum; /* of one container */
+    struct resources increment;        /* sizes are rounded up to multiples of this */
     bool memory_only;                  /* grant one vcore, and let nodes run out of them */
     int64_t heartbeat_ms, node_expiry_ms;
     int64_t node_locality_delay, rack_locality_additional_delay; /* in missed offers */
+    double node_locality_threshold, rack_locality_threshold;     /* more offers, for each node */
     double held_nodes_share;
     int64_t hold_patience_ms;
     int64_t cluster_timestamp;

@@ -81,8 +81,11 @@ void preferences_clear(struct engine *engine, struct ask *ask)
 static double offers_to_miss(const struct engine *engine, const struct ask *ask, enum reach reach,
                              double nodes)
 {
-    double for_rack = (double)engine->settings.node_locality_delay;
-    double additional = (double)engine->settings.rack_locality_additional_delay;
+    const struct engine_settings *settings = &engine->settings;
+    double for_rack =
+        (double)settings->node_locality_delay + settings->node_locality_threshold * nodes;
+    double additional = (double)settings->rack_locality_additional_delay +
+                        settings->rack_locality_threshold * nodes;
 
     if (reach == REACH_RACKS)
         return ask->host_preferences > 0 ? for_rack : 0;

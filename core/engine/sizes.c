@@ -70,8 +70,9 @@ int engine_normalize(const struct engine *engine, struct resources *size, struct
     if (check(engine, size, &largest, err) < 0)
         return -1;
     for (int kind = 0; kind < engine->settings.kinds; kind++) {
-        int64_t step = engine->settings.minimum.of[kind];
-        int64_t amount = size->of[kind] > step ? size->of[kind] : step;
+        int64_t least = engine->settings.minimum.of[kind];
+        int64_t step = engine->settings.increment.of[kind];
+        int64_t amount = size->of[kind] > least ? size->of[kind] : least;
 
         if (step > 0)
             amount = (amount + step - 1) / step * step;

@@ -1,13 +1,14 @@
 --- Who may submit where. The sentences are YARN's, since clients and runbooks match on them.
 local Mappings = require("capacity.mappings")
+local Workflows = require("capacity.workflows")
 local acl = require("lib.queues.acl")
-local occurrences = require("lib.reservation.occurrences")
 local settings = require("shipped.settings")
 local shares = require("capacity.shares")
 
 ---@class capacity.Admission
 ---@field tree capacity.Tree
 ---@field mappings capacity.Mappings
+---@field workflows capacity.Workflows
 ---@field typed_name string # The last queue's name as its user gave it, for YARN's sentence.
 local Admission = {}
 Admission.__index = Admission
@@ -23,7 +24,15 @@ local MOST_NAMES_COMPARED = 2000
 ---@param tree capacity.Tree
 ---@return capacity.Admission
 function Admission.new(tree)
-  return setmetatable({ tree = tree, mappings = Mappings.read(tree), typed_name = "" }, Admission)
+  return setmetatable(
+    {
+      tree = tree,
+      mappings = Mappings.read(tree),
+      workflows = Workflows.read(tree),
+      typed_name = "",
+    },
+    Admission
+  )
 end
 
 ---@param tree capacity.Tree
@@ -60,11 +69,8 @@ function Admission:route(app, is_first)
   end
   local queue, ambiguous = tree:find(name)
   local complaint = "Application %s submitted by user %s to unknown queue: %s"
-  if plan then
-    local reservation = plan.reservations[id]
-    local is_to_come = reservation
-      and select(2, occurrences.next(reservation, heddle.now())) > heddle.now()
-    return is_to_come and app.queue or nil, ("%s has ended, or is unknown"):format(id)
+  if plan and id then
+    return plan:route(id)
   elseif queue and (queue.plan or not queue.children) then
     return queue.plan and queue.plan.default.path or queue.path
   elseif queue then
@@ -126,12 +132,14 @@ end
 ---@param app heddle.App
 ---@param queue capacity.Queue
 ---@param is_new boolean
+---@param mapped? integer # For its workflow.
 ---@return boolean|heddle.Changes
 ---@return string? reason
 ---@return string? kind
-local function admit_priority(app, queue, is_new)
+local function admit_priority(app, queue, is_new, mapped)
   local most, default = priorities_of(queue, { user = app.user, groups = app.groups })
   local priority = is_new and app.priority == 0 and default or app.priority
+  priority = mapped and math.min(mapped, TOP_PRIORITY) or priority
   if priority > most then
     local complaint = "User %s does not have permission to submit/update %s for %d"
     return false, complaint:format(app.user, app.id, priority), "denied"
@@ -176,7 +184,12 @@ function Admission:admit(app)
       "Queue %s already has %d applications from user %s cannot accept submission of application: %s"
     return false, complaint:format(queue.path, of_user, app.user, app.id)
   end
-  return admit_priority(app, queue, not entry)
+  return admit_priority(
+    app,
+    queue,
+    not entry,
+    not entry and self.workflows:priority_of(app, queue) or nil
+  )
 end
 
 return Admission

@@ -73,14 +73,6 @@ local function part_given(parent, capacity, resource)
   return after_amounts * math.max(1 - sums.percent / all_percent, 0) * value / sums.weight
 end
 
---- The nearest number that a 32-bit float can hold.
----@param number number
----@return number
-local function single_precision(number)
-  local mantissa, exponent = math.frexp(number)
-  return math.ldexp(math.floor(mantissa * 2 ^ 24 + 0.5), exponent - 24)
-end
-
 --- A part of some amount of the partition. YARN keeps shares in floats, so that for it 84% of a
 --- hundred containers is 83.
 ---@param amount number
@@ -89,7 +81,7 @@ end
 ---@return number
 local function part_of(amount, part, total)
   if yarn_exact and total > 0 then
-    return single_precision(amount / total * single_precision(part)) * total
+    return amounts.single_precision(amount / total * amounts.single_precision(part)) * total
   end
   return amount * part
 end

@@ -1,19 +1,14 @@
 --- For `heddle why`: which of the policy's limits holds an ask. It returns the reason, the same in a
 --- word or two, and the script to credit if that is another.
 local Follower = require("lib.reservation.follower")
+local Model = require("lib.queues.model")
 local amounts = require("lib.queues.amounts")
 local masters = require("capacity.masters")
 local order = require("capacity.order")
 local rules = require("capacity.rules")
 local users = require("capacity.users")
 
---- A queue's path, with the label if there is one.
----@param share capacity.Share
----@return string
-local function name_of(share)
-  local path = share.queue.path
-  return share.label == "" and path or ("%s on the label %s"):format(path, share.label)
-end
+local name_of = Model.name_of
 
 ---@param entry capacity.Entry
 ---@return string
@@ -49,25 +44,6 @@ local function user_limit(user, gang_size)
   end
 end
 
----@param leaf capacity.Share
----@param size heddle.Resources
----@return string?
-local function queue_maximum(leaf, size)
-  local full, resource = order.full_share(leaf, size)
-  if full and resource then
-    local reason = "%s holds %d of a %d %s maximum, and this needs %d"
-    local used, limit = full.used[resource], full.maximum[resource]
-    return reason:format(name_of(full), used, limit, amounts.unit(resource), size[resource])
-  end
-  ---@type capacity.Share?
-  local share = leaf
-  while share and not share.full do
-    share = share.parent
-  end
-  share = share or order.keeping_share(leaf, size)
-  return share and name_of(share) .. " keeps what is left of its maximum for an earlier, larger ask"
-end
-
 ---@param entry capacity.Entry
 ---@param ask heddle.Ask
 ---@return string? reason
@@ -90,5 +66,5 @@ return function(entry, ask)
   if reason then
     return reason, "user limit", file
   end
-  return queue_maximum(share, size), "queue maximum"
+  return Model.explain_maximum(share, ask, order.keeping_share(share, size)), "queue maximum"
 end

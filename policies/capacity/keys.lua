@@ -60,13 +60,21 @@ keys.OF_QUEUE = {
     unset = "its share of the scheduler's",
     meaning = "How many applications may run or wait in it.",
   },
+  ["max-parallel-apps"] = {
+    unset = "the scheduler's",
+    meaning = "How many applications may run at once, in it and beneath it. Further ones are accepted, and wait.",
+  },
+  ["priority"] = {
+    unset = "0",
+    meaning = "Its priority among its siblings, where higher goes first, if its parent's `ordering-policy` is `priority-utilization`. From -1000000 to 1000000.",
+  },
   ["maximum-am-resource-percent"] = {
     unset = "the scheduler's",
     meaning = "The fraction of it that ApplicationMasters may hold. The first one always starts.",
   },
   ["ordering-policy"] = {
-    unset = "`fifo`",
-    meaning = "`fifo` serves its applications by priority and then by arrival; `fair` serves whichever holds least memory.",
+    unset = "`fifo`; in a parent, its parent's, or `utilization`",
+    meaning = "In a leaf, `fifo` serves applications by priority and then by arrival, and `fair` whichever holds least memory. In a parent, `utilization` serves the child that holds least of its guarantee. With `priority-utilization`, children below their guarantee still go first, and `priority` decides among those, and among the rest.",
   },
   ["default-application-priority"] = {
     unset = "0",
@@ -188,6 +196,10 @@ keys.OF_QUEUE_WITH_NAMES = {
     unset = "100",
     meaning = "The most that it may hold on the nodes of that label.",
   },
+  ["accessible-node-labels.LABEL.maximum-am-resource-percent"] = {
+    unset = "the queue's",
+    meaning = "The fraction of its share of that label that ApplicationMasters may hold.",
+  },
   ["leaf-queue-template.KEY"] = {
     meaning = "Sets KEY, such as `capacity`, in each child that `auto-create-child-queue.enabled` creates.",
   },
@@ -223,6 +235,22 @@ keys.OF_SCHEDULER = {
   ["user-limit-factor"] = {
     unset = "1",
     meaning = "The default of [each queue's key](#each-queue) of that name.",
+  },
+  ["max-parallel-apps"] = {
+    unset = "no limit",
+    meaning = "The default of [each queue's key](#each-queue) of that name, root's too.",
+  },
+  ["user.max-parallel-apps"] = {
+    unset = "no limit",
+    meaning = "How many applications one user may run at once, in all queues.",
+  },
+  ["user.USER.max-parallel-apps"] = { meaning = "The same for that user." },
+  ["workflow-priority-mappings"] = {
+    meaning = "Priorities by workflow, as `WORKFLOW:QUEUE:PRIORITY`, divided by commas. One applies to a submission with the tag `workflowid:WORKFLOW`, in the queue of that full path or beneath it.",
+  },
+  ["workflow-priority-mappings-override.enable"] = {
+    unset = "false",
+    meaning = "Turns those mappings on. They then replace the priority that a submission asks for.",
   },
   ["legacy-queue-mode.enabled"] = {
     unset = "true",
@@ -265,8 +293,7 @@ keys.NEEDLESS = set_of([[
 
 --- And of those for things that it does not do.
 keys.UNSUPPORTED = set_of([[
-  accessible-node-labels max-parallel-apps ordering-policy priority user
-  workflow-priority-mappings workflow-priority-mappings-override
+  accessible-node-labels ordering-policy user
 ]])
 
 local TERMS = { "%.maximum%-allocation", "%-application%-lifetime$", "%.accessible%-node%-labels$" }
@@ -328,7 +355,7 @@ local function diagnose(queue, rest)
   return ("is for a queue %s that %s.queues does not declare%s"):format(head, queue.path, advice)
 end
 
---- What a key of a template, or of a label, would be as a queue's own.
+--- What a key of a template, of a label or of a user is listed as.
 ---@param rest string
 ---@return string
 local function plain(rest)
@@ -337,6 +364,8 @@ local function plain(rest)
     :gsub("^leaf%-queue%-template%.", "")
   return rest:match("^accessible%-node%-labels%.[^.]+%.(capacity)$")
     or rest:match("^accessible%-node%-labels%.[^.]+%.(maximum%-capacity)$")
+    or rest:match("^accessible%-node%-labels%.[^.]+%.(maximum%-am%-resource%-percent)$")
+    or rest:find("^user%..+%.max%-parallel%-apps$") and "user.USER.max-parallel-apps"
     or rest
 end
 

@@ -37,13 +37,21 @@ local function round_up(amount, resource)
   return math.ceil(whole / step) * step
 end
 
+--- The fraction of a share that masters may hold.
+---@param share capacity.Share
+---@return number
+function masters.fraction(share)
+  local by_label = share.queue.master_shares
+  return by_label and by_label[share.label] or share.queue.master_share
+end
+
 ---@param share capacity.Share
 ---@return heddle.Resources
 function masters.queue_limit(share)
   local limit = amounts.zero()
   for _, resource in ipairs(amounts.counted) do
     local usable = math.max(share.guarantee[resource], division.reach(share, resource))
-    limit[resource] = round_up(usable * share.queue.master_share, resource)
+    limit[resource] = round_up(usable * masters.fraction(share), resource)
   end
   return limit
 end
@@ -56,7 +64,8 @@ function masters.user_limit(share, weight)
   local part = math.max(queue.minimum_percent / 100, 1 / math.max(share.limits.busy, 1))
   local factor = queue.factor == -1 and 1 or math.min(part * weight, 1) * queue.factor
   for _, resource in ipairs(amounts.counted) do
-    limit[resource] = round_up(share.guarantee[resource] * queue.master_share * factor, resource)
+    limit[resource] =
+      round_up(share.guarantee[resource] * masters.fraction(share) * factor, resource)
   end
   return limit
 end

@@ -1,6 +1,7 @@
 --- Who is next. Every share keeps a line: a parent of its children, the least served first; a leaf
 --- of its users; and each user of their applications. So choosing is one walk down, and a change
 --- is one walk up.
+local Model = require("lib.queues.model")
 local amounts = require("lib.queues.amounts")
 local users = require("capacity.users")
 
@@ -30,6 +31,17 @@ local NOTHING = amounts.zero()
 
 -- The walks here are tail calls and not loops, because LuaJIT compiles short loops badly.
 
+--- priority-utilization: those below their guarantee still come before those that have it, and those
+--- with none last. Within each of the three, priority comes before how well they are served.
+---@param share capacity.Share
+---@param served number
+---@return number
+local function with_priority(share, served)
+  local tier = served >= LAST and 2 or served >= 1 and 1 or 0
+  local fraction = tier == 2 and (served - LAST) / LAST or served / (1 + served)
+  return tier * 2 ^ 22 - (share.queue.priority or 0) + fraction / 2
+end
+
 --- Puts one share in its place among its siblings.
 ---@param share capacity.Share
 local function line_up_share(share)
@@ -39,6 +51,9 @@ local function line_up_share(share)
     local served = share.guarantee_size > 0 and used / share.guarantee_size or LAST + used
     if share.penalty and served >= 1 then
       served = served * (1 + share.penalty)
+    end
+    if share.queue.parent.by_priority then
+      served = with_priority(share, served)
     end
     share.parent.line:put(share, needs, served, share.precedence)
     share.in_line = needs ~= 0
@@ -127,22 +142,6 @@ function order.note_usage(entry)
     return order.line_up(entry)
   end
   return order.review(entry.share)
-end
-
---- The lowest share whose maximum a container of this size would exceed.
----@param share? capacity.Share
----@param size heddle.Resources
----@return capacity.Share?
----@return string? resource
-function order.full_share(share, size)
-  if not (share and share.capped) then
-    return nil
-  end
-  local resource = amounts.excess(share.used, size, share.maximum)
-  if resource then
-    return share, resource
-  end
-  return order.full_share(share.parent, size)
 end
 
 --- The lowest share that keeps a custom resource, which this size needs, for an earlier ask.
@@ -243,7 +242,7 @@ function order.next(partition, fit_mask)
   end
 
   local size = heddle.next_size(entry.app, fit_mask, leaf.label) --[[@as heddle.Resources]]
-  local full, resource = order.full_share(leaf, size)
+  local full, resource = Model.full_share(leaf, size)
   if not (full and resource) then
     return entry.app, not order.keeping_share(leaf, size)
   elseif amounts.excess(NOTHING, size, leaf.maximum) then

@@ -16,6 +16,7 @@ local INHERITED = {
   "weights",
   "max_apps",
   "master_share",
+  "master_shares",
   "terms",
   "default_priority",
   "priority_acls",

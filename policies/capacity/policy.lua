@@ -18,11 +18,15 @@ local refresh = require("capacity.refresh")
 local users = require("capacity.users")
 
 --- Does the work that was put off.
+---@param tree capacity.Tree
 ---@param follower reservation.Follower
 ---@param partition capacity.Partition
-local function catch_up(follower, partition)
+local function catch_up(tree, follower, partition)
   if follower.is_outdated then
     follower:publish(heddle.now())
+  end
+  if tree.running and tree.running.is_unsettled then
+    tree.running:settle()
   end
   shares.catch_up(partition)
 end
@@ -32,7 +36,7 @@ end
 ---@param tree capacity.Tree
 ---@param follower reservation.Follower
 local function add_placement(policy, tree, follower)
-  local model = tree.model
+  local model, running = tree.model, tree.running
 
   function policy.resized(total, label)
     shares.note_resize(model:resize(total, label))
@@ -42,11 +46,17 @@ local function add_placement(policy, tree, follower)
     local leaf = tree:leaf_for(app.queue)
     follower:note_apps(leaf)
     Tree.count_user(leaf, app.user, 1)
-    model:join(app, leaf, app.label ~= "" and app.label or leaf.terms.label)
+    local first = model:join(app, leaf, app.label ~= "" and app.label or leaf.terms.label)
+    if running then
+      running:join(first)
+    end
   end
 
   function policy.left(app)
     local first = model:leave(app)
+    if running then
+      running:leave(first)
+    end
     masters.leave(first)
     follower:note_apps(first.queue)
     Tree.count_user(first.queue, first.user.name, -1)
@@ -56,6 +66,9 @@ local function add_placement(policy, tree, follower)
   function policy.waiting(app, needs, label, pending)
     local entry = model:note_waiting(app, label, pending)
     entry.needs, entry.priority = needs, app.priority + heddle.rank(app)
+    if running and pending and not entry.active then
+      running:note_wanting(model.entries[app])
+    end
     order.line_up(entry)
   end
 
@@ -68,7 +81,7 @@ local function add_placement(policy, tree, follower)
 
   function policy.next(fit_mask, label)
     local partition = model.by_label[label] or model:partition(label)
-    catch_up(follower, partition)
+    catch_up(tree, follower, partition)
     return order.next(partition, fit_mask)
   end
 
@@ -78,7 +91,7 @@ local function add_placement(policy, tree, follower)
     follower:publish(now)
     for _, partition in ipairs(model.partitions) do
       shares.tick(partition)
-      shares.catch_up(partition)
+      catch_up(tree, follower, partition)
     end
     follower:tick(now)
     preemption:tick(now)
@@ -119,10 +132,7 @@ end
 ---@param follower reservation.Follower
 local function add_reservations(policy, tree, follower)
   function policy.may_reserve(caller, name)
-    local queue = tree:find(name)
-    local complaint = "The specified queue: %s is not managed by reservation system. "
-      .. "Please try again with a valid reservable queue."
-    return queue and queue.plan and queue.plan:rights(caller), complaint:format(name)
+    return Follower.rights(tree:find(name), name, caller)
   end
 
   function policy.plan(reservation)
@@ -147,7 +157,7 @@ local function add_reports(policy, tree, follower)
 
   function policy.headroom(app)
     local first = model.entries[app]
-    catch_up(follower, first.share.partition)
+    catch_up(tree, follower, first.share.partition)
     local memory, vcores = report.headroom(first)
     for _, label in ipairs(model.partitions[2] and app.labels or {}) do
       if label ~= first.share.label then
@@ -163,14 +173,17 @@ local function add_reports(policy, tree, follower)
   function policy.describe(caller, is_brief)
     for _, partition in ipairs(is_brief and { model:partition("") } or model.partitions) do
       partition.must_divide = partition.must_divide or partition.outdated[1] ~= nil
-      catch_up(follower, partition)
+      catch_up(tree, follower, partition)
     end
     return report.describe(tree, caller, is_brief)
   end
 
   function policy.explain(app, ask)
     local entry = model:entry(app, ask.label)
-    catch_up(follower, entry.share.partition)
+    catch_up(tree, follower, entry.share.partition)
+    if tree.running and tree.running:holds(model.entries[app]) then
+      return tree.running:explain(entry), "running applications"
+    end
     return explain(entry, ask)
   end
 

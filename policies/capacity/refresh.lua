@@ -1,5 +1,6 @@
 --- What a reload may do to the queues that were there before it.
 local capacities = require("capacity.capacities")
+local handover = require("lib.queues.handover")
 
 local refresh = {}
 
@@ -86,6 +87,12 @@ end
 ---@return boolean
 ---@return string? reason
 function refresh.inherit(tree, previous)
+  if handover.origin(previous) == "fair" then
+    return handover.check(tree.model, previous, "capacity", function(before)
+      local leaf = tree:leaf_for(before.path)
+      return capacities.is_unconfigured(leaf) and leaf or nil
+    end)
+  end
   local was_stopped = {}
   for _, before in ipairs(previous) do
     local reason = objection(tree, before)

@@ -14,12 +14,7 @@ local report = {}
 --- With more queues times labels, a queue is described only on the labels that it has a share of.
 local MOST_IDLE_SHARES = 50000
 
----@param part number
----@param whole number
----@return number
-local function percent(part, whole)
-  return whole > 0 and math.floor(part / whole * 1e8 + 0.5) / 1e6 or 0
-end
+local percent = amounts.percent
 
 --- The share's maximum, as a percentage of its parent's and of the partition.
 ---@param share capacity.Share
@@ -70,14 +65,17 @@ local function details_of(tree, share, with_users)
   local details = { mode = capacity.mode, terms = queue.terms, creates = queue.creates }
   if with_users then
     details.guarantee, details.maximum = share.guarantee, share.maximum
+    details.priority, details.by_priority = queue.priority, queue.by_priority
     details.share, details.fair = capacity.value, queue.fair
     details.acls = { submit = queue.acls.submit.text, administer = queue.acls.administer.text }
   end
   if with_users and not queue.children then
-    details.users, details.inactive = users_of(share), share.masters.inactive
+    details.users, details.inactive =
+      users_of(share),
+      share.masters.inactive + (tree.running and queue.apps - (queue.running or 0) or 0)
     details.max_apps_per_user = select(2, Admission.max_apps(tree, queue))
     details.minimum_percent, details.factor = queue.minimum_percent, queue.factor
-    details.default_priority, details.master_share = queue.default_priority, queue.master_share
+    details.default_priority, details.master_share = queue.default_priority, masters.fraction(share)
     details.masters, details.master_limit = share.masters.used, masters.queue_limit(share)
     details.user_master_limit = masters.user_limit(share, 1)
   end
@@ -135,6 +133,8 @@ local function describe(tree, share, caller)
     resources = amounts.custom[1] and share.used,
     apps = share.label == "" and queue.apps or apps_on_label(share),
     max_apps = not queue.children and Admission.max_apps(tree, queue) or nil,
+    max_running = queue.max_running,
+    running = tree.running and (queue.running or 0),
     submit = caller and acl.grants(queue, "submit", caller),
     administer = caller and acl.grants(queue, "administer", caller),
   }

@@ -12,7 +12,8 @@ local LEAF_ORDERS = {
   FifoOrderingPolicy = "fifo",
   FairOrderingPolicy = "fair",
 }
-local PARENT_ORDERS = { utilization = "fifo", ["priority-utilization"] = "fifo" }
+local PARENT_ORDERS = { utilization = "utilization", ["priority-utilization"] = "priority" }
+local MOST_PRIORITY = 1000000
 
 local LABELS_KEY = "yarn.node-labels.enabled"
 local LARGEST = { memory = { "mb", 8192 }, vcores = { "vcores", 4 } }
@@ -62,10 +63,20 @@ local function read_order(source, queue, has_children)
   local word = source:word(key)
   local order = word and (has_children and PARENT_ORDERS or LEAF_ORDERS)[word:match("[^.]*$")]
   if word and not order then
-    local choices = has_children and "utilization, since it is a parent" or "fifo or fair"
+    local choices = has_children and "utilization or priority-utilization, since it is a parent"
+      or "fifo or fair"
     source:refuse(key, "the ordering-policy of %s must be %s, not '%s'", queue.path, choices, word)
   end
   queue.fair = order == "fair"
+  local is_ordered_by_priority = queue.parent ~= nil and queue.parent.by_priority
+  queue.by_priority = has_children and (order == "priority" or not order and is_ordered_by_priority)
+    or nil
+  queue.priority = source:number(queue.path .. ".priority", -MOST_PRIORITY, MOST_PRIORITY)
+  if (queue.priority or 0) ~= 0 and not is_ordered_by_priority then
+    local warning =
+      "the priority of %s does nothing until its parent's ordering-policy is priority-utilization"
+    heddle.warn(source:about(queue.path .. ".priority", warning, queue.path))
+  end
 end
 
 --- A queue's own setting, or else the scheduler's.
@@ -88,6 +99,19 @@ local function read_limits(source, queue, has_children)
   queue.factor = number_or_default(source, queue, "user-limit-factor", math.huge) or 1
   queue.master_share = number_or_default(source, queue, "maximum-am-resource-percent", math.huge)
     or 0.1
+  for _, label in ipairs(source:labels_of(queue.path, source.master_labels)) do
+    local key = ("%s.accessible-node-labels.%s.maximum-am-resource-percent"):format(
+      queue.path,
+      label
+    )
+    if label ~= "" then
+      queue.master_shares = queue.master_shares or {}
+      queue.master_shares[label] = source:number(key, 0, math.huge)
+    end
+  end
+  local parallel = source:limit(queue.path .. ".max-parallel-apps")
+    or source:limit("max-parallel-apps")
+  queue.max_running = parallel ~= math.huge and parallel or nil
 
   queue.weights = {}
   for user, weight in pairs(queue.parent and queue.parent.weights or {}) do

@@ -17,6 +17,7 @@ local OVERRIDES = {
 ---@field keys string[] # As the files have them, for spotting mistakes.
 ---@field overridden table<string, string>
 ---@field labels table<string, string[]> # That have capacities, by the path of a queue or a template.
+---@field master_labels table<string, string[]> # The same for those that have a limit on masters.
 ---@field weight_keys table<string, table<string, string>> # By a queue's path, and then by user.
 ---@field templates table<string, {prefixes: string[], defaults: table<string, string>}> # By the path of a queue that is not in the files.
 local Source = {}
@@ -56,11 +57,12 @@ end
 
 --- "", and the labels on which a queue or its template sets a capacity. Some may come twice.
 ---@param path string
+---@param index? table<string, string[]> # Of labels that have something else set.
 ---@return string[]
-function Source:labels_of(path)
+function Source:labels_of(path, index)
   local labels, template = { "" }, self.templates[path]
   for _, prefix in ipairs({ path, unpack(template and template.prefixes or {}) }) do
-    for _, label in ipairs(self.labels[prefix] or {}) do
+    for _, label in ipairs((index or self.labels)[prefix] or {}) do
       table.insert(labels, label)
     end
   end
@@ -70,11 +72,13 @@ end
 --- Notes the keys that have a label's or a user's name in them.
 function Source:index_keys()
   for _, key in ipairs(self.keys) do
-    local path, label = key:match("^(.*)%.accessible%-node%-labels%.([^.]+)%.[%a-]*capacity$")
+    local path, label, name = key:match("^(.*)%.accessible%-node%-labels%.([^.]+)%.([%a-]*)$")
+    local index = name == "maximum-am-resource-percent" and self.master_labels
+      or name and name:find("capacity$") and self.labels
     local queue, user = key:match("^(.-)%.user%-settings%.(.+)%.weight$")
-    if path then
-      self.labels[path] = self.labels[path] or {}
-      table.insert(self.labels[path], label)
+    if index then
+      index[path] = index[path] or {}
+      table.insert(index[path], label)
     elseif queue then
       self.weight_keys[queue] = self.weight_keys[queue] or {}
       self.weight_keys[queue][user] = key
@@ -121,6 +125,14 @@ function Source:number(key, low, high)
   return number or nil
 end
 
+--- A count, where -1 and Java's largest stand for no limit.
+---@param key string
+---@return number?
+function Source:limit(key)
+  local most = self:number(key, 0, math.huge)
+  return most and ((most == -1 or most >= 2 ^ 31 - 1) and math.huge or math.floor(most))
+end
+
 ---@param key string
 ---@param default boolean
 ---@return boolean
@@ -151,6 +163,7 @@ local function new(lookup, keys)
     keys = keys,
     overridden = overridden,
     labels = {},
+    master_labels = {},
     weight_keys = {},
     templates = {},
   }, Source)

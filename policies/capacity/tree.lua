@@ -5,6 +5,7 @@ local capacities = require("capacity.capacities")
 local creation = require("capacity.creation")
 local masters = require("capacity.masters")
 local order = require("capacity.order")
+local parallel = require("capacity.parallel")
 local plans = require("capacity.plans")
 local rules = require("capacity.rules")
 local shares = require("capacity.shares")
@@ -22,6 +23,9 @@ local users = require("capacity.users")
 ---@field weights table<string, number>
 ---@field max_apps? integer
 ---@field master_share number
+---@field master_shares? table<string, number> # By label, where it is another.
+---@field priority? number # Among its siblings,
+---@field by_priority? boolean # if their parent goes by that.
 ---@field terms heddle.QueueTerms
 ---@field default_priority integer
 ---@field priority_acls? {acl: heddle.Acl, most: integer, default: integer?}[]
@@ -41,6 +45,7 @@ local users = require("capacity.users")
 ---@field model capacity.Model
 ---@field by_name table<string, table<capacity.Queue, boolean>>
 ---@field idle capacity.Queue[] # Created queues that may have no applications.
+---@field running? queues.Running # If max-parallel-apps is set.
 ---@field swept_at number
 ---@field max_apps number
 ---@field max_apps_per_queue number
@@ -263,14 +268,16 @@ end
 
 ---@param entry capacity.Entry
 ---@param is_first boolean
-local function set_up_entry(entry, is_first)
+function Tree:set_up_entry(entry, is_first)
   local app = entry.app
   entry.key, entry.memory = 0, 0
   entry.needs, entry.needs_in_line, entry.busy = 0, 0, false
   if app.gang then
     entry.gang = true
   end
-  if is_first then
+  if self.running then
+    entry.active = not (is_first or self.running:holds(self.model.entries[app]))
+  elseif is_first then
     masters.join(entry)
   end
 end
@@ -283,7 +290,9 @@ function Tree.read(source)
   local scheduler = {
     share_added = shares.set_up,
     user_added = users.set_up,
-    entry_added = set_up_entry,
+    entry_added = function(entry, is_first)
+      tree:set_up_entry(entry, is_first)
+    end,
     user_limit = users.limit_at,
     user_ceiling = users.ceiling,
     user_due = users.due,
@@ -299,6 +308,7 @@ function Tree.read(source)
   end
   tree.max_apps = source:number("maximum-applications", 0, math.huge) or 10000
   tree.max_apps_per_queue = source:number("global-queue-max-application", 0, math.huge) or -1
+  tree.running = parallel.read(source, tree.model)
   tree:try_templates(declared)
   return tree
 end

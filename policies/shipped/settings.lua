@@ -21,4 +21,11 @@ function settings.flag(key, default)
   return word and word:lower() == "true" or not word and default == true
 end
 
+--- Which of the shipped schedulers YARN's key chooses.
+---@return "capacity"|"fair"
+function settings.scheduler()
+  local class = settings.word("yarn.resourcemanager.scheduler.class") or ""
+  return class:find("FairScheduler$") and "fair" or "capacity"
+end
+
 return settings

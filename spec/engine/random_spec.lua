@@ -49,6 +49,21 @@ describe("the checks of a random run #unsanitized", function()
       planted("capacity/order.lua", "elseif not leaf.capped then", "elseif leaf then"),
     },
     {
+      "a maximum that does not hold, under the fair policy",
+      "the maximum of root%S* on '%a*' is exceeded",
+      planted("fair/order.lua", "if not (entry and entry.share.capped) then", "if partition then"),
+    },
+    {
+      "applications that stay passed over",
+      "is forgotten",
+      planted("fair/books.lua", "order.note_release(entry.share)", ""),
+    },
+    {
+      "an application that is not let run when there is a place for it",
+      "is forgotten",
+      planted("lib/queues/running.lua", "  line_up(NOBODY, nil, first.queue)\n", ""),
+    },
+    {
       "a script's cap that does not hold",
       "the script's cap on %S+ is exceeded",
       {

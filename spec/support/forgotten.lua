@@ -6,6 +6,9 @@ local native = require("heddle.native")
 
 local C = native.C
 
+-- Queues do not report their users' limits on running applications, so only this user may have one.
+local LIMITED_USER, FEWEST_OF_LIMITED_USER = "cy", 2
+
 local Search = {}
 Search.__index = Search
 
@@ -154,22 +157,37 @@ function Search:is_within_user_limit(ask, user)
 end
 
 function Search:user_of(app, label)
-  for _, user in ipairs(self.shares[leaf_of(app, label) .. label].details.users) do
+  for _, user in ipairs(self.shares[leaf_of(app, label) .. label].details.users or {}) do
     if user.name == app.user then
       return user
     end
   end
 end
 
+-- Whether a limit on running applications may hold one that has nothing yet.
+function Search:may_wait_to_run(app)
+  local others = -1
+  for _, other in ipairs(app.user == LIMITED_USER and self.facts:apps() or {}) do
+    others = others + (other.user == app.user and 1 or 0)
+  end
+  local is_limited = others >= FEWEST_OF_LIMITED_USER
+  for _, path in ipairs(ancestors(app.queue)) do
+    local queue = self.shares[path] or {}
+    is_limited = is_limited or (queue.max_running and queue.running >= queue.max_running)
+  end
+  return is_limited and app.containers == 0 and self.shares[app.queue].details.inactive > 0
+end
+
 function Search:is_forgotten(ask, fits, could_borrow)
   local app, label = ask.app, ask.label
   local user, share = self:user_of(app, label), self.shares[leaf_of(app, label) .. label]
-  local may_be_inactive = app.master and user.inactive > 0
+  local may_be_inactive = app.master and (user or share.details).inactive > 0
+    or self:may_wait_to_run(app)
   if may_be_inactive or (app.reservation and label == "" and share.maximum == 0) then
     return false
   end
   return could_borrow
-    or fits and self:is_within_maxima(ask) and self:is_within_user_limit(ask, user)
+    or fits and self:is_within_maxima(ask) and (not user or self:is_within_user_limit(ask, user))
 end
 
 -- The engine takes up these asks, and lending, only at a tick or after a delay. So too a claim that

@@ -5,7 +5,7 @@ local text = require("heddle.util.text")
 local virtual = require("spec.support.virtual")
 
 local PREEMPTION = "yarn.resourcemanager.monitor.capacity.preemption."
-local LEAVES = { "x", "y", "b", "c", "root.d.p", "root.d.q", "root.d.team.r" }
+local LEAVES = { "root.a.x", "root.a.y", "b", "c", "root.d.p", "root.d.q", "root.d.team.r" }
 local LABELS = { "", "", "", "fast", "spare" } -- The last is not exclusive.
 local CAP, GPU = 3, "yarn.io/gpu"
 
@@ -60,6 +60,10 @@ local function random_queues()
     ["root.d.auto-queue-creation-v2.enabled"] = true,
     ["root.d.auto-queue-creation-v2.template.maximum-capacity"] = pick({ 30, 100 }),
     ["global-queue-max-application"] = 1000,
+    ["root.ordering-policy"] = pick({ "utilization", "priority-utilization" }),
+    ["root.b.priority"] = pick({ -1, 0, 1 }),
+    ["root.a.max-parallel-apps"] = pick({ 3, false, false }),
+    ["user.cy.max-parallel-apps"] = pick({ 2, false, false }),
   }
   for _, path in ipairs({ "root.a.x", "root.a.y", "root.b", "root.c" }) do
     queues[path .. ".maximum-capacity"] = pick({ 40, 100 })
@@ -71,6 +75,52 @@ local function random_queues()
   add_label(queues, "fast")
   add_label(queues, "spare")
   return queues
+end
+
+local function random_limits()
+  local limits = {
+    ("<weight>%s</weight>"):format(pick({ 0, 0.5, 1, 1, 3 })),
+    pick({ "", "", "<minResources>8192 mb, 2 vcores</minResources>" }),
+    pick({
+      "",
+      "",
+      "<maxResources>40%</maxResources>",
+      "<maxResources>memory-mb=11264, yarn.io/gpu=1</maxResources>",
+    }),
+    pick({ "", "", "", "<maxRunningApps>3</maxRunningApps>" }),
+    pick({ "", "", "", "<allowPreemptionFrom>false</allowPreemptionFrom>" }),
+    pick({ "", "<minSharePreemptionTimeout>1</minSharePreemptionTimeout>" }),
+  }
+  return table.concat(limits)
+end
+
+-- The same queues, for the FairScheduler.
+local function random_allocations()
+  local text_of = {
+    LIMITS = random_limits,
+    LEAF = function()
+      return random_limits() .. pick({ "", "", "<schedulingPolicy>fifo</schedulingPolicy>" })
+    end,
+    POLICY = pick({ "fair", "drf" }),
+    SECONDS = pick({ 0, 2, 1000 }),
+    THRESHOLD = pick({ 0.5, 1 }),
+    APPS = pick({ 2, 1000 }),
+  }
+  local allocations = [[<allocations>
+    <defaultQueueSchedulingPolicy>$POLICY</defaultQueueSchedulingPolicy>
+    <defaultFairSharePreemptionTimeout>$SECONDS</defaultFairSharePreemptionTimeout>
+    <defaultFairSharePreemptionThreshold>$THRESHOLD</defaultFairSharePreemptionThreshold>
+    <queue name="a">$LIMITS<queue name="x">$LEAF</queue><queue name="y">$LEAF</queue></queue>
+    <queue name="b">$LEAF<reservation/></queue>
+    <queue name="c">$LEAF</queue>
+    <queue name="d" type="parent">$LIMITS<maxChildResources>60%</maxChildResources></queue>
+    <user name="cy"><maxRunningApps>$APPS</maxRunningApps></user>
+  </allocations>]]
+  return (
+    allocations:gsub("%$(%u+)", function(name)
+      return type(text_of[name]) == "function" and text_of[name]() or text_of[name]
+    end)
+  )
 end
 
 local steps = {}
@@ -168,7 +218,9 @@ end
 function steps.reload(days)
   days.has_script = chance(0.5)
   local script = days.has_script and days.bend(SCRIPT)
-  assert(days.cluster:reload({ queues = random_queues(), policies = { ["own.lua"] = script } }))
+  local changes = { queues = random_queues(), policies = { ["own.lua"] = script } }
+  changes.allocations = chance(days.fairness) and random_allocations()
+  assert(days.cluster:reload(changes))
 end
 
 -- The cluster changes while the new policy is being made ready.
@@ -281,13 +333,15 @@ end
 -- ones, and `bend`, which changes the source of the site's own script. Returns the cluster.
 return function(seed, step_count, bug)
   math.randomseed(seed)
-  local queues = random_queues()
+  -- Of every five seeds, two keep to the capacity policy, one to the fair one, and two swap them.
+  local queues, fairness = random_queues(), ({ 0, 0.5, 1, 0, 0.5 })[seed % 5 + 1]
   for key, value in pairs(queues) do
     queues[key] = value or nil
   end
   queues["resource-calculator"] = seed % 2 == 0 and "DominantResourceCalculator" or nil
   local cluster = virtual.cluster({
     queues = queues,
+    allocations = chance(fairness) and random_allocations() or nil,
     policies = bug and bug.policies,
     settings = virtual.priorities({
       ["yarn.node-labels.enabled"] = true,
@@ -297,6 +351,10 @@ return function(seed, step_count, bug)
       [PREEMPTION .. "intra-queue-preemption.enabled"] = true,
       [PREEMPTION .. "preemption-to-balance-queue-after-satisfied.enabled"] = seed % 5 == 0,
       [PREEMPTION .. "preemption-to-balance-queue-after-satisfied.max-wait-before-kill"] = 5000,
+      ["yarn.scheduler.fair.preemption"] = seed % 4 < 3,
+      ["yarn.scheduler.fair.preemption.cluster-utilization-threshold"] = 0.3,
+      ["yarn.scheduler.fair.waitTimeBeforeKill"] = 1000,
+      ["yarn.scheduler.fair.sizebasedweight"] = seed % 3 == 1,
       ["yarn.resource-types"] = GPU,
       ["heddle.backfill.enabled"] = seed % 3 > 0,
       ["heddle.fair-share.enabled"] = seed % 4 == 1,
@@ -310,8 +368,13 @@ return function(seed, step_count, bug)
       { label = "spare", shared = true },
     },
   })
-  local days =
-    { cluster = cluster, apps = {}, reservations = {}, bend = bug and bug.bend or tostring }
+  local days = {
+    cluster = cluster,
+    apps = {},
+    reservations = {},
+    fairness = fairness,
+    bend = bug and bug.bend or tostring,
+  }
   setmetatable(days, Days)
   for number = 1, step_count do
     days:step()

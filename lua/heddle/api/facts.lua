@@ -158,6 +158,12 @@
 ---@field resources heddle.Resources? # Held, where the cluster has custom resources.
 ---@field apps integer # Running or waiting.
 ---@field max_apps integer? # How many a leaf takes.
+---@field max_running integer? # How many applications may run in it at once. The rest wait.
+---@field running integer? # How many have been let run, where the scheduler limits that.
+---@field policy "fair"|"fifo"|"drf"|nil # Under the FairScheduler, as are the next three.
+---@field weight number? # Among its siblings.
+---@field fair_share number? # Megabytes: its instantaneous share, among the queues that run an application.
+---@field steady_fair_share number? # Megabytes: its share among all queues. Its `capacity` and guarantee are this.
 ---@field reservable boolean? # It has a plan.
 ---@field hidden boolean? # It is a leaf of a plan, which YARN's clients are not shown.
 ---@field preemptable boolean? # Other queues may take back what it has borrowed.

@@ -8,6 +8,7 @@
 ---@field date fun(time: number?): osdate # The local date now, or then: `year`, `month`, `day`, `hour`, `min`, `sec`, `wday` (1 is Sunday), `yday`.
 ---@field setting fun(key: string): string?, string? # A configuration key's value, and the file and line that set it. Keys under `heddle.script.` are free for scripts.
 ---@field setting_keys fun(prefix: string): string[] # The keys that are set and start with this.
+---@field allocations fun(): heddle.Element?, string? # Under the FairScheduler's class: the top element of its allocation file, and the file's path.
 ---@field data fun(name: string, default: any): any # What `heddle data set NAME` gave last; or else `data/NAME.json`, as of the last reload; or else the default. With none of those, it raises an error.
 ---@field emit fun(name: string, fields: table?): boolean # An event, for the log and [the webhook](policies.md#events). It returns false past 100 a second, and drops the event.
 ---@field log fun(...: any) # Writes a line to the manager's log, at most 20 a second.
@@ -47,6 +48,14 @@
 ---@field displace fun(id: string, why: string) # An action. The reservation is kept, and is given nothing until `replan`.
 ---@field archive fun(id: string) # An action, which forgets a reservation.
 heddle = {}
+
+--- An element of an XML file. Its list holds the elements within it.
+---@class heddle.Element
+---@field name string # Its tag.
+---@field line integer # In the file.
+---@field text string? # As written; `nil` if it has elements.
+---@field attributes table<string, string>? # `nil` if it has none.
+---@field [integer] heddle.Element
 
 --- Things that wait in order. `needs` and `fit_mask` are sets of bits, which the core hands to `waiting`
 --- and `next`; pass them on as they are. Each method takes logarithmic time.

@@ -87,6 +87,20 @@ end
 ---@param queue heddle.Queue
 ---@return any[]
 local function queue_row(name, queue)
+  if queue.policy then
+    return {
+      name,
+      queue.state,
+      queue.policy,
+      queue.weight and ("%.6g"):format(queue.weight),
+      queue.steady_fair_share,
+      queue.fair_share,
+      percent(queue.absolute_maximum),
+      queue.memory,
+      queue.apps,
+      queue.overridden,
+    }
+  end
   return {
     name,
     queue.state,
@@ -104,12 +118,24 @@ end
 ---@param queues heddle.Queue[]
 ---@return string
 local function describe_queues(queues)
-  local headings, rows =
-    { "QUEUE", "STATE", "CAPACITY", "OF CLUSTER", "MAXIMUM", "USED", "MEMORY", "APPS" }, {}
-  local shown = {}
+  local headings = queues[1]
+      and queues[1].policy
+      and {
+        "QUEUE",
+        "STATE",
+        "POLICY",
+        "WEIGHT",
+        "STEADY SHARE",
+        "FAIR SHARE",
+        "MAXIMUM",
+        "MEMORY",
+        "APPS",
+      }
+    or { "QUEUE", "STATE", "CAPACITY", "OF CLUSTER", "MAXIMUM", "USED", "MEMORY", "APPS" }
+  local shown, rows, last = {}, {}, #headings + 1
   for _, queue in ipairs(queues) do
     table.insert(shown, queue)
-    headings[9] = headings[9] or queue.overridden and "OVERRIDE"
+    headings[last] = headings[last] or queue.overridden and "OVERRIDE"
     table.insert(rows, queue_row(queue.path, queue))
     for _, label in ipairs(text.sorted_keys(queue.partitions or {})) do
       if takes_part(queue.partitions[label]) then

@@ -190,10 +190,11 @@ function keys.standing(name)
   return name and "needless"
 end
 
---- Keys that somebody else checks: the capacity policy, resource types, Hadoop's clients, and users'
+--- Keys that somebody else checks: the schedulers, resource types, Hadoop's clients, and users'
 --- own scripts.
 local ELSEWHERE = {
   "^yarn%.scheduler%.capacity%.",
+  "^yarn%.scheduler%.fair%.am%.preemption%.",
   "^yarn%.resource%-types%.",
   "^yarn%.resourcemanager%.connect%.retry%-interval%.ms$",
   "^heddle%.script%.",

@@ -1,5 +1,6 @@
 --- Making a configuration's queues and scripts the active policy: at the start, on request, or when the
 --- files change.
+local allocations = require("heddle.config.allocations")
 local bundles = require("heddle.scheduler.policies.bundle")
 local C = require("heddle.native").C
 local describe_differences = require("heddle.daemon.stale_files")
@@ -46,9 +47,20 @@ function Reloads.new(manager)
   }, Reloads)
 end
 
+--- The files whose change is a reload: all, if the operator has asked for that, and else only the
+--- FairScheduler's, as in YARN.
+---@param scheduler heddle.HostScheduler
+---@return string[]
+local function watched_paths(scheduler)
+  if scheduler:setting("heddle.policy.watch") then
+    return bundles.paths(scheduler.config)
+  end
+  return { allocations.path(scheduler.config) }
+end
+
 ---@return string
 function Reloads:look_at_files()
-  local _, paths = refusal.catch(bundles.paths, self.scheduler.config)
+  local _, paths = refusal.catch(watched_paths, self.scheduler)
   local marks = {}
   for index, path in ipairs(paths) do
     local status = C.file_status(path)
@@ -74,7 +86,9 @@ end
 function Reloads:warn_of_fixed_settings(config)
   local changed = keys.needing_restart(self.first_config, config)
   if engine_settings_of(config) ~= self.engine_settings and not changed[1] then
-    changed[1] = "resources and allocation limits"
+    local is_other_class = allocations.are_used(config) ~= allocations.are_used(self.first_config)
+    changed[1] = is_other_class and "how vcores are counted, sizes rounded and locality awaited"
+      or "resources and allocation limits"
   end
   if changed[1] then
     local warning = "changes to %s take effect when the manager restarts"
@@ -233,12 +247,29 @@ function Reloads:reload_files(by)
   )
 end
 
+--- Other files may be half edited, so all else stays as the active generation has it.
 ---@param by string
+---@return table? report
+function Reloads:reload_allocations(by)
+  local config, active = self.scheduler.config, self.scheduler.policies:current().bundle
+  local path = allocations.path(config)
+  local file = path and allocations.parse(path)
+  if not file or file.digest == (active.allocations or {}).digest then
+    return nil
+  end
+  config.warnings = {}
+  local options =
+    { cause = "reloaded by " .. by, pause = self.manager.fibers.pause, replaces = config }
+  return self:load(config, bundles.with_allocations(active, file), options)
+end
+
+---@param by string
+---@param how? fun(self: heddle.Reloads, by: string): table? # By default, all the files are read.
 ---@return table report
-function Reloads:reload(by)
+function Reloads:reload(by, how)
   self.files_loaded = self:look_at_files()
   local ok, report = refusal.catch(self.turns.run, self.turns, function()
-    return self:reload_files(by)
+    return (how or self.reload_files)(self, by)
   end)
   local outcome = ok and "done" or "refused"
   self.tally[outcome] = self.tally[outcome] + 1
@@ -262,10 +293,11 @@ end
 
 --- For a reload that nobody waits for: the logs are all that hear of it.
 ---@param by string
-function Reloads:reload_unasked(by)
+---@param how? function # As for `reload`.
+function Reloads:reload_unasked(by, how)
   local audit = self.manager.audit
   refusal.catch(audit.attempt, audit, { user = by }, "reload", nil, function()
-    self:reload(by)
+    self:reload(by, how)
   end)
 end
 
@@ -285,15 +317,16 @@ end
 
 --- Reloads once the files have changed and then stood still, so as not to catch a save half done.
 function Reloads:watch_files()
-  if not self.scheduler:setting("heddle.policy.watch") then
-    return
-  end
   local before = self.files_seen
   self.files_seen = self:look_at_files()
   self.files_loaded = self.files_loaded or self.files_seen
   local changed = self.files_seen == before and self.files_seen ~= self.files_loaded
-  if changed and not self.scheduler.policies.rolled_back then
+  if not changed or self.scheduler.policies.rolled_back then
+    return
+  elseif self.scheduler:setting("heddle.policy.watch") then
     self:reload_unasked("the watch on the directory")
+  elseif self.files_seen ~= "" then
+    self:reload_unasked("the watch on the allocation file", self.reload_allocations)
   end
 end
 

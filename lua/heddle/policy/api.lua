@@ -62,6 +62,11 @@ local function add_configuration(api, bundle)
     return keys
   end
 
+  function api.allocations()
+    local file = bundle.allocations or {}
+    return file.root, file.path
+  end
+
   function api.data(name, default)
     local source = runtime.data[name] or bundle.data[name]
     if not runtime.by_hook.tick and type(name) == "string" then -- Hooks are listed after loading.

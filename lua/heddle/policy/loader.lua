@@ -150,11 +150,13 @@ local function adopt(script, returned)
 end
 
 ---@param script heddle.Script
-local function elect(script)
+---@param bundle heddle.Bundle
+local function elect(script, bundle)
   local rival = runtime.scheduler
   if rival then
+    local shipped = bundle.modules[script.name].shipped and script.name or rival.name
     local complaint = "%s and %s both define next; to replace %s, name your script %s.lua"
-    error(complaint:format(rival.file, script.file, rival.name, rival.name), 0)
+    error(complaint:format(rival.file, script.file, shipped, shipped), 0)
   end
   runtime.scheduler = script
 end
@@ -247,7 +249,7 @@ function loader.load(request, cluster)
       script.standing = "minimal"
     end
     if script.policy.next then
-      elect(script)
+      elect(script, request.bundle)
     end
     parts.yield(STEPS_PER_SCRIPT)
   end

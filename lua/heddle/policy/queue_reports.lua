@@ -13,6 +13,8 @@ local NUMBERS = {
   vcores = 0,
   apps = 0,
 }
+local OPTIONAL_NUMBERS = { "max_running", "running", "weight", "fair_share", "steady_fair_share" }
+local POLICIES = { fair = true, fifo = true, drf = true }
 local STATES = { RUNNING = true, STOPPED = true, DRAINING = true }
 
 ---@param queue table
@@ -27,6 +29,10 @@ local function fill_in(queue, path)
   queue.path, queue.name = path, type(queue.name) == "string" and queue.name or path:match("[^.]*$")
   queue.state = STATES[queue.state] and queue.state or "RUNNING"
   queue.configured = queue.configured == true
+  for _, field in ipairs(OPTIONAL_NUMBERS) do
+    queue[field] = type(queue[field]) == "number" and queue[field] or nil
+  end
+  queue.policy = POLICIES[queue.policy] and queue.policy or nil
   for _, field in ipairs({ "labels", "details", "partitions", "resources", "maximum_resources" }) do
     if queue[field] ~= nil and type(queue[field]) ~= "table" then
       queue[field] = nil

@@ -16,6 +16,7 @@ local COLUMNS = {
   ask = "app app.user app.queue count memory vcores reason",
   container = "id app.user app.queue host disk memory vcores",
   queue = "path state capacity maximum used_capacity memory apps overridden",
+  fair_queue = "path state policy weight steady_fair_share fair_share absolute_maximum memory apps overridden",
   reservation = "id name user queue state from to memory vcores",
   service = "name user provider queue state ready wanted app",
   policy = "name mode objections errors metrics",
@@ -85,7 +86,8 @@ end
 ---@return string[]?
 local function columns_for(item)
   local kind = show.kind_of(item)
-  local columns = COLUMNS[kind and kind.name or getmetatable(item)]
+  local name_of_kind = kind and kind.name or getmetatable(item)
+  local columns = COLUMNS[name_of_kind == "queue" and item.policy and "fair_queue" or name_of_kind]
   if columns then
     local listed, amounts = text.split(columns, " "), kind and AMOUNTS[kind.name]
     for _, name in ipairs(amounts and show.custom_resources or {}) do

@@ -6,6 +6,7 @@
 ---     cluster:advance("5m")
 ---
 --- Whatever can be placed is placed before each call returns.
+local allocations = require("heddle.config.allocations")
 local bundles = require("heddle.scheduler.policies.bundle")
 local Config = require("heddle.config")
 local engine_settings = require("heddle.config.engine_settings")
@@ -28,11 +29,14 @@ local sim = {}
 
 local DEFAULT_START = 1767614400 -- Noon UTC on a Monday.
 local QUEUE_PREFIX = "yarn.scheduler.capacity."
+local SCHEDULER_CLASS = "yarn.resourcemanager.scheduler.class"
 local MAX_ROUNDS_OF_ACTIONS = 1000
 local STEPS_AT_A_TIME = 1000000
 local EVENTS_KEPT = 10000
 
-local CLUSTER_OPTIONS = { "conf", "settings", "queues", "policies", "nodes", "start", "log" }
+local CLUSTER_OPTIONS =
+  { "conf", "settings", "queues", "allocations", "policies", "nodes", "start", "log" }
+local RELOAD_OPTIONS = { "conf", "settings", "queues", "allocations", "policies" }
 local APP_OPTIONS = text.split(
   "user groups queue name type tags priority master unmanaged disks gang reservation label lifetime"
     .. " time_limit params",
@@ -62,7 +66,7 @@ Sim.__index = Sim
 ---@param options table
 ---@return heddle.Config
 local function configure(options)
-  local overrides = {}
+  local overrides = { [SCHEDULER_CLASS] = options.allocations and "FairScheduler" or nil }
   for key, value in pairs(options.settings or {}) do
     overrides[key] = value
   end
@@ -78,16 +82,19 @@ function Sim:now()
 end
 
 --- Loads the configuration again, with these changes to `settings`, `queues` and `policies`.
---- `false` removes an entry. A refused reload changes nothing.
+--- `allocations` is the text of a fair-scheduler.xml. `false` removes that, or an entry. A refused reload changes nothing.
 ---@param changes? table
 ---@return table? report # The generation, and lists of changes and warnings.
 ---@return string? reason
 function Sim:reload(changes)
-  text.check_options(changes or {}, { "conf", "settings", "queues", "policies" }, "reload")
-  local options = { conf = changes and changes.conf or self.options.conf }
+  changes = changes or {}
+  text.check_options(changes, RELOAD_OPTIONS, "reload")
+  local options = { conf = changes.conf or self.options.conf }
+  options.allocations = changes.allocations == nil and self.options.allocations
+    or changes.allocations
   for _, group in ipairs({ "settings", "queues", "policies" }) do
     options[group] = {}
-    for _, entries in ipairs({ self.options[group] or {}, changes and changes[group] or {} }) do
+    for _, entries in ipairs({ self.options[group] or {}, changes[group] or {} }) do
       for key, value in pairs(entries) do
         options[group][key] = value or nil
       end
@@ -96,6 +103,9 @@ function Sim:reload(changes)
   local ok, report = refusal.catch(function()
     local config = configure(options)
     local bundle = bundles.read(config, options.policies)
+    if options.allocations and allocations.are_used(config) then
+      bundle.allocations = allocations.parse("fair-scheduler.xml", options.allocations)
+    end
     return self.scheduler:load(config, bundle, { cause = "the simulator" })
   end)
   if not ok then

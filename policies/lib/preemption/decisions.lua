@@ -1,8 +1,6 @@
 --- Tells the core what a round has decided: claims, warnings, and the kills that are due. Whatever
 --- the last round decided, and this one has not, is withdrawn. Other scripts' warnings and claims
 --- are left alone.
-local settings = require("lib.preemption.settings")
-
 local decisions = {}
 
 --- These include the manager's work on each action.
@@ -114,13 +112,13 @@ function decisions.publish(round)
   local deadlines, observed = {}, 0
   round.memory.next_deadline = math.huge
   for _, ask in ipairs(round.pending.claimants) do
-    if heddle.exists(ask) and (settings.observe_only or not round.moves_of[ask]) then
+    if heddle.exists(ask) and (round.strategy.observe_only or not round.moves_of[ask]) then
       ask:claim({})
       heddle.yield(STEPS_PER_WARNING)
     end
   end
   for _, ask in ipairs(round.asks) do
-    if heddle.exists(ask) and settings.observe_only then
+    if heddle.exists(ask) and round.strategy.observe_only then
       observed = observed + report(ask, round.moves_of[ask])
     elseif heddle.exists(ask) then
       carry_out(round, ask, deadlines)

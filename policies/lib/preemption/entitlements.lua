@@ -1,16 +1,12 @@
 --- What is due to each share: by its guarantee, by the plans at some time, or by balance.
 local amounts = require("lib.queues.amounts")
 local occurrences = require("lib.reservation.occurrences")
-local settings = require("lib.preemption.settings")
 
 ---@class preemption.Due
 ---@field size fun(share: queues.Share): number
 ---@field amounts fun(share: queues.Share): heddle.Resources
 
 local entitlements = {}
-
---- A reservation's victims are warned this long before it begins, so that their time is up by then.
-local LEAD = settings.wait + settings.interval + 1
 
 ---@type preemption.Due
 entitlements.GUARANTEES = {
@@ -79,11 +75,12 @@ end
 --- reservation's, there are no such times.
 ---@param leaves queues.Share[]
 ---@param now number
+---@param lead number # How soon.
 ---@return number[]
-function entitlements.turning_points(leaves, now)
+function entitlements.turning_points(leaves, now, lead)
   local times, known = {}, {}
   local function add(time)
-    if time and time <= now + LEAD and not known[time] then
+    if time and time <= now + lead and not known[time] then
       known[time], times[#times + 1] = true, time
     end
   end

@@ -1,7 +1,7 @@
 --- A partition as it would be once the moves that a round has decided on so far were made.
 local amounts = require("lib.queues.amounts")
 
----@alias preemption.Holder queues.Share|queues.User
+---@alias preemption.Holder queues.Share|queues.User|queues.Entry
 
 ---@class preemption.Projection
 ---@field worth table<string, number>
@@ -97,6 +97,9 @@ end
 function Projection:charge(entry, node, size, sign)
   amounts.add(self:available(node), size, -sign)
   self:add(entry.user, size, sign)
+  if entry.used then
+    self:add(entry, size, sign)
+  end
   local share = entry.share
   repeat
     self:add(share, size, sign)

@@ -1,16 +1,13 @@
 --- One round in one partition. It decides everything afresh, from the model's books and the core's
---- warnings: first for reservations, then guarantees, then balance, and then within each queue.
+--- warnings, by the rules that its strategy applies.
 local Projection = require("lib.preemption.projection")
 local Victims = require("lib.preemption.victims")
 local Waiting = require("lib.preemption.waiting")
 local amounts = require("lib.queues.amounts")
-local balance = require("lib.preemption.balance")
 local between_queues = require("lib.preemption.between_queues")
 local entitlements = require("lib.preemption.entitlements")
 local search = require("lib.preemption.search")
-local settings = require("lib.preemption.settings")
 local decisions = require("lib.preemption.decisions")
-local within_queue = require("lib.preemption.within_queue")
 
 --- Who may take from whom. Each rule leaves no way for the victim to take the same room back.
 --- `more` is what the ask would add: one container, or all that its gang still lacks.
@@ -32,6 +29,7 @@ local within_queue = require("lib.preemption.within_queue")
 ---@class preemption.Round
 ---@field model queues.Model
 ---@field partition queues.Partition
+---@field strategy preemption.Strategy
 ---@field now number
 ---@field memory preemption.Memory
 ---@field pending preemption.Pending
@@ -56,17 +54,18 @@ local STEPS_PER_ASK = 25
 --- A round that is not regular warns nobody new.
 ---@param model queues.Model
 ---@param partition queues.Partition
----@param given {now: number, is_regular: boolean, memory: preemption.Memory, pending: preemption.Pending, most_moves: number}
+---@param given {strategy: preemption.Strategy, now: number, is_regular: boolean, memory: preemption.Memory, pending: preemption.Pending, most_moves: number}
 ---@return preemption.Round
 function Round.new(model, partition, given)
   local claimed = {}
   for _, ask in ipairs(given.pending.claimants) do
     claimed[ask] = true
   end
-  local per_round = math.max(partition.root.guarantee_size * settings.per_round, 1)
+  local per_round = math.max(partition.root.guarantee_size * given.strategy.per_round, 1)
   return setmetatable({
     model = model,
     partition = partition,
+    strategy = given.strategy,
     now = given.now,
     memory = given.memory,
     pending = given.pending,
@@ -104,7 +103,7 @@ end
 ---@param steps integer
 function Round:note_failure(key, steps)
   local rounds = steps > LONG_SEARCH and ROUNDS_SKIPPED or 0
-  self.memory.skipped_until[key] = self.now + rounds * settings.interval
+  self.memory.skipped_until[key] = self.now + rounds * self.strategy.interval
 end
 
 ---@param rule preemption.Rule
@@ -163,29 +162,16 @@ end
 --- A reservation is owed all of its room on time, so no pace applies, and no excess is ignored.
 function Round:serve_reservations()
   local projection = self.projection
-  for _, time in ipairs(entitlements.turning_points(self.waiting:leaves(), self.now)) do
+  -- Its victims are warned this long before it begins, so that their time is up by then.
+  local lead = self.strategy.wait + self.strategy.interval + 1
+  for _, time in ipairs(entitlements.turning_points(self.waiting:leaves(), self.now, lead)) do
     local due = entitlements.planned(self.model, time)
     local rule = between_queues(self, due, { ignored_excess = 0, for_reservations = true })
     rule.is_urgent, rule.not_before = true, time > self.now and time or nil
     function rule.may_hold(entry)
       return projection:size(entry.share) < due.size(entry.share)
     end
-    self:apply(rule, "which it has reserved", settings.wait)
-  end
-end
-
-function Round:decide()
-  local ignored = settings.ignored_excess
-  self:serve_reservations()
-  local guarantees = between_queues(self, entitlements.GUARANTEES, { ignored_excess = ignored })
-  self:apply(guarantees, "which its queue is guaranteed", settings.wait)
-  if settings.balances then
-    local due = entitlements.balanced(balance(self.partition.root))
-    local rule = between_queues(self, due, { ignored_excess = ignored, keeps_guarantees = true })
-    self:apply(rule, "to balance the queues", settings.balance_wait)
-  end
-  if settings.within_queues then
-    self:apply(within_queue(self), "for its user's share or its priority", settings.wait)
+    self:apply(rule, "which it has reserved", self.strategy.wait)
   end
 end
 
@@ -197,7 +183,7 @@ function Round:run()
     skipped[kind] = time > self.now and time or nil
   end
   if self.waiting:leaves()[1] and amounts.size(self.partition.total, self.partition.worth) > 0 then
-    self:decide()
+    self.strategy.decide(self)
   end
   return decisions.publish(self)
 end

@@ -4,7 +4,15 @@
 --- A round gives up its turn every few milliseconds, and the cluster goes on meanwhile. So after each
 --- `heddle.yield`, any handle may be of something that has gone.
 local Round = require("lib.preemption.round")
-local settings = require("lib.preemption.settings")
+
+--- A scheduler's way to preempt. Times are seconds.
+---@class preemption.Strategy
+---@field enabled boolean
+---@field observe_only? boolean
+---@field interval number # Between rounds.
+---@field wait number # Between a warning for a reservation and the kill.
+---@field per_round number # The part of a partition that may be newly warned in a round.
+---@field decide fun(round: preemption.Round) # Applies its rules, the most pressing first.
 
 --- What is kept between the rounds of one partition. None of it is needed after a reload.
 ---@class preemption.Memory
@@ -20,6 +28,7 @@ local settings = require("lib.preemption.settings")
 
 ---@class preemption.Rounds
 ---@field model queues.Model
+---@field strategy preemption.Strategy
 ---@field next_round number
 ---@field memories table<queues.Partition, preemption.Memory>
 local Rounds = {}
@@ -29,9 +38,11 @@ Rounds.__index = Rounds
 local MOST_MOVES, FEWEST_MOVES = 10000, 500
 
 ---@param model queues.Model
+---@param strategy? preemption.Strategy # By default, the CapacityScheduler's.
 ---@return preemption.Rounds
-function Rounds.new(model)
-  return setmetatable({ model = model, next_round = 0, memories = {} }, Rounds)
+function Rounds.new(model, strategy)
+  strategy = strategy or require("lib.preemption.guarantees")
+  return setmetatable({ model = model, strategy = strategy, next_round = 0, memories = {} }, Rounds)
 end
 
 ---@return table<string, preemption.Pending> # By label.
@@ -68,6 +79,7 @@ local function run(self, now, is_regular)
     self.memories[partition] = memory
     if is_regular or memory.next_deadline <= now then
       local round = Round.new(self.model, partition, {
+        strategy = self.strategy,
         now = now,
         is_regular = is_regular,
         memory = memory,
@@ -77,7 +89,7 @@ local function run(self, now, is_regular)
       observed = observed + round:run()
     end
   end
-  if settings.observe_only then
+  if self.strategy.observe_only then
     heddle.gauge("would_preempt", observed)
   end
 end
@@ -85,9 +97,9 @@ end
 ---@param self preemption.Rounds
 ---@param now number
 local function run_if_due(self, now)
-  local has_clock_gone_back = self.next_round > now + settings.interval
+  local has_clock_gone_back = self.next_round > now + self.strategy.interval
   if now >= self.next_round or has_clock_gone_back then
-    self.next_round = now + settings.interval
+    self.next_round = now + self.strategy.interval
     return run(self, now, true)
   end
   for _, memory in pairs(self.memories) do
@@ -100,7 +112,7 @@ end
 --- For `tick`. Between rounds it only kills what is due, having checked that that is still right.
 ---@param now number
 function Rounds:tick(now)
-  if settings.enabled then
+  if self.strategy.enabled then
     heddle.part("preemption", run_if_due, self, now)
   end
 end

@@ -12,6 +12,7 @@ local sorted = require("lib.preemption.sorted")
 ---@field node heddle.Node
 ---@field size heddle.Resources
 ---@field deadline? number # Of this script's warning.
+---@field is_master boolean
 ---@field class integer
 ---@field position? integer # Among the warned.
 ---@field preference number # Of scripts, where higher goes first.
@@ -97,6 +98,7 @@ function Victims:of(container)
       node = container.node,
       size = size,
       deadline = deadline,
+      is_master = container.master,
       class = deadline and WARNED or class_of(container, size, entry.share),
       preference = preference or 0,
       taken = not preference,

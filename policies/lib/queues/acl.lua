@@ -28,7 +28,10 @@ end
 ---@param caller heddle.Caller
 ---@return boolean
 function acl.may_submit(queue, caller)
-  if not acl.enforced or acl.grants(queue, "submit", caller) then
+  if
+    not (acl.enforced or queue and queue.always_checks_submitters)
+    or acl.grants(queue, "submit", caller)
+  then
     return true
   end
   while queue do
@@ -65,9 +68,10 @@ end
 ---@return string?
 function acl.narrowing(queue)
   local stranger, named, above = { user = "", groups = {} }, { users = {}, groups = {} }, queue
+  local is_checked_by_yarn = switch == "true" or queue.always_checks_submitters
   if
     acl.may_submit(queue, stranger)
-    or (switch == "true" and not acl.grants(queue, "administer", stranger))
+    or (is_checked_by_yarn and not acl.grants(queue, "administer", stranger))
   then
     return nil
   end

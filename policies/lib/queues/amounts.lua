@@ -39,6 +39,17 @@ function amounts.zero()
   return zero
 end
 
+--- The same amount of every resource.
+---@param amount number
+---@return heddle.Resources
+function amounts.all_at(amount)
+  local all = amounts.zero()
+  for name in pairs(all) do
+    all[name] = amount
+  end
+  return all
+end
+
 --- Works out what one unit of each resource is worth in memory, in a partition of this size.
 ---@param worth table<string, number>
 ---@param total heddle.Resources
@@ -163,6 +174,22 @@ end
 ---@return number
 function amounts.round_down(value, step)
   return math.floor(value / step + 1e-9) * step
+end
+
+--- The nearest number that a 32-bit float can hold.
+---@param number number
+---@return number
+function amounts.single_precision(number)
+  local mantissa, exponent = math.frexp(number)
+  return math.ldexp(math.floor(mantissa * 2 ^ 24 + 0.5), exponent - 24)
+end
+
+--- To six places, for reports.
+---@param part number
+---@param whole number
+---@return number
+function amounts.percent(part, whole)
+  return whole > 0 and math.floor(part / whole * 1e8 + 0.5) / 1e6 or 0
 end
 
 ---@param name string

@@ -14,7 +14,12 @@ local amounts = require("lib.queues.amounts")
 ---@field apps integer # In it and beneath it.
 ---@field acls? {submit: heddle.Acl, administer: heddle.Acl}
 ---@field administered_by_default? boolean # Nobody has set its ACL for administering.
+---@field always_checks_submitters? boolean # Whatever yarn.acl.enable says.
 ---@field stopped? boolean
+---@field max_running? integer # For running.lua, which keeps the next three.
+---@field running? integer
+---@field backlog? heddle.Line
+---@field oldest? integer
 ---@field fair? boolean # Priorities do not order its applications.
 ---@field preemptable boolean
 ---@field preemptable_within boolean
@@ -43,6 +48,7 @@ local amounts = require("lib.queues.amounts")
 ---@field fraction? number # Of the partition that it is guaranteed, even while that has no nodes.
 ---@field capped boolean # Its maximum is less than the partition.
 ---@field closed? boolean # Its applications may have nothing here now, borrowed or not.
+---@field full? boolean # Its scheduler keeps what is left of its maximum for an ask.
 ---@field used heddle.Resources
 ---@field entries queues.Entry[] # In a leaf.
 ---@field users table<string, queues.User> # In a leaf.
@@ -67,6 +73,7 @@ local amounts = require("lib.queues.amounts")
 ---@field number integer # Its place in the order of arrival.
 ---@field priority number # With what scripts add.
 ---@field containers integer
+---@field used? heddle.Resources # If its scheduler keeps that, preemption can go by it.
 ---@field pending boolean # It wants containers, whether or not any can be placed now.
 ---@field active boolean # Its scheduler has let it start.
 ---@field index integer|false # Among its share's entries, until it has left.
@@ -412,6 +419,53 @@ end
 ---@return number
 function Model.served(share)
   return amounts.size(share.used, share.worth) / math.max(share.guarantee_size, 1)
+end
+
+--- A queue's path, with the label if there is one.
+---@param share queues.Share
+---@return string
+function Model.name_of(share)
+  local path = share.queue.path
+  return share.label == "" and path or ("%s on the label %s"):format(path, share.label)
+end
+
+--- The lowest share whose maximum a container of this size would exceed.
+---@param share? queues.Share
+---@param size heddle.Resources
+---@return any # A queues.Share, or nil.
+---@return string? resource
+function Model.full_share(share, size)
+  if not (share and share.capped) then
+    return nil
+  end
+  local resource = amounts.excess(share.used, size, share.maximum)
+  if resource then
+    return share, resource
+  end
+  return Model.full_share(share.parent, size)
+end
+
+--- For the `explain` hook: how a maximum holds an ask, if one does.
+---@param leaf queues.Share
+---@param ask heddle.Ask
+---@param keeper? queues.Share # One that keeps something from it without being `full`.
+---@return string?
+function Model.explain_maximum(leaf, ask, keeper)
+  local size = amounts.zero()
+  amounts.add(size, ask.resources, ask.gang and ask.count or 1)
+  local share, resource = Model.full_share(leaf, size)
+  if resource then
+    local reason = "%s holds %d of a %d %s maximum, and this needs %d"
+    local used, limit = share.used[resource], share.maximum[resource]
+    return reason:format(Model.name_of(share), used, limit, amounts.unit(resource), size[resource])
+  end
+  share = leaf
+  while share and not share.full do
+    share = share.parent
+  end
+  share = share or keeper
+  return share
+    and Model.name_of(share) .. " keeps what is left of its maximum for an earlier, larger ask"
 end
 
 return Model

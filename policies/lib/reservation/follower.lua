@@ -41,6 +41,18 @@ function Follower:plan_of(reservation)
   return queue and queue.plan
 end
 
+--- For the `may_reserve` hook.
+---@param queue? queues.Queue
+---@param name string # As the caller gave it.
+---@param caller heddle.Caller
+---@return table?
+---@return string? reason
+function Follower.rights(queue, name, caller)
+  local complaint = "The specified queue: %s is not managed by reservation system. "
+    .. "Please try again with a valid reservable queue."
+  return queue and queue.plan and queue.plan:rights(caller), complaint:format(name)
+end
+
 --- For the `plan` hook. An error costs only the request that caused it.
 ---@param reservation heddle.Reservation
 ---@return heddle.Span[]?

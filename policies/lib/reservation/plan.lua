@@ -2,6 +2,7 @@
 local acl = require("lib.queues.acl")
 local amounts = require("lib.queues.amounts")
 local Calendar = require("lib.reservation.calendar")
+local occurrences = require("lib.reservation.occurrences")
 local settings = require("shipped.settings")
 local Timeline = require("lib.reservation.timeline")
 
@@ -73,6 +74,18 @@ function Plan:leaf(id)
     self.leaves[id].reserved = true
   end
   return self.leaves[id]
+end
+
+--- For the `route` hook: the path of a reservation's leaf, unless it is over.
+---@param id string
+---@return string? path
+---@return string? reason
+function Plan:route(id)
+  local reservation, now = self.reservations[id], heddle.now()
+  if reservation and select(2, occurrences.next(reservation, now)) > now then
+    return self.queue.path .. "." .. id
+  end
+  return nil, ("%s has ended, or is unknown"):format(id)
 end
 
 --- Where an ACL is not set, whoever may submit to the queue may reserve, everybody may list, and

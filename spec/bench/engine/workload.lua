@@ -6,7 +6,8 @@
 -- again. After every wave the scheduler runs until it has nothing more to place.
 -- A wave is from 1 to `wave` containers. A placement and its release count as one.
 --
--- Its argument overrides the defaults below. Each workload needs this file loaded afresh, because
+-- Its argument overrides the defaults below, and its `fair` names a policy of the FairScheduler's.
+-- Each workload needs this file loaded afresh, because
 -- LuaJIT compiles a function worse once it has two instances.
 local native = require("heddle.native")
 local sim = require("heddle.sim")
@@ -67,9 +68,30 @@ local function queue_settings()
   return settings, leaves
 end
 
+-- The same tree for the FairScheduler, which has no user limits: all even leaves have a maximum.
+local function allocations_of(path, settings)
+  local parts = {}
+  for name in (settings[path .. ".queues"] or ""):gmatch("[^,]+") do
+    table.insert(
+      parts,
+      ('<queue name="%s">%s</queue>'):format(name, allocations_of(path .. "." .. name, settings))
+    )
+  end
+  local is_held = settings[path .. ".maximum-capacity"]
+    or (settings[path .. ".user-limit-factor"] or 1) < 1
+  parts[#parts + 1] = is_held and ("<maxResources>%.6f%%</maxResources>"):format(80 / scale.queues)
+    or nil
+  return table.concat(parts)
+end
+
 local queues, leaves = queue_settings()
 local cluster = sim.cluster({
   queues = queues,
+  allocations = scale.fair
+    and ("<allocations><defaultQueueSchedulingPolicy>%s</defaultQueueSchedulingPolicy>%s</allocations>"):format(
+      scale.fair,
+      allocations_of("root", queues)
+    ),
   settings = scale.settings,
   policies = { ["own.lua"] = scale.script },
 })

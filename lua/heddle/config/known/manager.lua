@@ -110,22 +110,33 @@ return {
       {
         name = "yarn.resourcemanager.scheduler.class",
         value = value.text("CapacityScheduler"),
-        meaning = "It may name only the CapacityScheduler, in any Java package. With another class the daemons refuse to start.",
+        applies = "reload",
+        meaning = "The CapacityScheduler or [the FairScheduler](fair.md), in any Java package; any other is refused. How containers are sized follows it only at a restart.",
       },
       {
         name = "yarn.scheduler.capacity.resource-calculator",
         value = value.text("DefaultResourceCalculator"),
-        meaning = "The default counts only memory, and grants every container one vcore. `DominantResourceCalculator` counts vcores too.",
+        meaning = "The default counts only memory, and grants every container one vcore. `DominantResourceCalculator` counts vcores too, as the FairScheduler always does.",
       },
       {
         name = "yarn.scheduler.minimum-allocation-mb",
-        value = value.integer(1024, 1),
-        meaning = "A container's memory is rounded up to a multiple of this.",
+        value = value.integer(1024, 0),
+        meaning = "The least memory that a container gets. The CapacityScheduler rounds up to a multiple of it. Under the FairScheduler it may be 0, which stands for the increment.",
       },
       {
         name = "yarn.scheduler.minimum-allocation-vcores",
+        value = value.integer(1, 0),
+        meaning = "The same for vcores.",
+      },
+      {
+        name = "yarn.scheduler.increment-allocation-mb",
+        value = value.integer(1024, 1),
+        meaning = "The FairScheduler rounds a container's memory up to a multiple of this.",
+      },
+      {
+        name = "yarn.scheduler.increment-allocation-vcores",
         value = value.integer(1, 1),
-        meaning = "A container's vcores are rounded up to a multiple of this.",
+        meaning = "The same for vcores.",
       },
       {
         name = "yarn.scheduler.maximum-allocation-mb",
@@ -152,6 +163,10 @@ return {
         name = "yarn.resource-types.NAME.minimum-allocation",
         unset = "0",
         meaning = "The least of this resource that a container gets. For `memory-mb` and `vcores` it replaces the keys above.",
+      },
+      {
+        name = "yarn.resource-types.NAME.increment-allocation",
+        meaning = "The FairScheduler rounds this resource up to a multiple of it. For `memory-mb` and `vcores` it replaces the keys above.",
       },
       {
         name = "yarn.resource-types.NAME.maximum-allocation",
@@ -230,6 +245,12 @@ return {
     read_by = { "manager" },
     applies = "reload",
     keys = {
+      {
+        name = "yarn.workflow-id.tag-prefix",
+        value = value.text("workflowid:"),
+        read_by = { "policies" },
+        meaning = "How the tag begins that names an application's workflow, for `yarn.scheduler.capacity.workflow-priority-mappings`.",
+      },
       {
         name = "yarn.cluster.max-application-priority",
         value = value.integer(0, 0),

@@ -40,6 +40,79 @@ return {
     },
   },
   {
+    title = "The FairScheduler",
+    note = "[The FairScheduler](fair.md) explains these, and its allocation file. Its increments are under [Resources](#resources).",
+    read_by = { "policies" },
+    applies = "reload",
+    keys = {
+      {
+        name = "yarn.scheduler.fair.allocation.file",
+        value = value.text("fair-scheduler.xml"),
+        read_by = { "manager" },
+        meaning = "The file of its queues, relative to the configuration directory. It is read again when it changes.",
+      },
+      {
+        name = "yarn.scheduler.fair.user-as-default-queue",
+        value = value.boolean(true),
+        meaning = "An application that names no queue goes to one named for its user, and not to `default`. Placement rules replace this.",
+      },
+      {
+        name = "yarn.scheduler.fair.allow-undeclared-pools",
+        value = value.boolean(true),
+        meaning = "A queue that is not declared is made on demand; if false, its applications go to `default`. Placement rules replace this.",
+      },
+      {
+        name = "yarn.scheduler.fair.no-terminal-rule.check",
+        value = value.boolean(false),
+        meaning = "A placement rule that can never be reached gets a warning, and does not refuse the file.",
+      },
+      {
+        name = "yarn.scheduler.fair.sizebasedweight",
+        value = value.boolean(false),
+        meaning = "An application's weight in its queue is the binary logarithm of the megabytes that it holds and wants.",
+      },
+      {
+        name = "yarn.scheduler.fair.preemption",
+        value = value.boolean(false),
+        meaning = "Preempts for the queues that have a time-out for their minimum or their fair share.",
+      },
+      {
+        name = "yarn.scheduler.fair.preemption.cluster-utilization-threshold",
+        value = value.number(0.8, 0, 100),
+        meaning = "It preempts only while more than this part of the memory, or of the vcores, is in use.",
+      },
+      {
+        name = "yarn.scheduler.fair.waitTimeBeforeKill",
+        value = value.integer(15000, 0),
+        meaning = "The milliseconds between the warning to a container's ApplicationMaster and its kill.",
+      },
+      {
+        name = "yarn.scheduler.fair.am.preemption",
+        value = value.boolean(true),
+        meaning = "ApplicationMasters may be preempted, after all other containers.",
+      },
+      {
+        name = "yarn.scheduler.fair.am.preemption.QUEUE",
+        unset = "the key above",
+        meaning = "The same for the leaf queue of that path.",
+      },
+      {
+        name = "yarn.scheduler.fair.locality.threshold.node",
+        value = value.number(-1, -1, 100),
+        read_by = { "manager" },
+        applies = "restart",
+        meaning = "For what part of a heartbeat interval an ask waits for its hosts, before it takes their racks. If either threshold is negative, it does not wait.",
+      },
+      {
+        name = "yarn.scheduler.fair.locality.threshold.rack",
+        value = value.number(-1, -1, 100),
+        read_by = { "manager" },
+        applies = "restart",
+        meaning = "For what further part it waits, before it takes any node. In all it waits one interval at most.",
+      },
+    },
+  },
+  {
     title = "Backfill and fair share",
     note = "[Backfill and fair share](backfill.md) explains these.",
     read_by = { "policies" },

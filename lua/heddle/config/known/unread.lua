@@ -67,8 +67,15 @@ unread.NEEDLESS = {
     prefix = "yarn.",
     names = "dispatcher ipc apps.cache fail-fast fs-store node-attribute node-labels.fs-store "
       .. "app.attempt.diagnostics log-aggregation-status scheduler.configuration scheduler.skip "
-      .. "scheduler.app-placement-allocator scheduler.queue-placement-rules webapp http.rmwebapp tracking rm workflow-id",
+      .. "scheduler.app-placement-allocator scheduler.queue-placement-rules webapp http.rmwebapp tracking rm",
     why = "they tune the ResourceManager's code, its stores or its pages",
+  },
+  {
+    prefix = "yarn.scheduler.",
+    names = "fair.assignmultiple fair.dynamic.max.assign fair.max.assign fair.update-interval-ms "
+      .. "fair.continuous-scheduling-enabled fair.continuous-scheduling-sleep-ms fair.migration.mode "
+      .. "fair.waitTimeBeforeNextStarvationCheck fair.reservable-nodes reservation-threshold",
+    why = "they pace the FairScheduler's heartbeats, threads and reserved nodes, where Heddle places an ask as soon as it can",
   },
   {
     prefix = "yarn.",
@@ -101,6 +108,11 @@ unread.NEEDLESS = {
 --- Unlike the others, these names are whole keys. Each is warned of unless its value turns it off.
 ---@type heddle.UnreadKeys[]
 unread.UNSUPPORTED = {
+  {
+    prefix = "yarn.scheduler.fair.",
+    names = "locality-delay-node-ms locality-delay-rack-ms",
+    why = "set `yarn.scheduler.fair.locality.threshold.node` and `.rack` instead",
+  },
   {
     prefix = MANAGER,
     names = "opportunistic-container-allocation.enabled auto-update.containers placement-constraints.handler "

@@ -50,6 +50,16 @@ metric("resource", "A custom resource of the nodes that take containers.", "labe
 metric("used_resource", "What containers hold of a custom resource.", "label", "resource")
 
 metric("queue_guaranteed_memory_bytes", "The memory that a queue is guaranteed.", "queue")
+metric(
+  "queue_fair_share_memory_bytes",
+  "Under the FairScheduler, a queue's instantaneous fair share.",
+  "queue"
+)
+metric(
+  "queue_steady_fair_share_memory_bytes",
+  "Under the FairScheduler, a queue's steady fair share.",
+  "queue"
+)
 metric("queue_maximum_memory_bytes", "The most memory that a queue may hold.", "queue")
 metric("queue_used_memory_bytes", "The memory that is held in a queue.", "queue")
 metric("queue_used_vcores", "The vcores that are held in a queue.", "queue")

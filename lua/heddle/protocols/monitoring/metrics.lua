@@ -72,6 +72,12 @@ local function add_queues(out, scheduler)
     local path, wanted = queue.path, demands[queue.path]
     local maximum = math.floor(total.memory * (queue.absolute_maximum or 100) / 100)
     out:add("queue_guaranteed_memory_bytes", (queue.guaranteed_memory or 0) * MB, path)
+    out:add("queue_fair_share_memory_bytes", queue.fair_share and queue.fair_share * MB, path)
+    out:add(
+      "queue_steady_fair_share_memory_bytes",
+      queue.steady_fair_share and queue.steady_fair_share * MB,
+      path
+    )
     out:add("queue_maximum_memory_bytes", maximum * MB, path)
     out:add("queue_used_memory_bytes", (queue.memory or 0) * MB, path)
     out:add("queue_used_vcores", queue.vcores, path)

@@ -3,6 +3,7 @@
 local reports = {}
 
 local NOTHING = { memory = 0, vcores = 0 }
+local UNLIMITED = 2147483647
 
 ---@param scheduler heddle.HostScheduler
 ---@param amounts heddle.Resources
@@ -119,19 +120,37 @@ function reports.node(view, node)
   }
 end
 
---- Finds a queue by its path, or by a name that no other has.
+--- Finds a queue by its path, by that without its root, or by a name that no other has.
 ---@param queues heddle.Queue[]
 ---@param name string
 ---@return heddle.Queue?
 local function find_queue(queues, name)
-  local named = {}
+  local named, beneath_root = {}, nil
   for _, queue in ipairs(queues) do
     if queue.path == name then
       return queue
     end
+    beneath_root = queue.policy and queue.path == "root." .. name and queue or beneath_root
     named[#named + 1] = queue.name == name and queue or nil
   end
-  return #named == 1 and named[1] or nil
+  return beneath_root or #named == 1 and named[1] or nil
+end
+
+--- The FairScheduler names a queue by its path, and gives its instantaneous share as its capacity.
+---@param info table
+---@param queue heddle.Queue
+---@param total heddle.Resources
+local function add_fair_fields(info, queue, total)
+  local details, fair = queue.details or {}, queue.fair_share or 0
+  info.scheduler, info.name, info.weight = "FairScheduler", queue.path, queue.weight
+  info.capacity, info.used =
+    total.memory > 0 and fair / total.memory or 0, fair > 0 and queue.memory / fair or 0
+  info.max_running, info.max_parallel_apps = info.max_parallel_apps, nil
+  for _, name in ipairs({ "minimum", "maximum", "steady" }) do
+    local amounts = details[name] or NOTHING
+    info[name .. "_mb"], info[name .. "_vcores"] =
+      amounts.memory, math.min(amounts.vcores, UNLIMITED)
+  end
 end
 
 --- Returns nil for a queue that does not exist.
@@ -163,10 +182,14 @@ function reports.queue(view, request)
       intra_queue_preemption_disabled = not queue.preemptable_within,
       labels = queue.labels or { "*" },
       default_label = ((queue.details or {}).terms or {}).label,
+      max_parallel_apps = math.min(queue.max_running or UNLIMITED, UNLIMITED),
       statistics = statistics,
       children = {},
       apps = {},
     }
+    if queue.policy then
+      add_fair_fields(infos[queue.path], queue, total)
+    end
   end
   for _, queue in ipairs(queues) do
     if

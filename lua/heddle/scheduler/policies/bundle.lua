@@ -1,5 +1,6 @@
 --- A bundle is all that a policy VM is built from: settings, scripts and data, as plain values.
 --- Keeping one is keeping a generation, whatever happens to the files afterwards.
+local allocations = require("heddle.config.allocations")
 local files = require("heddle.util.files")
 local json = require("heddle.util.json")
 local keys = require("heddle.config.keys")
@@ -14,6 +15,7 @@ local text = require("heddle.util.text")
 ---@field modules table<string, {file: string, text: string, shipped: boolean?}> # By the name that `require` takes.
 ---@field scripts string[] # The modules that are policies, in order.
 ---@field data table<string, string> # JSON, by the file's name without its ending.
+---@field allocations? heddle.AllocationFile # Under the FairScheduler.
 ---@field packing number
 ---@field limits {memory_mb: integer, call_ms: integer}
 
@@ -114,6 +116,7 @@ end
 ---@return string[]
 function bundle.paths(config)
   local paths = config:paths()
+  paths[#paths + 1] = allocations.path(config)
   for folder, ending in pairs(config.directory and { policies = ".lua", data = ".json" } or {}) do
     for _, path in ipairs(find(config.directory .. "/" .. folder, ending)) do
       table.insert(paths, ("%s/%s/%s"):format(config.directory, folder, path))
@@ -134,6 +137,7 @@ function bundle.read(config, scripts)
     modules = {},
     scripts = {},
     data = {},
+    allocations = allocations.read(config),
     packing = keys.read(config, "heddle.placement.packing-factor"),
     limits = {
       memory_mb = keys.read(config, "heddle.policy.memory-limit-mb"),
@@ -175,6 +179,7 @@ local function copy_without_modules(original)
     settings = original.settings,
     origins = original.origins,
     data = original.data,
+    allocations = original.allocations,
     packing = original.packing,
     limits = original.limits,
     modules = {},
@@ -213,6 +218,16 @@ function bundle.with_shipped(own)
   return whole
 end
 
+--- The same bundle with another allocation file.
+---@param whole heddle.Bundle
+---@param file heddle.AllocationFile
+---@return heddle.Bundle
+function bundle.with_allocations(whole, file)
+  local changed = copy_without_modules(whole)
+  changed.modules, changed.scripts, changed.allocations = whole.modules, whole.scripts, file
+  return changed
+end
+
 --- Differs if the operator's settings, scripts or data do.
 ---@param whole heddle.Bundle
 ---@return string
@@ -227,6 +242,7 @@ function bundle.digest(whole)
     end
     table.insert(parts, "\n")
   end
+  parts[#parts + 1] = whole.allocations and whole.allocations.digest
   return secrets.digest(table.concat(parts))
 end
 
@@ -303,6 +319,9 @@ function bundle.changes(before, after)
   compare(changes, before.data, after.data, function(name, old, new)
     return file_change(("data/%s.json"):format(name), old, new)
   end)
+  local old_file, new_file = before.allocations or {}, after.allocations or {}
+  local file_name = (new_file.path or old_file.path or ""):match("[^/]*$")
+  changes[#changes + 1] = file_change(file_name, old_file.digest, new_file.digest)
   compare(changes, before.settings, after.settings, function(key, old, new)
     -- The files may hold credentials for other services.
     local may_show = key:find("^yarn%.scheduler%.")
