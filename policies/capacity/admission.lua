@@ -24,15 +24,12 @@ local MOST_NAMES_COMPARED = 2000
 ---@param tree capacity.Tree
 ---@return capacity.Admission
 function Admission.new(tree)
-  return setmetatable(
-    {
-      tree = tree,
-      mappings = Mappings.read(tree),
-      workflows = Workflows.read(tree),
-      typed_name = "",
-    },
-    Admission
-  )
+  return setmetatable({
+    tree = tree,
+    mappings = Mappings.read(tree),
+    workflows = Workflows.read(tree),
+    typed_name = "",
+  }, Admission)
 end
 
 ---@param tree capacity.Tree

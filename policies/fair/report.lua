@@ -32,6 +32,25 @@ local function as_shown(share, fair)
   return is_whole and fair or { memory = fair.memory, vcores = 0 }
 end
 
+--- Its maximum as a percentage of the partition, which for a percentage needs no nodes.
+---@param share? fair.Share
+---@return number
+local function absolute_maximum(share)
+  if not (share and share.capped) then
+    return 100
+  end
+  local given, total = share.queue.maximum, share.partition.total.memory
+  local own = total > 0 and percent(math.min(share.own_maximum.memory, total), total) or 100
+  if
+    given
+    and given.is_percent
+    and (total == 0 or share.own_maximum.memory > share.minimum.memory)
+  then
+    own = given.of.memory
+  end
+  return share.closed and 0 or math.min(own, absolute_maximum(share.parent))
+end
+
 ---@param share fair.Share
 ---@return table
 local function details_of(share)
@@ -56,8 +75,8 @@ end
 ---@param is_brief? boolean
 ---@return heddle.Queue
 local function describe(share, caller, is_brief)
-  local queue, parent, total = share.queue, share.parent, share.partition.total.memory
-  local plan, maximum = parent and parent.queue.plan, math.min(share.maximum.memory, total)
+  local queue, parent = share.queue, share.parent
+  local plan, maximum = parent and parent.queue.plan, absolute_maximum(share)
   local takes_apps = queue.plan or not (queue.children or plan)
   return {
     path = queue.path,
@@ -79,11 +98,9 @@ local function describe(share, caller, is_brief)
     max_running = queue.max_running,
     running = queue.running or 0,
     capacity = parent and percent(share.fraction, parent.fraction) or 100,
-    maximum = total > 0
-        and percent(maximum, math.min(parent and parent.maximum.memory or total, total))
-      or 100,
+    maximum = percent(maximum, absolute_maximum(parent)),
     absolute_capacity = percent(share.fraction, 1),
-    absolute_maximum = total > 0 and percent(maximum, total) or 100,
+    absolute_maximum = maximum,
     maximum_resources = share.capped and within_partition(share.maximum, share) or nil,
     used_capacity = percent(share.used.memory, share.guarantee.memory),
     guaranteed_memory = share.guarantee.memory,

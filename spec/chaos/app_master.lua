@@ -52,7 +52,10 @@ local function inherit(master, reply)
     world.expect(process and process.is_task, "%s is passed on, and is no task", name)
     world.expect(master.node_tokens[container.node.port], "%s comes without a node's token", name)
     world.count("inherited containers")
-    master.running[name] = master.running[name] or { id = container.id, since = world.now }
+    -- On registering again it also hears of its own, of which it may be releasing some.
+    if not master.released[name] then
+      master.running[name] = master.running[name] or { id = container.id, since = world.now }
+    end
   end
 end
 
@@ -67,7 +70,7 @@ end
 
 local function release(master, name)
   table.insert(master.releases, master.running[name].id)
-  master.running[name] = nil
+  master.running[name], master.released[name] = nil, true
 end
 
 local function start(master, container)
@@ -139,6 +142,7 @@ function app_master.run(process, its_credentials)
     tasks_left = math.random(6),
     running = {},
     releases = {},
+    released = {},
     node_tokens = {},
   }
   local going = register(master)

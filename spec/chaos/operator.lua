@@ -1,4 +1,4 @@
--- An operator who drains, overrides, reloads and rolls back, and checks that it all stays done.
+-- An operator who drains, overrides, reloads, swaps schedulers and rolls back, and checks that it all stays done.
 -- What was never acknowledged may or may not have been done, and is expected no more.
 local base64 = require("heddle.util.base64")
 local buffer = require("string.buffer")
@@ -58,12 +58,22 @@ local function override(percent)
   return maximum
 end
 
+function operator.choose_scheduler(conf)
+  local class = world.chance(world.fairness) and "FairScheduler" or "CapacityScheduler"
+  world.site["yarn.resourcemanager.scheduler.class"] = class
+  conf:write_xml("yarn-site.xml", world.site)
+end
+
 local function reload(conf, script, harmless)
+  operator.choose_scheduler(conf)
   conf:write("policies/experiment.lua", script)
   generation, files_are_loaded = nil, false
   local report = ask("reload")
   if report then
     world.count("reloads")
+    if table.concat(report.changes):find("scheduler.class", 1, true) then
+      world.count("swaps of the scheduler")
+    end
     harmless_generations[report.generation], files_are_loaded = harmless, true
     generation = report.generation
   end

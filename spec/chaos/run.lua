@@ -20,10 +20,19 @@ local world = require("spec.chaos.world")
 
 local STORM_MS, CALM_MS = 60000, 1200000
 
+local ALLOCATIONS = [[<allocations>
+  <defaultQueueSchedulingPolicy>%s</defaultQueueSchedulingPolicy>
+  <defaultFairSharePreemptionTimeout>5</defaultFairSharePreemptionTimeout>
+  <defaultMinSharePreemptionTimeout>2</defaultMinSharePreemptionTimeout>
+  <queue name="a"><weight>4</weight><minResources>4096 mb, 4 vcores</minResources></queue>
+  <queue name="b"><weight>5</weight><reservation/></queue>
+  <queue name="c" type="parent"><maxRunningApps>2</maxRunningApps></queue>
+</allocations>]]
+
 local function configure(conf, managers)
   world.sheds, world.preempts = world.chance(0.3), world.chance(0.5)
   conf:write_xml("core-site.xml", managers > 1 and manager.enable_ha(managers) or {})
-  conf:write_xml("yarn-site.xml", {
+  world.site = {
     ["heddle.state-dir"] = "state",
     ["yarn.node-labels.enabled"] = "true",
     ["yarn.resource-types"] = "yarn.io/gpu",
@@ -34,6 +43,8 @@ local function configure(conf, managers)
     ["yarn.resourcemanager.reservation-system.enable"] = "true",
     ["yarn.resourcemanager.scheduler.monitor.enable"] = tostring(world.preempts),
     ["yarn.resourcemanager.monitor.capacity.preemption.max_wait_before_kill"] = 2000,
+    ["yarn.scheduler.fair.preemption"] = tostring(world.preempts),
+    ["yarn.scheduler.fair.waitTimeBeforeKill"] = 2000,
     ["heddle.policy.call-limit-ms"] = 200,
     ["heddle.policy.memory-limit-mb"] = 32,
     ["hadoop.user.group.static.mapping.overrides"] = "ann=;bob=;cy=",
@@ -43,7 +54,10 @@ local function configure(conf, managers)
     ["yarn.nm.liveness-monitor.expiry-interval-ms"] = 20000,
     ["yarn.am.liveness-monitor.expiry-interval-ms"] = 40000,
     ["yarn.resourcemanager.rm.container-allocation.expiry-interval-ms"] = 90000,
-  })
+  }
+  -- Some clusters keep to one scheduler, and in the others the operator swaps them.
+  world.fairness = world.pick({ 0, 0, 0.5, 0.5, 1 })
+  operator.choose_scheduler(conf)
   conf:write_xml("capacity-scheduler.xml", {
     ["resource-calculator"] = world.pick({
       "DefaultResourceCalculator",
@@ -59,8 +73,10 @@ local function configure(conf, managers)
     ["root.b.accessible-node-labels"] = " ",
     ["root.c.capacity"] = 10,
     ["root.c.auto-queue-creation-v2.enabled"] = "true",
+    ["root.c.max-parallel-apps"] = world.pick({ 2, -1 }),
     ["maximum-am-resource-percent"] = 0.3,
   }, "yarn.scheduler.capacity.")
+  conf:write("fair-scheduler.xml", ALLOCATIONS:format(world.pick({ "fair", "drf" })))
   bugs.plant_in_policies(conf)
   conf:write(
     "policies/counter.lua",

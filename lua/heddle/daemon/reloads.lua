@@ -1,5 +1,6 @@
 --- Making a configuration's queues and scripts the active policy: at the start, on request, or when the
 --- files change.
+local AllocationWatch = require("heddle.daemon.allocation_watch")
 local allocations = require("heddle.config.allocations")
 local bundles = require("heddle.scheduler.policies.bundle")
 local C = require("heddle.native").C
@@ -20,6 +21,7 @@ local security_keys = require("heddle.config.security_keys")
 ---@field private turns heddle.Semaphore # Each reads the files in its turn, so that the last has the latest.
 ---@field private files_loaded? string # What the watched files looked like when they were last read,
 ---@field private files_seen? string # and a second ago.
+---@field private allocation_watch heddle.AllocationWatch
 ---@field private manager heddle.Manager
 ---@field private scheduler heddle.HostScheduler
 local Reloads = {}
@@ -43,24 +45,14 @@ function Reloads.new(manager)
     first_config = manager.scheduler.config,
     engine_settings = engine_settings_of(manager.scheduler.config),
     turns = manager.fibers:semaphore(1),
+    allocation_watch = AllocationWatch.new(manager.scheduler),
     tally = { done = 0, refused = 0, rolled_back = 0 },
   }, Reloads)
 end
 
---- The files whose change is a reload: all, if the operator has asked for that, and else only the
---- FairScheduler's, as in YARN.
----@param scheduler heddle.HostScheduler
----@return string[]
-local function watched_paths(scheduler)
-  if scheduler:setting("heddle.policy.watch") then
-    return bundles.paths(scheduler.config)
-  end
-  return { allocations.path(scheduler.config) }
-end
-
 ---@return string
 function Reloads:look_at_files()
-  local _, paths = refusal.catch(watched_paths, self.scheduler)
+  local _, paths = refusal.catch(bundles.paths, self.scheduler.config)
   local marks = {}
   for index, path in ipairs(paths) do
     local status = C.file_status(path)
@@ -249,22 +241,18 @@ end
 
 --- Other files may be half edited, so all else stays as the active generation has it.
 ---@param by string
----@return table? report
+---@return table report
 function Reloads:reload_allocations(by)
   local config, active = self.scheduler.config, self.scheduler.policies:current().bundle
-  local path = allocations.path(config)
-  local file = path and allocations.parse(path)
-  if not file or file.digest == (active.allocations or {}).digest then
-    return nil
-  end
-  config.warnings = {}
+  local path = refusal.check(allocations.path(config), "the FairScheduler is no longer in use")
   local options =
     { cause = "reloaded by " .. by, pause = self.manager.fibers.pause, replaces = config }
-  return self:load(config, bundles.with_allocations(active, file), options)
+  config.warnings = {}
+  return self:load(config, bundles.with_allocations(active, allocations.parse(path)), options)
 end
 
 ---@param by string
----@param how? fun(self: heddle.Reloads, by: string): table? # By default, all the files are read.
+---@param how? fun(self: heddle.Reloads, by: string): table # By default, all the files are read.
 ---@return table report
 function Reloads:reload(by, how)
   self.files_loaded = self:look_at_files()
@@ -317,16 +305,18 @@ end
 
 --- Reloads once the files have changed and then stood still, so as not to catch a save half done.
 function Reloads:watch_files()
+  if not self.scheduler:setting("heddle.policy.watch") then
+    if self.allocation_watch:is_reload_due() then
+      self:reload_unasked("the watch on the allocation file", self.reload_allocations)
+    end
+    return
+  end
   local before = self.files_seen
   self.files_seen = self:look_at_files()
   self.files_loaded = self.files_loaded or self.files_seen
   local changed = self.files_seen == before and self.files_seen ~= self.files_loaded
-  if not changed or self.scheduler.policies.rolled_back then
-    return
-  elseif self.scheduler:setting("heddle.policy.watch") then
+  if changed and not self.scheduler.policies.rolled_back then
     self:reload_unasked("the watch on the directory")
-  elseif self.files_seen ~= "" then
-    self:reload_unasked("the watch on the allocation file", self.reload_allocations)
   end
 end
 
