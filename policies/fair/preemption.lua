@@ -121,6 +121,15 @@ function Preemption:sources()
   return self.givers
 end
 
+--- Whether an application would still have its fair share without a container of this size; or,
+--- given no size, whether it has more than that.
+---@param entry fair.Entry
+---@param size? heddle.Resources
+---@return boolean
+function Preemption:can_give(entry, size)
+  return self:held(entry, entry.share, size) > self:due(entry) + (size and -SLACK or SLACK)
+end
+
 --- Another leaf keeps its minimum, or else it would take the room back.
 ---@param entry fair.Entry
 ---@param victim preemption.Victim
@@ -132,8 +141,7 @@ function Preemption:may_take(entry, victim)
     return false
   end
   local minimum = leaf == entry.share and 0 or order.size(leaf.queue, leaf.minimum, leaf.worth)
-  return self:held(giver, leaf, victim.size) >= self:due(giver) - SLACK
-    and self:held(leaf, leaf, victim.size) >= minimum - SLACK
+  return self:can_give(giver, victim.size) and self:held(leaf, leaf, victim.size) >= minimum - SLACK
 end
 
 ---@param serves fun(leaf: fair.Share): boolean
@@ -150,6 +158,9 @@ function Preemption:rule(serves, is_owed, within_leaf)
   end
   function rule.sources()
     return self:sources()
+  end
+  function rule.can_give(entry, size)
+    return self:can_give(entry, size)
   end
   function rule.may_hold(entry)
     return not user_limits.reached(entry.user, projection:usage(entry.user))

@@ -51,17 +51,19 @@ local function absolute_maximum(share)
   return share.closed and 0 or math.min(own, absolute_maximum(share.parent))
 end
 
+--- Some cost time, and are only for a caller.
 ---@param share fair.Share
+---@param is_whole boolean
 ---@return table
-local function details_of(share)
+local function details_of(share, is_whole)
   local details = {
     terms = share.queue.terms,
     minimum = share.minimum,
     maximum = within_partition(share.own_maximum, share),
     steady = as_shown(share, share.guarantee),
-    instantaneous = as_shown(share, shares.instantaneous(share)),
   }
-  if not share.children then
+  details.instantaneous = is_whole and as_shown(share, shares.instantaneous(share)) or nil
+  if is_whole and not share.children then
     details.masters = share.masters.used
     details.inactive = #share.entries - share.running + share.masters.held
     details.master_limit =
@@ -86,7 +88,7 @@ local function describe(share, caller, is_brief)
     configured = not (queue.created or plan),
     created = queue.created and not queue.stray,
     closed_to = caller and takes_apps and acl.narrowing(queue) or nil,
-    details = not is_brief and details_of(share) or nil,
+    details = not is_brief and details_of(share, caller ~= nil) or nil,
     reservable = queue.plan ~= nil,
     hidden = plan ~= nil,
     preemptable = queue.preemptable,

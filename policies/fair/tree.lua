@@ -39,7 +39,7 @@ local shares = require("fair.shares")
 local Tree = {}
 Tree.__index = Tree
 
-local MAX_QUEUES, MAX_DEPTH, MAX_NAME = 50000, 32, 255
+local MAX_QUEUES, MAX_DEPTH, MAX_NAME = 20000, 32, 255
 local STEPS_PER_QUEUE = 50
 
 local RESERVATIONS_KEY = "yarn.resourcemanager.reservation-system.enable"

@@ -49,7 +49,7 @@ describe("an allocation file", function()
     ["<queue/>"] = ":2: '' cannot name a queue",
     ["<queue name='a'/>\n<queue name='root'/>"] = ":3: where root is declared, all other queues",
     ["<queue name='a'>"] = ":3: Opening and ending tag mismatch",
-    [("<queue name='q'>"):rep(33) .. ("</queue>"):rep(33)] = ":2: there may be at most 50000 queues, 32 deep",
+    [("<queue name='q'>"):rep(33) .. ("</queue>"):rep(33)] = ":2: there may be at most 20000 queues, 32 deep",
     [("<a>"):rep(100) .. ("</a>"):rep(100)] = ":2: elements may be nested at most 40 deep",
   }) do
     it("is refused with " .. complaint .. " (" .. #body .. " bytes)", function()

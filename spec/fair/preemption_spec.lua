@@ -54,6 +54,18 @@ describe("the fair policy preempts", function()
     assert.same({ 45, 45, 45 }, { hog.lost, unpack(holdings(hog, sibling)) })
   end)
 
+  it("from one that is over its share, behind thousands of newer ones that are not", function()
+    local cluster = preempting(AFTER_TEN)
+    cluster:add_nodes({ count = 290, memory = 102400, vcores = 100 })
+    local hog = busy(cluster, { queue = "a" }, 8100)
+    for _ = 1, 2100 do
+      busy(cluster, { queue = "a" }, 10)
+    end
+    local starved = busy(cluster, { queue = "a" }, 5)
+    cluster:advance(20)
+    assert.same({ 5, 5 }, { hog.lost, starved.facts.containers })
+  end)
+
   it("only after the time-out has run without a break", function()
     local cluster = preempting(MINIMUM)
     local hog, starved = persistent(cluster, "a"), assert(cluster:submit({ queue = "b" }))

@@ -76,13 +76,11 @@ describe("a reload", function()
       for index, queue in ipairs({ "gone", "leaf", "parent.x" }) do
         apps[index] = busy(cluster, { queue = queue }, 1)
       end
-      assert(
-        cluster:reload({
-          allocations = fair.file(
-            "<queue name='leaf' type='parent'><maxResources>3%</maxResources></queue><queue name='parent'/>"
-          ),
-        })
-      )
+      assert(cluster:reload({
+        allocations = fair.file(
+          "<queue name='leaf' type='parent'><maxResources>3%</maxResources></queue><queue name='parent'/>"
+        ),
+      }))
       for _, app in ipairs(apps) do
         app:ask({ count = 9 })
       end

@@ -19,6 +19,7 @@ local decisions = require("lib.preemption.decisions")
 ---@field serves fun(leaf: queues.Share): boolean # Whether any of its applications could gain by it.
 ---@field pace fun(leaf: queues.Share): number # How much may be newly warned for it in a round.
 ---@field sources fun(leaf: queues.Share): queues.Share[] # The leaves to look for victims in.
+---@field can_give? fun(entry: queues.Entry, size: heddle.Resources?): boolean # Whether it could give anybody that, or anything, in this round.
 ---@field wants fun(entry: queues.Entry, size: heddle.Resources): boolean
 ---@field may_take fun(entry: queues.Entry, size: heddle.Resources, more: heddle.Resources, victim: preemption.Victim): boolean
 ---@field may_hold fun(entry: queues.Entry): boolean # Once its victims are gone, its user may have more.

@@ -191,8 +191,11 @@ function Search:look_through(list)
     elseif not self:goes_on(work) or not self:can_afford(victim) then
       return {}
     end
-    local node = victim.node
+    local node, can_give = victim.node, self.rule.can_give
     work = 1
+    if can_give and is_available(victim) and not can_give(victim.entry, victim.size) then
+      victim.taken = true
+    end
     if
       is_available(victim)
       and self.rule.may_take(self.entry, self.size, self:more(), victim)
@@ -237,9 +240,10 @@ end
 function Search:lists(victims)
   local lists, sources = {}, self.rule.sources(self.entry.share)
   for _, name in ipairs(amounts.custom) do
-    lists[#lists + 1] = self.size[name] > 0 and victims:among(sources, name) or nil
+    lists[#lists + 1] = self.size[name] > 0 and victims:among(sources, name, self.rule.can_give)
+      or nil
   end
-  table.insert(lists, victims:among(sources))
+  table.insert(lists, victims:among(sources, nil, self.rule.can_give))
   return lists
 end
 

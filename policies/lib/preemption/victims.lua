@@ -16,7 +16,7 @@ local sorted = require("lib.preemption.sorted")
 ---@field class integer
 ---@field position? integer # Among the warned.
 ---@field preference number # Of scripts, where higher goes first.
----@field taken boolean # Or vetoed by a script.
+---@field taken boolean # Or vetoed by a script, or more than its application can give.
 
 ---@class preemption.Victims
 ---@field model queues.Model
@@ -40,6 +40,7 @@ Victims.__index = Victims
 ---@class preemption.VictimList
 ---@field victims preemption.Victims
 ---@field resource? string # Only containers that hold some of it.
+---@field can_give? fun(entry: queues.Entry): boolean
 ---@field is_source table<queues.Share, boolean>
 ---@field found preemption.Victim[]
 ---@field first integer # All before it are taken.
@@ -176,7 +177,8 @@ function List:advance(cursor)
   while not cursor.containers[1] and holders[cursor.next_entry] and cursor.left > 0 do
     local entry = holders[cursor.next_entry]
     cursor.next_entry = cursor.next_entry + 1
-    if entry.index and (not resource or entry.user.used[resource] > 0) then
+    local has_any = entry.index and (not resource or entry.user.used[resource] > 0)
+    if has_any and (not self.can_give or self.can_give(entry)) then
       cursor.containers = entry.app:newest(cursor.left, cursor.leaf.label, resource)
       cursor.left = cursor.left - #cursor.containers
     end
@@ -266,11 +268,13 @@ end
 
 ---@param sources queues.Share[]
 ---@param resource? string
+---@param can_give? fun(entry: queues.Entry): boolean
 ---@return preemption.VictimList
-function Victims:new_list(sources, resource)
+function Victims:new_list(sources, resource, can_give)
   local list = setmetatable({
     victims = self,
     resource = resource,
+    can_give = can_give,
     is_source = {},
     first = 1,
     cursors = heddle.line(),
@@ -298,11 +302,12 @@ end
 
 ---@param sources queues.Share[]
 ---@param resource? string
+---@param can_give? fun(entry: queues.Entry): boolean # The same for every call with these sources.
 ---@return preemption.VictimList
-function Victims:among(sources, resource)
+function Victims:among(sources, resource, can_give)
   local lists = self.lists[sources] or {}
   self.lists[sources] = lists
-  lists[resource or ""] = lists[resource or ""] or self:new_list(sources, resource)
+  lists[resource or ""] = lists[resource or ""] or self:new_list(sources, resource, can_give)
   return lists[resource or ""]
 end
 
