@@ -18,6 +18,9 @@ rpc.ADMIN = "org.apache.hadoop.yarn.server.api.ResourceManagerAdministrationProt
 local CALL_CONTEXT, CALL_SASL = -3, -33
 local ENVELOPE_MESSAGE = 5
 
+-- Encoded fields that Heddle does without, and Hadoop's own server insists on.
+local PROTOBUF_KIND, FINAL_PACKET, PROTOCOL_VERSION = "\8\2", "\16\0", "\24\1"
+
 local function varint(number)
   if number < 128 then
     return string.char(number)
@@ -42,15 +45,24 @@ local function read_part(bytes, at)
   return bytes:sub(start, start + size - 1), start + size
 end
 
--- By number. Envelopes have types that heddle.hadoop.protobuf has no use for.
-local function read_fields(bytes)
-  local fields, at = {}, 1
+local function read_fixed32(bytes, at)
+  return bytes:sub(at, at + 3), at + 4
+end
+
+local READERS_BY_WIRE_TYPE = { [0] = read_varint, [2] = read_part, [5] = read_fixed32 }
+
+-- The values of one field, of a message that heddle.hadoop.protobuf lacks or is too strict about.
+function rpc.field_values(bytes, number)
+  local values, at = {}, 1
   while at <= #bytes do
-    local tag = bytes:byte(at)
-    local read = tag % 8 == 0 and read_varint or read_part
-    fields[math.floor(tag / 8)], at = read(bytes, at + 1)
+    local tag, start = read_varint(bytes, at)
+    local value, after = READERS_BY_WIRE_TYPE[tag % 8](bytes, start)
+    if math.floor(tag / 8) == number then
+      table.insert(values, value)
+    end
+    at = after
   end
-  return fields
+  return values
 end
 
 -- What precedes a frame of this size.
@@ -64,7 +76,8 @@ end
 
 local function frame(call_id, parts)
   local zigzag = call_id < 0 and -2 * call_id - 1 or 2 * call_id
-  local bytes = part("\24" .. varint(zigzag) .. "\34" .. part("spec")) .. parts
+  local envelope = PROTOBUF_KIND .. FINAL_PACKET .. "\24" .. varint(zigzag) .. "\34" .. part("spec")
+  local bytes = part(envelope) .. parts
   return rpc.length(#bytes) .. bytes
 end
 
@@ -103,13 +116,13 @@ function Connection:receive()
   end
   local bytes = self.socket:take(tonumber(("%02x"):rep(4):format(length:byte(1, 4)), 16))
   local envelope, after = read_part(bytes, 1)
-  local complaint = read_fields(envelope)[ENVELOPE_MESSAGE]
+  local complaint = rpc.field_values(envelope, ENVELOPE_MESSAGE)[1]
   return not complaint and read_part(bytes, after) or nil, complaint
 end
 
 -- The bytes of a call.
 function Connection:compose(method, request)
-  local header = "\10" .. part(method) .. "\18" .. part(self.protocol)
+  local header = "\10" .. part(method) .. "\18" .. part(self.protocol) .. PROTOCOL_VERSION
   return frame(1, part(header) .. part(request or ""))
 end
 
@@ -137,7 +150,9 @@ function rpc.connect(port, protocol, options)
   if signs_in then
     local offer = assert(self:exchange_sasl({ state = "NEGOTIATE" })).offers[1]
     self.digest = options.digest or digest(options.token, offer.challenge)
-    local accepted, complaint = self:exchange_sasl({ state = "INITIATE", token = self.digest })
+    offer.challenge = nil -- The client names its choice by repeating the rest.
+    local accepted, complaint =
+      self:exchange_sasl({ state = "INITIATE", token = self.digest, offers = { offer } })
     if not accepted then
       return nil, complaint
     end
