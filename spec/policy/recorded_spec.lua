@@ -4,8 +4,9 @@ local json = require("heddle.util.json")
 local sim = require("heddle.sim")
 local text = require("heddle.util.text")
 
-local RECORDINGS = "../shared/data/oracle"
-local FOLDERS = { "capacity", "keys", "preemption", "reservation" }
+-- spec/interop/recordings_spec.lua makes the first. The others are not part of the project.
+local OWN_RECORDINGS, OUTSIDE_RECORDINGS = "spec/fixtures/recordings", "../shared/data/oracle"
+local OUTSIDE_FOLDERS = { "capacity", "fair", "keys", "late-keys", "preemption", "reservation" }
 
 local steps = {}
 
@@ -82,10 +83,10 @@ end
 
 -- The recorder's file kept every edit, even those of a refresh that was refused.
 function steps.refresh(play, step)
-  for key, value in pairs(step.set) do
+  for key, value in pairs(step.set or {}) do
     play.edits[key] = value
   end
-  local _, reason = play.cluster:reload({ queues = play.edits })
+  local _, reason = play.cluster:reload({ queues = play.edits, allocations = step.allocations })
   return { refused = reason }
 end
 
@@ -144,15 +145,29 @@ local function forgive(seen, expected)
   end
 end
 
+local function forgive_fewer_kills(seen, expected)
+  for name, recorded in pairs(expected.lost or {}) do
+    seen.lost = seen.lost or {}
+    seen.lost[name] = math.max(seen.lost[name] or 0, recorded)
+  end
+end
+
 local function replay(scenario)
   scenario.site["heddle.yarn-exact"] = "true"
-  local cluster = sim.cluster({ settings = scenario.site, queues = scenario.scheduler })
+  local cluster = sim.cluster({
+    settings = scenario.site,
+    queues = scenario.scheduler,
+    allocations = scenario.allocations,
+  })
   local play = { cluster = cluster, site = scenario.site, apps = {}, edits = {} }
   for number, step in ipairs(scenario.steps) do
     local seen, expected = steps[step["do"]](play, step) or {}, step.expect or {}
     seen.refused, expected.refused = seen.refused ~= nil, expected.refused ~= nil
     if scenario.site["yarn.resourcemanager.scheduler.monitor.enable"] then
       forgive(seen, expected)
+    elseif scenario.site["yarn.scheduler.fair.preemption"] == "true" then
+      forgive(seen, expected)
+      forgive_fewer_kills(seen, expected)
     end
     assert.same(expected, seen, ("step %d (%s)"):format(number, step["do"]))
     cluster:check_books()
@@ -160,16 +175,24 @@ local function replay(scenario)
   cluster:close()
 end
 
-describe("a scenario recorded from YARN", function()
-  if not files.exists(RECORDINGS) then
-    pending("needs " .. RECORDINGS)
-    return
-  end
-  for _, folder in ipairs(FOLDERS) do
-    for _, name in ipairs(files.list(RECORDINGS .. "/" .. folder)) do
+local function replay_all(directory, folders)
+  for _, folder in ipairs(folders) do
+    for _, name in ipairs(files.list(directory .. "/" .. folder)) do
       it(("ends the same: %s/%s"):format(folder, name), function()
-        replay(json.decode(files.read(("%s/%s/%s"):format(RECORDINGS, folder, name), 1)))
+        replay(json.decode(files.read(("%s/%s/%s"):format(directory, folder, name), 1)))
       end)
     end
+  end
+end
+
+describe("a scenario that we recorded from YARN", function()
+  replay_all(OWN_RECORDINGS, files.list(OWN_RECORDINGS))
+end)
+
+describe("a scenario that others recorded from YARN", function()
+  if files.exists(OUTSIDE_RECORDINGS) then
+    replay_all(OUTSIDE_RECORDINGS, OUTSIDE_FOLDERS)
+  else
+    pending("needs " .. OUTSIDE_RECORDINGS)
   end
 end)
