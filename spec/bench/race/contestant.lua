@@ -11,7 +11,9 @@ local Contestant = {}
 Contestant.__index = Contestant
 
 local QUEUES = 100
+local GRANTS_PER_HEARTBEAT = 100
 local PATIENCE_SECONDS = 600
+local FAIR_SCHEDULER = "org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler"
 local LOAD = process.HEDDLE .. "-load"
 local TUNED_JVM = "-XX:+UseParallelGC -Xmx%s -Djava.net.preferIPv4Stack=true "
   .. "--add-opens=java.base/java.lang=ALL-UNNAMED"
@@ -26,7 +28,7 @@ local function queue_settings()
   local settings = {
     ["maximum-applications"] = 20000,
     ["maximum-am-resource-percent"] = 1,
-    ["per-node-heartbeat.maximum-offswitch-assignments"] = 100,
+    ["per-node-heartbeat.maximum-offswitch-assignments"] = GRANTS_PER_HEARTBEAT,
   }
   for index = 1, QUEUES do
     names[index] = "q" .. index - 1
@@ -53,6 +55,21 @@ function Contestant.new(kind, restarts)
     cluster.conf:write("log4j.properties", (logging:gsub("INFO", "ERROR")))
   end
   return setmetatable({ kind = kind, cluster = cluster }, Contestant)
+end
+
+-- The same queues under the FairScheduler, which also may grant many containers at a heartbeat.
+-- Its dynamic limit would stop at half of a node's free room.
+function Contestant:use_fair_scheduler()
+  local site, lines = self.cluster.site, { "<allocations>" }
+  site["yarn.resourcemanager.scheduler.class"] = FAIR_SCHEDULER
+  site["yarn.scheduler.fair.assignmultiple"] = true
+  site["yarn.scheduler.fair.dynamic.max.assign"] = false
+  site["yarn.scheduler.fair.max.assign"] = GRANTS_PER_HEARTBEAT
+  self.cluster.conf:write_xml("yarn-site.xml", site)
+  for index = 1, QUEUES do
+    table.insert(lines, ('<queue name="q%d"/>'):format(index - 1))
+  end
+  self.cluster.conf:write("fair-scheduler.xml", table.concat(lines, "\n") .. "\n</allocations>\n")
 end
 
 -- Returns nil if it is too busy to answer.

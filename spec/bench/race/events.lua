@@ -14,15 +14,25 @@ local NEARLY = 0.8
 -- By kind of manager, from the last `churn`.
 local top_rates = {}
 
-function events.churn(contestant, note)
+-- Returns the containers granted a second.
+local function note_churn(contestant, note)
   contestant:start()
   local load = contestant:load({ nodes = 1000, apps = 200, asks = 200 })
   local seen = contestant:observe(load, MEASURED_SECONDS)
-  top_rates[contestant.kind] = seen.grants / seen.seconds
   note("containers a second", seen.grants / seen.seconds)
   note("for each processor second", seen.grants / seen.seconds / seen.cores)
   note("heartbeats a second", seen.heartbeats / seen.seconds)
   note("longest heartbeat, ms", seen.longest_heartbeat_ms)
+  return seen.grants / seen.seconds
+end
+
+function events.churn(contestant, note)
+  top_rates[contestant.kind] = note_churn(contestant, note)
+end
+
+function events.fair_churn(contestant, note)
+  contestant:use_fair_scheduler()
+  note_churn(contestant, note)
 end
 
 local function note_waits(contestant, note, rate)

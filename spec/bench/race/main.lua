@@ -11,7 +11,8 @@ local text = require("heddle.util.text")
 
 local options = {
   runs = "1",
-  events = "churn,gentle,brisk,large,restart,paired_churn,paired_submissions,failover,shell",
+  events = "churn,fair_churn,gentle,brisk,large,restart,"
+    .. "paired_churn,paired_submissions,failover,shell",
   managers = "YARN,Heddle",
 }
 for _, argument in ipairs(arg) do
