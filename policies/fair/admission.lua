@@ -97,9 +97,10 @@ end
 function Admission:admit(app)
   local path, first = app.queue, self.tree.model.entries[app]
   local queue = self.tree:nearest(path)
+  local is_checked = acl.enforced or not first -- With ACLs off, YARN still checks all but a move.
   if first and first.queue.path == path then
     return true
-  elseif not acl.may_submit(queue, { user = app.user, groups = app.groups }) then
+  elseif is_checked and not acl.may_submit(queue, { user = app.user, groups = app.groups }) then
     local complaint =
       "User %s does not have permission to submit %s to queue %s denied by ACL for queue %s"
     return false, complaint:format(app.user, app.id, path, queue.path), "denied"

@@ -67,20 +67,22 @@ local function part_of_minimum(share)
   return used[resource] < minimum and used[resource] / minimum or nil
 end
 
---- Those below their minimum go first, and then whoever holds least for their weight.
+--- Those furthest below their minimum go first, and then whoever holds least for their weight. Except
+--- under drf, that also settles a tie among the former.
 ---@param share fair.Share
 ---@return number
 local function share_key(share)
   local queue = share.queue
   local part = queue.minimum and part_of_minimum(share)
-  if part then
-    return part - 1
-  end
   local size = key_of(queue.parent, share.used, share.worth)
   if share.penalty and share.used.memory >= share.guarantee.memory then
     size = size * (1 + share.penalty)
   end
-  return queue.weight > 0 and size / queue.weight or LAST + size
+  local for_weight = queue.weight > 0 and size / queue.weight or LAST + size
+  if part then
+    return part - 1 + (queue.parent.policy == "drf" and 0 or math.log(1 + for_weight) * 2 ^ -36)
+  end
+  return for_weight
 end
 
 --- Each point of rank doubles an application's weight.
