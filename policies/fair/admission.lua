@@ -4,18 +4,25 @@ local Running = require("lib.queues.running")
 local acl = require("lib.queues.acl")
 local amounts = require("lib.queues.amounts")
 local placement = require("fair.placement")
+local settings = require("shipped.settings")
 
 ---@class fair.Admission
 ---@field tree fair.Tree
+---@field apps_of table<string, integer>
 ---@field rules fair.Rule[]
 local Admission = {}
 Admission.__index = Admission
 
----@param tree fair.Tree
+--- YARN has neither limit. Without them, one user could take all that the cluster has of either.
+local APPS_KEY, QUEUES_KEY = "heddle.fair.max-user-applications", "heddle.fair.max-user-queues"
+local MOST_APPS, MOST_QUEUES =
+  settings.number(APPS_KEY) or 100000, settings.number(QUEUES_KEY) or 1000
+
+---@param books fair.Books
 ---@param rules fair.Rule[]
 ---@return fair.Admission
-function Admission.new(tree, rules)
-  return setmetatable({ tree = tree, rules = rules }, Admission)
+function Admission.new(books, rules)
+  return setmetatable({ tree = books.tree, apps_of = books.apps_of, rules = rules }, Admission)
 end
 
 --- The rules are for the queue that a submission comes with. A script may name any queue instead,
@@ -42,6 +49,9 @@ function Admission:route(app, is_first)
     return queue.plan and queue.plan.default.path or path
   elseif entry then
     return nil, ("Target queue %s not found or is not a leaf queue."):format(app.queue)
+  elseif not queue and (tree.made_by[app.user] or 0) >= MOST_QUEUES then
+    return nil,
+      ("%s has made %d queues already, which %s allows"):format(app.user, MOST_QUEUES, QUEUES_KEY)
   end
   reason = queue and path .. " is not a leaf queue" or tree:obstacle_to_making(path)
   return not reason and path or nil, reason
@@ -104,6 +114,9 @@ function Admission:admit(app)
     local complaint =
       "User %s does not have permission to submit %s to queue %s denied by ACL for queue %s"
     return false, complaint:format(app.user, app.id, path, queue.path), "denied"
+  elseif not first and (self.apps_of[app.user] or 0) >= MOST_APPS then
+    return false,
+      ("%s has %d applications already, which %s allows"):format(app.user, MOST_APPS, APPS_KEY)
   elseif queue.stopped then
     return false,
       ("Queue %s is STOPPED. Cannot accept submission of application: %s"):format(path, app.id)

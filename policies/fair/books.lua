@@ -14,6 +14,7 @@ local user_limits = require("fair.user_limits")
 ---@field tree fair.Tree
 ---@field model fair.Model
 ---@field running queues.Running
+---@field apps_of table<string, integer> # By user.
 ---@field follower reservation.Follower
 local Books = {}
 Books.__index = Books
@@ -73,7 +74,7 @@ end
 ---@param allocations fair.Allocations
 ---@return fair.Books
 function Books.new(allocations)
-  local self, callbacks = setmetatable({}, Books), { share_added = set_up_share }
+  local self, callbacks = setmetatable({ apps_of = {} }, Books), { share_added = set_up_share }
   ---@param entry fair.Entry
   function callbacks.entry_added(entry, is_first)
     entry.used, entry.needs, entry.wanted, entry.runs, entry.active =
@@ -91,9 +92,17 @@ function Books.new(allocations)
   return self
 end
 
+---@param user string
+---@param sign integer
+function Books:count_app(user, sign)
+  local count = (self.apps_of[user] or 0) + sign
+  self.apps_of[user] = count > 0 and count or nil
+end
+
 ---@param app heddle.App
 function Books:join(app)
-  local leaf = self.tree:leaf_for(app.queue)
+  local leaf = self.tree:leaf_for(app.queue, app.user)
+  self:count_app(app.user, 1)
   self.follower:note_apps(leaf)
   self.running:join(self.model:join(app, leaf, app.label))
 end
@@ -101,6 +110,7 @@ end
 ---@param app heddle.App
 function Books:leave(app)
   local first = self.model:leave(app)
+  self:count_app(first.user.name, -1)
   self.running:leave(first)
   masters.leave(first)
   local entry = first

@@ -68,7 +68,7 @@ end
 ---@param rules fair.Rule[]
 local function add_admission(policy, books, rules)
   local tree = books.tree
-  local admission = Admission.new(tree, rules)
+  local admission = Admission.new(books, rules)
 
   function policy.route(app, is_first)
     return admission:route(app, is_first)

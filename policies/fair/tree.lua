@@ -14,6 +14,7 @@ local shares = require("fair.shares")
 ---@field shares table<string, fair.Share>
 ---@field declared fair.Declaration
 ---@field created? boolean # On demand.
+---@field maker? string # The user whose application made it.
 ---@field stray? boolean # It could not be, and only lets applications from before a reload finish.
 ---@field tie number # Its place among its siblings.
 ---@field policy "fair"|"fifo"|"drf"
@@ -36,6 +37,7 @@ local shares = require("fair.shares")
 ---@class fair.Tree
 ---@field model fair.Model
 ---@field defaults table
+---@field made_by table<string, integer> # How many queues each user has made.
 local Tree = {}
 Tree.__index = Tree
 
@@ -217,12 +219,16 @@ end
 
 ---@param path string
 ---@param is_leaf boolean
+---@param user? string
 ---@return fair.Queue
-function Tree:add_created(path, is_leaf)
+function Tree:add_created(path, is_leaf, user)
   local above = path:match("^(.*)%.")
-  local parent = self.model.by_path[above] or self:add_created(above, false)
+  local parent = self.model.by_path[above] or self:add_created(above, false, user)
   local queue = self:add(path, parent, not is_leaf, UNDECLARED)
   queue.created, queue.maximum = true, parent.declared.child_maximum or queue.maximum
+  if user then
+    queue.maker, self.made_by[user] = user, (self.made_by[user] or 0) + 1
+  end
   return self:open(queue)
 end
 
@@ -239,8 +245,9 @@ end
 
 --- The leaf that an application runs in, which is made now if it has to be.
 ---@param path string
+---@param user? string # Whose application it is for.
 ---@return fair.Queue
-function Tree:leaf_for(path)
+function Tree:leaf_for(path, user)
   local queue = self.model.by_path[path]
   if queue and queue.plan then
     return queue.plan.default --[[@as fair.Queue]]
@@ -256,7 +263,8 @@ function Tree:leaf_for(path)
   then
     return above -- It was reservable.
   end
-  return self:obstacle_to_making(path) and self:add_stray(path) or self:add_created(path, true)
+  return self:obstacle_to_making(path) and self:add_stray(path)
+    or self:add_created(path, true, user)
 end
 
 --- Removes what was made for applications that have all left.
@@ -264,6 +272,10 @@ end
 function Tree:prune(queue)
   if queue.created and queue.apps == 0 then
     self:remove(queue)
+    if queue.maker then
+      local made = self.made_by[queue.maker] - 1
+      self.made_by[queue.maker] = made > 0 and made or nil
+    end
     return self:prune(queue.parent)
   end
 end
@@ -272,7 +284,10 @@ end
 ---@param callbacks queues.Scheduler
 ---@return fair.Tree
 function Tree.new(allocations, callbacks)
-  local tree = setmetatable({ model = Model.new(callbacks), defaults = allocations.defaults }, Tree)
+  local tree = setmetatable(
+    { model = Model.new(callbacks), defaults = allocations.defaults, made_by = {} },
+    Tree
+  )
   tree:add_declared(allocations.root, nil)
   return tree
 end

@@ -26,7 +26,7 @@ describe("the manual's table of the scheduler's keys", function()
     local known, plain = {}, {}
     for _, set in ipairs({ keys.OF_QUEUE, keys.OF_SCHEDULER }) do
       for name in pairs(set) do
-        known[name] = true
+        known[name] = not name:find("%u") or nil
       end
     end
     for _, name in ipairs(listed.supported) do

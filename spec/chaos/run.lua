@@ -70,7 +70,8 @@ local function configure(conf, managers)
     ["root.a.user-limit-factor"] = 2,
     ["root.b.capacity"] = 50,
     ["root.b.reservable"] = "true",
-    ["root.b.accessible-node-labels"] = " ",
+    -- The FairScheduler lets a labelled job move there, which must still end after a swap.
+    ["root.b.accessible-node-labels"] = world.fairness > 0 and "*" or " ",
     ["root.c.capacity"] = 10,
     ["root.c.auto-queue-creation-v2.enabled"] = "true",
     ["root.c.max-parallel-apps"] = world.pick({ 2, -1 }),

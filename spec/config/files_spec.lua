@@ -143,9 +143,9 @@ describe("a configuration directory", function()
           "yarn.scheduler.minimum-allocation-mb",
           "1g"
         ),
-        ["yarn%-site.xml:3: .* names org.example.FairScheduler, but"] = property(
+        ["yarn%-site.xml:3: .* names org.example.FifoScheduler, but"] = property(
           "yarn.resourcemanager.scheduler.class",
-          "org.example.FairScheduler"
+          "org.example.FifoScheduler"
         ),
         ["yarn%-site.xml:3: Illegal capacity sum of 0 .* a 0 must total 100"] = property(
           QUEUE .. "queues",

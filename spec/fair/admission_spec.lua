@@ -35,6 +35,19 @@ describe("under the fair policy,", function()
     assert.equal(1, #cluster:queues())
   end)
 
+  it("one user cannot take all the queues or applications that there may be", function()
+    local settings =
+      { ["heddle.fair.max-user-queues"] = 2, ["heddle.fair.max-user-applications"] = 2 }
+    local cluster = fair.cluster("", { settings = settings })
+    local first = assert(cluster:submit({ queue = "p.a" }))
+    assert.matches("user has made 2 queues already", outcome(cluster, { queue = "b" }))
+    assert.equal("root.b", outcome(cluster, { user = "bob", queue = "b" }))
+    assert.equal("root.b", outcome(cluster, { queue = "b" }))
+    assert.matches("user has 2 applications already", outcome(cluster, { queue = "b" }))
+    first:finish()
+    assert.equal("root.c", outcome(cluster, { queue = "c" }))
+  end)
+
   it("submitters are checked whatever yarn.acl.enable says, as in YARN", function()
     local cluster = fair.cluster(
       [[<queue name="root"><aclSubmitApps> eng</aclSubmitApps><aclAdministerApps>cy</aclAdministerApps></queue>]],

@@ -95,6 +95,58 @@ describe("an allocation file", function()
     assert.same({ { "changed fair-scheduler.xml" }, 20 }, { report.changes, app.facts.containers })
   end)
 
+  it("that is damaged at random either runs, or is refused with a line", function()
+    local whole = fair.file(
+      [[<defaultQueueSchedulingPolicy>drf</defaultQueueSchedulingPolicy>
+      <queue name="a" type="parent"><weight>2</weight><maxChildResources>50%</maxChildResources></queue>
+      <queue name="b"><minResources>1024 mb, 1 vcores</minResources><maxRunningApps>3</maxRunningApps>
+        <maxResources>memory-mb=4096</maxResources><maxAMShare>0.5</maxAMShare><aclSubmitApps>ann</aclSubmitApps></queue>
+      <user name="ann"><maxRunningApps>1</maxRunningApps></user>
+      <queuePlacementPolicy><rule name="specified" create="true"/><rule name="default" queue="b"/></queuePlacementPolicy>]]
+    )
+    local values = {
+      "",
+      " ",
+      "0",
+      "-1",
+      "1e400",
+      "1e18",
+      "nan",
+      "%s",
+      "..",
+      "root",
+      "0%",
+      "9e9 mb, 0 vcores",
+      "<b/>",
+      ("9"):rep(30),
+    }
+    math.randomseed(1)
+    local ran = 0
+    for _ = 1, 120 do
+      local damaged = whole:gsub('([>"])([%w][^<>"=\n]*=?%d*)([<"])', function(before, _, after)
+        return math.random(12) == 1 and before .. values[math.random(#values)] .. after or nil
+      end)
+      local ok, cluster = pcall(virtual.cluster, { allocations = damaged })
+      if ok then
+        for _, queue in ipairs({ "a.x", "b", "default" }) do
+          local app = cluster:submit({ user = "ann", queue = queue, master = {} })
+          assert.is_string(app and app:ask({ count = 3 }):why() or "")
+        end
+        cluster:advance(1)
+        assert.same(
+          { 0, 0 },
+          { cluster.scheduler.policies.stops, cluster:policies():sum("errors") },
+          damaged
+        )
+        ran = ran + 1
+      else
+        assert.matches("^fair%-scheduler.xml:%d+: ", cluster)
+      end
+      virtual.close_all()
+    end
+    assert.is_true(ran > 20 and ran < 100)
+  end)
+
   describe("on disk", function()
     local conf
     local FILE_KEY = "yarn.scheduler.fair.allocation.file"

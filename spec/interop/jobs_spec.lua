@@ -172,6 +172,29 @@ describe("in a ResourceManager's place,", function()
     end)
   end
 
+  it("wordcount goes on while refreshQueues changes to the FairScheduler #full", function()
+    local job = team:start_example("wordcount", "/words", "/fair-counts")
+    local app = cluster:wait_until(function()
+      local report = cluster:app(Team.app_of(job))
+      return report.containers > 0 and report
+    end, 90)
+    local queues = ""
+    for name in app.queue:reverse():gmatch("[^.]+") do
+      queues = ('<queue name="%s">%s</queue>'):format(name:reverse(), queues)
+    end
+    local site = files.read(cluster.conf.path .. "/yarn-site.xml", 1)
+    local class =
+      "<property><name>yarn.resourcemanager.scheduler.class</name><value>FairScheduler</value></property>"
+    cluster.conf:write("fair-scheduler.xml", "<allocations>" .. queues .. "</allocations>")
+    cluster.conf:write("yarn-site.xml", (site:gsub("</configuration>", class .. "%0")))
+    hadoop.run(cluster, "yarn rmadmin", { "-refreshQueues" })
+    assert.equal("fair", cluster:eval("cluster.queues.root.policy"))
+    team:succeed(job)
+    assert.equal("root." .. TEAM.own, cluster:app(team:count_words("/on-demand-counts")).queue)
+    cluster.conf:write("yarn-site.xml", site)
+    cluster:heddle({ "rollback" })
+  end)
+
   it("rmadmin labels a node, and decommissions it gracefully #full", function()
     hadoop.run(cluster, "yarn rmadmin", { "-addToClusterNodeLabels", "ssd(exclusive=false)" })
     hadoop.run(cluster, "yarn rmadmin", { "-replaceLabelsOnNode", HOSTS[2] .. "=ssd" })

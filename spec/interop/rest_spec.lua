@@ -72,19 +72,18 @@ local function submit(cluster, command, state)
   return id
 end
 
--- Returns every reply, with the ids and ports of this run made the same as any other's.
-local function play(start_manager)
-  local cluster = live.configure({
-    site = { ["yarn.node-labels.enabled"] = true, ["yarn.cluster.max-application-priority"] = 5 },
-    queues = {
-      ["root.queues"] = "default,p",
-      ["root.default.capacity"] = 60,
-      ["root.p.capacity"] = 40,
-      ["root.p.maximum-capacity"] = 50,
-      ["root.p.queues"] = "x",
-      ["root.p.x.capacity"] = 100,
-    },
-  })
+local function start_resourcemanager(cluster)
+  local labels = "-Dyarn.node-labels.fs-store.root-dir=file://" .. cluster.conf.path .. "/labels"
+  return hadoop.start(cluster, "yarn resourcemanager", { labels })
+end
+
+local function start_heddle(cluster)
+  cluster:start_manager()
+end
+
+-- Returns the cluster, the ResourceManager if that is its manager, and its NodeManager.
+local function start_cluster(options, start_manager)
+  local cluster = live.configure(options)
   hadoop.configure(cluster)
   local manager = start_manager(cluster)
   local nodemanager = hadoop.start_nodemanager(cluster)
@@ -95,6 +94,34 @@ local function play(start_manager)
   process.wait_until(function()
     return call(cluster, "info").clusterInfo.haState == "ACTIVE"
   end, tostring, 60)
+  return cluster, manager, nodemanager
+end
+
+-- Returns the reply to the kill.
+local function stop_cluster(cluster, manager, nodemanager, app)
+  local _, status = call(cluster, ("apps/%s/state"):format(app), "PUT", { state = "KILLED" })
+  nodemanager:wait_for(app:match("_%d+$") .. "_01_000001 transitioned from %u+_?[%u_]* to DONE", 60)
+  nodemanager:signal("sigkill")
+  if manager then
+    manager:signal("sigkill")
+  end
+  cluster:stop()
+  return status
+end
+
+-- Returns every reply, with the ids and ports of this run made the same as any other's.
+local function play(start_manager)
+  local cluster, manager, nodemanager = start_cluster({
+    site = { ["yarn.node-labels.enabled"] = true, ["yarn.cluster.max-application-priority"] = 5 },
+    queues = {
+      ["root.queues"] = "default,p",
+      ["root.default.capacity"] = 60,
+      ["root.p.capacity"] = 40,
+      ["root.p.maximum-capacity"] = 50,
+      ["root.p.queues"] = "x",
+      ["root.p.x.capacity"] = 100,
+    },
+  }, start_manager)
   local ids = {
     FIRST = submit(cluster, "exit 3", "FAILED"),
     SECOND = submit(cluster, "sleep 600", "ACCEPTED"),
@@ -130,20 +157,46 @@ local function play(start_manager)
     { env = { PYTHONPATH = hadoop.PYTHON, no_proxy = "*" } }
   )
   replies.client = client:output()
-  replies.kill =
-    select(2, call(cluster, ("apps/%s/state"):format(ids.SECOND), "PUT", { state = "KILLED" }))
-  nodemanager:wait_for("_0002_01_000001 transitioned from %u+_?[%u_]* to DONE", 60)
-  nodemanager:signal("sigkill")
-  if manager then
-    manager:signal("sigkill")
+  replies.kill = stop_cluster(cluster, manager, nodemanager, ids.SECOND)
+  return replies
+end
+
+local ALLOCATIONS = [[<allocations><queue name="root"><schedulingPolicy>drf</schedulingPolicy>
+  <queue name="default"><schedulingPolicy>drf</schedulingPolicy><weight>3</weight><maxResources>80%</maxResources></queue>
+  <queue name="p"><minResources>4096 mb, 4 vcores</minResources><maxRunningApps>5</maxRunningApps>
+    <maxContainerAllocation>2048 mb, 2 vcores</maxContainerAllocation>
+    <queue name="x"><schedulingPolicy>fifo</schedulingPolicy><allowPreemptionFrom>false</allowPreemptionFrom></queue>
+  </queue></queue></allocations>]]
+
+-- The same for what the FairScheduler says of its queues, to `yarn queue` too.
+local function play_fair(start_manager)
+  local cluster, manager, nodemanager = start_cluster({
+    site = {
+      ["yarn.resourcemanager.scheduler.class"] = "org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler",
+      ["yarn.scheduler.fair.user-as-default-queue"] = false,
+    },
+    files = { ["fair-scheduler.xml"] = ALLOCATIONS },
+  }, start_manager)
+  local app = submit(cluster, "sleep 600", "ACCEPTED")
+  local replies = {
+    scheduler = process.wait_until(function()
+      local reply = call(cluster, "scheduler")
+      return reply.scheduler.schedulerInfo.rootQueue.demandResources.memory == 1024 and reply
+    end, tostring, 60),
+  }
+  for _, queue in ipairs({ "root.default", "p.x" }) do
+    -- Hadoop 3.4.2 mixes up the fields of the minimum and of the maximum's vcores, on both sides.
+    replies[queue] = hadoop
+      .run(cluster, "yarn queue", { "-status", queue })
+      :gsub("MinResource[^\n]*(\n[^,]*)[^\n]*", "%1")
   end
-  cluster:stop()
+  stop_cluster(cluster, manager, nodemanager, app)
   return replies
 end
 
 local function by_id(list)
   table.sort(list, function(a, b)
-    return tostring(a.id) < tostring(b.id)
+    return tostring(a.id or a.queueName) < tostring(b.id or b.queueName)
   end)
   return list
 end
@@ -153,9 +206,9 @@ local function compare(real, own, path, differences)
   if DIFFERENT[name] then
     return
   elseif type(real) == "table" and type(own) == "table" and not VARYING[name] then
-    real, own =
-      name == "app" and real[1] and by_id(real) or real,
-      name == "app" and own[1] and by_id(own) or own
+    if name == "app" or path:find("childQueues.queue$") then
+      real, own = by_id(real), by_id(own)
+    end
     local keys = {}
     for _, each in ipairs({ real, own }) do
       for key in pairs(each) do
@@ -176,21 +229,23 @@ local function compare(real, own, path, differences)
   end
 end
 
+local function assert_agreement(real, own)
+  local differences = {}
+  compare(real, own, "", differences)
+  table.sort(differences)
+  assert(not differences[1], table.concat(differences, "\n"))
+end
+
 describe("the REST interface #full", function()
   it("agrees with the ResourceManager's, field by field, and serves yarn-api-client", function()
-    local real = play(function(cluster)
-      return hadoop.start(
-        cluster,
-        "yarn resourcemanager",
-        { "-Dyarn.node-labels.fs-store.root-dir=file://" .. cluster.conf.path .. "/labels" }
-      )
-    end)
-    local own, differences = play(function(cluster)
-      cluster:start_manager()
-    end), {}
-    compare(real, own, "", differences)
-    table.sort(differences)
-    assert(not differences[1], table.concat(differences, "\n"))
+    local real, own = play(start_resourcemanager), play(start_heddle)
+    assert_agreement(real, own)
     assert.equal("2 50.0\n", own.client)
+  end)
+
+  it("agrees with the FairScheduler's, as does yarn queue", function()
+    local real, own = play_fair(start_resourcemanager), play_fair(start_heddle)
+    assert_agreement(real, own)
+    assert.matches("FairScheduler", own["p.x"])
   end)
 end)

@@ -174,6 +174,36 @@ describe("the limit on", function()
     cluster.manager:wait_for("heddle.state was not saved: it is larger than 4 MB")
   end)
 
+  it("the FairScheduler's queues", function()
+    local declared = trial.list(19998, function(index)
+      return ('<queue name="q%d"><weight>%d</weight><maxResources>1%%</maxResources></queue>'):format(
+        index,
+        index % 7 + 1
+      )
+    end)
+    local function file(more)
+      return {
+        ["fair-scheduler.xml"] = "<allocations>"
+          .. table.concat(declared)
+          .. more
+          .. "</allocations>",
+      }
+    end
+    cluster = trial.start({
+      site = { ["yarn.resourcemanager.scheduler.class"] = "FairScheduler" },
+      files = file(""),
+    })
+    assert.equal("root.last", assert(trial.call("run", flood.job({ queue = "last" }))).queue)
+    trial.survive(function()
+      assert.matches(
+        "at most 20000 queues",
+        refusal_with(file("<pool name='a'/><pool name='b'/>"), file(""))
+      )
+      assert.matches("at most 20000 queues", trial.refused("run", flood.job({ queue = "more" })))
+      assert.equal(20000, #assert(trial.call("queues")))
+    end)
+  end)
+
   it("queues", function()
     local queues, count = {}, 1
     local function divide(parent, children)

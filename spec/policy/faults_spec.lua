@@ -166,7 +166,7 @@ describe("an optional part of the scheduler that fails", function()
   for how, code in pairs({ ["raises an error"] = "error('oops')", ["runs away"] = LOOP }) do
     it("is set aside alone when it " .. how, function()
       local path = "lib/preemption/round.lua"
-      local broken = shipped[path]:gsub("function Round:decide%(%)", "%0 " .. code)
+      local broken = shipped[path]:gsub("function Round:serve_reservations%(%)", "%0 " .. code)
       local cluster = guarded({ [path] = broken }, virtual.preempting())
       local hog = busy(cluster, { user = "ann", queue = "b" })
       local late = busy(cluster, { user = "ann", queue = "a" })

@@ -15,16 +15,22 @@ local text = require("heddle.util.text")
 local ROWS_SHOWN = 10
 local PROGRESS_MS = 2000
 
---- Maps a trace's queue to the leaf of its name, or else deals it one of the leaves that run.
+--- Maps a trace's queue to the leaf of its name, or else deals it one of the leaves that run. The
+--- FairScheduler knows no short names, and may make a queue that is named in full.
 ---@param cluster heddle.Sim
 ---@param remarks string[]
+---@param earlier table<string, string> # How a run that this is compared with has dealt them.
 ---@return fun(name: string): string
-local function queue_dealer(cluster, remarks)
+local function queue_dealer(cluster, remarks, earlier)
   local queues, dealt, count = cluster:queues(), {}, 0
-  local leaves = queues:where({ leaf = true, state = "RUNNING" })
+  local leaves, is_fair =
+    queues:where({ leaf = true, state = "RUNNING" }), queues[1] and queues[1].policy
   return function(name)
-    if not dealt[name] and #leaves > 0 and not queues[name] then
-      dealt[name], count = leaves[count % #leaves + 1].path, count + 1
+    if is_fair and not dealt[name] and (queues[name] or name:find("^root%.")) then
+      dealt[name] = queues[name] and queues[name].path or name
+    elseif not dealt[name] and #leaves > 0 and not queues[name] then
+      local leaf = earlier[name] and leaves[earlier[name]] or leaves[count % #leaves + 1]
+      dealt[name], earlier[name], count = leaf.path, leaf.path, count + 1
       remarks[#remarks + 1] = count == 1
           and "the trace's queues that are not configured were dealt to the running leaves in turn"
         or nil
@@ -104,9 +110,10 @@ end
 ---@param config heddle.Config
 ---@param options table
 ---@param remarks string[]
+---@param dealt table<string, string>
 ---@return heddle.Replay
 ---@return integer jobs
-local function stage_workload(config, options, remarks)
+local function stage_workload(config, options, remarks, dealt)
   local workload =
     require("heddle.sim.workloads").read(options.workload, options.topology, resource_names(config))
   local cluster = require("heddle.sim").cluster({
@@ -117,7 +124,7 @@ local function stage_workload(config, options, remarks)
   })
   local replay, deal =
     require("heddle.sim.replay").new(cluster),
-    workload.foreign_queues and queue_dealer(cluster, remarks)
+    workload.foreign_queues and queue_dealer(cluster, remarks, dealt)
   add_nodes(cluster, workload, options)
   if options.heat or options.seed or workload.heat then
     local heat = workload.heat or {}
@@ -248,7 +255,7 @@ local function simulate(options, config)
   end
   local snapshot = options.live
     and (buffer.decode(Client.connect(config):call_raw("snapshot")) --[[@as table]]).snapshot
-  local runs = {}
+  local runs, dealt = {}, {}
   for index, each in ipairs({
     config,
     options.compare and Config.load(options.compare, config.overrides),
@@ -264,7 +271,7 @@ local function simulate(options, config)
         local replay, jobs = stage_snapshot(snapshot, index == 2 and each or nil, options)
         return play(name, replay, jobs, options)
       end
-      local replay, jobs = stage_workload(each, options, remarks)
+      local replay, jobs = stage_workload(each, options, remarks, dealt)
       return play(name, replay, jobs, options)
     end)
     if not ok then

@@ -12,6 +12,7 @@ local C = native.C
 ---@class heddle.AllocationFile
 ---@field path string
 ---@field root heddle.Element
+---@field items integer # How many elements and attributes it has.
 ---@field digest string # Of its elements, wherever they stand.
 
 local allocations = {}
@@ -66,7 +67,12 @@ local function build_tree(item, path)
     parts[#parts + 1] = ("%d %s %s"):format(item.depth, name, content or "")
     item = item.next
   end
-  return { path = path, root = ancestors[1], digest = secrets.digest(table.concat(parts, "\0")) }
+  return {
+    path = path,
+    root = ancestors[1],
+    items = #parts,
+    digest = secrets.digest(table.concat(parts, "\0")),
+  }
 end
 
 ---@param path string

@@ -110,6 +110,16 @@ return {
         applies = "restart",
         meaning = "For what further part it waits, before it takes any node. In all it waits one interval at most.",
       },
+      {
+        name = "heddle.fair.max-user-applications",
+        value = value.integer(100000, 1),
+        meaning = "How many applications one user may have, running or waiting. Further ones are refused.",
+      },
+      {
+        name = "heddle.fair.max-user-queues",
+        value = value.integer(1000, 0),
+        meaning = "Once one user's applications have made this many of the queues that exist, they may make no more.",
+      },
     },
   },
   {

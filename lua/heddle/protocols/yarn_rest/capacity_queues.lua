@@ -39,19 +39,6 @@ local function limit_of(scheduler, limit)
   return rest.resource(scheduler, amounts)
 end
 
---- A configured amount comes with the least and the most that a container may have.
----@param scheduler heddle.HostScheduler
----@param amounts table<string, number>
----@return table
-local function configured(scheduler, amounts)
-  local resource, settings = rest.resource(scheduler, amounts), scheduler.engine.settings
-  for index, kind in ipairs(resource.resourceInformations.resourceInformation) do
-    kind.minimumAllocation = tonumber(settings.minimum.of[index - 1])
-    kind.maximumAllocation = tonumber(settings.maximum.of[index - 1])
-  end
-  return resource
-end
-
 ---@param queue heddle.Queue
 ---@return table
 local function vector_of(queue)
@@ -101,11 +88,11 @@ local function capacities_of(scheduler, queue)
       partitionName = label,
       queueCapacityVectorInfo = vector_of(part),
       maxAMLimitPercentage = (details.master_share or 0) * 100,
-      configuredMinResource = configured(
+      configuredMinResource = rest.configured_resource(
         scheduler,
         details.mode == "absolute" and details.share or {}
       ),
-      configuredMaxResource = configured(scheduler, {}),
+      configuredMaxResource = rest.configured_resource(scheduler, {}),
       effectiveMinResource = rest.resource(scheduler, details.guarantee),
       effectiveMaxResource = rest.resource(scheduler, details.maximum),
     })

@@ -39,13 +39,13 @@ local function describe(scheduler, tree, queue, total)
     allocatedContainers = tally.containers,
     pendingContainers = tally.pending_containers,
     reservedContainers = 0,
+    minResources = rest.configured_resource(scheduler, details.minimum or {}),
   }
   for field, amounts in pairs({
-    minResources = details.minimum or {},
     maxResources = details.maximum or total,
     usedResources = queue.resources or queue,
     amUsedResources = details.masters or {},
-    amMaxResources = details.master_limit or {},
+    amMaxResources = queue.apps > 0 and details.master_limit or {},
     demandResources = demand_of(
       queue,
       (tree.pending[queue.path] or {})[""] or {},

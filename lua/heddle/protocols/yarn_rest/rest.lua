@@ -121,4 +121,17 @@ function rest.resource(scheduler, amounts)
   }
 end
 
+--- A configured amount comes with the least and the most that a container may have.
+---@param scheduler heddle.HostScheduler
+---@param amounts table<string, number>
+---@return table
+function rest.configured_resource(scheduler, amounts)
+  local resource, settings = rest.resource(scheduler, amounts), scheduler.engine.settings
+  for index, kind in ipairs(resource.resourceInformations.resourceInformation) do
+    kind.minimumAllocation = tonumber(settings.minimum.of[index - 1])
+    kind.maximumAllocation = tonumber(settings.maximum.of[index - 1])
+  end
+  return resource
+end
+
 return rest

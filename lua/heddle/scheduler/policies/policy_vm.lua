@@ -95,6 +95,7 @@ function PolicyVm:allow_for(data)
       settings = settings + 1
     end
   end
+  settings = settings + (bundle.allocations and bundle.allocations.items or 0)
   for _, files in ipairs({ bundle.data, data }) do
     for _, file in pairs(files) do
       bytes = bytes + #file
