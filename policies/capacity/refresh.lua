@@ -88,10 +88,7 @@ end
 ---@return string? reason
 function refresh.inherit(tree, previous)
   if handover.origin(previous) == "fair" then
-    return handover.check(tree.model, previous, "capacity", function(before)
-      local leaf = tree:leaf_for(before.path)
-      return capacities.is_unconfigured(leaf) and leaf or nil
-    end)
+    return handover.check(tree.model, previous, "capacity", capacities.is_unconfigured)
   end
   local was_stopped = {}
   for _, before in ipairs(previous) do

@@ -34,6 +34,7 @@ end
 
 ---@param element heddle.Element
 ---@param format string
+---@return any # It raises an error instead.
 function elements.refuse(element, format, ...)
   error(elements.about(element, format, ...), 0)
 end
@@ -61,9 +62,10 @@ end
 
 ---@param element heddle.Element
 ---@param form string
+---@return any
 local function refuse_value(element, form)
   local text = elements.trim(element.text):sub(1, 100)
-  elements.refuse(element, "<%s> must be %s, not '%s'", element.name, form, text)
+  return elements.refuse(element, "<%s> must be %s, not '%s'", element.name, form, text)
 end
 
 ---@param element heddle.Element
@@ -95,7 +97,7 @@ end
 ---@param element heddle.Element
 ---@return "fair"|"fifo"|"drf"
 function elements.policy(element)
-  local name = elements.trim(element.text):lower():reverse():match("^[^.]*"):reverse()
+  local name = elements.trim(element.text):lower():sub(-100):match("[^.]*$")
   return POLICIES[name] or refuse_value(element, "fair, fifo or drf")
 end
 

@@ -94,9 +94,8 @@ local function add_admission(policy, books, rules)
 
   -- Coming from another scheduler, only a queue that was made on demand there is made so here.
   function policy.inherit(previous)
-    return handover.check(books.model, previous, "fair", function(before)
-      local leaf = tree:leaf_for(before.path)
-      return (leaf.stray or (leaf.created and before.configured)) and leaf or nil
+    return handover.check(books.model, previous, "fair", function(leaf, before)
+      return leaf.stray or (leaf.created and before and before.configured)
     end)
   end
 end

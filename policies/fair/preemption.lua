@@ -127,6 +127,9 @@ end
 ---@param size? heddle.Resources
 ---@return boolean
 function Preemption:can_give(entry, size)
+  if not self.summaries[entry.share] then -- It has moved during the round.
+    return false
+  end
   return self:held(entry, entry.share, size) > self:due(entry) + (size and -SLACK or SLACK)
 end
 
@@ -137,11 +140,13 @@ end
 function Preemption:may_take(entry, victim)
   local giver = victim.entry --[[@as fair.Entry]]
   local leaf = giver.share
-  if giver == entry or (self.summaries[leaf].spares_masters and victim.is_master) then
+  if giver == entry or not self:can_give(giver, victim.size) then
+    return false
+  elseif victim.is_master and self.summaries[leaf].spares_masters then
     return false
   end
   local minimum = leaf == entry.share and 0 or order.size(leaf.queue, leaf.minimum, leaf.worth)
-  return self:can_give(giver, victim.size) and self:held(leaf, leaf, victim.size) >= minimum - SLACK
+  return self:held(leaf, leaf, victim.size) >= minimum - SLACK
 end
 
 ---@param serves fun(leaf: fair.Share): boolean

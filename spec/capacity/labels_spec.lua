@@ -145,3 +145,27 @@ describe("a label that is not exclusive", function()
     assert.matches("every node has one %(x%); masters and gangs do not borrow", gang:why())
   end)
 end)
+
+describe("a label's own maximum-am-resource-percent", function()
+  after_each(virtual.close_all)
+
+  it("limits the masters on its nodes, and no others", function()
+    local prefix = "root.default.accessible-node-labels.ssd."
+    local cluster = virtual.cluster({
+      settings = { ["yarn.node-labels.enabled"] = true },
+      queues = {
+        ["root.queues"] = "default",
+        ["root.default.capacity"] = 100,
+        [prefix .. "capacity"] = 100,
+        [prefix .. "maximum-am-resource-percent"] = 0.3,
+      },
+      nodes = { { memory = 10240 }, { memory = 10240, label = "ssd" } },
+    })
+    for _ = 1, 5 do
+      assert(cluster:submit({ master = {}, label = "ssd" }))
+      assert(cluster:submit({ master = {} }))
+    end
+    local queue = cluster:queues().default
+    assert.same({ {}, 3072, 1024 }, { cluster.warnings, queue.partitions.ssd.memory, queue.memory })
+  end)
+end)

@@ -1,4 +1,5 @@
 local fair = require("spec.support.fair")
+local native = require("heddle.native")
 local virtual = require("spec.support.virtual")
 
 local busy, holdings = virtual.busy, virtual.holdings
@@ -91,4 +92,21 @@ describe("a reload", function()
       assert.same({ "root", "root.leaf", "root.parent" }, { unpack(cluster:queues():map("path")) })
     end
   )
+end)
+
+describe("the minimal scheduler", function()
+  after_each(virtual.close_all)
+
+  it("keeps the fair policy's rules, ACLs and maxima", function()
+    local order = native.embedded("policies")["fair/order.lua"]
+    local broken = order:gsub("function order.next%(partition, fit_mask%)", "%0 error('oops')")
+    local cluster = fair.cluster(
+      "<queue name='root'><aclSubmitApps>ann</aclSubmitApps><maxChildResources>30%</maxChildResources></queue>",
+      { policies = { ["fair/order.lua"] = broken } }
+    )
+    local app = busy(cluster, { user = "ann" })
+    assert.matches("a minimal one places", cluster.scheduler.policies:failures()[1])
+    assert.same({ "root.ann", 30 }, { app.facts.queue, app.facts.containers })
+    assert.is_nil(cluster:submit({ user = "bob" }))
+  end)
 end)

@@ -51,18 +51,19 @@ end
 ---@param path string
 ---@return heddle.AllocationFile
 local function build_tree(item, path)
-  local ancestors, parts, element = { [0] = {} }, {}, {}
+  local ancestors, parts, depth = { [0] = {} }, {}, 0
   while item ~= nil do
     local name, content = ffi.string(item.name), item.text ~= nil and ffi.string(item.text) or nil
     if item.is_attribute then
+      local element = ancestors[depth]
       element.attributes = element.attributes or {}
       element.attributes[name] = content
     elseif item.depth > MAX_DEPTH then
       refusal.raise("%s:%d: elements may be nested at most %d deep", path, item.line, MAX_DEPTH)
     else
-      element = { name = name, line = item.line, text = content }
-      table.insert(ancestors[item.depth - 1], element)
-      ancestors[item.depth] = element
+      depth = item.depth
+      ancestors[depth] = { name = name, line = item.line, text = content }
+      table.insert(ancestors[depth - 1], ancestors[depth])
     end
     parts[#parts + 1] = ("%d %s %s"):format(item.depth, name, content or "")
     item = item.next

@@ -17,13 +17,20 @@ function AllocationWatch.new(scheduler)
   return setmetatable({ scheduler = scheduler }, AllocationWatch)
 end
 
+--- The active generation's allocation file, whatever the other files say by now.
+---@return string?
+function AllocationWatch:path()
+  local bundle = self.scheduler.policies:current().bundle
+  return allocations.path(self.scheduler.config:with_values(bundle.settings, bundle.origins))
+end
+
 --- Call it every second. A change counts once the file has stood still, so as not to catch a save half
 --- done. The file as a manager first finds it is no change: with HA, it may be stale.
 ---@return boolean
 function AllocationWatch:is_reload_due()
   local policies, before = self.scheduler.policies, self.seen
-  local is_named, path = refusal.catch(allocations.path, self.scheduler.config)
-  local status = is_named and path and C.file_status(path)
+  local path = self:path()
+  local status = path and C.file_status(path)
   self.seen = status and ("%s %s %s"):format(path, status.size, status.changed_ns) or ""
   self.examined = self.examined or self.seen
   if not status or self.seen ~= before or self.seen == self.examined or policies.is_changing then

@@ -244,7 +244,7 @@ end
 ---@return table report
 function Reloads:reload_allocations(by)
   local config, active = self.scheduler.config, self.scheduler.policies:current().bundle
-  local path = refusal.check(allocations.path(config), "the FairScheduler is no longer in use")
+  local path = refusal.check(self.allocation_watch:path(), "the FairScheduler is no longer in use")
   local options =
     { cause = "reloaded by " .. by, pause = self.manager.fibers.pause, replaces = config }
   config.warnings = {}

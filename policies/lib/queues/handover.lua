@@ -12,21 +12,33 @@ function handover.origin(previous)
   return previous[1] and previous[1].policy and "fair" or "capacity"
 end
 
---- For the `inherit` hook.
+--- The first entries of the applications in a leaf.
+---@param model queues.Model
+---@param leaf queues.Queue
+---@param into queues.Entry[]
+local function add_apps(model, leaf, into)
+  for _, share in pairs(leaf.shares) do
+    for _, entry in ipairs(share.entries) do
+      into[#into + 1] = model.entries[entry.app] == entry and entry or nil
+    end
+  end
+end
+
+--- For the `inherit` hook. A rollback tells of no queue in use, and so is never refused.
 ---@param model queues.Model
 ---@param previous heddle.Queue[]
 ---@param successor "capacity"|"fair"
----@param stand_in fun(before: heddle.Queue): queues.Queue? # The leaf that has its applications, if that is not the queue itself.
+---@param is_stopgap fun(leaf: any, before: heddle.Queue?): boolean? # The leaf is there only because it has applications.
 ---@return boolean
 ---@return string? reason
-function handover.check(model, previous, successor, stand_in)
-  local homeless = {}
+function handover.check(model, previous, successor, is_stopgap)
+  local in_use, homeless = {}, {}
   for _, before in ipairs(handover.origin(previous) ~= successor and previous or {}) do
-    local leaf = before.leaf and before.apps > 0 and stand_in(before)
-    for _, share in pairs(leaf and leaf.shares or {}) do
-      for _, entry in ipairs(share.entries) do
-        homeless[#homeless + 1] = model.entries[entry.app] == entry and entry or nil
-      end
+    in_use[before.path] = before.apps > 0 and before or nil
+  end
+  for _, queue in ipairs(next(in_use) and model:queues() or {}) do
+    if not queue.children and is_stopgap(queue, in_use[queue.path]) then
+      add_apps(model, queue, homeless)
     end
   end
   if not homeless[1] then

@@ -29,6 +29,7 @@ local function describe(scheduler, tree, queue, total)
   for name, amount in pairs(details.terms and details.terms.largest or {}) do
     largest[name] = math.min(largest[name] or amount, amount)
   end
+  ---@type table<string, any>
   local info = {
     queueName = queue.path,
     schedulingPolicy = queue.policy == "drf" and "DRF"
@@ -39,8 +40,11 @@ local function describe(scheduler, tree, queue, total)
     allocatedContainers = tally.containers,
     pendingContainers = tally.pending_containers,
     reservedContainers = 0,
-    minResources = rest.configured_resource(scheduler, details.minimum or {}),
   }
+  -- YARN gives the limits of a container along with a minimum that is not set.
+  local minimum = details.minimum or { memory = 0, vcores = 0 }
+  local is_set = minimum.memory > 0 or minimum.vcores > 0
+  info.minResources = (is_set and rest.resource or rest.configured_resource)(scheduler, minimum)
   for field, amounts in pairs({
     maxResources = details.maximum or total,
     usedResources = queue.resources or queue,

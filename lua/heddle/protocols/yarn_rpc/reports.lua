@@ -145,6 +145,7 @@ local function add_fair_fields(info, queue, total)
   info.scheduler, info.name, info.weight = "FairScheduler", queue.path, queue.weight
   info.capacity, info.used =
     total.memory > 0 and fair / total.memory or 0, fair > 0 and queue.memory / fair or 0
+  info.preemption_disabled = queue.preemptable == true -- Its clients expect it the wrong way round.
   info.max_running, info.max_parallel_apps = info.max_parallel_apps, nil
   for _, name in ipairs({ "minimum", "maximum", "steady" }) do
     local amounts = details[name] or NOTHING
