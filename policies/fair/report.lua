@@ -51,6 +51,17 @@ local function absolute_maximum(share)
   return share.closed and 0 or math.min(own, absolute_maximum(share.parent))
 end
 
+--- The applications in a leaf that wait for a limit on running ones or on masters, on any label.
+---@param leaf fair.Queue
+---@return integer
+local function count_inactive(leaf)
+  local count = leaf.apps - (leaf.running or 0)
+  for _, share in pairs(leaf.shares) do
+    count = count + share.masters.held
+  end
+  return count
+end
+
 --- Some cost time, and are only for a caller.
 ---@param share fair.Share
 ---@param is_whole boolean
@@ -65,7 +76,7 @@ local function details_of(share, is_whole)
   details.instantaneous = is_whole and as_shown(share, shares.instantaneous(share)) or nil
   if is_whole and not share.children then
     details.masters = share.masters.used
-    details.inactive = #share.entries - share.running + share.masters.held
+    details.inactive = count_inactive(share.queue)
     details.master_limit =
       { memory = masters.limit(share, "memory"), vcores = masters.limit(share, "vcores") }
   end

@@ -57,11 +57,13 @@ describe("the checks of a random run #unsanitized", function()
       "applications that stay passed over",
       "is forgotten",
       planted("fair/books.lua", "order.note_release(entry.share)", ""),
+      first_seed = 4,
     },
     {
       "an application that is not let run when there is a place for it",
       "is forgotten",
       planted("lib/queues/running.lua", "  line_up(NOBODY, nil, first.queue)\n", ""),
+      first_seed = 14,
     },
     {
       "a script's cap that does not hold",
@@ -71,7 +73,7 @@ describe("the checks of a random run #unsanitized", function()
           return (source:gsub("app.containers <", "app.gang or app.containers <"))
         end,
       },
-      first_seed = 13, -- Few have a capped gang.
+      first_seed = 32, -- Few have a capped gang.
     },
   }
 
