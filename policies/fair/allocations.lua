@@ -40,6 +40,8 @@ Allocations.__index = Allocations
 
 local WARNINGS_OF_A_KIND = 10
 
+local QUEUE_ATTRIBUTES = { name = true, type = { parent = true, leaf = true } }
+
 ---@param element heddle.Element
 ---@return fair.Amounts
 local function maximum(element)
@@ -204,6 +206,7 @@ end
 ---@param element heddle.Element
 function Allocations:read_queue(queue, element)
   queue.element = element
+  elements.check_attributes(element, QUEUE_ATTRIBUTES)
   queue.is_parent = queue.is_parent or elements.attribute(element, "type") == "parent"
   for _, child in ipairs(element) do
     if is_queue(child) then

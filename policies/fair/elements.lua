@@ -60,6 +60,23 @@ function elements.attribute(element, name)
   return elements.trim(element.attributes and element.attributes[name])
 end
 
+--- Warns of the attributes that are not known, or have none of their known values.
+---@param element heddle.Element
+---@param known table<string, true|table<string, boolean>> # With true, any value.
+function elements.check_attributes(element, known)
+  local ignored = {}
+  for name in pairs(element.attributes or {}) do
+    local value, values = elements.attribute(element, name), known[name]
+    if values ~= true and not (values and values[value]) then
+      table.insert(ignored, ('%s="%s"'):format(name, value:sub(1, 100)))
+    end
+  end
+  if ignored[1] then
+    table.sort(ignored)
+    elements.warn(element, "%s is not understood in <%s>", table.concat(ignored, " "), element.name)
+  end
+end
+
 ---@param element heddle.Element
 ---@param form string
 ---@return any

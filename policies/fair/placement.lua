@@ -68,6 +68,7 @@ function PROPOSALS.reject() end
 
 local NAMES =
   "specified, user, primaryGroup, secondaryGroupExistingQueue, nestedUserQueue, default and reject"
+local ATTRIBUTES = { name = true, queue = true, create = { ["true"] = true, ["false"] = true } }
 local TAKES_NO_PARENT = { specified = true, default = true, reject = true }
 
 ---@param rule fair.Rule
@@ -130,9 +131,18 @@ local function rules_within(element)
   return found
 end
 
+---@param name string
+---@param parent fair.Rule
+---@return boolean
+local function may_contain(name, parent)
+  local is_alike = PROPOSALS[parent.name] == PROPOSALS[name]
+  return not (TAKES_NO_PARENT[name] or is_alike or parent.parent or parent.name == "reject")
+end
+
 ---@param element heddle.Element
 ---@return fair.Rule
 local function read_rule(element)
+  elements.check_attributes(element, ATTRIBUTES)
   local name, create =
     elements.attribute(element, "name"), elements.attribute(element, "create"):lower()
   local queue, nested = elements.attribute(element, "queue"), rules_within(element)
@@ -141,15 +151,7 @@ local function read_rule(element)
     elements.refuse(element, "there is no rule '%s'; there are %s", name, NAMES)
   elseif name == "nestedUserQueue" and not parent then
     elements.refuse(element, "nestedUserQueue needs a rule within it, to name the parent")
-  elseif
-    parent
-    and (
-      TAKES_NO_PARENT[name]
-      or parent.parent
-      or parent.name == "reject"
-      or PROPOSALS[parent.name] == PROPOSALS[name]
-    )
-  then
+  elseif parent and not may_contain(name, parent) then
     elements.refuse(element, "%s cannot have %s within it", name, parent.name)
   elseif queue:find("^%.") or queue:find("%.$") then
     elements.refuse(element, "'%s' cannot name a queue", queue)

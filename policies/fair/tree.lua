@@ -49,6 +49,7 @@ local RESERVATIONS_KEY = "yarn.resourcemanager.reservation-system.enable"
 local NOBODY, EVERYBODY = acl.parse(" "), acl.parse("*")
 local UNDECLARED = { children = {} }
 local ABOVE_ROOT = { preemptable = true, terms = {} }
+local INHERITED = { minimum_timeout = math.huge, fair_timeout = math.huge, threshold = 0.5 }
 
 --- Moves a new queue to its place by name, which is how YARN settles ties.
 ---@param queue fair.Queue
@@ -65,10 +66,11 @@ local function sort_in(queue)
   end
   table.insert(siblings, low, table.remove(siblings))
   local before, after = siblings[low - 1], siblings[low + 1]
-  queue.tie = before and after and (before.tie + after.tie) / 2
-    or before and before.tie + 1
-    or after and after.tie - 1
-    or 0
+  if before and after then
+    queue.tie = (before.tie + after.tie) / 2
+  else
+    queue.tie = before and before.tie + 1 or after and after.tie - 1 or 0
+  end
 end
 
 --- Limits come from the file's defaults, and what concerns preemption or containers from the parent.
@@ -78,28 +80,23 @@ end
 ---@param declared fair.Declaration
 ---@return fair.Queue
 function Tree:add(path, parent, has_children, declared)
-  local queue, defaults, above =
-    self.model:add_queue(path, parent, has_children), self.defaults, parent or ABOVE_ROOT
-  local unset_acl = parent and NOBODY or EVERYBODY
+  local queue = self.model:add_queue(path, parent, has_children)
+  local defaults, above = self.defaults, parent or ABOVE_ROOT
   queue.declared, queue.weight, queue.minimum = declared, declared.weight or 1, declared.minimum
   queue.maximum = declared.maximum or defaults.maximum
   queue.policy = declared.policy or defaults.policy or "fair"
   queue.max_running = declared.max_running or defaults.max_running
   queue.master_share = declared.master_share or defaults.master_share or 0.5
+
+  for field, unset in pairs(INHERITED) do
+    queue[field] = declared[field] or above[field] or defaults[field] or unset
+  end
   queue.terms = declared.largest and { largest = declared.largest } or above.terms
-  queue.minimum_timeout = declared.minimum_timeout
-    or above.minimum_timeout
-    or defaults.minimum_timeout
-    or math.huge
-  queue.fair_timeout = declared.fair_timeout
-    or above.fair_timeout
-    or defaults.fair_timeout
-    or math.huge
-  queue.threshold = declared.threshold or above.threshold or defaults.threshold or 0.5
-  queue.preemptable, queue.stopped =
-    above.preemptable and declared.preemptable ~= false, above.stopped
-  queue.acls =
-    { submit = declared.submit or unset_acl, administer = declared.administer or unset_acl }
+  queue.preemptable = above.preemptable and declared.preemptable ~= false
+  queue.stopped = above.stopped
+
+  local unset = parent and NOBODY or EVERYBODY
+  queue.acls = { submit = declared.submit or unset, administer = declared.administer or unset }
   queue.administered_by_default, queue.always_checks_submitters = not declared.administer, true
   if parent then
     sort_in(queue)

@@ -72,13 +72,16 @@ describe("an allocation file", function()
       [[
       <queue name="a"><onlyCoordinators>true</onlyCoordinators><wieght>2</wieght></queue>
       <user name="ann"><maxRunningJobs>1</maxRunningJobs></user>
-      <queue name="b"><weight>1</weight><weight>2</weight><schedulingPolicy>drf</schedulingPolicy></queue>]]
+      <queue name="b"><weight>1</weight><weight>2</weight><schedulingPolicy>drf</schedulingPolicy></queue>
+      <queue name="c" type="Parent"/><queuePlacementPolicy><rule name="user" craete="false"/></queuePlacementPolicy>]]
     )
     assert.same({
       "fair-scheduler.xml:3: <maxRunningJobs> is not known here, and does nothing; did you mean <maxRunningApps>?",
       "fair-scheduler.xml:2: <onlyCoordinators> is not known here, and does nothing",
       "fair-scheduler.xml:2: <wieght> is not known here, and does nothing; did you mean <weight>?",
       "fair-scheduler.xml:4: <weight> replaces an earlier value",
+      'fair-scheduler.xml:5: type="Parent" is not understood in <queue>',
+      'fair-scheduler.xml:5: craete="false" is not understood in <rule>',
       "fair-scheduler.xml:4: YARN would not make root.b, which is drf beneath a fair parent; Heddle does",
     }, cluster.warnings)
   end)
