@@ -1,5 +1,6 @@
 --- Who may submit where. The sentences are YARN's, since clients and runbooks match on them.
 local Mappings = require("capacity.mappings")
+local Plan = require("lib.reservation.plan")
 local Workflows = require("capacity.workflows")
 local acl = require("lib.queues.acl")
 local settings = require("shipped.settings")
@@ -56,7 +57,7 @@ function Admission:route(app, is_first)
   end
   ---@type string?, string?
   local name, rejection = app.queue, nil
-  local plan, id = tree:find_reserved(app.queue)
+  local plan, id = Plan.of_path(tree.model, app.queue)
   self.typed_name = app.queue
   if is_first and not plan then
     name, rejection = self.mappings:place(app)

@@ -131,22 +131,12 @@ end
 ---@param tree capacity.Tree
 ---@param follower reservation.Follower
 local function add_reservations(policy, tree, follower)
-  function policy.may_reserve(caller, name)
-    return Follower.rights(tree:find(name), name, caller)
+  local function find(name)
+    return (tree:find(name))
   end
-
-  function policy.plan(reservation)
+  follower:add_hooks(policy, find, function()
     shares.divide(tree.model:partition(""))
-    return follower:plan(reservation)
-  end
-
-  function policy.booked(reservation)
-    follower:booked(reservation)
-  end
-
-  function policy.cancelled(id)
-    follower:cancelled(id)
-  end
+  end)
 end
 
 ---@param policy heddle.Scheduler

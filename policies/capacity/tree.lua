@@ -1,6 +1,7 @@
 --- The tree of queues: reading it from its source, finding a queue by name, and making and removing
 --- the queues that come with their applications.
 local Model = require("lib.queues.model")
+local Plan = require("lib.reservation.plan")
 local capacities = require("capacity.capacities")
 local creation = require("capacity.creation")
 local masters = require("capacity.masters")
@@ -146,16 +147,6 @@ function Tree:find(name)
   return self.model.by_path[name] or not is_ambiguous and first or nil, is_ambiguous
 end
 
---- The plan that a path beneath it names a reservation of, and that reservation's id.
----@param path string
----@return reservation.Plan?
----@return string?
-function Tree:find_reserved(path)
-  local above, id = path:match("^(.*)%.(reservation_[%d_]+)$")
-  local queue = self.model.by_path[above]
-  return queue and queue.plan, id
-end
-
 --- The path that a name would have, and the queue that would make it; or nothing.
 ---@param name string
 ---@return string?
@@ -232,7 +223,7 @@ function Tree:leaf_for(name)
   if queue and not queue.children then
     return queue
   end
-  local plan, id = self:find_reserved(name)
+  local plan, id = Plan.of_path(self.model, name)
   local above = self.model.by_path[name:match("^(.*)%.[^.]*$")]
   local creatable = not queue and self:find_creatable(name)
   if queue and queue.plan then

@@ -1,5 +1,6 @@
 --- Who may submit where, and what may move. The sentences are YARN's, since clients and runbooks
 --- match on them.
+local Plan = require("lib.reservation.plan")
 local Running = require("lib.queues.running")
 local acl = require("lib.queues.acl")
 local amounts = require("lib.queues.amounts")
@@ -35,9 +36,8 @@ function Admission:route(app, is_first)
   local tree, entry = self.tree, self.tree.model.entries[app]
   ---@type string?, string?
   local path, reason = placement.path_of(app.queue), nil
-  local above, id = app.queue:match("^(.*)%.(reservation_[%d_]+)$")
-  local plan = tree.model.by_path[above] and tree.model.by_path[above].plan
-  if plan then
+  local plan, id = Plan.of_path(tree.model, app.queue)
+  if plan and id then
     return plan:route(id)
   elseif is_first then
     path, reason = placement.place(self.rules, app, tree)

@@ -84,12 +84,14 @@ local function add_admission(policy, books, rules)
     return acl.may_submit(queue, caller), acl.may_administer(queue, caller)
   end
 
+  local function terms(path)
+    return tree:nearest(path).terms
+  end
   -- Most files limit no container's size, and are spared the asking.
   for _, queue in pairs(books.model.by_path) do
-    policy.terms = policy.terms
-      or queue.terms.largest and function(path)
-        return tree:nearest(path).terms
-      end
+    if queue.terms.largest then
+      policy.terms = terms
+    end
   end
 
   -- Coming from another scheduler, only a queue that was made on demand there is made so here.
@@ -103,37 +105,18 @@ end
 ---@param policy heddle.Scheduler
 ---@param books fair.Books
 local function add_reservations(policy, books)
-  local follower = books.follower
-
-  function policy.may_reserve(caller, name)
-    return follower.rights(books.model.by_path[placement.path_of(name)], name, caller)
+  local function find(name)
+    return books.model.by_path[placement.path_of(name)]
   end
-
-  function policy.plan(reservation)
+  books.follower:add_hooks(policy, find, function()
     books:make_exact()
-    return follower:plan(reservation)
-  end
-
-  function policy.booked(reservation)
-    follower:booked(reservation)
-  end
-
-  function policy.cancelled(id)
-    follower:cancelled(id)
-  end
+  end)
 end
 
 ---@param policy heddle.Scheduler
 ---@param books fair.Books
 local function add_reports(policy, books)
   local model = books.model
-
-  ---@return fair.Entry
-  local function current_entry(app, label)
-    local entry = model:entry(app, label)
-    books:catch_up(entry.share.partition)
-    return entry
-  end
 
   function policy.headroom(app)
     local entry, memory, vcores = model.entries[app], 0, 0
@@ -152,7 +135,9 @@ local function add_reports(policy, books)
   end
 
   function policy.explain(app, ask)
-    return report.explain(current_entry(app, ask.label), ask, books.running)
+    local entry = model:entry(app, ask.label)
+    books:catch_up(entry.share.partition)
+    return report.explain(entry, ask, books.running)
   end
 
   function policy.line_key(app, label)

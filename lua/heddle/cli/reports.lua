@@ -83,6 +83,9 @@ local function takes_part(part)
   return part.capacity > 0 or part.guaranteed_memory > 0 or part.memory > 0 or part.apps > 0
 end
 
+local CAPACITY_HEADINGS = "QUEUE,STATE,CAPACITY,OF CLUSTER,MAXIMUM,USED,MEMORY,APPS"
+local FAIR_HEADINGS = "QUEUE,STATE,POLICY,WEIGHT,STEADY SHARE,FAIR SHARE,MAXIMUM,MEMORY,APPS"
+
 ---@param name string
 ---@param queue heddle.Queue
 ---@return any[]
@@ -118,20 +121,8 @@ end
 ---@param queues heddle.Queue[]
 ---@return string
 local function describe_queues(queues)
-  local headings = queues[1]
-      and queues[1].policy
-      and {
-        "QUEUE",
-        "STATE",
-        "POLICY",
-        "WEIGHT",
-        "STEADY SHARE",
-        "FAIR SHARE",
-        "MAXIMUM",
-        "MEMORY",
-        "APPS",
-      }
-    or { "QUEUE", "STATE", "CAPACITY", "OF CLUSTER", "MAXIMUM", "USED", "MEMORY", "APPS" }
+  local is_fair = queues[1] and queues[1].policy
+  local headings = text.split(is_fair and FAIR_HEADINGS or CAPACITY_HEADINGS, ",")
   local shown, rows, last = {}, {}, #headings + 1
   for _, queue in ipairs(queues) do
     table.insert(shown, queue)

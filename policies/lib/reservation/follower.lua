@@ -41,18 +41,6 @@ function Follower:plan_of(reservation)
   return queue and queue.plan
 end
 
---- For the `may_reserve` hook.
----@param queue? queues.Queue
----@param name string # As the caller gave it.
----@param caller heddle.Caller
----@return table?
----@return string? reason
-function Follower.rights(queue, name, caller)
-  local complaint = "The specified queue: %s is not managed by reservation system. "
-    .. "Please try again with a valid reservable queue."
-  return queue and queue.plan and queue.plan:rights(caller), complaint:format(name)
-end
-
 --- For the `plan` hook. An error costs only the request that caused it.
 ---@param reservation heddle.Reservation
 ---@return heddle.Span[]?
@@ -93,6 +81,32 @@ end
 ---@param id string
 function Follower:cancelled(id)
   heddle.part(PART, count, self, self.all[id], -1)
+end
+
+--- Gives a scheduler all its hooks for reservations.
+---@param policy heddle.Scheduler
+---@param find fun(name: string): queues.Queue? # The queue that a caller means.
+---@param make_exact fun() # Brings the guarantees up to date, before a plan is consulted.
+function Follower:add_hooks(policy, find, make_exact)
+  function policy.may_reserve(caller, name)
+    local queue = find(name)
+    local complaint = "The specified queue: %s is not managed by reservation system. "
+      .. "Please try again with a valid reservable queue."
+    return queue and queue.plan and queue.plan:rights(caller), complaint:format(name)
+  end
+
+  function policy.plan(reservation)
+    make_exact()
+    return self:plan(reservation)
+  end
+
+  function policy.booked(reservation)
+    self:booked(reservation)
+  end
+
+  function policy.cancelled(id)
+    self:cancelled(id)
+  end
 end
 
 --- An application has joined or left a leaf.

@@ -65,6 +65,17 @@ function Plan.open(model, queue, default, options)
   table.insert(model.plans, queue.plan)
 end
 
+--- The plan that a path beneath it names a reservation of, and that reservation's id.
+---@param model queues.Model
+---@param path string
+---@return reservation.Plan?
+---@return string?
+function Plan.of_path(model, path)
+  local above, id = path:match("^(.*)%.(reservation_[%d_]+)$")
+  local queue = model.by_path[above]
+  return queue and queue.plan, id
+end
+
 --- A reservation's leaf, which is made if it has none.
 ---@param id string
 ---@return any # A queues.Queue.
